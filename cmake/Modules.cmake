@@ -1,0 +1,53 @@
+# Turns each folder of src/ into a library.
+
+set(modules_above "")
+set(generated ${CMAKE_BINARY_DIR}/generated)
+
+# Writes a source file that defines cofferdam::MODULE::FUNCTION(), which returns every file under FOLDER.
+function(cofferdam_embed module function folder)
+  file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE ${folder} ${folder}/*)
+  set(rows "")
+  foreach(name IN LISTS files)
+    file(READ ${folder}/${name} hex HEX)
+    string(LENGTH "${hex}" digits)
+    math(EXPR size "${digits} / 2")
+    string(REGEX REPLACE "(..)" "\\\\x\\1" escaped "${hex}")
+    string(APPEND rows "      {\"${name}\", {\"${escaped}\", ${size}}},\n")
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${folder}/${name})
+  endforeach()
+  set(source ${generated}/${module}_${function}.cpp)
+  file(CONFIGURE OUTPUT ${source} @ONLY CONTENT [[
+#include "base/embedded.hpp"
+namespace cofferdam::@module@ {
+EmbeddedFiles @function@() {
+  return {{
+@rows@  }};
+}
+}
+]])
+  target_sources(cofferdam_${module} PRIVATE ${source})
+endfunction()
+
+function(cofferdam_row)
+  set(modules ${modules_above})
+  foreach(module IN LISTS ARGN)
+    set(folder ${PROJECT_SOURCE_DIR}/src/${module})
+    file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+    list(FILTER sources EXCLUDE REGEX "main\\.cpp$")
+    if(NOT sources)
+      continue()
+    endif()
+    add_library(cofferdam_${module} STATIC ${sources})
+    target_include_directories(cofferdam_${module} PUBLIC ${PROJECT_SOURCE_DIR}/src)
+    target_link_libraries(cofferdam_${module} PUBLIC ${${module}_libraries})
+    foreach(above IN LISTS modules_above)
+      target_link_libraries(cofferdam_${module} PUBLIC cofferdam_${above})
+    endforeach()
+    file(GLOB assets CONFIGURE_DEPENDS ${folder}/assets/*)
+    if(assets)
+      cofferdam_embed(${module} assets ${folder}/assets)
+    endif()
+    list(APPEND modules ${module})
+  endforeach()
+  set(modules_above ${modules} PARENT_SCOPE)
+endfunction()

@@ -1,0 +1,30 @@
+# The cofferdam program.
+
+set_property(SOURCE src/base/environment.cpp PROPERTY COMPILE_DEFINITIONS COFFERDAM_VERSION="${PROJECT_VERSION}")
+if(TARGET cofferdam_config)
+  cofferdam_embed(config preset_files ${PROJECT_SOURCE_DIR}/presets)
+endif()
+
+# src/cli/commands/NAME.cpp defines `Command NAME_command()`; this lists them all.
+file(GLOB command_files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/cli/commands/*.cpp)
+foreach(path IN LISTS command_files)
+  get_filename_component(name ${path} NAME_WE)
+  string(APPEND declarations "Command ${name}_command();\n")
+  string(APPEND calls "  commands.push_back(${name}_command());\n")
+endforeach()
+file(CONFIGURE OUTPUT ${generated}/commands.cpp @ONLY CONTENT [[
+#include "cli/command.hpp"
+namespace cofferdam::cli {
+@declarations@
+std::vector<Command> all_commands() {
+  std::vector<Command> commands;
+@calls@  return commands;
+}
+}
+]])
+target_sources(cofferdam_cli PRIVATE ${generated}/commands.cpp)
+
+add_executable(cofferdam src/cli/main.cpp)
+target_link_libraries(cofferdam PRIVATE cofferdam_cli)
+
+include(cmake/StaticProbe.cmake OPTIONAL)

@@ -1,0 +1,40 @@
+// What the gate found.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/json.hpp"
+
+namespace cofferdam::gate {
+
+enum class Outcome { pass, fail, unknown, not_checked };
+std::string_view name_of(Outcome outcome);
+
+struct Probe {
+  std::string id;  ///< Dotted, with the group first: "network.dns.ipv4".
+  Outcome result = Outcome::unknown;
+  std::string evidence;  ///< What was tried and seen; for a failure, also the mend.
+};
+
+struct Report {
+  std::vector<Probe> probes;
+  std::vector<std::string> remarks;   ///< A few words each for the pass line: "3 files skipped".
+  std::vector<std::string> warnings;  ///< Printed a line each; they do not stop a run.
+  std::string fingerprint;
+
+  void add(std::string id, Outcome result, std::string evidence);
+  /// `fail` if any probe failed; otherwise `unknown` if any had no answer or no network probe passed.
+  [[nodiscard]] Outcome verdict() const;
+  [[nodiscard]] bool ok() const { return verdict() == Outcome::pass; }
+  /// `{ok, fingerprint, probes: [{id, result, evidence}], remarks, warnings}`.
+  [[nodiscard]] Json to_json() const;
+  /// One line for a pass, which names what was not checked; otherwise a line for each probe that did not
+  /// pass.
+  [[nodiscard]] std::string summary() const;
+  /// A line for each probe.
+  [[nodiscard]] std::string table() const;
+};
+
+}  // namespace cofferdam::gate

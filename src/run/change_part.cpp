@@ -1,0 +1,9 @@
+#include "run/parts.hpp"
+
+namespace cofferdam::run {
+
+std::unique_ptr<Part> make_change_part(Context& /*context*/) {
+  return std::make_unique<Part>();
+}
+
+}  // namespace cofferdam::run

@@ -1,0 +1,65 @@
+// What a part may use of its run.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/environment.hpp"
+#include "base/error.hpp"
+#include "base/json.hpp"
+#include "run/part.hpp"
+#include "run/request.hpp"
+#include "sandbox/sandbox.hpp"
+
+namespace cofferdam::run {
+
+/// Thread-safe.
+class Context {
+ public:
+  [[nodiscard]] virtual const std::string& id() const = 0;
+  [[nodiscard]] virtual const Request& request() const = 0;
+  [[nodiscard]] const config::Config& config() const { return request().config; }
+  [[nodiscard]] virtual const Environment& host() const = 0;
+  /// Complete once every part has planned.
+  [[nodiscard]] virtual const sandbox::Spec& spec() const = 0;
+  /// From `attach` on.
+  virtual sandbox::Sandbox& sandbox() = 0;
+
+  /// Returns once the event is in the ledger. If it cannot be written the run is stopped, and the caller must
+  /// not let the thing take effect. Floods are counted and folded.
+  virtual Status record(std::string kind, Json fields) = 0;
+  /// As `record`, for what need not wait: the event is written with the next batch.
+  virtual void record_later(std::string kind, Json fields) = 0;
+  /// Returns once all that was passed to `record_later` is in the ledger: one write for many events.
+  virtual Status flush() = 0;
+  /// During `plan`: every event's text passes through `redact` from then on.
+  virtual void redact_events(std::function<std::string(std::string_view)> redact) = 0;
+
+  /// During `plan`: registers a function that `inspect` can run inside, confined as a command is.
+  virtual void add_inspector(std::string name, sandbox::Inspector inspector) = 0;
+  /// From `probe` on.
+  virtual Result<Json> inspect(std::string_view name, Json request) = 0;
+
+  /// Tells the user something at once, even while the command has the terminal.
+  virtual void tell(std::string_view text) = 0;
+  /// Kills everything inside. The first reason is shown and recorded.
+  virtual void stop(Error reason) = 0;
+
+  /// Another part of this run.
+  template <class T>
+  [[nodiscard]] T& part() const {
+    for (const auto& candidate : parts()) {
+      if (auto* found = dynamic_cast<T*>(candidate.get())) return *found;
+    }
+    std::terminate();
+  }
+
+ protected:
+  ~Context() = default;
+  [[nodiscard]] virtual const std::vector<std::unique_ptr<Part>>& parts() const = 0;
+};
+
+}  // namespace cofferdam::run

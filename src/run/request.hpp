@@ -1,0 +1,33 @@
+// What a caller asks of one run.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "config/config.hpp"
+#include "sandbox/spec.hpp"
+
+namespace cofferdam::run {
+
+enum class Intent {
+  run,    ///< Commands follow a pass.
+  check,  ///< The gate alone.
+};
+
+struct Request {
+  Intent intent = Intent::run;
+  config::Config config;
+  std::vector<std::string> command;  ///< Its installation is mounted. Empty if commands come later.
+  std::string directory;             ///< The workspace on the host; empty for none, to start in the home.
+  std::string name;                  ///< --name: the sandbox whose home is kept.
+  std::string snapshot;              ///< --from.
+  std::string task;                  ///< --task: what the user asked for, in their words.
+  std::string parent;                ///< The run that this one serves, for a tool server's sandbox.
+  std::string owner;                 ///< Whose names and snapshots are meant; empty for the local user.
+  bool live = false;                 ///< --live, or `live` in the config.
+  bool review = false;               ///< --review.
+  bool interactive = false;          ///< A person can be asked before the command starts.
+  sandbox::Layers layers;            ///< Only tests change this.
+};
+
+}  // namespace cofferdam::run

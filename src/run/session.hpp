@@ -1,0 +1,55 @@
+// One run, from launch to the last ledger entry. The command line, `batch`, `serve` and `drill` all use it.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/environment.hpp"
+#include "base/error.hpp"
+#include "gate/report.hpp"
+#include "run/context.hpp"
+#include "run/part.hpp"
+#include "run/request.hpp"
+#include "sandbox/sandbox.hpp"
+
+namespace cofferdam::run {
+
+inline constexpr int exit_time_limit = 124;
+inline constexpr int exit_not_started = 125;
+
+/// A process holds at most one, and makes it on its main thread before it has any other: to hold many runs,
+/// start a process for each. Thread-safe once open.
+class Session {
+ public:
+  /// Builds the sandbox and runs the gate. A gate that refuses is no error: see `report`.
+  static Result<Session> open(Request request, Environment host);
+  Session(Session&&) noexcept;
+  ~Session();
+
+  [[nodiscard]] Context& context();
+  [[nodiscard]] const gate::Report& report() const;
+
+  /// Refuses unless the gate passed.
+  Result<sandbox::Process> start(const sandbox::Command& command);
+  /// Whoever relays a command's output passes it here too, as evidence.
+  void observe_output(std::string_view stream, std::string_view bytes);
+  /// Why the run was stopped, if it was. The sandbox's `pidfd` becomes readable then.
+  [[nodiscard]] std::optional<Error> stop_reason() const;
+
+  /// Ends the sandbox, lets the parts finish and records `exit_code`. An error means that something is left
+  /// undone, such as changes that could not be applied; `ending` is filled in either way.
+  Status close(int exit_code, Ending& ending);
+
+ private:
+  class State;
+  explicit Session(std::unique_ptr<State> state);
+  std::unique_ptr<State> state_;
+};
+
+/// `cofferdam run`: opens a session, runs `request.command` on our standard streams and terminal under the
+/// time limit, prints the gate's line and the summary, and returns the exit status.
+Result<int> run_in_foreground(Request request, const Environment& host);
+
+}  // namespace cofferdam::run
