@@ -1,0 +1,61 @@
+// An alert, the people that it goes to, and how far it got.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/clock.hpp"
+#include "base/environment.hpp"
+#include "base/json.hpp"
+
+namespace cofferdam::alerts {
+
+enum class Medium { webhook, slack, pagerduty, command };
+std::string_view name_of(Medium medium);
+
+/// One way to reach one person or team.
+struct Contact {
+  std::string name;
+  Medium medium = Medium::webhook;
+  /// `url` and `routing_key` may be "env:NAME" or "file:PATH", which are read at each delivery.
+  std::string url;
+  std::string routing_key;
+  std::vector<std::string> command;
+  std::string folder;                 ///< Where `command` runs.
+  std::vector<std::string> ca_files;  ///< Trusted beside the system's.
+  Variables connect_to;               ///< "HOST:PORT" to the address that is dialled for it.
+};
+
+struct Delivery {
+  Contact contact;
+  std::int64_t attempts = 0;
+  std::optional<Time> delivered;
+  std::string error;  ///< Why the last attempt failed.
+};
+
+struct Alert {
+  std::string id;
+  std::string run;      ///< Empty outside a run.
+  std::string cause;    ///< "canary", "signals" or "test".
+  std::string summary;  ///< One printable line.
+  Json details;
+  Time time;
+  std::vector<Delivery> deliveries;
+  std::optional<Time> acknowledged;
+  std::string acknowledged_by;
+
+  /// With a new id and the current time.
+  static Alert make(std::string run, std::string cause, std::string_view summary, Json details,
+                    const std::vector<Contact>& contacts);
+
+  [[nodiscard]] bool is_test() const { return cause == "test"; }
+  /// Whether every contact has it.
+  [[nodiscard]] bool is_delivered() const;
+  /// For people and clients: it names each contact, but no address or key.
+  [[nodiscard]] Json to_json() const;
+};
+
+}  // namespace cofferdam::alerts

@@ -1,0 +1,45 @@
+// Every alert, kept in the state folder from before its first delivery, so that none is lost with a process.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "alerts/alert.hpp"
+#include "base/error.hpp"
+#include "base/fd.hpp"
+
+namespace cofferdam::alerts {
+
+inline constexpr int queue_format_version = 1;
+
+/// Safe to use from several threads and processes. Making one touches no file.
+class Queue {
+ public:
+  /// `state` is Cofferdam's state folder.
+  explicit Queue(std::string state) : state_(std::move(state)) {}
+
+  Status add(const Alert& alert) const;
+  /// The alert whose id starts with `prefix`. None, or more than one, is bad input.
+  Result<Alert> find(const std::string& prefix) const;
+  /// Oldest first.
+  Result<std::vector<Alert>> list() const;
+  /// The ids of real alerts that some contact has yet to get.
+  Result<std::vector<std::string>> pending() const;
+
+  /// Notes that a person has seen the alert, here and as `alert.acknowledged` in the ledger. The first
+  /// acknowledgement stands.
+  Result<Alert> acknowledge(const std::string& prefix, const std::string& by) const;
+  /// Changes the stored alert under a lock, and returns it as changed.
+  Result<Alert> update(const std::string& id, const std::function<void(Alert&)>& change) const;
+  /// The sole right to attempt one delivery, until the descriptor closes. Refused while another holds it.
+  Result<Fd> claim(const std::string& id, std::size_t delivery) const;
+
+ private:
+  [[nodiscard]] std::string path_of(const std::string& name) const;
+
+  std::string state_;
+};
+
+}  // namespace cofferdam::alerts

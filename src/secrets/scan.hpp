@@ -1,0 +1,60 @@
+// Searches a tree of files for credentials.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/error.hpp"
+#include "secrets/detect.hpp"
+
+namespace cofferdam::secrets {
+
+/// The kind of a finding that only `ScanOptions::known` revealed.
+inline constexpr std::string_view known_value_kind = "configured-secret";
+
+struct ScanOptions {
+  /// Files and folders to leave out, relative to the root. They are not counted as skipped.
+  std::vector<std::string> exclude;
+  /// Values to find as they stand, whatever their format. Borrowed.
+  std::vector<std::string_view> known;
+  std::uint64_t max_file_size = std::uint64_t{64} << 20;
+  /// A private folder that remembers results by device, inode, size and ctime. Empty for no cache.
+  std::string cache_folder;
+  bool refresh_cache = false;  ///< Read every file again, whatever the cache says.
+  /// Called on the caller's thread with the number of files read, and of files to read.
+  std::function<void(std::size_t done, std::size_t total)> progress;
+};
+
+/// Files whose content was not searched, by cause.
+struct Skipped {
+  std::size_t opaque = 0;  ///< Programs, archives, media and git's objects.
+  std::size_t too_large = 0;
+  std::size_t unreadable = 0;  ///< A folder that cannot be listed counts as one.
+
+  [[nodiscard]] std::size_t total() const { return opaque + too_large + unreadable; }
+  /// "3 files skipped (2 compiled or compressed, 1 too large)".
+  [[nodiscard]] std::string describe() const;
+};
+
+struct ScanResult {
+  std::vector<Finding> findings;  ///< By path and line. Each path starts with the root as it was given.
+  std::size_t files = 0;          ///< Searched, now or by an earlier scan.
+  std::size_t cached = 0;         ///< Not opened, because the cache knew them.
+  Skipped skipped;
+
+  void add(ScanResult other);
+};
+
+/// `root` is a file or a folder, and may be a symlink; none beneath it is followed. Devices, sockets, FIFOs
+/// and kernel file systems are passed over. A missing root is bad input. A large tree is read by several
+/// threads, which have ended on return.
+Result<ScanResult> scan(const std::string& root, const ScanOptions& options = {});
+
+/// As `scan` reads one file, but with the values. Only a regular file is opened.
+Result<std::vector<Detection>> detect_in_file(const std::string& path, const ScanOptions& options = {});
+
+}  // namespace cofferdam::secrets
