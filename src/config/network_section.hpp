@@ -1,11 +1,19 @@
+// [network] and [[route]].
 #pragma once
 
+#include <cstdint>
+#include <vector>
+
 #include "base/fields.hpp"
+#include "broker/options.hpp"
 #include "config/origin.hpp"
 
 namespace cofferdam::config {
 
-struct NetworkSection {};
+struct NetworkSection {
+  broker::Options broker;              ///< The routes, and how their upstreams are reached.
+  std::vector<std::uint16_t> publish;  ///< Ports inside that are offered on the host's loopback.
+};
 
 Result<NetworkSection> read_network_section(Fields& top, Origin& origin);
 

@@ -1,0 +1,55 @@
+// What a broker is started with, and where a sandbox finds it.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "policy/route.hpp"
+
+namespace cofferdam::broker {
+
+/// The front door is there even with no routes: DNS on port 53, and ports 80 and 443, which refuse
+/// everything.
+inline constexpr const char* front_door_ipv4 = "198.18.0.1";
+inline constexpr const char* front_door_ipv6 = "fd00:c0ff::1";
+
+/// Inside: the certificates that clients trust. It exists if the run started with an HTTPS route.
+inline constexpr const char* ca_bundle_path = "/etc/ssl/certs/ca-certificates.crt";
+
+struct HostPort {
+  std::string host;  ///< Canonical.
+  std::uint16_t port = 0;
+  bool operator==(const HostPort&) const = default;
+};
+
+/// An entry of `connect_to`. The certificate is still checked against the route's host.
+struct Redirection {
+  HostPort from;  ///< Its host may be a wildcard.
+  HostPort to;
+};
+
+struct UpstreamProxy {
+  HostPort address;
+  std::vector<std::string> bypass;  ///< Host patterns that are dialled directly.
+  std::string secret;               ///< The name of a secret that holds "USER:PASSWORD"; empty for none.
+};
+
+struct Options {
+  std::vector<policy::Route> routes;
+  std::string upstream_ca;  ///< PEM certificates, trusted beside the system's.
+  std::vector<Redirection> connect_to;
+  std::optional<UpstreamProxy> proxy;
+};
+
+/// A TCP port inside the sandbox on which the broker serves a route.
+struct Listener {
+  std::string host;  ///< As the route has it, so it may be a wildcard.
+  policy::Scheme scheme = policy::Scheme::https;
+  std::string address;  ///< What the host resolves to inside.
+  std::uint16_t port = 0;
+  bool operator==(const Listener&) const = default;
+};
+
+}  // namespace cofferdam::broker
