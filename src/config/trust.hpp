@@ -1,0 +1,38 @@
+// A config that is merely found in a project can hand out the user's secrets, so it needs a yes first. The
+// yes binds its path, its content and the files that it refers to.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/environment.hpp"
+#include "base/error.hpp"
+#include "config/config.hpp"
+
+namespace cofferdam::config {
+
+enum class Standing {
+  trusted,   ///< As it was when the user said yes.
+  narrowed,  ///< Changed, and proven to allow nothing more.
+  changed,
+  unknown,  ///< Never trusted.
+};
+
+struct TrustReview {
+  Standing standing = Standing::unknown;
+  /// In plain words, what it grants beyond the trusted version; all that it grants if there is none.
+  std::vector<std::string> changes;
+
+  [[nodiscard]] bool usable() const {
+    return standing == Standing::trusted || standing == Standing::narrowed;
+  }
+};
+
+Result<TrustReview> review_trust(const Config& config, const Environment& host);
+/// Refuses unless the config is usable, and says what it adds.
+Status require_trust(const Config& config, const Environment& host);
+Status grant_trust(const Config& config, const Environment& host);
+/// False if the config at `path` was not trusted.
+Result<bool> withdraw_trust(const std::string& path, const Environment& host);
+
+}  // namespace cofferdam::config
