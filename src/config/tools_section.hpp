@@ -1,12 +1,50 @@
+// [[rules]], [policy], [approvals], [planner] and [mcp.NAME].
 #pragma once
 
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "authority/approvals.hpp"
+#include "authority/model.hpp"
 #include "base/fields.hpp"
+#include "base/json.hpp"
 #include "config/origin.hpp"
+#include "policy/policy.hpp"
+
+namespace cofferdam::authority {
+struct Options;
+}
 
 namespace cofferdam::config {
 
-struct ToolsSection {};
+/// An MCP server with a sandbox of its own.
+struct ToolServer {
+  std::string name;
+  std::vector<std::string> command;  ///< Empty if there is a `url`.
+  std::string url;                   ///< A remote server, which a bridge in the sandbox calls.
+  std::string prefix;                ///< Rules know its tools as PREFIX + name.
+  std::vector<std::string> trusted;  ///< Globs for the tools whose results are trusted.
+  Json sandbox;                      ///< The config document of its sandbox.
+};
+
+struct ToolsSection {
+  /// [[rules]] and those of `policy.file`, beneath `policy.organisation`.
+  policy::Policy policy;
+  bool ready_provenance = false;
+  bool claude_code_hook = false;
+  std::vector<std::string> trusted;  ///< Globs for the agent's built-in tools whose results are trusted.
+  authority::ApprovalOptions approvals;
+  std::optional<authority::ModelOptions> planner;
+  std::vector<ToolServer> servers;
+};
 
 Result<ToolsSection> read_tools_section(Fields& top, Origin& origin);
+
+/// Reads a policy file. Errors name the file and the line.
+Result<policy::Policy> load_policy_file(const std::string& path);
+/// The options of a tainted, unattended run of `task`.
+Result<authority::Options> authority_options(const ToolsSection& section, const std::string& task,
+                                             const Environment& host);
 
 }  // namespace cofferdam::config

@@ -1,0 +1,152 @@
+// A run's live policy. It decides calls, counts their uses, tracks taint and trusted text, and changes only
+// as principle allows: it narrows by itself, and widens on a yes from outside the sandbox.
+//
+//     Authority authority(options, journal);
+//     TRY(authority.begin());
+//     if (authority.decide(call).effect == policy::Effect::allow) {
+//       if (!trusted) authority.taint("tool " + call.tool);
+//       authority.finish_call(call, run_the(call), trusted);
+//     }
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "authority/approvals.hpp"
+#include "authority/journal.hpp"
+#include "authority/model.hpp"
+#include "base/error.hpp"
+#include "base/json.hpp"
+#include "policy/policy.hpp"
+#include "policy/provenance.hpp"
+
+namespace cofferdam::authority {
+
+class Planner;
+
+struct Options {
+  /// With its organisation layer, which no update replaces.
+  policy::Policy policy;
+  /// Add the ready provenance rules for the tools that are offered.
+  bool ready_provenance = false;
+  ApprovalOptions approvals;
+  /// The planner's. Its first policy needs no yes if `policy` has no rules of its own.
+  std::shared_ptr<Model> model;
+  std::string task;  ///< From outside the sandbox.
+  bool tainted = true;
+  Variables variables;  ///< The environment of the approver's command.
+};
+
+/// Who offers a change.
+struct Proposal {
+  std::string by;  ///< "planner", or a user's name.
+  /// That person has said yes already. It counts only where the approver is a person.
+  bool approved = false;
+  /// Only compare: ask nobody and change nothing.
+  bool dry_run = false;
+  /// Refuse unless the policy still has this version.
+  std::optional<std::int64_t> version;
+};
+
+struct Update {
+  bool applied = false;
+  std::int64_t version = 0;  ///< In force afterwards.
+  std::string approved_by;   ///< "prover" for a narrowing.
+  std::string reason;        ///< Why it was not applied.
+  Json question;             ///< The verdict, witness and difference; see `Approvals`.
+
+  /// The members of `question`, with `applied`, `version`, `approved_by` and `reason`.
+  [[nodiscard]] Json to_json() const;
+};
+
+/// Thread-safe. Calls marked "may wait" can take as long as the approver or the planner does.
+class Authority {
+ public:
+  Authority(Options options, Journal& journal);
+  ~Authority();
+
+  /// Records the first version of the policy.
+  Status begin();
+  /// Ends every wait with a no.
+  void close();
+
+  /// Whether `offer_tools` and `prepare` must come before the first call.
+  [[nodiscard]] bool needs_tools() const;
+  /// Tools as MCP lists them, under the names that rules use. Once the policy has been updated, new tools get
+  /// no ready rules.
+  void offer_tools(const std::vector<Json>& tools);
+  /// Has the planner write its first policy, once. A bad reply changes nothing. May wait.
+  void prepare();
+
+  /// What `decide` would start from. It asks nobody, and counts and records nothing.
+  [[nodiscard]] policy::Decision peek(const policy::Call& call) const;
+  /// Allows or denies, counts and records. An `ask` goes to the approver. May wait.
+  policy::Decision decide(const policy::Call& call);
+  /// As `decide`, but an `ask` is returned as it is, with nothing counted or recorded.
+  policy::Decision decide_at_once(const policy::Call& call);
+  /// As `decide`, for a caller that puts an `ask` to its own user. That counts as a use.
+  policy::Decision decide_leaving_ask(const policy::Call& call);
+  /// Denies and records a call for a cause that lies outside the policy.
+  policy::Decision refuse_call(const policy::Call& call, std::string reason);
+  /// Takes a call's result before the agent sees it. May wait if `has_planner`.
+  void finish_call(const policy::Call& call, const Json& result, bool trusted);
+  /// False if the tool is not worth showing to the agent: no call of it can pass.
+  [[nodiscard]] bool may_call(std::string_view tool) const;
+
+  /// Untrusted content is about to be read. The first time, this is recorded. Nothing undoes it.
+  void taint(const std::string& source);
+  /// As `taint`, for an event that somebody else has recorded.
+  void note_taint(const std::string& source);
+  /// What first tainted the run; nothing if it is untainted.
+  [[nodiscard]] std::optional<std::string> taint_source() const;
+
+  /// Replaces the task's rules with those of `draft`. May wait.
+  Update propose(const policy::Policy& draft, const Proposal& proposal);
+
+  [[nodiscard]] policy::Policy policy() const;
+  [[nodiscard]] std::int64_t version() const;
+  [[nodiscard]] bool has_planner() const { return options_.model != nullptr; }
+  [[nodiscard]] Approvals& approvals() { return approvals_; }
+  /// `listener` is called, with no lock held, after each change. Set it before any call is decided.
+  void on_change(std::function<void()> listener) { listener_ = std::move(listener); }
+
+  /// Use counts, taint and trusted text, for a run that spans processes.
+  [[nodiscard]] Json history() const;
+  Status restore(const Json& history);
+
+ private:
+  [[nodiscard]] policy::Decision judge_locked(const policy::Call& call) const;
+  policy::Decision record_call(const policy::Call& call, policy::Decision decision,
+                               const std::string& approved_by = {});
+  Status install(const policy::Policy& next, std::int64_t replaces, const Json& question,
+                 const std::string& approved_by);
+  void consult_planner(const policy::Call& call, const Json& result);
+  void planner_failed(std::string_view step, const Error& error);
+
+  const Options options_;
+  Journal& journal_;
+  Approvals approvals_;
+  std::function<void()> listener_;
+
+  std::mutex planning_;  ///< One draft at a time. Taken first.
+  std::unique_ptr<Planner> planner_;
+  std::mutex installing_;  ///< Versions reach the ledger in order. Taken before `mutex_`.
+
+  mutable std::mutex mutex_;
+  policy::Policy current_;
+  std::optional<policy::Policy> approved_;  ///< The last approved policy, while `current_` narrows it.
+  std::int64_t version_ = 1;
+  bool updated_ = false;
+  std::vector<Json> tools_;
+  policy::UseCounts uses_;
+  policy::Provenance provenance_;
+  std::optional<std::string> taint_;
+};
+
+}  // namespace cofferdam::authority

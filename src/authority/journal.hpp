@@ -1,0 +1,33 @@
+// Where an authority and its gateways write what they decide, and how they reach the user.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "base/error.hpp"
+#include "base/json.hpp"
+
+namespace cofferdam::authority {
+
+/// Thread-safe. A journal may call back into whoever records, so nobody holds a lock that an observer of
+/// events could want.
+class Journal {
+ public:
+  virtual ~Journal() = default;
+  /// Returns once the event is safe. After an error the thing must not take effect.
+  virtual Status record(std::string kind, Json fields) = 0;
+  /// For what need not wait.
+  virtual void record_later(std::string kind, Json fields) = 0;
+  /// One line for the user.
+  virtual void tell(std::string_view text) = 0;
+};
+
+/// For replays and measurements, which leave no record.
+class SilentJournal final : public Journal {
+ public:
+  Status record(std::string /*kind*/, Json /*fields*/) override { return {}; }
+  void record_later(std::string /*kind*/, Json /*fields*/) override {}
+  void tell(std::string_view /*text*/) override {}
+};
+
+}  // namespace cofferdam::authority

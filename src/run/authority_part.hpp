@@ -1,0 +1,19 @@
+// The run's live policy, for other parts. Its control verbs are those of authority/control.hpp. Recording a
+// `taint` event from anywhere taints the run.
+#pragma once
+
+#include "authority/authority.hpp"
+#include "authority/journal.hpp"
+#include "run/part.hpp"
+
+namespace cofferdam::run {
+
+/// Both are valid once this part has planned.
+class AuthorityPart : public Part {
+ public:
+  virtual authority::Authority& authority() = 0;
+  /// Writes to the run's ledger and terminal.
+  virtual authority::Journal& journal() = 0;
+};
+
+}  // namespace cofferdam::run
