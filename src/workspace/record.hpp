@@ -1,0 +1,41 @@
+// The versioned JSON files in which stages, labels and snapshots are described.
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/json.hpp"
+
+namespace cofferdam::workspace {
+
+/// An object whose `version` is at most `version`.
+Result<Json> parse_record(std::string_view text, int version);
+/// JSON null if the file does not exist.
+Result<Json> read_record(const std::string& path, int version);
+Status write_record(const std::string& path, int version, Json record,
+                    Durability durability = Durability::synced);
+
+/// File names are arbitrary bytes and JSON is not, so they are stored percent-encoded.
+std::string encode_bytes(std::string_view bytes);
+Result<std::string> decode_bytes(const Json& value);
+Json encode_each(const std::vector<std::string>& values);
+Result<std::vector<std::string>> decode_each(const Json& values);
+
+/// The position of a string among `names`.
+Result<std::size_t> decode_position(const Json& value, std::span<const std::string_view> names);
+template <class Enum>
+Result<Enum> decode_name(const Json& value, std::span<const std::string_view> names) {
+  return static_cast<Enum>(TRY(decode_position(value, names)));
+}
+
+/// 64 lower-case hexadecimal digits.
+bool is_digest(std::string_view text);
+/// Relative and not empty, with no NUL and no part that is empty, "." or "..".
+bool is_plain_path(std::string_view path);
+
+}  // namespace cofferdam::workspace
