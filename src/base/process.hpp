@@ -74,6 +74,11 @@ struct Captured {
 Result<Captured> capture(ProcessOptions options, std::string_view input, Millis timeout,
                          std::size_t limit = std::size_t{16} << 20);
 
+/// The null-terminated list that exec takes. It points into `strings`.
+std::vector<char*> c_strings(const std::vector<std::string>& strings);
+/// "NAME=value" for each variable.
+std::vector<std::string> assignments(const Variables& variables);
+
 /// For a forked child: closes every descriptor above 2 except those in `keep`.
 void close_other_descriptors(std::vector<int> keep);
 

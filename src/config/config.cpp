@@ -1,0 +1,64 @@
+#include "config/config.hpp"
+
+#include "base/document.hpp"
+#include "base/files.hpp"
+#include "base/path.hpp"
+#include "config/gate_section.hpp"
+#include "config/network_section.hpp"
+#include "config/sandbox_section.hpp"
+#include "config/secrets_section.hpp"
+#include "config/tools_section.hpp"
+#include "config/workspace_section.hpp"
+
+namespace cofferdam::config {
+
+Result<Config> read_config(const Json& document, const std::string& folder, const Environment& host) {
+  Origin origin{host, folder};
+  Config config{.folder = folder, .written = document, .document = document};
+  Fields top(config.document, "the config");
+  std::optional<Error> first_fault;
+  const auto section = [&]<class Section>(Result<Section> read) -> std::shared_ptr<const Section> {
+    if (read) return std::make_shared<const Section>(std::move(*read));
+    if (!first_fault) first_fault = read.error();
+    return nullptr;
+  };
+  config.sandbox = section(read_sandbox_section(top, origin));
+  config.workspace = section(read_workspace_section(top, origin));
+  config.secrets = section(read_secrets_section(top, origin));
+  config.network = section(read_network_section(top, origin));
+  config.tools = section(read_tools_section(top, origin));
+  config.gate = section(read_gate_section(top, origin));
+  // A misspelt section is the likelier cause of a fault elsewhere, so it is reported first.
+  TRY(top.finish());
+  if (first_fault) return Failure(*first_fault);
+  config.referenced = std::move(origin.referenced);
+  return config;
+}
+
+Result<Config> load_config(const std::string& path, const Environment& host) {
+  const std::string absolute = host.resolve(path, host.directory);
+  const Json document = TRY(load_document(absolute));
+  auto config = read_config(document, parent_path(absolute), host);
+  if (!config) return Failure(config.error().in_file(path));
+  config->path = absolute;
+  return config;
+}
+
+std::optional<std::string> find_config(const Environment& host) {
+  std::optional<std::string> nearest;
+  for (std::string folder = host.directory; folder != "/" && folder != host.home;
+       folder = parent_path(folder)) {
+    const std::string path = join_path(folder, config_file_name);
+    if (!nearest && exists(path)) nearest = path;
+    if ((nearest && folder == host.directory) || exists(join_path(folder, ".git"))) return nearest;
+  }
+  return std::nullopt;
+}
+
+Result<Config> choose_config(const std::optional<std::string>& given, const Environment& host) {
+  if (given) return load_config(*given, host);
+  if (const auto found = find_config(host)) return refuse("{} is not trusted; run `cofferdam trust`", *found);
+  return read_config(Json::object(), host.directory, host);
+}
+
+}  // namespace cofferdam::config

@@ -1,0 +1,98 @@
+"""Fixtures for the end-to-end tests, which drive the built program as a user would."""
+
+import os
+import shutil
+import socket
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from support.box import BUILD, ORDINARY_USER, REPOSITORY, Box, can_switch_user
+from support.upstream import Authority, Upstream
+
+
+def pytest_configure(config):
+    if [name for _, name in socket.if_nameindex()] != ["lo"]:
+        raise pytest.UsageError("these tests run only in a sealed network: use scripts/test or scripts/sealed")
+
+
+@pytest.fixture(scope="session")
+def program():
+    """A copy of the program that any user can run, wherever the checkout lies."""
+    with tempfile.TemporaryDirectory(prefix="cofferdam-bin-") as folder:
+        os.chmod(folder, 0o755)
+        yield Path(shutil.copy(BUILD / "cofferdam", folder))
+
+
+@pytest.fixture
+def make_box(program):
+    boxes = []
+
+    def make(user=None):
+        boxes.append(Box(program, user))
+        return boxes[-1]
+
+    yield make
+    for made in boxes:
+        made.close()
+
+
+@pytest.fixture
+def box(make_box):
+    """A made-up home, project and state folder, for the user who runs the tests."""
+    return make_box()
+
+
+@pytest.fixture
+def user_box(make_box):
+    """The same for an ordinary user. Without real root, whoever runs the tests is one."""
+    return make_box(ORDINARY_USER if can_switch_user() else None)
+
+
+@pytest.fixture(params=["box", "user_box"])
+def any_box(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(scope="session")
+def authority():
+    with tempfile.TemporaryDirectory(prefix="cofferdam-ca-") as folder:
+        os.chmod(folder, 0o755)
+        yield Authority(Path(folder))
+
+
+@pytest.fixture
+def make_upstream(authority):
+    """make_upstream("api.test", handler=...) starts a recording HTTPS server on loopback."""
+    servers = []
+
+    def make(*hosts, handler=None, tls=True):
+        servers.append(Upstream(authority, hosts or ("api.test",), handler, tls))
+        return servers[-1]
+
+    yield make
+    for server in servers:
+        server.close()
+
+
+@pytest.fixture
+def upstream(make_upstream):
+    return make_upstream("api.test")
+
+
+@pytest.fixture(scope="session")
+def clients():
+    """The node_modules that holds the real agents and the MCP packages."""
+    modules = Path(os.environ.get("COFFERDAM_CLIENTS", REPOSITORY / "build/clients")) / "node_modules"
+    if not modules.is_dir():
+        pytest.skip("the npm clients are not installed; scripts/test installs them")
+    return modules
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    folder = REPOSITORY.parent / "shared/data"
+    if not folder.is_dir():
+        pytest.skip("the public data sets are not beside the checkout")
+    return folder
