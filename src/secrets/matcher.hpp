@@ -37,6 +37,9 @@ struct Match {
   std::size_t end = 0;
 };
 
+/// Appends `match` unless its value is in `matches` already.
+void note_once(std::vector<Match>& matches, Match match);
+
 /// Immutable, so threads may share it. With no values it costs nothing to build or to use.
 class Matcher {
  public:
@@ -46,7 +49,7 @@ class Matcher {
 
   [[nodiscard]] bool empty() const { return index_ == nullptr; }
   [[nodiscard]] std::optional<Match> find(std::string_view text) const;
-  /// In order of `begin`. Matches of different values may overlap.
+  /// In order of `begin`. Matches may overlap.
   [[nodiscard]] std::vector<Match> find_all(std::string_view text) const;
   /// `text` with "[secret NAME]" for each match.
   [[nodiscard]] std::string redact(std::string_view text) const;
@@ -75,9 +78,12 @@ class Scrubber {
   [[nodiscard]] const std::vector<Match>& found() const { return found_; }
 
  private:
+  std::string_view pass(std::string_view text, std::size_t unfinished);
+
   std::shared_ptr<const Matcher> matcher_;
   std::string tail_;      ///< The ending that may start a match, as it came.
   std::size_t sent_ = 0;  ///< How much of `tail_` went on all the same.
+  std::size_t covered_ = 0;  ///< How much of `tail_` belongs to a match that began before it.
   std::string joined_;
   std::string masked_;
   std::vector<Match> found_;

@@ -1,0 +1,282 @@
+// A match is at least as long as the shortest value, so the search reads only four bytes in every `stride`
+// and asks a bit table whether they can lie near the start of one. Few places get an exact check.
+#include "secrets/matcher.hpp"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <bitset>
+#include <cstring>
+
+#include "secrets/spelling.hpp"
+
+namespace cofferdam::secrets {
+namespace {
+
+constexpr std::size_t gram_size = 4;
+constexpr std::size_t max_stride = 29;
+/// How many characters of a value decide whether an ending is held back. If all of them did, a server that
+/// pauses in mid-guess and an agent that watches what arrives could learn a value one character at a time.
+constexpr std::size_t anchor_size = 4;
+
+constexpr std::size_t index_of(char byte) {
+  return static_cast<unsigned char>(byte);
+}
+
+constexpr char other_case(char byte) {
+  const bool letter = (byte >= 'a' && byte <= 'z') || (byte >= 'A' && byte <= 'Z');
+  return letter ? static_cast<char>(byte ^ 0x20) : byte;
+}
+
+/// Four bytes with one of these among them always get a closer look, so the table need not list them.
+constexpr std::string_view interruptions = "%\\\r\n";
+constexpr std::array<std::uint8_t, 256> interrupts = [] {
+  std::array<std::uint8_t, 256> table{};
+  for (const char byte : interruptions) table[index_of(byte)] = 1;
+  return table;
+}();
+
+/// A set of four-byte strings that ignores case and may claim a few too many.
+class GramSet {
+ public:
+  explicit GramSet(std::size_t values)
+      : words_(std::bit_ceil(std::clamp<std::size_t>(values, 2, 256)) * 1024),
+        shift_(32 - std::countr_zero(words_.size() * 64)) {}
+
+  /// Adds the first four bytes of `head` followed by `rest`, if there are that many.
+  void add(std::string_view head, std::string_view rest) {
+    std::array<char, gram_size> gram{};
+    const std::size_t taken = head.copy(gram.data(), gram_size);
+    if (taken + rest.copy(gram.data() + taken, gram_size - taken) < gram_size) return;
+    const std::uint32_t slot = slot_of(gram.data());
+    words_[slot / 64] |= std::uint64_t{1} << (slot % 64);
+  }
+
+  /// The first of `at`, `at + stride` and so on that is in the set or is interrupted; npos if none is.
+  [[nodiscard]] std::size_t next_hit(std::string_view text, std::size_t at, std::size_t stride) const {
+    const std::uint64_t* words = words_.data();
+    const std::uint8_t* stops = interrupts.data();
+    for (; at + gram_size <= text.size(); at += stride) {
+      const char* gram = text.data() + at;
+      const std::uint32_t slot = slot_of(gram);
+      const std::uint64_t hit = (words[slot / 64] >> (slot % 64)) | stops[index_of(gram[0])] |
+                                stops[index_of(gram[1])] | stops[index_of(gram[2])] | stops[index_of(gram[3])];
+      if ((hit & 1) != 0) return at;
+    }
+    return std::string_view::npos;
+  }
+
+ private:
+  [[nodiscard]] std::uint32_t slot_of(const char* gram) const {
+    std::uint32_t word = 0;
+    std::memcpy(&word, gram, gram_size);
+    return ((word | 0x20202020U) * 0x9e3779b1U) >> shift_;
+  }
+
+  std::vector<std::uint64_t> words_;
+  int shift_;
+};
+
+}  // namespace
+
+class Matcher::Index {
+ public:
+  explicit Index(const std::vector<Watched>& values) : grams_(values.size()) {
+    for (const Watched& watched : values) {
+      const std::string_view value = watched.value.reveal();
+      if (value.size() < min_watched_size) continue;
+      stride_ = std::min(stride_, value.size() - gram_size + 1);
+      for (Spelling& spelling : spellings_of(value)) entries_.push_back({std::move(spelling), labels_.size()});
+      labels_.push_back({watched.name, watched.value.fingerprint()});
+    }
+    for (char byte = '!'; byte <= '~'; ++byte) within_[index_of(byte)] = !std::strchr("\"<>{}", byte);
+    within_['\r'] = within_['\n'] = true;
+    for (const Entry& entry : entries_) {
+      add_grams(entry.spelling);
+      add_start(entry);
+      for (const char byte : entry.spelling.text.reveal()) within_[index_of(byte)] = true;
+      longest_ = std::max(longest_, entry.longest_match());
+    }
+  }
+
+  [[nodiscard]] std::vector<Match> search(std::string_view text, std::size_t limit) const {
+    std::vector<Match> matches;
+    std::size_t sample = grams_.next_hit(text, stride_ - 1, stride_);
+    for (; sample != std::string_view::npos; sample = grams_.next_hit(text, sample + stride_, stride_)) {
+      for (std::size_t at = next_start(text, sample + 1 - stride_, sample + 1); at <= sample;
+           at = next_start(text, at + 1, sample + 1)) {
+        collect(text, at, matches);
+        if (matches.size() >= limit) return matches;
+      }
+    }
+    return matches;
+  }
+
+  [[nodiscard]] std::size_t unfinished_from(std::string_view text) const {
+    if (text.empty()) return 0;
+    const std::size_t last = text.size() - 1;
+    for (std::size_t at = next_start(text, last_word(text), last); at < last; at = next_start(text, at + 1, last)) {
+      if (is_unfinished(text.substr(at))) return at;
+    }
+    return is_unfinished(text.substr(last)) ? last : text.size();
+  }
+
+ private:
+  struct Label {
+    std::string name;
+    std::string fingerprint;
+  };
+  struct Entry {
+    Spelling spelling;
+    std::size_t label;
+
+    [[nodiscard]] std::size_t length() const { return spelling.text.reveal().size(); }
+    [[nodiscard]] std::size_t longest_match() const { return (length() + 2) * Escape::max_size; }
+  };
+
+  /// Every uninterrupted window that can start within the first `stride_` bytes of a match.
+  void add_grams(const Spelling& spelling) {
+    const std::string_view text = spelling.text.reveal();
+    const auto add_endings = [&](char character, std::string_view rest) {
+      for (const Escape& escape : escapes_of(character)) {
+        for (std::size_t skipped = 1; skipped < escape.size; ++skipped) grams_.add(escape.text().substr(skipped), rest);
+      }
+    };
+    for (std::size_t at = 0; at < stride_; ++at) {
+      grams_.add("", text.substr(at));
+      add_endings(text[at], text.substr(at + 1));
+      if (spelling.encoding == Encoding::hex) add_endings(other_case(text[at]), text.substr(at + 1));
+      if (!spelling.wraps()) continue;
+      add_endings('\r', text.substr(at + 1));
+      add_endings('\n', text.substr(at + 1));
+    }
+  }
+
+  void add_start(const Entry& entry) {
+    const std::string_view text = entry.spelling.text.reveal();
+    const auto add_pair = [&](char first, char second) {
+      starts_.set(index_of(first) * 256 + index_of(second));
+      starts_.set(index_of(first) * 256 + index_of(other_case(second)));
+    };
+    const auto add_first = [&](char first) {
+      add_pair(first, text[1]);
+      for (const char second : interruptions) add_pair(first, second);
+      for (const Escape& escape : escapes_of(first)) add_pair(escape.bytes[0], escape.bytes[1]);
+      if (by_first_[index_of(first)].empty()) firsts_ += first;
+      by_first_[index_of(first)].push_back(&entry);
+    };
+    add_first(text[0]);
+    if (entry.spelling.encoding == Encoding::hex && text[0] >= 'a') add_first(other_case(text[0]));
+  }
+
+  /// The first place from `at` whose two bytes can start a match, or `end`, which is before the last byte.
+  [[nodiscard]] std::size_t next_start(std::string_view text, std::size_t at, std::size_t end) const {
+    const char* bytes = text.data();
+    while (at < end && !starts_[index_of(bytes[at]) * 256 + index_of(bytes[at + 1])]) ++at;
+    return at;
+  }
+
+  template <class Visit>
+  void each_candidate(std::string_view text, const Visit& visit) const {
+    for (const Entry* entry : by_first_[index_of(text[0])]) visit(*entry);
+    if (!starts_escape(text[0])) return;
+    for (const char first : firsts_) {
+      if (first == text[0] || !may_start_with_escape(text, first)) continue;
+      for (const Entry* entry : by_first_[index_of(first)]) visit(*entry);
+    }
+  }
+
+  void collect(std::string_view text, std::size_t at, std::vector<Match>& matches) const {
+    each_candidate(text.substr(at), [&](const Entry& entry) {
+      const Reading reading = read_spelling(text.substr(at), entry.spelling, entry.length());
+      if (reading.outcome != Reading::Outcome::matches) return;
+      const bool escaped = entry.spelling.encoding == Encoding::plain && reading.size != entry.length();
+      const Label& label = labels_[entry.label];
+      matches.push_back({label.name, label.fingerprint, escaped ? Encoding::escaped : entry.spelling.encoding, at,
+                         at + reading.size});
+    });
+  }
+
+  /// Where the run of bytes that a match could be made of, at the end of `text`, begins. An empty line ends it.
+  [[nodiscard]] std::size_t last_word(std::string_view text) const {
+    const std::size_t floor = text.size() - std::min(text.size(), longest_);
+    const char* bytes = text.data();
+    std::size_t at = text.size();
+    for (; at > floor && within_[index_of(bytes[at - 1])]; --at) {
+      if (bytes[at - 1] != '\n') continue;
+      if (text.substr(at).starts_with('\n') || text.substr(at).starts_with("\r\n")) break;
+    }
+    return at;
+  }
+
+  [[nodiscard]] bool is_unfinished(std::string_view ending) const {
+    using enum Reading::Outcome;
+    bool unfinished = false;
+    each_candidate(ending, [&](const Entry& entry) {
+      const Spelling& spelling = entry.spelling;
+      if (unfinished || ending.size() >= entry.longest_match()) return;
+      if (read_spelling(ending, spelling, anchor_size).outcome == differs) return;
+      if (!spelling.wraps() && ending.contains('\n') && !spelling.text.reveal().contains('\n')) return;
+      unfinished = read_spelling(ending, spelling, entry.length()).outcome != matches;
+    });
+    return unfinished;
+  }
+
+  std::vector<Label> labels_;
+  std::vector<Entry> entries_;
+  std::size_t stride_ = max_stride;
+  std::size_t longest_ = 0;
+  GramSet grams_;
+  std::bitset<std::size_t{256} * 256> starts_;
+  std::array<std::vector<const Entry*>, 256> by_first_;
+  std::string firsts_;
+  std::array<bool, 256> within_{};
+};
+
+std::string_view name_of(Encoding encoding) {
+  constexpr std::array<std::string_view, 5> names = {"plain", "escaped", "base64", "hex", "compressed"};
+  return names[static_cast<std::size_t>(encoding)];
+}
+
+void note_once(std::vector<Match>& matches, Match match) {
+  if (std::ranges::find(matches, match.fingerprint, &Match::fingerprint) != matches.end()) return;
+  match.begin = match.end = 0;
+  matches.push_back(std::move(match));
+}
+
+Matcher::Matcher(const std::vector<Watched>& values) {
+  const auto long_enough = [](const Watched& watched) { return watched.value.reveal().size() >= min_watched_size; };
+  if (std::ranges::any_of(values, long_enough)) index_ = std::make_unique<Index>(values);
+}
+
+Matcher::~Matcher() = default;
+
+std::optional<Match> Matcher::find(std::string_view text) const {
+  if (empty()) return std::nullopt;
+  std::vector<Match> matches = index_->search(text, 1);
+  if (matches.empty()) return std::nullopt;
+  return std::move(matches.front());
+}
+
+std::vector<Match> Matcher::find_all(std::string_view text) const {
+  if (empty()) return {};
+  return index_->search(text, std::string_view::npos);
+}
+
+std::string Matcher::redact(std::string_view text) const {
+  std::string redacted;
+  std::size_t done = 0;
+  for (const Match& match : find_all(text)) {
+    if (match.begin >= done) {
+      redacted.append(text.substr(done, match.begin - done)).append("[secret ").append(match.name).append("]");
+    }
+    done = std::max(done, match.end);
+  }
+  return redacted.append(text.substr(done));
+}
+
+std::size_t Matcher::unfinished_from(std::string_view text) const {
+  return empty() ? text.size() : index_->unfinished_from(text);
+}
+
+}  // namespace cofferdam::secrets
