@@ -17,8 +17,8 @@ constexpr std::string_view base64_gzip_signature = "H4sI";
 
 bool is_signature(std::string_view text) {
   if (text[0] == 'x') return std::string_view("\x01\x5e\x9c\xda").contains(text[1]);
-  return text.starts_with(gzip_signature) || text.starts_with(zstd_signature) || text.starts_with(zip_signature) ||
-         text.starts_with(base64_gzip_signature);
+  return text.starts_with(gzip_signature) || text.starts_with(zstd_signature) ||
+         text.starts_with(zip_signature) || text.starts_with(base64_gzip_signature);
 }
 
 using Lanes = std::uint8_t __attribute__((vector_size(16)));
@@ -29,9 +29,10 @@ bool may_hold_signature(const char* at) {
   Lanes second;
   std::memcpy(&first, at, sizeof first);
   std::memcpy(&second, at + 1, sizeof second);
-  const auto hits = ((first == 'x') & ((second == 0x01) | (second == 0x5e) | (second == 0x9c) | (second == 0xda))) |
-                    ((first == 0x1f) & (second == 0x8b)) | ((first == 0x28) & (second == 0xb5)) |
-                    ((first == 'P') & (second == 'K')) | ((first == 'H') & (second == '4'));
+  const auto hits =
+      ((first == 'x') & ((second == 0x01) | (second == 0x5e) | (second == 0x9c) | (second == 0xda))) |
+      ((first == 0x1f) & (second == 0x8b)) | ((first == 0x28) & (second == 0xb5)) |
+      ((first == 'P') & (second == 'K')) | ((first == 'H') & (second == '4'));
   std::uint64_t low = 0;
   std::uint64_t high = 0;
   std::memcpy(&low, &hits, sizeof low);
@@ -66,7 +67,8 @@ class ZipEntryReader final : public Decompressor {
   static constexpr std::size_t deflated = 8;
 
   [[nodiscard]] std::size_t number_at(std::size_t offset) const {
-    return static_cast<unsigned char>(header_[offset]) + std::size_t{256} * static_cast<unsigned char>(header_[offset + 1]);
+    return static_cast<unsigned char>(header_[offset]) +
+           std::size_t{256} * static_cast<unsigned char>(header_[offset + 1]);
   }
 
   std::string header_;

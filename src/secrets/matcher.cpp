@@ -60,7 +60,8 @@ class GramSet {
       const char* gram = text.data() + at;
       const std::uint32_t slot = slot_of(gram);
       const std::uint64_t hit = (words[slot / 64] >> (slot % 64)) | stops[index_of(gram[0])] |
-                                stops[index_of(gram[1])] | stops[index_of(gram[2])] | stops[index_of(gram[3])];
+                                stops[index_of(gram[1])] | stops[index_of(gram[2])] |
+                                stops[index_of(gram[3])];
       if ((hit & 1) != 0) return at;
     }
     return std::string_view::npos;
@@ -86,7 +87,8 @@ class Matcher::Index {
       const std::string_view value = watched.value.reveal();
       if (value.size() < min_watched_size) continue;
       stride_ = std::min(stride_, value.size() - gram_size + 1);
-      for (Spelling& spelling : spellings_of(value)) entries_.push_back({std::move(spelling), labels_.size()});
+      for (Spelling& spelling : spellings_of(value))
+        entries_.push_back({std::move(spelling), labels_.size()});
       labels_.push_back({watched.name, watched.value.fingerprint()});
     }
     for (char byte = '!'; byte <= '~'; ++byte) within_[index_of(byte)] = !std::strchr("\"<>{}", byte);
@@ -115,7 +117,8 @@ class Matcher::Index {
   [[nodiscard]] std::size_t unfinished_from(std::string_view text) const {
     if (text.empty()) return 0;
     const std::size_t last = text.size() - 1;
-    for (std::size_t at = next_start(text, last_word(text), last); at < last; at = next_start(text, at + 1, last)) {
+    for (std::size_t at = next_start(text, last_word(text), last); at < last;
+         at = next_start(text, at + 1, last)) {
       if (is_unfinished(text.substr(at))) return at;
     }
     return is_unfinished(text.substr(last)) ? last : text.size();
@@ -139,7 +142,8 @@ class Matcher::Index {
     const std::string_view text = spelling.text.reveal();
     const auto add_endings = [&](char character, std::string_view rest) {
       for (const Escape& escape : escapes_of(character)) {
-        for (std::size_t skipped = 1; skipped < escape.size; ++skipped) grams_.add(escape.text().substr(skipped), rest);
+        for (std::size_t skipped = 1; skipped < escape.size; ++skipped)
+          grams_.add(escape.text().substr(skipped), rest);
       }
     };
     for (std::size_t at = 0; at < stride_; ++at) {
@@ -192,12 +196,13 @@ class Matcher::Index {
       if (reading.outcome != Reading::Outcome::matches) return;
       const bool escaped = entry.spelling.encoding == Encoding::plain && reading.size != entry.length();
       const Label& label = labels_[entry.label];
-      matches.push_back({label.name, label.fingerprint, escaped ? Encoding::escaped : entry.spelling.encoding, at,
-                         at + reading.size});
+      matches.push_back({label.name, label.fingerprint, escaped ? Encoding::escaped : entry.spelling.encoding,
+                         at, at + reading.size});
     });
   }
 
-  /// Where the run of bytes that a match could be made of, at the end of `text`, begins. An empty line ends it.
+  /// Where the run of bytes that a match could be made of, at the end of `text`, begins. An empty line ends
+  /// it.
   [[nodiscard]] std::size_t last_word(std::string_view text) const {
     const std::size_t floor = text.size() - std::min(text.size(), longest_);
     const char* bytes = text.data();
@@ -245,7 +250,9 @@ void note_once(std::vector<Match>& matches, Match match) {
 }
 
 Matcher::Matcher(const std::vector<Watched>& values) {
-  const auto long_enough = [](const Watched& watched) { return watched.value.reveal().size() >= min_watched_size; };
+  const auto long_enough = [](const Watched& watched) {
+    return watched.value.reveal().size() >= min_watched_size;
+  };
   if (std::ranges::any_of(values, long_enough)) index_ = std::make_unique<Index>(values);
 }
 
@@ -268,7 +275,10 @@ std::string Matcher::redact(std::string_view text) const {
   std::size_t done = 0;
   for (const Match& match : find_all(text)) {
     if (match.begin >= done) {
-      redacted.append(text.substr(done, match.begin - done)).append("[secret ").append(match.name).append("]");
+      redacted.append(text.substr(done, match.begin - done))
+          .append("[secret ")
+          .append(match.name)
+          .append("]");
     }
     done = std::max(done, match.end);
   }

@@ -81,8 +81,8 @@ class Scrubber {
   std::string_view pass(std::string_view text, std::size_t unfinished);
 
   std::shared_ptr<const Matcher> matcher_;
-  std::string tail_;      ///< The ending that may start a match, as it came.
-  std::size_t sent_ = 0;  ///< How much of `tail_` went on all the same.
+  std::string tail_;         ///< The ending that may start a match, as it came.
+  std::size_t sent_ = 0;     ///< How much of `tail_` went on all the same.
   std::size_t covered_ = 0;  ///< How much of `tail_` belongs to a match that began before it.
   std::string joined_;
   std::string masked_;

@@ -9,7 +9,8 @@ namespace {
 constexpr int max_search_depth = 4;
 /// Signatures occur by chance, and such a reader may run on for a while; it must not hide a real one.
 constexpr std::size_t max_open_readers = 8;
-/// The work that a stream may cause: this much, and so much more for each byte. Deflate cannot pass 1032 to 1.
+/// The work that a stream may cause: this much, and so much more for each byte. Deflate cannot pass 1032
+/// to 1.
 constexpr std::int64_t free_work = std::int64_t{64} << 20;
 constexpr std::int64_t work_per_byte = 1100;
 constexpr std::int64_t work_per_reader = 4096;
@@ -23,7 +24,8 @@ struct SearchTotals {
   Status spend(std::size_t work) {
     work_left -= static_cast<std::int64_t>(work);
     if (work_left >= 0) return {};
-    return bad_input("the data expands to more than {} times its size, so it cannot be searched", work_per_byte);
+    return bad_input("the data expands to more than {} times its size, so it cannot be searched",
+                     work_per_byte);
   }
 };
 

@@ -161,7 +161,8 @@ std::span<const Escape> escapes_of(char character) {
 }
 
 bool may_start_with_escape(std::string_view text, char character) {
-  return std::ranges::any_of(escapes_of(character), [&](const Escape& escape) { return agrees_with(text, escape); });
+  return std::ranges::any_of(escapes_of(character),
+                             [&](const Escape& escape) { return agrees_with(text, escape); });
 }
 
 Reading read_spelling(std::string_view text, const Spelling& spelling, std::size_t length) {
