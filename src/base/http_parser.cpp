@@ -56,7 +56,7 @@ class BeastEngine final : public HttpParser::Engine, boost::beast::http::basic_p
     message_.version = version;
   }
   void on_field_impl(boost::beast::http::field /*id*/, Text name, Text value, Code& /*error*/) override {
-    if (!message_.head_complete) message_.headers.fields.emplace_back(name, value);
+    (message_.head_complete ? message_.trailers : message_.headers).fields.emplace_back(name, value);
   }
   std::size_t on_body_impl(Text bytes, Code& /*error*/) override {
     message_.body.append(bytes.data(), bytes.size());

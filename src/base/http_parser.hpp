@@ -1,4 +1,4 @@
-// Beast's HTTP/1.1 parser behind a light header, for http_client and http_server.
+// Beast's HTTP/1.1 parser behind a light header.
 #pragma once
 
 #include <cstdint>
@@ -17,8 +17,9 @@ struct ParsedHttp {
   std::string method;
   std::string target;
   int status = 0;
-  int version = 0;      ///< 10 or 11.
-  HttpHeaders headers;  ///< Trailers are dropped.
+  int version = 0;  ///< 10 or 11.
+  HttpHeaders headers;
+  HttpHeaders trailers;
   std::optional<std::uint64_t> length;
   bool keep_alive = false;
   bool head_complete = false;
