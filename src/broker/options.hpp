@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "base/net.hpp"
 #include "policy/route.hpp"
 
 namespace cofferdam::broker {
@@ -18,15 +19,9 @@ inline constexpr const char* front_door_ipv6 = "fd00:c0ff::1";
 /// Inside: the certificates that clients trust. It exists if the run started with an HTTPS route.
 inline constexpr const char* ca_bundle_path = "/etc/ssl/certs/ca-certificates.crt";
 
-struct HostPort {
-  std::string host;  ///< Canonical.
-  std::uint16_t port = 0;
-  bool operator==(const HostPort&) const = default;
-};
-
 /// An entry of `connect_to`. The certificate is still checked against the route's host.
 struct Redirection {
-  HostPort from;  ///< Its host may be a wildcard.
+  HostPort from;  ///< Its host may be a wildcard, or "*" for all.
   HostPort to;
 };
 

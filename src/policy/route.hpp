@@ -17,6 +17,10 @@ namespace cofferdam::policy {
 
 enum class Scheme : std::uint8_t { https, http, tcp };
 std::string_view name_of(Scheme scheme);
+/// 0 for raw TCP, which has none.
+std::uint16_t usual_port(Scheme scheme);
+
+inline constexpr std::size_t max_routes = 1024;
 
 /// "GET|HEAD /repos/*/issues?state=open".
 struct RequestPattern {
@@ -30,9 +34,11 @@ struct RequestPattern {
   [[nodiscard]] bool writes() const;
 };
 
+/// Only capitals and "-": some servers take "get" for GET, and others do not.
+bool is_method(std::string_view text);
 bool is_reading_method(std::string_view method);
 
-/// An entry of `allow`, `deny` or `rules`. Each condition is a JSON Schema, or null.
+/// An entry of `allow`, `deny` or `rules`. Each condition is in the policy language, or null.
 struct RequestRule {
   bool forbids = false;
   RequestPattern request;
@@ -60,7 +66,7 @@ struct GraphqlGrant {
 struct Auth {
   enum class Kind : std::uint8_t { header, basic, aws_sigv4 };
   Kind kind = Kind::header;
-  std::string header = "authorization";  ///< In lower case.
+  std::string header = "Authorization";
   std::string prefix = "Bearer ";
   std::string user;
   std::string region;
@@ -112,19 +118,26 @@ struct Route {
 Result<Route> parse_route(const Json& table);
 /// Reads a list of them; null is an empty list.
 Result<std::vector<Route>> parse_routes(const Json& list);
+/// Refuses too many routes, and two schemes on one port of one host. `parse_routes` has done this.
+Status check_route_list(const std::vector<Route>& routes);
 /// What `parse_routes` reads back as `routes`.
 Json routes_to_json(const std::vector<Route>& routes);
 
 /// The names of the calls that traffic becomes. Each has `scheme`, `host`, `port` and `secret` (the name of
 /// the credential that it would get, or ""), and the arguments listed here.
 namespace route_call {
-/// `method`, `path`, `query`, `websocket`; and `params`, `headers` and `body` where a rule looks at them.
+/// `method`, `path`, `query`, `websocket`, `encoded_slash`; and `params`, `headers` and `body` where a rule
+/// looks at them.
 inline constexpr std::string_view request = "http.request";
-inline constexpr std::string_view fetch = "git.fetch";      ///< `repository`.
-inline constexpr std::string_view push = "git.push";        ///< `repository`, `ref`, `action`.
+inline constexpr std::string_view fetch = "git.fetch";  ///< `repository`.
+inline constexpr std::string_view push =
+    "git.push";  ///< `repository`, `action`, and `ref` unless it is "advertise".
 inline constexpr std::string_view field = "graphql.field";  ///< `path`, `operation`, `field`.
 inline constexpr std::string_view connect = "tcp.connect";
 }  // namespace route_call
+
+/// How the id of each lowered `forbid` rule starts.
+inline constexpr std::string_view forbid_id_prefix = "deny ";
 
 /// The policy document, `{"rules": [...]}`, that allows exactly the calls that `routes` allow.
 Json lower_routes(const std::vector<Route>& routes);

@@ -56,7 +56,7 @@ struct RequestTarget {
   [[nodiscard]] std::string text() const { return query.empty() ? path : path + '?' + query; }
 };
 
-/// Whether `text` is an HTTP token, as methods and header names must be.
-bool is_token(std::string_view text);
+/// Whether a character means the same in a URL whether or not it is escaped.
+bool is_unreserved(char character);
 
 }  // namespace cofferdam::policy
