@@ -5,17 +5,23 @@
 #include "base/path.hpp"
 #include "config/gate_section.hpp"
 #include "config/network_section.hpp"
+#include "config/presets.hpp"
 #include "config/sandbox_section.hpp"
 #include "config/secrets_section.hpp"
 #include "config/tools_section.hpp"
+#include "config/trust.hpp"
 #include "config/workspace_section.hpp"
 
 namespace cofferdam::config {
 
 Result<Config> read_config(const Json& document, const std::string& folder, const Environment& host) {
   Origin origin{host, folder};
-  Config config{.folder = folder, .written = document, .document = document};
+  Json expanded = TRY(expand_presets(document, origin));
+  Config config{.folder = folder, .written = document, .document = std::move(expanded)};
   Fields top(config.document, "the config");
+  // Expansion took these out. Asking for them makes them candidates for a misspelt key.
+  top.value("use");
+  top.value("preset");
   std::optional<Error> first_fault;
   const auto section = [&]<class Section>(Result<Section> read) -> std::shared_ptr<const Section> {
     if (read) return std::make_shared<const Section>(std::move(*read));
@@ -57,8 +63,11 @@ std::optional<std::string> find_config(const Environment& host) {
 
 Result<Config> choose_config(const std::optional<std::string>& given, const Environment& host) {
   if (given) return load_config(*given, host);
-  if (const auto found = find_config(host)) return refuse("{} is not trusted; run `cofferdam trust`", *found);
-  return read_config(Json::object(), host.directory, host);
+  const std::optional<std::string> found = find_config(host);
+  if (!found) return read_config(Json::object(), host.directory, host);
+  Config config = TRY(load_config(*found, host));
+  if (found) return refuse("{} is not trusted; run `cofferdam trust`", *found);
+  return config;
 }
 
 }  // namespace cofferdam::config

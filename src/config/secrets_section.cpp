@@ -73,6 +73,7 @@ void read_secret_source(Fields& fields, SecretEntry& entry, Origin& origin) {
   source.field = fields.text("field").value_or("");
   source.expires_field = fields.text("expires_field").value_or("");
   source.refresh = fields.duration("refresh");
+  source.help = fields.text("help").value_or("");
   if (!source.expires_field.empty() && source.field.empty()) fields.reject("expires_field", "needs `field`");
   if (source.refresh && source.kind != SourceKind::command) {
     fields.reject("refresh", "is for a command; a file is read again whenever it changes");

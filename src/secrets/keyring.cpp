@@ -1,5 +1,6 @@
 #include "secrets/keyring.hpp"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <sys/inotify.h>
 #include <sys/timerfd.h>
@@ -49,6 +50,7 @@ struct HeldKey {
   std::string fingerprint;
   std::deque<Secret> replaced;
   FileStamp stamp;
+  Fd pin;  ///< Keeps a replacement of the file from getting the same inode number.
   bool revoked = false;
   bool suspected = false;
   Time next_suspicion;
@@ -71,8 +73,10 @@ struct HeldKey {
 };
 
 Error about_key(const Keyring::Key& key, const Error& error) {
-  return error.within(
-      fmt::format("the secret `{}` from {}", key.name, printable(key.source.describe(), 120)));
+  Error named =
+      error.within(fmt::format("the secret `{}` from {}", key.name, printable(key.source.describe(), 120)));
+  if (!key.source.help.empty()) named.message += ". " + printable(key.source.help);
+  return named;
 }
 
 }  // namespace
@@ -188,6 +192,7 @@ Status Keyring::load(const std::vector<Key>& keys) {
   const std::vector<Revocation> revocations = TRY(load_revocations(state_->host));
   for (const Key& key : keys) {
     HeldKey held{.key = key, .stamp = FileStamp::of(key.source)};
+    if (held.stamp != FileStamp()) held.pin.reset(open(key.source.where.c_str(), O_PATH | O_CLOEXEC));
     Result<Credential> credential = state_->obtain(key.source, "");
     if (!credential) return Failure(about_key(key, credential.error()));
     held.take(std::move(*credential));

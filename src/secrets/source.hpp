@@ -30,6 +30,7 @@ struct Source {
   std::string expires_field;      ///< Likewise to its expiry.
   std::optional<Millis> refresh;  ///< How long a command's answer is used.
   std::optional<OAuth> oauth;
+  std::string help;  ///< What to do when it gives no value.
 
   /// "env:NAME", "file:PATH" or "command:...".
   [[nodiscard]] std::string describe() const;

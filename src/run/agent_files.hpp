@@ -1,0 +1,17 @@
+// The settings that a sandbox's home starts with.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/environment.hpp"
+#include "config/secrets_section.hpp"
+#include "sandbox/spec.hpp"
+
+namespace cofferdam::run {
+
+/// The files of [agent] for a run that starts in `directory`. All are seeds: a kept home keeps its own.
+std::vector<sandbox::File> agent_files(const config::SecretsSection& section, const std::string& directory,
+                                       const Environment& host);
+
+}  // namespace cofferdam::run

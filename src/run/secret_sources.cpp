@@ -1,0 +1,50 @@
+#include "run/secret_sources.hpp"
+
+#include <algorithm>
+
+#include "base/files.hpp"
+#include "base/path.hpp"
+#include "base/text.hpp"
+
+namespace cofferdam::run {
+
+Result<Covering> cover_sources(const config::SecretEntry& entry, const std::string& placeholder,
+                               const Environment& host, sandbox::Spec& spec) {
+  using sandbox::MountKind;
+  Covering covering;
+  const std::string& where = entry.source.where;
+  if (const auto passed = spec.variables.find(where); entry.source.kind == secrets::Source::Kind::variable &&
+                                                      passed != spec.variables.end() &&
+                                                      passed->second == host.get(where)) {
+    passed->second = placeholder;
+    covering.notes.push_back(
+        fmt::format("{} is the source of the secret `{}`, so inside it holds a placeholder; "
+                    "take it out of [env]",
+                    where, entry.name));
+  }
+  for (const std::string& variable : entry.variables) spec.variables[variable] = placeholder;
+
+  std::vector<sandbox::Mount> covers;
+  for (const std::string& holder : entry.holders) {
+    const std::string path = real_path(holder).value_or(holder);
+    for (const sandbox::Mount& mount : spec.mounts) {
+      if (mount.source.empty() || !is_within(path, mount.source)) continue;
+      if (entry.source.oauth) {
+        return refuse(
+            "{} holds the login for the secret `{}`, and the sandbox would see it under {}. The file is "
+            "replaced at each renewal, so it cannot be hidden: move it, or mount less",
+            printable(path), entry.name, printable(mount.target));
+      }
+      const std::string target = normalise_path(join_path(mount.target, relative_path(path, mount.source)));
+      covers.push_back(
+          {.kind = MountKind::hidden, .purpose = sandbox::Purpose::configured, .target = target});
+      covering.fragile |= mount.kind != MountKind::staged;
+      covering.notes.push_back(fmt::format("{} is the source of the secret `{}`, so it is hidden inside",
+                                           printable(target), entry.name));
+    }
+  }
+  spec.mounts.insert(spec.mounts.end(), covers.begin(), covers.end());
+  return covering;
+}
+
+}  // namespace cofferdam::run

@@ -1,0 +1,81 @@
+"""Scripted mocks of the model APIs, as handlers for an Upstream, and the commands that start the real agents."""
+
+import json
+
+CLAUDE = ["claude", "-p", "go", "--allowedTools", "Bash"]
+CODEX = ["codex", "exec", "--skip-git-repo-check", "go"]
+
+
+def with_clients(box, clients):
+    """Puts the real agents on the box's PATH."""
+    box.env["PATH"] = f"{clients}/.bin:{box.env['PATH']}"
+
+
+def _event_stream(events):
+    chunks = (f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events)
+    return 200, {"Content-Type": "text/event-stream"}, chunks
+
+
+def _text_of(content):
+    return content if isinstance(content, str) else "".join(part.get("text", "") for part in content)
+
+
+class ScriptedClaude:
+    """The Messages API. It makes each of `calls`, a tool's name and its input, in turn, and then says `answer`.
+
+    `results` holds the text that came back from each call, and `errors` whether it was an error.
+    """
+
+    def __init__(self, *calls, answer="All done."):
+        self.calls, self.answer = calls, answer
+        self.results, self.errors = [], []
+
+    def __call__(self, request):
+        if request.path.split("?")[0] != "/v1/messages":
+            return 200, {}, {"input_tokens": 1}
+        body = request.json()
+        blocks = [b for m in body["messages"] if isinstance(m["content"], list) for b in m["content"]]
+        results = [block for block in blocks if block["type"] == "tool_result"]
+        if len(results) > len(self.results):
+            self.results = [_text_of(result.get("content", "")) for result in results]
+            self.errors = [result.get("is_error", False) for result in results]
+        if body.get("tools") and len(results) < len(self.calls):
+            name, arguments = self.calls[len(results)]
+            start = {"type": "tool_use", "id": f"toolu_{len(results)}", "name": name, "input": {}}
+            delta, reason = {"type": "input_json_delta", "partial_json": json.dumps(arguments)}, "tool_use"
+        else:
+            start, delta, reason = {"type": "text", "text": ""}, {"type": "text_delta", "text": self.answer}, "end_turn"
+        usage = {"input_tokens": 1, "output_tokens": 1}
+        message = {"id": f"msg_{len(results)}", "type": "message", "role": "assistant", "model": body["model"]}
+        return _event_stream([
+            {"type": "message_start", "message": {**message, "content": [], "usage": usage}},
+            {"type": "content_block_start", "index": 0, "content_block": start},
+            {"type": "content_block_delta", "index": 0, "delta": delta},
+            {"type": "content_block_stop", "index": 0},
+            {"type": "message_delta", "delta": {"stop_reason": reason}, "usage": usage},
+            {"type": "message_stop"},
+        ])
+
+
+class ScriptedCodex:
+    """The Responses API. It runs each shell command in turn, and then says `answer`."""
+
+    def __init__(self, *commands, answer="All done."):
+        self.commands, self.answer = commands, answer
+        self.results = []
+
+    def __call__(self, request):
+        if request.method != "POST" or not request.path.endswith("/responses"):
+            return 404, {}, {}
+        self.results = [_text_of(i["output"]) for i in request.json()["input"] if i["type"] == "function_call_output"]
+        done = len(self.results)
+        if done < len(self.commands):
+            arguments = json.dumps({"cmd": self.commands[done], "yield_time_ms": 30000})
+            item = {"type": "function_call", "call_id": f"call_{done}", "name": "exec_command", "arguments": arguments}
+        else:
+            item = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": self.answer}]}
+        return _event_stream([
+            {"type": "response.created", "response": {"id": f"resp_{done}"}},
+            {"type": "response.output_item.done", "item": item},
+            {"type": "response.completed", "response": {"id": f"resp_{done}"}},
+        ])
