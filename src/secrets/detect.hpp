@@ -27,6 +27,8 @@ struct Finding {
   [[nodiscard]] bool is_long_lived(Time at) const { return !expires || *expires > at + short_lifetime; }
   /// "PATH:LINE" or "$NAME", safe to print.
   [[nodiscard]] std::string place() const;
+  /// One line: the place, the kind, the fingerprint and any expiry.
+  [[nodiscard]] std::string describe(Time at) const;
   /// `{path, line, kind, fingerprint}`, and `expires` if known.
   [[nodiscard]] Json to_json() const;
 };

@@ -16,6 +16,9 @@ namespace cofferdam::secrets {
 /// The kind of a finding that only `ScanOptions::known` revealed.
 inline constexpr std::string_view known_value_kind = "configured-secret";
 
+/// The usual `ScanOptions::cache_folder`, within the state folder.
+inline constexpr std::string_view scan_cache_name = "scan";
+
 struct ScanOptions {
   /// Files and folders to leave out, relative to the root. They are not counted as skipped.
   std::vector<std::string> exclude;

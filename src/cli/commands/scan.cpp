@@ -1,0 +1,55 @@
+#include "secrets/scan.hpp"
+
+#include "base/console.hpp"
+#include "base/path.hpp"
+#include "base/text.hpp"
+#include "cli/command.hpp"
+
+namespace cofferdam::cli {
+namespace {
+
+Result<secrets::ScanResult> scan_given_paths(const Arguments& arguments, const Environment& host) {
+  Progress progress("scanning");
+  secrets::ScanOptions options;
+  options.progress = [&](std::size_t done, std::size_t total) { progress.update(done, total); };
+  if (!arguments.has("--no-cache")) options.cache_folder = join_path(host.state, secrets::scan_cache_name);
+  if (const auto size = arguments.get("--max-file-size")) options.max_file_size = TRY(parse_size(*size));
+
+  secrets::ScanResult result;
+  for (const std::string& path : arguments.all("PATH")) result.add(TRY(secrets::scan(path, options)));
+  return result;
+}
+
+Result<int> run_scan(const Arguments& arguments, const Environment& host) {
+  const secrets::ScanResult result = TRY(scan_given_paths(arguments, host));
+  const Time time = now();
+  std::size_t long_lived = 0;
+  for (const secrets::Finding& finding : result.findings) {
+    if (finding.is_long_lived(time)) ++long_lived;
+    if (arguments.has("--json")) {
+      print_json(finding.to_json().set("long_lived", finding.is_long_lived(time)));
+    } else {
+      print_line(finding.describe(time));
+    }
+  }
+  notice(fmt::format("{} in {}; {}", counted(long_lived, "long-lived credential"), counted(result.files, "file"),
+                     result.skipped.describe()));
+  if (long_lived > 0) return exit_no;
+  const bool nothing_read = result.files == 0 && result.skipped.unreadable + result.skipped.too_large > 0;
+  return nothing_read ? exit_no_answer : exit_yes;
+}
+
+}  // namespace
+
+Command scan_command() {
+  return {.name = "scan",
+          .summary = "List the credentials in files and folders, without their values",
+          .example = "cofferdam scan . --json",
+          .parameters = {{"PATH", "A file or folder to search", "", Arity::some},
+                         {"--json", "Print a line {path, line, kind, fingerprint} for each credential"},
+                         {"--no-cache", "Read every file, and remember nothing"},
+                         {"--max-file-size", "Skip larger files (default 64M)", "SIZE"}},
+          .action = run_scan};
+}
+
+}  // namespace cofferdam::cli
