@@ -28,6 +28,7 @@ std::vector<Detection> to_detections(rules::Hits hits, std::string_view text, st
   std::size_t line = 1;
   std::size_t counted_to = 0;
   for (rules::Hit& hit : hits) {
+    if (is_placeholder(hit.value)) continue;
     const auto breaks = std::ranges::count(text.substr(counted_to, hit.offset - counted_to), '\n');
     counted_to = hit.offset;
     line += static_cast<std::size_t>(breaks);

@@ -7,6 +7,7 @@
 
 #include "base/encoding.hpp"
 #include "secrets/detect_rules.hpp"
+#include "secrets/secret.hpp"
 
 namespace cofferdam::secrets::rules {
 namespace {
@@ -237,7 +238,9 @@ class TokenSearch {
     if (body.size() < format.min || body.size() > format.max) return 0;
     if (end < text_.size() && is_alnum(text_[end])) return 0;
     if (format.letters == Letters::upper && is_inside_base64(at, end)) return 0;
-    if (!is_token_body(body, format.letters)) return end - at;
+    // A placeholder goes on past the "_" at which some formats end.
+    const std::string_view word = text_.substr(at, end - at + leading(text_.substr(end, 32), is_base64url).size());
+    if (!is_token_body(body, format.letters) || is_placeholder(word)) return end - at;
     if (format.trait == Trait::shipped && role_ == FileRole::package) return end - at;
 
     const std::size_t start = format.trait == Trait::label ? body_at : at;
