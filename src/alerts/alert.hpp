@@ -24,9 +24,8 @@ struct Contact {
   std::string url;
   std::string routing_key;
   std::vector<std::string> command;
-  std::string folder;                 ///< Where `command` runs.
-  std::vector<std::string> ca_files;  ///< Trusted beside the system's.
-  Variables connect_to;               ///< "HOST:PORT" to the address that is dialled for it.
+  std::string ca_pem;    ///< Certificates that are trusted beside the system's.
+  Variables connect_to;  ///< "HOST:PORT" to the address that is dialled for it.
 };
 
 struct Delivery {
@@ -54,6 +53,8 @@ struct Alert {
   [[nodiscard]] bool is_test() const { return cause == "test"; }
   /// Whether every contact has it.
   [[nodiscard]] bool is_delivered() const;
+  /// "CONTACT (CHANNEL): ERROR" for each contact that does not have it.
+  [[nodiscard]] std::string describe_failures() const;
   /// For people and clients: it names each contact, but no address or key.
   [[nodiscard]] Json to_json() const;
 };

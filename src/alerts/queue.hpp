@@ -20,12 +20,15 @@ class Queue {
   /// `state` is Cofferdam's state folder.
   explicit Queue(std::string state) : state_(std::move(state)) {}
 
+  /// The alert outlives any process at once, and a loss of power from its first `update`.
   Status add(const Alert& alert) const;
+  /// Whether `add` would work. Leaves no alert behind.
+  Status check_writable() const;
   /// The alert whose id starts with `prefix`. None, or more than one, is bad input.
   Result<Alert> find(const std::string& prefix) const;
   /// Oldest first.
   Result<std::vector<Alert>> list() const;
-  /// The ids of real alerts that some contact has yet to get.
+  /// The ids of real alerts that some contact has yet to get, and that nobody has acknowledged.
   Result<std::vector<std::string>> pending() const;
 
   /// Notes that a person has seen the alert, here and as `alert.acknowledged` in the ledger. The first

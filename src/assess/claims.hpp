@@ -1,9 +1,9 @@
 // The four claims about each secret of a run, from its events. No claim is inferred from another: a `yes`
 // needs an event of its own, and a `no` needs a `secret.coverage` event that says we would have seen it.
 //
-//     secret.coverage {claim: readable|seen|leaked|used, complete, detail, secret?}
+//     secret.coverage {claim: readable|seen|leaked|used, complete, detail, secrets?: [NAME...]}
 //
-// With no `secret` it speaks for all. Any complete one is enough, so an observer that sees more than the run
+// With no `secrets` it speaks for all. Any complete one is enough, so an observer that sees more than the run
 // did, such as a drill's mocks, adds its own.
 #pragma once
 

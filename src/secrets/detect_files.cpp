@@ -63,7 +63,8 @@ constexpr auto known_files = std::to_array<KnownFile>({
 });
 
 bool ends_with_segments(std::string_view path, std::string_view ending) {
-  return path.ends_with(ending) && (path.size() == ending.size() || path[path.size() - ending.size() - 1] == '/');
+  return path.ends_with(ending) &&
+         (path.size() == ending.size() || path[path.size() - ending.size() - 1] == '/');
 }
 
 bool is_dotenv(std::string_view name) {
@@ -120,7 +121,8 @@ void find_named_values(std::string_view text, FileRole role, Hits& hits) {
 }
 
 void add_stored(std::string_view text, std::string_view value, Hits& hits) {
-  if (!is_stand_in(value)) hits.push_back({offset_in(text, value), "credential-file", std::string(value), {}});
+  if (!is_stand_in(value))
+    hits.push_back({offset_in(text, value), "credential-file", std::string(value), {}});
 }
 
 void find_netrc_passwords(std::string_view text, Hits& hits) {

@@ -25,7 +25,7 @@ using Hits = std::vector<Hit>;
 /// What a file's name says about its content.
 enum class FileRole : std::uint8_t {
   ordinary,
-  package,  ///< Part of an installed package, and so the publisher's rather than the user's.
+  package,   ///< Part of an installed package, and so the publisher's rather than the user's.
   settings,  ///< Holds real settings, as .env does, beside much that is no secret.
   git_config,
   store,  ///< Exists to hold credentials, as NAME = VALUE or in JSON, YAML or XML.

@@ -85,7 +85,8 @@ void find_private_keys(std::string_view text, Hits& hits) {
   }
   if (text.starts_with("PuTTY-User-Key-File-")) {
     const std::size_t at = find_text(text, "Private-Lines:");
-    if (at != text.npos) add_key(0, key_text_of(text.substr(at, find_text(text, "Private-MAC", at) - at)), hits);
+    if (at != text.npos)
+      add_key(0, key_text_of(text.substr(at, find_text(text, "Private-MAC", at) - at)), hits);
   }
 }
 
@@ -118,9 +119,8 @@ void find_url_passwords(std::string_view text, FileRole role, Hits& hits) {
     while (start > 0 && at - start < max_user_info && is_user_info(text[start - 1])) --start;
     if (start == at || !text.substr(0, start).ends_with("://")) continue;
     // A password may hold a bare "@"; the host follows the last.
-    const std::string_view authority = leading(text.substr(start, max_user_info), [](char c) {
-      return (is_user_info(c) || c == '@') && c != ',';
-    });
+    const std::string_view authority = leading(
+        text.substr(start, max_user_info), [](char c) { return (is_user_info(c) || c == '@') && c != ','; });
     if (const std::size_t last = authority.rfind('@'); last != text.npos) at = std::max(at, start + last);
     if (at + 1 == text.size() || !(is_alnum(text[at + 1]) || text[at + 1] == '[')) continue;
 

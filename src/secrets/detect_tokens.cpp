@@ -141,8 +141,8 @@ constexpr bool is_of(Letters letters, char c) {
 constexpr std::array<bool, 256> run_characters = [] {
   std::array<bool, 256> table{};
   for (char c = 0; c < 127; ++c) {
-    table[static_cast<std::size_t>(c)] = is_alnum(c) || c == '-' || c == '.' || c == '/' || c == '_' ||
-                                         c == '+' || c == '=';
+    table[static_cast<std::size_t>(c)] =
+        is_alnum(c) || c == '-' || c == '.' || c == '/' || c == '_' || c == '+' || c == '=';
   }
   return table;
 }();
@@ -155,12 +155,14 @@ std::uint64_t run_mask(const char* data) {
   for (int block = 0; block < 4; ++block) {
     Bytes bytes;
     std::memcpy(&bytes, data + 16 * block, sizeof bytes);
-    const auto inside = ((bytes | 32) - 'a' < 26) | (bytes - '-' < 13) | (bytes == '_') | (bytes == '+') |
-                        (bytes == '=');
+    const auto inside =
+        ((bytes | 32) - 'a' < 26) | (bytes - '-' < 13) | (bytes == '_') | (bytes == '+') | (bytes == '=');
     std::array<std::uint64_t, 2> halves{};
     std::memcpy(halves.data(), &inside, sizeof inside);
     // The multiplication gathers the top bit of each byte into the highest byte.
-    const auto gather = [](std::uint64_t half) { return ((half & 0x8080808080808080) * 0x2040810204081) >> 56; };
+    const auto gather = [](std::uint64_t half) {
+      return ((half & 0x8080808080808080) * 0x2040810204081) >> 56;
+    };
     mask |= (gather(halves[0]) | gather(halves[1]) << 8) << (16 * block);
   }
   return mask;
@@ -231,15 +233,16 @@ class TokenSearch {
 
   std::size_t read_token(std::size_t at, const TokenFormat& format) {
     const std::size_t body_at = at + format.prefix.size();
-    std::string_view body = leading(text_.substr(body_at, format.max + 1U),
-                                    [&](char c) { return is_of(format.letters, c); });
+    std::string_view body =
+        leading(text_.substr(body_at, format.max + 1U), [&](char c) { return is_of(format.letters, c); });
     while (body.ends_with('.')) body.remove_suffix(1);
     const std::size_t end = body_at + body.size();
     if (body.size() < format.min || body.size() > format.max) return 0;
     if (end < text_.size() && is_alnum(text_[end])) return 0;
     if (format.letters == Letters::upper && is_inside_base64(at, end)) return 0;
     // A placeholder goes on past the "_" at which some formats end.
-    const std::string_view word = text_.substr(at, end - at + leading(text_.substr(end, 32), is_base64url).size());
+    const std::string_view word =
+        text_.substr(at, end - at + leading(text_.substr(end, 32), is_base64url).size());
     if (!is_token_body(body, format.letters) || is_placeholder(word)) return end - at;
     if (format.trait == Trait::shipped && role_ == FileRole::package) return end - at;
 
@@ -290,8 +293,9 @@ class TokenSearch {
     for (std::size_t at = id_at - std::min(id_at, reach); at < std::min(text_.size(), id_at + reach); ++at) {
       if (at > 0 && is_part(text_[at - 1])) continue;
       const std::string_view value = leading(text_.substr(at, 41), is_part);
-      if (value.size() == 40 && std::ranges::any_of(value, is_upper) && std::ranges::any_of(value, is_lower) &&
-          !is_stand_in(value) && (at == 0 || (text_[at - 1] != '_' && text_[at - 1] != '-'))) {
+      if (value.size() == 40 && std::ranges::any_of(value, is_upper) &&
+          std::ranges::any_of(value, is_lower) && !is_stand_in(value) &&
+          (at == 0 || (text_[at - 1] != '_' && text_[at - 1] != '-'))) {
         hits_.push_back({at, "aws-secret-key", std::string(value), std::nullopt});
       }
     }

@@ -35,9 +35,10 @@ bool names_a_secret(std::string_view name) {
     if (is_alnum(c)) letters += c;
   }
   if (letters == "pwd" || letters == "oldpwd" || letters.contains("public")) return false;
-  constexpr auto endings = std::to_array<std::string_view>(
-      {"token", "secret", "password", "passwd", "passphrase", "pwd", "apikey", "accesskey", "secretkey",
-       "privatekey", "masterkey", "signingkey", "encryptionkey", "secretkeybase", "credentials", "credential"});
+  constexpr auto endings =
+      std::to_array<std::string_view>({"token", "secret", "password", "passwd", "passphrase", "pwd", "apikey",
+                                       "accesskey", "secretkey", "privatekey", "masterkey", "signingkey",
+                                       "encryptionkey", "secretkeybase", "credentials", "credential"});
   const std::string lowered = lower(name);
   return std::ranges::any_of(endings, [&](std::string_view ending) { return letters.ends_with(ending); }) ||
          lowered.ends_with("_pass") || lowered.ends_with("_pat");
@@ -49,8 +50,8 @@ bool is_stand_in(std::string_view value) {
   const std::string lowered = lower(value);
   // Each is long enough not to turn up in a random token.
   constexpr auto marks = std::to_array<std::string_view>(
-      {"example", "placeholder", "redacted", "changeme", "change_me", "change-me", "xxxxxxxx", "your_", "your-",
-       "replace_me", "replace-me", "insert_", "insert-"});
+      {"example", "placeholder", "redacted", "changeme", "change_me", "change-me", "xxxxxxxx", "your_",
+       "your-", "replace_me", "replace-me", "insert_", "insert-"});
   return std::ranges::any_of(marks, [&](std::string_view mark) {
     if (!mark.starts_with("your")) return lowered.contains(mark);
     const std::size_t at = lowered.find(mark);
@@ -61,11 +62,11 @@ bool is_stand_in(std::string_view value) {
 bool is_sample_password(std::string_view value) {
   // A longer word stands before its own start.
   constexpr auto words = std::to_array<std::string_view>(
-      {"password", "passwd", "passphrase", "pass",  "pwd",   "pw",       "secret", "token", "username",
-       "user",     "my",     "your",       "the",   "some",  "foo",      "bar",    "baz",   "qux",
-       "testing",  "test",   "dummy",      "fake",  "admin", "root",     "guest",  "proxy", "postgres",
-       "mysql",    "redis",  "db",         "dev",   "api",   "key",      "abc",    "xyz",   "123456",
-       "12345",    "1234",   "123",        "here",  "auth",  "personal", "access", "word"});
+      {"password", "passwd", "passphrase", "pass", "pwd",   "pw",       "secret", "token", "username",
+       "user",     "my",     "your",       "the",  "some",  "foo",      "bar",    "baz",   "qux",
+       "testing",  "test",   "dummy",      "fake", "admin", "root",     "guest",  "proxy", "postgres",
+       "mysql",    "redis",  "db",         "dev",  "api",   "key",      "abc",    "xyz",   "123456",
+       "12345",    "1234",   "123",        "here", "auth",  "personal", "access", "word"});
   const std::string lowered = lower(value);
   for (std::string_view rest = lowered; !rest.empty();) {
     if (!is_alnum(rest[0])) {

@@ -63,7 +63,7 @@ Result<Fd> open_deep(int root, const std::string& path, int flags) {
 }
 
 bool is_kernel_folder(int folder) {
-  struct statfs system {};
+  struct statfs system{};
   return fstatfs(folder, &system) == 0 && (system.f_type == PROC_SUPER_MAGIC || system.f_type == SYSFS_MAGIC);
 }
 
@@ -118,23 +118,28 @@ class TreeScan {
 
   void list(const std::string& folder, ScanShare& share) const {
     const Result<Fd> fd = open_deep(root_.get(), folder, O_PATH | O_DIRECTORY);
-    if (fd && is_kernel_folder(fd->get())) return;
-    const auto entries = fd.and_then([](const Fd& opened) { return list_folder(opened.get()); });
+    if (!fd) return count_unreadable(fd.error(), share);
+    if (is_kernel_folder(fd->get())) return;
+    const auto entries = list_folder(fd->get());
     if (!entries) return count_unreadable(entries.error(), share);
 
     const bool compressed = is_git_object_folder(join_path(real_, folder));
     for (const FolderEntry& entry : *entries) {
       std::string path = join_path(folder, entry.name);
       if (excluded_.contains(path)) continue;
-      if (entry.type == DT_DIR) share.folders.push_back(std::move(path));
-      else if (entry.type != DT_REG) continue;
-      else if (compressed) ++share.result.skipped.opaque;
-      else if (!reuse(fd->get(), entry.name, path, share)) share.unread.push_back(std::move(path));
+      if (entry.type == DT_DIR)
+        share.folders.push_back(std::move(path));
+      else if (entry.type != DT_REG)
+        continue;
+      else if (compressed)
+        ++share.result.skipped.opaque;
+      else if (!reuse(fd->get(), entry.name, path, share))
+        share.unread.push_back(std::move(path));
     }
   }
 
   bool reuse(int folder, const std::string& name, const std::string& path, ScanShare& share) const {
-    struct stat status {};
+    struct stat status{};
     if (cache_.size() == 0 || fstatat(folder, name.c_str(), &status, AT_SYMLINK_NOFOLLOW) != 0) return false;
     const FileRecord* record = cache_.find(FileKey::of(status, rules::role_of(join_path(real_, path))));
     if (record == nullptr) return false;
@@ -156,13 +161,14 @@ class TreeScan {
 
   Status read(const std::string& path, FileSearch& search, ScanShare& share) const {
     const Fd fd = TRY(open_deep(root_.get(), path, scan_open_flags));
-    struct stat status {};
+    struct stat status{};
     if (fstat(fd.get(), &status) != 0 || !S_ISREG(status.st_mode)) return fail("no longer a file");
     const std::string real = join_path(real_, path);
     const auto size = static_cast<std::uint64_t>(status.st_size);
     const bool too_large = size > options_.max_file_size;
     // Of a large file only the start is read, to tell a program from text that goes unsearched.
-    auto detections = TRY(search.search(fd.get(), too_large ? std::min<std::size_t>(size, 1024) : size, real));
+    auto detections =
+        TRY(search.search(fd.get(), too_large ? std::min<std::size_t>(size, 1024) : size, real));
     if (too_large && detections) {
       ++share.result.skipped.too_large;
       return {};
@@ -190,7 +196,8 @@ class TreeScan {
 
   /// A search for known values has a cache of its own, so that it and a plain scan do not evict each other.
   [[nodiscard]] std::string cache_path() const {
-    return join_path(options_.cache_folder, sha256_hex(real_).substr(0, 32) + (options_.known.empty() ? "" : "+"));
+    return join_path(options_.cache_folder,
+                     sha256_hex(real_).substr(0, 32) + (options_.known.empty() ? "" : "+"));
   }
 
   void load_cache() {
@@ -202,7 +209,8 @@ class TreeScan {
 
   void save_cache() const {
     std::vector<const FileRecord*> records;
-    for (const ScanShare& share : shares_) records.insert(records.end(), share.reused.begin(), share.reused.end());
+    for (const ScanShare& share : shares_)
+      records.insert(records.end(), share.reused.begin(), share.reused.end());
     const std::size_t reused = records.size();
     std::int64_t bytes_read = 0;
     for (const ScanShare& share : shares_) {
@@ -214,7 +222,8 @@ class TreeScan {
     const bool worthwhile = records.size() - reused >= min_cached_files || bytes_read >= min_cached_bytes;
     if (options_.cache_folder.empty() || !worthwhile) return;
     // Without a cache the next scan is slower, and no less right.
-    std::ignore = store_scan_cache(cache_path(), ScanCache::serialise(std::move(records), cache_terms(options_)));
+    std::ignore =
+        store_scan_cache(cache_path(), ScanCache::serialise(std::move(records), cache_terms(options_)));
   }
 
   std::string shown_;
@@ -228,7 +237,8 @@ class TreeScan {
 };
 
 /// Nothing if the file is opaque. One that is too large is bad input.
-Result<std::optional<std::vector<Detection>>> search_path(const std::string& path, const ScanOptions& options) {
+Result<std::optional<std::vector<Detection>>> search_path(const std::string& path,
+                                                          const ScanOptions& options) {
   const std::string real = TRY(real_path(path));
   const auto status = status_of(real);
   if (!status || !S_ISREG(status->st_mode)) return std::vector<Detection>();
@@ -237,7 +247,8 @@ Result<std::optional<std::vector<Detection>>> search_path(const std::string& pat
   const Fd fd = TRY(open_file(real, scan_open_flags));
   auto detections = TRY(FileSearch(options.known).search(fd.get(), too_large ? 1024 : size, real));
   if (!detections) return std::nullopt;
-  if (too_large) return bad_input("{} is larger than {}", printable(path), format_size(options.max_file_size));
+  if (too_large)
+    return bad_input("{} is larger than {}", printable(path), format_size(options.max_file_size));
   for (Detection& detection : *detections) detection.finding.path = path;
   return detections;
 }

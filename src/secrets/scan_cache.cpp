@@ -57,7 +57,8 @@ ScanCache ScanCache::parse(std::string_view bytes, std::string_view terms) {
     FileRecord& record = cache.records_.emplace_back();
     record.key = row.key;
     record.content = row.opaque != 0 ? FileContent::opaque : FileContent::searched;
-    for (std::uint32_t n = 0; n < row.findings; ++n) record.findings.push_back(cached_finding(findings[taken++]));
+    for (std::uint32_t n = 0; n < row.findings; ++n)
+      record.findings.push_back(cached_finding(findings[taken++]));
   }
   return taken == findings.size() ? std::move(cache) : ScanCache();
 }

@@ -18,9 +18,26 @@ bool is_opaque_content(std::string_view start) {
   // Text that merely starts like one of these has no NUL.
   if (!start.substr(0, 1024).contains('\0')) return false;
   constexpr auto signatures = std::to_array<std::string_view>({
-      "\177ELF", "MZ", "\xcf\xfa\xed\xfe", "\xca\xfe\xba\xbe", {"\0asm", 4}, "!<arch>",  // programs
-      "\x1f\x8b", "PK\3\4", "\x28\xb5\x2f\xfd", "\3757zXZ", "BZh", "7z\xbc\xaf",         // archives
-      "\x89PNG", "\xff\xd8\xff", "GIF8", "RIFF", "OggS", "ID3", "wOFF", "wOF2",          // media
+      "\177ELF",
+      "MZ",
+      "\xcf\xfa\xed\xfe",
+      "\xca\xfe\xba\xbe",
+      {"\0asm", 4},
+      "!<arch>",  // programs
+      "\x1f\x8b",
+      "PK\3\4",
+      "\x28\xb5\x2f\xfd",
+      "\3757zXZ",
+      "BZh",
+      "7z\xbc\xaf",  // archives
+      "\x89PNG",
+      "\xff\xd8\xff",
+      "GIF8",
+      "RIFF",
+      "OggS",
+      "ID3",
+      "wOFF",
+      "wOF2",  // media
   });
   return std::ranges::any_of(signatures, [&](std::string_view mark) { return start.starts_with(mark); });
 }
@@ -42,8 +59,8 @@ void add_known_value(std::string_view text, std::string_view value, std::string_
   if (at == text.npos) return;
   if (std::ranges::any_of(detections, [&](const Detection& other) { return other.value == value; })) return;
   const auto line = static_cast<std::size_t>(std::ranges::count(text.substr(0, at), '\n')) + 1;
-  detections.push_back({{std::string(path), line, std::string(known_value_kind), fingerprint(value), {}},
-                        std::string(value)});
+  detections.push_back(
+      {{std::string(path), line, std::string(known_value_kind), fingerprint(value), {}}, std::string(value)});
 }
 
 }  // namespace

@@ -32,8 +32,8 @@ Result<int> run_scan(const Arguments& arguments, const Environment& host) {
       print_line(finding.describe(time));
     }
   }
-  notice(fmt::format("{} in {}; {}", counted(long_lived, "long-lived credential"), counted(result.files, "file"),
-                     result.skipped.describe()));
+  notice(fmt::format("{} in {}; {}", counted(long_lived, "long-lived credential"),
+                     counted(result.files, "file"), result.skipped.describe()));
   if (long_lived > 0) return exit_no;
   const bool nothing_read = result.files == 0 && result.skipped.unreadable + result.skipped.too_large > 0;
   return nothing_read ? exit_no_answer : exit_yes;

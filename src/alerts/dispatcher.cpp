@@ -1,0 +1,159 @@
+#include "alerts/dispatcher.hpp"
+
+#include <algorithm>
+#include <tuple>
+
+#include "alerts/message.hpp"
+#include "base/text.hpp"
+
+namespace cofferdam::alerts {
+namespace {
+
+/// Each costs a thread; a longer backlog is worked off over several runs or retries.
+constexpr std::size_t max_resumed_alerts = 64;
+
+Json raised_fields(const Alert& alert) {
+  return Json::object(
+      {{"id", alert.id}, {"cause", alert.cause}, {"test", alert.is_test()}, {"summary", alert.summary}});
+}
+
+}  // namespace
+
+Dispatcher::Dispatcher(Environment host, Journal journal)
+    : host_(std::move(host)), journal_(std::move(journal)), queue_(host_.state) {}
+
+Dispatcher::~Dispatcher() {
+  close(Millis(0));
+}
+
+Status Dispatcher::raise(const Alert& alert) {
+  Status queued = queue_.add(alert);
+  journal_(alert, "alert.raised", raised_fields(alert));
+  start(alert, 0);
+  return queued;
+}
+
+Status Dispatcher::rehearse(const Alert& alert) const {
+  TRY(queue_.check_writable());
+  for (const Delivery& delivery : alert.deliveries) {
+    const auto message = compose(alert, delivery.contact, host_);
+    if (!message) return Failure(message.error().within(printable(delivery.contact.name)));
+  }
+  return {};
+}
+
+Result<Alert> Dispatcher::test(const Alert& alert) {
+  TRY(queue_.add(alert));
+  journal_(alert, "alert.raised", raised_fields(alert));
+  start(alert, test_attempts);
+  std::unique_lock lock(mutex_);
+  changed_.wait(lock, [&] { return !working_.contains(alert.id); });
+  return alerts_[alert.id];
+}
+
+Status Dispatcher::resume() {
+  std::vector<std::string> ids = TRY(queue_.pending());
+  ids.resize(std::min(ids.size(), max_resumed_alerts));
+  Status all;
+  for (const std::string& id : ids) {
+    const Result<Alert> alert = queue_.find(id);
+    if (alert)
+      start(*alert, 1);
+    else
+      all = Failure(alert.error());
+  }
+  return all;
+}
+
+void Dispatcher::start(const Alert& alert, int attempts) {
+  const std::scoped_lock lock(mutex_);
+  alerts_[alert.id] = alert;
+  for (std::size_t index = 0; index < alert.deliveries.size() && !closed_; ++index) {
+    if (alert.deliveries[index].delivered) continue;
+    ++working_[alert.id];
+    // A thread for each contact, so that one that hangs delays no other.
+    threads_.emplace_back([this, alert, index, attempts] {
+      deliver(alert, index, attempts);
+      const std::scoped_lock finished(mutex_);
+      if (--working_[alert.id] == 0) working_.erase(alert.id);
+      changed_.notify_all();
+    });
+  }
+}
+
+void Dispatcher::deliver(const Alert& alert, std::size_t index, int attempts) {
+  // Only a rival stops us. If the queue itself is broken, sending twice is better than never.
+  const Result<Fd> claim = queue_.claim(alert.id, index);
+  const Result<Alert> stored = queue_.find(alert.id);
+  if ((!claim && claim.error().fault == Fault::refused) ||
+      (stored && index < stored->deliveries.size() && stored->deliveries[index].delivered)) {
+    const std::scoped_lock lock(mutex_);
+    alerts_[alert.id].deliveries[index].delivered = now();
+    return;
+  }
+  Millis pause = first_pause;
+  for (int made = 1; !attempt(alert, index) && made != attempts; ++made) {
+    std::unique_lock lock(mutex_);
+    if (changed_.wait_for(lock, pause, [&] { return closed_; })) return;
+    pause = std::min(pause * 2, longest_pause);
+  }
+}
+
+bool Dispatcher::attempt(const Alert& alert, std::size_t index) {
+  const Contact& contact = alert.deliveries[index].contact;
+  const Status sent = send(alert, contact, host_);
+  const auto note = [&](Alert& changed) {
+    Delivery& delivery = changed.deliveries.at(index);
+    ++delivery.attempts;
+    delivery.error = sent ? "" : sent.error().message;
+    if (sent) delivery.delivered = now();
+  };
+  // If this fails, the worst that follows is a second delivery.
+  std::ignore = queue_.update(alert.id, note);
+
+  std::unique_lock lock(mutex_);
+  note(alerts_[alert.id]);
+  const bool first = alerts_[alert.id].deliveries[index].attempts == 1;
+  lock.unlock();
+  Json fields = Json::object({{"id", alert.id},
+                              {"contact", contact.name},
+                              {"channel", name_of(contact.medium)},
+                              {"test", alert.is_test()}});
+  if (sent)
+    journal_(alert, "alert.delivered", std::move(fields));
+  else if (first)
+    journal_(alert, "alert.failed", fields.set("reason", sent.error().message));
+  return sent.has_value();
+}
+
+std::vector<Alert> Dispatcher::close(Millis grace) {
+  std::unique_lock lock(mutex_);
+  changed_.wait_for(lock, grace, [&] { return working_.empty(); });
+  closed_ = true;
+  changed_.notify_all();
+  std::vector<std::thread> threads = std::exchange(threads_, {});
+  lock.unlock();
+  for (std::thread& thread : threads) thread.join();
+
+  lock.lock();
+  std::vector<Alert> undelivered;
+  for (const auto& [id, alert] : alerts_) {
+    if (!alert.is_test() && !alert.is_delivered()) undelivered.push_back(alert);
+  }
+  return undelivered;
+}
+
+Alert make_test_alert(std::string run, std::string_view reason, const std::vector<Contact>& contacts) {
+  return Alert::make(std::move(run), "test", fmt::format("This is a test of Cofferdam's alerts: {}.", reason),
+                     Json::object(), contacts);
+}
+
+Result<bool> await_acknowledgement(const Queue& queue, const std::string& id, Millis timeout) {
+  for (const Deadline deadline(timeout); !TRY(queue.find(id)).acknowledged;) {
+    if (deadline.passed()) return false;
+    std::this_thread::sleep_for(std::min(deadline.remaining(), Millis(100)));
+  }
+  return true;
+}
+
+}  // namespace cofferdam::alerts

@@ -1,0 +1,178 @@
+// alerts/ID.json is an alert. alerts/pending/ID marks one that is still owed to somebody, so that a run finds
+// those without reading the history.
+#include "alerts/queue.hpp"
+
+#include <fcntl.h>
+
+#include <algorithm>
+
+#include "base/encoding.hpp"
+#include "base/files.hpp"
+#include "base/path.hpp"
+#include "base/text.hpp"
+#include "ledger/ledger.hpp"
+
+namespace cofferdam::alerts {
+namespace {
+
+constexpr std::string_view alert_suffix = ".json";
+
+std::string to_stored_alert(const Alert& alert) {
+  Json json = alert.to_json();
+  json.set("version", queue_format_version);
+  for (std::size_t index = 0; index < alert.deliveries.size(); ++index) {
+    const Contact& contact = alert.deliveries[index].contact;
+    Json connect_to = Json::object();
+    for (const auto& [from, to] : contact.connect_to) connect_to.set(from, to);
+    json.find("deliveries")
+        ->items()[index]
+        .set("url", contact.url)
+        .set("routing_key", contact.routing_key)
+        .set("command", contact.command)
+        .set("ca_pem", contact.ca_pem)
+        .set("connect_to", connect_to);
+  }
+  return json.pretty() + "\n";
+}
+
+Result<Delivery> from_stored_delivery(const Json& json) {
+  Delivery delivery{.attempts = json["attempts"].to_int().value_or(0),
+                    .delivered = parse_time(json["delivered"].text()),
+                    .error = json["error"].text()};
+  Contact& contact = delivery.contact;
+  contact.name = json["contact"].text();
+  contact.url = json["url"].text();
+  contact.routing_key = json["routing_key"].text();
+  contact.command = json["command"].texts();
+  contact.ca_pem = json["ca_pem"].text();
+  for (const auto& [from, to] : json["connect_to"].members()) contact.connect_to[from] = to.text();
+  for (const Medium medium : {Medium::webhook, Medium::slack, Medium::pagerduty, Medium::command}) {
+    contact.medium = medium;
+    if (name_of(medium) == json["channel"].text()) return delivery;
+  }
+  return bad_input("it names an unknown channel");
+}
+
+Result<Alert> from_stored_alert(std::string_view text) {
+  const Json json = TRY(parse_json(text));
+  const std::optional<std::int64_t> version = json["version"].to_int();
+  if (version > queue_format_version) {
+    return bad_input("a newer Cofferdam wrote this alert (format {}); upgrade to read it", *version);
+  }
+  const std::optional<Time> time = parse_time(json["time"].text());
+  if (!version || !time) return bad_input("this is not an alert; move it away");
+  Alert alert{.id = json["id"].text(),
+              .run = json["run"].text(),
+              .cause = json["cause"].text(),
+              .summary = json["summary"].text(),
+              .details = json["details"],
+              .time = *time,
+              .acknowledged = parse_time(json["acknowledged"].text()),
+              .acknowledged_by = json["acknowledged_by"].text()};
+  for (const Json& row : json["deliveries"].items())
+    alert.deliveries.push_back(TRY(from_stored_delivery(row)));
+  return alert;
+}
+
+Result<Alert> load_alert(const std::string& path) {
+  Result<Alert> alert = from_stored_alert(TRY(read_file(path)));
+  if (!alert) return Failure(alert.error().in_file(path));
+  return alert;
+}
+
+/// The names in `folder` that end with `suffix`, without it.
+Result<std::vector<std::string>> alert_ids_in(const std::string& folder, std::string_view suffix) {
+  std::vector<std::string> ids;
+  if (!exists(folder)) return ids;
+  for (const FolderEntry& entry : TRY(list_folder(folder))) {
+    if (!entry.name.ends_with(suffix)) continue;
+    std::string id = entry.name.substr(0, entry.name.size() - suffix.size());
+    if (from_hex(id)) ids.push_back(std::move(id));
+  }
+  return ids;
+}
+
+}  // namespace
+
+std::string Queue::path_of(const std::string& name) const {
+  return fmt::format("{}/alerts/{}", state_, name);
+}
+
+Status Queue::add(const Alert& alert) const {
+  TRY(make_folders(path_of("pending")));
+  // A test that failed has been reported to the person who was waiting for it, and is not sent later.
+  if (!alert.is_test() && !alert.is_delivered()) {
+    TRY(write_file(path_of("pending/" + alert.id), "", 0600, Durability::cached));
+  }
+  return write_file(path_of(alert.id + ".json"), to_stored_alert(alert), 0600, Durability::cached);
+}
+
+Status Queue::check_writable() const {
+  TRY(make_folders(path_of("pending")));
+  const std::string path = path_of("trial-" + random_hex(12));
+  TRY(write_file(path, "trial\n", 0600, Durability::cached));
+  return remove_tree(path);
+}
+
+Result<Alert> Queue::find(const std::string& prefix) const {
+  std::vector<std::string> ids = TRY(alert_ids_in(path_of(""), alert_suffix));
+  std::erase_if(ids, [&](const std::string& id) { return prefix.empty() || !id.starts_with(prefix); });
+  if (ids.empty()) return bad_input("there is no alert `{}`; see `cofferdam alert list`", printable(prefix));
+  if (ids.size() > 1) return bad_input("`{}` starts {} alerts; give more of the id", prefix, ids.size());
+  return load_alert(path_of(ids[0] + ".json"));
+}
+
+Result<std::vector<Alert>> Queue::list() const {
+  std::vector<Alert> alerts;
+  for (const std::string& id : TRY(alert_ids_in(path_of(""), alert_suffix))) {
+    alerts.push_back(TRY(load_alert(path_of(id + ".json"))));
+  }
+  std::ranges::stable_sort(alerts, {}, &Alert::time);
+  return alerts;
+}
+
+Result<std::vector<std::string>> Queue::pending() const {
+  std::vector<std::string> ids = TRY(alert_ids_in(path_of("pending"), ""));
+  std::erase_if(ids, [&](const std::string& id) { return !exists(path_of(id + ".json")); });
+  return ids;
+}
+
+Result<Alert> Queue::update(const std::string& id, const std::function<void(Alert&)>& change) const {
+  const Fd lock = TRY(lock_file(path_of("lock")));
+  Alert alert = TRY(load_alert(path_of(id + ".json")));
+  change(alert);
+  TRY(write_file(path_of(id + ".json"), to_stored_alert(alert)));
+  if (alert.is_delivered() || alert.acknowledged) TRY(remove_tree(path_of("pending/" + id)));
+  return alert;
+}
+
+Result<Alert> Queue::acknowledge(const std::string& prefix, const std::string& by) const {
+  bool first = false;
+  Alert alert = TRY(update(TRY(find(prefix)).id, [&](Alert& stored) {
+    first = !stored.acknowledged;
+    if (!first) return;
+    stored.acknowledged = now();
+    stored.acknowledged_by = by;
+  }));
+  if (first) {
+    ledger::Ledger ledger = TRY(ledger::Ledger::open(state_));
+    TRY(ledger.append({{alert.run, "alert.acknowledged", Json::object({{"id", alert.id}, {"by", by}})}}));
+  }
+  return alert;
+}
+
+Result<Fd> Queue::claim(const std::string& id, std::size_t delivery) const {
+  // Each delivery has one byte of a shared file, so there are no lock files to clear away.
+  Fd file = TRY(open_file(path_of("claims"), O_RDWR | O_CREAT));
+  struct flock range{};
+  range.l_type = F_WRLCK;
+  range.l_len = 1;
+  for (const char byte : sha256(fmt::format("{}/{}", id, delivery)).substr(0, 7)) {
+    range.l_start = range.l_start << 8 | static_cast<unsigned char>(byte);
+  }
+  if (fcntl(file.get(), F_OFD_SETLK, &range) == 0) return file;
+  if (errno == EAGAIN || errno == EACCES) return refuse("another process is delivering alert {}", id);
+  return fail_errno("cannot lock alert {}", id);
+}
+
+}  // namespace cofferdam::alerts

@@ -1,0 +1,96 @@
+#include "alerts/dispatcher.hpp"
+#include "base/console.hpp"
+#include "base/text.hpp"
+#include "cli/command.hpp"
+#include "config/gate_section.hpp"
+#include "ledger/ledger.hpp"
+
+namespace cofferdam::cli {
+namespace {
+
+alerts::Dispatcher::Journal alert_journal(ledger::Ledger& ledger) {
+  return [&ledger](const alerts::Alert& alert, const std::string& kind, Json fields) {
+    const Status written = ledger.append({{alert.run, kind, std::move(fields)}});
+    if (!written) notice(written.error().message);
+  };
+}
+
+void print_alert(const alerts::Alert& alert, const Arguments& arguments) {
+  if (arguments.has("--json")) return print_json(alert.to_json());
+  std::string state = alert.is_delivered() ? "delivered" : "UNDELIVERED";
+  if (alert.acknowledged) state = "acknowledged by " + printable(alert.acknowledged_by);
+  print_line(
+      fmt::format("{}  {}  {}  {}", alert.id, format_time(alert.time), state, printable(alert.summary)));
+  if (!alert.is_delivered()) print_line("  " + alert.describe_failures());
+}
+
+Result<int> test_alerts(const Arguments& arguments, const Environment& host) {
+  const config::Config config = TRY(config::choose_config(arguments.get("--config"), host));
+  const std::vector<alerts::Contact> contacts = config::alert_contacts(config);
+  if (contacts.empty()) return bad_input("the config has no [[alert]]; add one with `contact` and `webhook`");
+  ledger::Ledger ledger = TRY(ledger::Ledger::open(host.state));
+  alerts::Dispatcher dispatcher(host, alert_journal(ledger));
+  const alerts::Alert alert =
+      TRY(dispatcher.test(alerts::make_test_alert("", "somebody ran `cofferdam alert test`", contacts)));
+  print_alert(alert, arguments);
+  return alert.is_delivered() ? exit_yes : exit_no;
+}
+
+Result<int> acknowledge_alert(const Arguments& arguments, const Environment& host) {
+  const std::string by = arguments.get("--by").value_or(host.get("USER").value_or("the local user"));
+  print_alert(TRY(alerts::Queue(host.state).acknowledge(arguments.get("ID").value_or(""), by)), arguments);
+  return exit_yes;
+}
+
+Result<int> list_alerts(const Arguments& arguments, const Environment& host) {
+  const std::vector<alerts::Alert> all = TRY(alerts::Queue(host.state).list());
+  for (const alerts::Alert& alert : all) print_alert(alert, arguments);
+  if (all.empty() && !arguments.has("--json")) notice("there are no alerts");
+  return exit_yes;
+}
+
+Result<int> retry_alerts(const Arguments& arguments, const Environment& host) {
+  const alerts::Queue queue(host.state);
+  const std::vector<std::string> owed = TRY(queue.pending());
+  ledger::Ledger ledger = TRY(ledger::Ledger::open(host.state));
+  alerts::Dispatcher dispatcher(host, alert_journal(ledger));
+  TRY(dispatcher.resume());
+  dispatcher.close(Millis(0));
+  for (const std::string& id : owed) print_alert(TRY(queue.find(id)), arguments);
+  return TRY(queue.pending()).empty() ? exit_yes : exit_no;
+}
+
+}  // namespace
+
+Command alert_command() {
+  const Parameter json{"--json", "Print each alert as a line of JSON"};
+  return {.name = "alert",
+          .summary = "Test, list and acknowledge alerts",
+          .example = "cofferdam alert test",
+          .subcommands = {
+              {.name = "test",
+               .summary = "Send a test alert to every contact",
+               .example = "cofferdam alert test --config cofferdam.toml",
+               .parameters = {{"--config", "The config to use", "FILE"}, json},
+               .action = test_alerts},
+              {.name = "ack",
+               .summary = "Say that a person has seen an alert",
+               .example = "cofferdam alert ack 3f9a1c",
+               .parameters = {{"ID", "The alert's id, or its start", "", Arity::required},
+                              {"--by", "Who saw it (default: $USER)", "NAME"},
+                              json},
+               .action = acknowledge_alert},
+              {.name = "list",
+               .summary = "List alerts and how far each got",
+               .example = "cofferdam alert list --json",
+               .parameters = {json},
+               .action = list_alerts},
+              {.name = "retry",
+               .summary = "Try again to deliver the alerts that are still queued",
+               .example = "cofferdam alert retry",
+               .parameters = {json},
+               .action = retry_alerts},
+          }};
+}
+
+}  // namespace cofferdam::cli
