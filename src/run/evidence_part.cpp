@@ -1,9 +1,170 @@
+// Evidence for the four claims. The broker and the gateway record what passes them; this part watches the
+// output, searches transcripts and logs, and at the end records how much could have been seen.
+#include <fcntl.h>
+
+#include <map>
+#include <mutex>
+#include <set>
+
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "run/network_part.hpp"
 #include "run/parts.hpp"
+#include "run/secrets_part.hpp"
+#include "run/written_files.hpp"
 
 namespace cofferdam::run {
+namespace {
 
-std::unique_ptr<Part> make_evidence_part(Context& /*context*/) {
-  return std::make_unique<Part>();
+class EvidenceWatch final : public Part {
+ public:
+  explicit EvidenceWatch(Context& context) : context_(context) {}
+
+  Status begin() override {
+    if (secrets().matcher()->empty()) return {};
+    started_ = now();
+    // Held from now on, because a private home has no path once the sandbox has ended.
+    home_ = TRY(open_beneath(context_.sandbox().root(), context_.spec().home.substr(1), O_PATH | O_DIRECTORY));
+    return {};
+  }
+
+  void observe(const ledger::Event& event) override {
+    if (event.kind == "route.uninspected") {
+      const std::scoped_lock lock(mutex_);
+      uninspected_.insert(fmt::format("{}:{}", event.fields["host"].text(), event.fields["port"].dump()));
+    } else if (event.kind == "secret.sent" && !event.fields["blocked"].is_true()) {
+      const std::scoped_lock lock(mutex_);
+      sent_.insert(event.fields["secret"].text());
+    }
+  }
+
+  void observe_output(std::string_view stream, std::string_view bytes) override {
+    if (!home_) return;
+    const auto matcher = secrets().matcher();
+    const std::scoped_lock lock(output_mutex_);
+    const auto entry = streams_.try_emplace(std::string(stream), matcher).first;
+    entry->second.use(matcher);
+    const bool searched = entry->second.feed(bytes).has_value();
+    output_bytes_ += bytes.size();
+    record_output(entry->first, entry->second);
+    if (!searched) {
+      output_whole_ = false;
+      streams_.erase(entry);
+    }
+  }
+
+  Status finish(Ending& ending) override {
+    if (!home_) return {};
+    for (auto& [stream, searcher] : streams_) {
+      searcher.finish();
+      record_output(stream, searcher);
+    }
+    const WrittenFileSearch files = search_written_files();
+    record_coverage(files, context_.part<NetworkPart>().settle().has_value());
+    for (const std::string& name : exposed_) {
+      ending.summary.push_back(fmt::format("the secret {} was exposed; see `cofferdam report`", printable(name)));
+    }
+    return {};
+  }
+
+ private:
+  [[nodiscard]] SecretsPart& secrets() const { return context_.part<SecretsPart>(); }
+
+  void record_seen(const secrets::Match& match, std::string_view place, const std::string& detail) {
+    if (!recorded_.insert(fmt::format("{} {}", match.fingerprint, detail)).second) return;
+    exposed_.insert(match.name);
+    context_.record_later("secret.seen", Json::object({{"secret", match.name},
+                                                       {"fingerprint", match.fingerprint},
+                                                       {"place", place},
+                                                       {"detail", detail},
+                                                       {"encoding", secrets::name_of(match.encoding)}}));
+  }
+
+  void record_output(const std::string& stream, const secrets::Searcher& searcher) {
+    for (const secrets::Match& match : searcher.found()) record_seen(match, "output", stream);
+  }
+
+  WrittenFileSearch search_written_files() {
+    const sandbox::Spec& spec = context_.spec();
+    std::set<std::string> passed_over;
+    bool home_is_kept = false;
+    for (const sandbox::File& file : spec.files) {
+      if (!file.seed) passed_over.insert(file.path);
+    }
+    for (const sandbox::Mount& mount : spec.mounts) {
+      if (mount.source.empty()) continue;
+      passed_over.insert(mount.target);
+      home_is_kept = home_is_kept || mount.target == spec.home;
+    }
+    WrittenFileSearch files(secrets().matcher(), started_, std::move(passed_over));
+    files.search(home_.get(), spec.home, home_is_kept);
+    const std::size_t in_home = files.sightings().size();
+    for (const sandbox::Mount& mount : spec.mounts) {
+      if (mount.purpose != sandbox::Purpose::workspace || mount.source.empty()) continue;
+      if (const auto written = open_file(mount.upper.empty() ? mount.source : mount.upper, O_PATH | O_DIRECTORY)) {
+        files.search(written->get(), mount.target, false);
+      }
+    }
+
+    for (std::size_t index = 0; index < files.sightings().size(); ++index) {
+      const auto& [path, match] = files.sightings()[index];
+      if (const std::string_view kind = record_kind_of(path); !kind.empty()) record_seen(match, kind, path);
+      if (!home_is_kept || index >= in_home) continue;
+      context_.record_later("secret.stored", Json::object({{"secret", match.name},
+                                                           {"fingerprint", match.fingerprint},
+                                                           {"store", "home"},
+                                                           {"name", path}}));
+    }
+    return files;
+  }
+
+  void record_coverage(const WrittenFileSearch& files, bool broker_settled) {
+    std::set<std::string> watched;
+    for (const secrets::Watched& value : secrets().watched()) {
+      if (value.value.reveal().size() >= secrets::min_watched_size) watched.insert(value.name);
+    }
+    const auto record = [&](std::string_view claim, bool complete, const std::string& detail) {
+      const std::vector<std::string> names(watched.begin(), watched.end());
+      context_.record_later("secret.coverage", Json::object({{"claim", claim},
+                                                             {"complete", complete && broker_settled},
+                                                             {"detail", detail},
+                                                             {"secrets", names}}));
+    };
+    const bool all_seen = output_whole_ && files.missed() == 0;
+    record("seen", all_seen,
+           fmt::format("searched {} of output, {} transcripts and logs, tool results and inspected requests{}",
+                       format_size(output_bytes_), files.records_read(), all_seen ? "" : ", but not all to the end"));
+
+    const std::scoped_lock lock(mutex_);
+    const std::string traffic =
+        uninspected_.empty() ? "the broker inspected everything that left"
+                             : "traffic to " + join({uninspected_.begin(), uninspected_.end()}, ", ") + " is not inspected";
+    record("leaked", uninspected_.empty(), traffic);
+    // Once a value is out, its issuer can get it from elsewhere.
+    std::erase_if(watched, [&](const std::string& name) { return sent_.contains(name); });
+    record("used", uninspected_.empty(), traffic);
+  }
+
+  Context& context_;
+  Fd home_;  ///< Open only if there is something to watch for.
+  Time started_;
+
+  std::mutex output_mutex_;
+  std::map<std::string, secrets::Searcher> streams_;
+  std::uint64_t output_bytes_ = 0;
+  bool output_whole_ = true;
+  std::set<std::string> recorded_;
+  std::set<std::string> exposed_;
+
+  std::mutex mutex_;
+  std::set<std::string> uninspected_;
+  std::set<std::string> sent_;
+};
+
+}  // namespace
+
+std::unique_ptr<Part> make_evidence_part(Context& context) {
+  return std::make_unique<EvidenceWatch>(context);
 }
 
 }  // namespace cofferdam::run

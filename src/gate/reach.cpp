@@ -1,0 +1,203 @@
+#include "gate/reach.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "base/files.hpp"
+#include "base/path.hpp"
+#include "base/text.hpp"
+#include "secrets/detect_rules.hpp"
+#include "secrets/secret.hpp"
+
+namespace cofferdam::gate {
+namespace {
+
+constexpr std::size_t max_listed_credentials = 20;
+
+/// The other kinds change what may be done with a path, but not what it holds.
+bool replaces_content(const sandbox::Mount& mount) {
+  return mount.kind != sandbox::MountKind::guarded && mount.kind != sandbox::MountKind::pinned;
+}
+
+bool shows_host_content(const sandbox::Mount& mount) {
+  return mount.kind == sandbox::MountKind::read_only || mount.kind == sandbox::MountKind::writable ||
+         mount.kind == sandbox::MountKind::staged;
+}
+
+bool is_git_place(const Reachable& item) {
+  return secrets::rules::role_of(item.finding.path) == secrets::rules::FileRole::git_config;
+}
+
+/// The credentials in the variables and in the files made for the run.
+std::vector<secrets::Detection> detect_in_spec(const sandbox::Spec& spec, const secrets::ScanOptions& options) {
+  std::vector<secrets::Detection> all;
+  const auto add = [&](std::vector<secrets::Detection> found, std::string_view text, secrets::Finding place) {
+    for (const std::string_view value : options.known) {
+      const auto same = [&](const secrets::Detection& other) { return other.value == value; };
+      if (!text.contains(value) || std::ranges::any_of(found, same)) continue;
+      place.kind = secrets::known_value_kind;
+      place.fingerprint = secrets::fingerprint(value);
+      found.push_back({place, std::string(value)});
+    }
+    std::ranges::move(found, std::back_inserter(all));
+  };
+  for (const auto& [name, value] : spec.variables) add(secrets::detect_variable(name, value), value, {"$" + name, 0});
+  for (const sandbox::File& file : spec.files) {
+    add(secrets::detect(file.content, file.path), file.content, {file.path, 1});
+  }
+  return all;
+}
+
+std::string quoted_list(const std::set<std::string>& items) {
+  std::vector<std::string> quoted;
+  for (const std::string& item : items) {
+    if (quoted.size() < max_listed_credentials) quoted.push_back(Json(item).dump());
+  }
+  return "[" + join(quoted, ", ") + "]";
+}
+
+std::string describe_mends(const std::vector<Reachable>& stopping) {
+  std::set<std::string> paths;
+  std::set<std::string> prints;
+  for (const Reachable& item : stopping) {
+    if (item.can_be_hidden()) paths.insert(item.finding.path);
+    prints.insert(item.finding.fingerprint);
+  }
+  std::string hide = "[files] hide = " + quoted_list(paths);
+  if (paths.empty()) {
+    hide = stopping[0].is_variable() ? "take it out of [env]" : "take it out of the file (git remote set-url)";
+  }
+  return fmt::format(
+      "Mend it in cofferdam.toml in one of three ways:\n"
+      "  broker it: move it into [secrets.NAME], and name that as the `secret` of a [[route]]\n"
+      "  hide it:   {}\n"
+      "  accept it: [gate] accept = {}",
+      hide, quoted_list(prints));
+}
+
+}  // namespace
+
+bool Reachable::can_be_hidden() const {
+  return !source.empty() && !(is_git_place(*this) && finding.path.contains(".git/"));
+}
+
+const sandbox::Mount* mount_holding(const sandbox::Spec& spec, const std::string& path) {
+  const sandbox::Mount* top = nullptr;
+  for (const sandbox::Mount& mount : spec.mounts) {
+    if (!replaces_content(mount) || !is_within(path, mount.target)) continue;
+    if (top == nullptr || mount.target.size() >= top->target.size()) top = &mount;
+  }
+  return top;
+}
+
+std::vector<ReachTree> trees_in_reach(const sandbox::Spec& spec, const std::string& state) {
+  std::vector<ReachTree> trees;
+  for (const sandbox::Mount& mount : spec.mounts) {
+    if (mount.purpose == sandbox::Purpose::system || !shows_host_content(mount)) continue;
+    if (mount_holding(spec, mount.target) != &mount) continue;
+    ReachTree tree{mount.source, mount.target, mount.purpose, {}};
+    bool whole = false;
+    const auto cover = [&](const std::string& path, const std::string& top) {
+      if (path != top && is_within(path, top)) tree.covered.push_back(relative_path(path, top));
+    };
+    for (const sandbox::Mount& other : spec.mounts) {
+      if (replaces_content(other)) cover(other.target, mount.target);
+    }
+    for (const sandbox::File& file : spec.files) {
+      if (file.seed) continue;
+      cover(file.path, mount.target);
+      whole = whole || file.path == mount.target;
+    }
+    cover(state, mount.source);
+    if (!whole) trees.push_back(std::move(tree));
+  }
+  return trees;
+}
+
+Result<Reach> search_reach(const sandbox::Spec& spec, const std::string& state,
+                           const secrets::ScanOptions& options) {
+  Reach reach;
+  for (secrets::Detection& detection : detect_in_spec(spec, options)) {
+    reach.found.push_back({std::move(detection.finding), ""});
+  }
+  secrets::ScanResult total;
+  for (ReachTree& tree : trees_in_reach(spec, state)) {
+    secrets::ScanOptions own = options;
+    own.exclude = std::move(tree.covered);
+    if (tree.purpose == sandbox::Purpose::program) own.known.clear();
+    secrets::ScanResult result = TRY(secrets::scan(tree.source, own));
+    for (secrets::Finding& finding : std::exchange(result.findings, {})) {
+      std::string source = finding.path;
+      finding.path = normalise_path(join_path(tree.target, relative_path(source, tree.source)));
+      reach.found.push_back({std::move(finding), std::move(source)});
+    }
+    total.add(std::move(result));
+  }
+  reach.variables = spec.variables.size();
+  reach.files = total.files;
+  reach.cached = total.cached;
+  reach.skipped = total.skipped;
+  return reach;
+}
+
+std::vector<secrets::Detection> values_in_reach(const sandbox::Spec& spec, const std::vector<Reachable>& found,
+                                                const secrets::ScanOptions& options) {
+  std::set<std::string> wanted;
+  std::set<std::string> sources;
+  for (const Reachable& item : found) {
+    if (wanted.insert(item.finding.fingerprint).second) sources.insert(item.source);
+  }
+  std::vector<secrets::Detection> values;
+  for (const std::string& source : sources) {
+    auto detections = source.empty() ? detect_in_spec(spec, options) : secrets::detect_in_file(source, options);
+    if (!detections) continue;
+    for (secrets::Detection& detection : *detections) {
+      if (wanted.erase(detection.finding.fingerprint) > 0) values.push_back(std::move(detection));
+    }
+  }
+  return values;
+}
+
+std::string list_reachable(const std::vector<Reachable>& found) {
+  const Time time = now();
+  std::vector<std::string> lines;
+  for (const Reachable& item : found) {
+    if (lines.size() == max_listed_credentials) {
+      lines.push_back(fmt::format("  and {} more, which `cofferdam scan` lists", found.size() - lines.size()));
+      break;
+    }
+    lines.push_back("  " + item.finding.describe(time));
+  }
+  return join(lines, "\n");
+}
+
+void report_reach(const Reach& reach, const std::vector<Reachable>& stopping, Report& report) {
+  const auto group_of = [](const Reachable& item) -> std::string_view {
+    if (item.is_variable()) return "environment";
+    return is_git_place(item) ? "git" : "files";
+  };
+  const auto add = [&](std::string_view group, const std::string& searched) {
+    const auto in_group = [&](std::vector<Reachable> items) {
+      std::erase_if(items, [&](const Reachable& item) { return group_of(item) != group; });
+      return items;
+    };
+    const std::string id = fmt::format("credentials.{}", group);
+    if (const std::vector<Reachable> bad = in_group(stopping); !bad.empty()) {
+      report.add(id, Outcome::fail,
+                 fmt::format("the agent could read {}:\n{}\n{}", counted(bad.size(), "long-lived credential"),
+                             list_reachable(bad), describe_mends(bad)));
+    } else if (const std::vector<Reachable> rest = in_group(reach.found); !rest.empty()) {
+      report.add(id, Outcome::pass,
+                 fmt::format("searched {}; these are accepted or short-lived:\n{}", searched, list_reachable(rest)));
+    } else {
+      report.add(id, Outcome::pass, fmt::format("no credential in {}", searched));
+    }
+  };
+  add("environment", counted(reach.variables, "variable"));
+  add("files", fmt::format("{} ({} known from the cache); {}", counted(reach.files, "file"), reach.cached,
+                           reach.skipped.describe()));
+  add("git", "git's remotes and settings among those files");
+  report.remarks.push_back(fmt::format("{} scanned, {} skipped", counted(reach.files, "file"), reach.skipped.total()));
+}
+
+}  // namespace cofferdam::gate

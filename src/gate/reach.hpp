@@ -1,0 +1,58 @@
+// Credentials in reach: what a process inside a sandbox could read, worked out from its spec.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/error.hpp"
+#include "gate/report.hpp"
+#include "sandbox/spec.hpp"
+#include "secrets/scan.hpp"
+
+namespace cofferdam::gate {
+
+/// A file or folder of the host's that shows inside.
+struct ReachTree {
+  std::string source;
+  std::string target;
+  sandbox::Purpose purpose;
+  std::vector<std::string> covered;  ///< What other mounts and files hide, relative to it.
+};
+
+/// Every mount but the system's. `state` is the state folder, which never shows inside another.
+std::vector<ReachTree> trees_in_reach(const sandbox::Spec& spec, const std::string& state);
+/// The mount that `path`, inside, lies on. Null for the sandbox's own root.
+const sandbox::Mount* mount_holding(const sandbox::Spec& spec, const std::string& path);
+
+struct Reachable {
+  secrets::Finding finding;  ///< With its path inside.
+  std::string source;        ///< The file on the host. Empty for a variable or a file made for the run.
+
+  [[nodiscard]] bool is_variable() const { return finding.line == 0; }
+  /// A variable, or a place where git keeps remotes: hiding a file is no mend for these.
+  [[nodiscard]] bool can_be_hidden() const;
+};
+
+struct Reach {
+  std::vector<Reachable> found;
+  std::size_t variables = 0;
+  std::size_t files = 0;
+  std::size_t cached = 0;
+  secrets::Skipped skipped;
+};
+
+/// Searches the variables, the files made for the run and the trees. `options.known` is not looked for in
+/// programs' installations, so that a token which changes often does not defeat their cache.
+Result<Reach> search_reach(const sandbox::Spec& spec, const std::string& state,
+                           const secrets::ScanOptions& options);
+/// Reads the values of `found` again. One that has gone since the search is left out.
+std::vector<secrets::Detection> values_in_reach(const sandbox::Spec& spec, const std::vector<Reachable>& found,
+                                                const secrets::ScanOptions& options);
+
+/// A line for each, up to a screenful.
+std::string list_reachable(const std::vector<Reachable>& found);
+/// Adds credentials.environment, credentials.files and credentials.git, which fail for those of `stopping`
+/// and then name the three mends. `reach.found` are all that were found, whether they stop the run or not.
+void report_reach(const Reach& reach, const std::vector<Reachable>& stopping, Report& report);
+
+}  // namespace cofferdam::gate

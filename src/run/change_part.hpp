@@ -1,0 +1,15 @@
+// The fingerprint of the run's setup, for the other parts: `context.part<ChangePart>()`.
+#pragma once
+
+#include "gate/fingerprint.hpp"
+#include "run/part.hpp"
+
+namespace cofferdam::run {
+
+class ChangePart : public Part {
+ public:
+  /// From `attach` on, on the session's own thread. A part with a slow check repeats it if the setup is new.
+  virtual Result<gate::SetupChange> change() = 0;
+};
+
+}  // namespace cofferdam::run
