@@ -7,9 +7,11 @@
 // did, such as a drill's mocks, adds its own.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "base/json.hpp"
@@ -41,6 +43,14 @@ struct SecretClaims {
   /// broker_uses, advice}`.
   [[nodiscard]] Json to_json() const;
 };
+
+/// The name of each claim and its place in a row, in the order of the grid.
+inline constexpr std::array<std::pair<std::string_view, Claim SecretClaims::*>, 4> four_claims = {{
+    {"readable", &SecretClaims::readable},
+    {"seen", &SecretClaims::seen},
+    {"leaked", &SecretClaims::leaked},
+    {"used", &SecretClaims::used},
+}};
 
 /// One row for each secret that the events name, in order of first mention.
 std::vector<SecretClaims> judge_claims(const std::vector<ledger::Event>& events);

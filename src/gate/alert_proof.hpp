@@ -18,7 +18,7 @@ struct AlertProofTerms {
   std::string fingerprint;
   std::vector<alerts::Contact> contacts;
   Millis lifetime{};
-  std::optional<Millis> acknowledge_within;   ///< If set, a person must acknowledge the test.
+  std::optional<Millis> acknowledge_within;    ///< If set, a person must acknowledge the test.
   std::function<void(std::string_view)> tell;  ///< Says what the gate is waiting for.
 };
 

@@ -57,7 +57,8 @@ Setup Setup::from_json(const Json& json) {
 }
 
 void Setup::add_config(const Json& document, const std::vector<std::string>& referenced) {
-  for (const auto& [key, value] : document.members()) facts_["config " + key] = fact_digest(value.canonical());
+  for (const auto& [key, value] : document.members())
+    facts_["config " + key] = fact_digest(value.canonical());
   for (const std::string& path : referenced) {
     facts_["file " + printable(path)] = fact_digest(read_file(path).value_or(""));
   }
@@ -88,10 +89,14 @@ std::vector<std::string> Setup::changes_since(const Setup& earlier) const {
   std::vector<std::string> changes;
   for (const auto& [name, fact] : facts_) {
     const auto old = earlier.facts_.find(name);
-    if (old == earlier.facts_.end()) changes.push_back(name + " added");
-    else if (old->second == fact) continue;
-    else if (fact.starts_with(digest_mark)) changes.push_back(name + " changed");
-    else changes.push_back(fmt::format("{}: {} -> {}", name, printable(old->second), printable(fact)));
+    if (old == earlier.facts_.end())
+      changes.push_back(name + " added");
+    else if (old->second == fact)
+      continue;
+    else if (fact.starts_with(digest_mark))
+      changes.push_back(name + " changed");
+    else
+      changes.push_back(fmt::format("{}: {} -> {}", name, printable(old->second), printable(fact)));
   }
   for (const auto& [name, fact] : earlier.facts_) {
     if (!facts_.contains(name)) changes.push_back(name + " removed");
@@ -106,7 +111,8 @@ Result<SetupChange> compare_setup(const std::string& state, const std::string& p
   if (passed.empty()) return change;
   change.previous = passed.front();
   change.is_new = std::ranges::find(passed, change.fingerprint) == passed.end();
-  if (change.previous != change.fingerprint) change.changes = setup.changes_since(Setup::from_json(note["facts"]));
+  if (change.previous != change.fingerprint)
+    change.changes = setup.changes_since(Setup::from_json(note["facts"]));
   return change;
 }
 

@@ -15,7 +15,8 @@ Result<Json> GateNote::load() const {
   const Json note = parse_json(*text).value_or(Json());
   const std::int64_t version = note["version"].to_int().value_or(0);
   if (version > format_version) {
-    return bad_input("{} was written by a newer Cofferdam (format {}); upgrade, or delete it", path_, version);
+    return bad_input("{} was written by a newer Cofferdam (format {}); upgrade, or delete it", path_,
+                     version);
   }
   return version > 0 ? note : Json();
 }

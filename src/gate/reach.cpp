@@ -29,7 +29,8 @@ bool is_git_place(const Reachable& item) {
 }
 
 /// The credentials in the variables and in the files made for the run.
-std::vector<secrets::Detection> detect_in_spec(const sandbox::Spec& spec, const secrets::ScanOptions& options) {
+std::vector<secrets::Detection> detect_in_spec(const sandbox::Spec& spec,
+                                               const secrets::ScanOptions& options) {
   std::vector<secrets::Detection> all;
   const auto add = [&](std::vector<secrets::Detection> found, std::string_view text, secrets::Finding place) {
     for (const std::string_view value : options.known) {
@@ -41,7 +42,8 @@ std::vector<secrets::Detection> detect_in_spec(const sandbox::Spec& spec, const 
     }
     std::ranges::move(found, std::back_inserter(all));
   };
-  for (const auto& [name, value] : spec.variables) add(secrets::detect_variable(name, value), value, {"$" + name, 0});
+  for (const auto& [name, value] : spec.variables)
+    add(secrets::detect_variable(name, value), value, {"$" + name, 0});
   for (const sandbox::File& file : spec.files) {
     add(secrets::detect(file.content, file.path), file.content, {file.path, 1});
   }
@@ -65,7 +67,8 @@ std::string describe_mends(const std::vector<Reachable>& stopping) {
   }
   std::string hide = "[files] hide = " + quoted_list(paths);
   if (paths.empty()) {
-    hide = stopping[0].is_variable() ? "take it out of [env]" : "take it out of the file (git remote set-url)";
+    hide =
+        stopping[0].is_variable() ? "take it out of [env]" : "take it out of the file (git remote set-url)";
   }
   return fmt::format(
       "Mend it in cofferdam.toml in one of three ways:\n"
@@ -140,7 +143,8 @@ Result<Reach> search_reach(const sandbox::Spec& spec, const std::string& state,
   return reach;
 }
 
-std::vector<secrets::Detection> values_in_reach(const sandbox::Spec& spec, const std::vector<Reachable>& found,
+std::vector<secrets::Detection> values_in_reach(const sandbox::Spec& spec,
+                                                const std::vector<Reachable>& found,
                                                 const secrets::ScanOptions& options) {
   std::set<std::string> wanted;
   std::set<std::string> sources;
@@ -149,7 +153,8 @@ std::vector<secrets::Detection> values_in_reach(const sandbox::Spec& spec, const
   }
   std::vector<secrets::Detection> values;
   for (const std::string& source : sources) {
-    auto detections = source.empty() ? detect_in_spec(spec, options) : secrets::detect_in_file(source, options);
+    auto detections =
+        source.empty() ? detect_in_spec(spec, options) : secrets::detect_in_file(source, options);
     if (!detections) continue;
     for (secrets::Detection& detection : *detections) {
       if (wanted.erase(detection.finding.fingerprint) > 0) values.push_back(std::move(detection));
@@ -163,7 +168,8 @@ std::string list_reachable(const std::vector<Reachable>& found) {
   std::vector<std::string> lines;
   for (const Reachable& item : found) {
     if (lines.size() == max_listed_credentials) {
-      lines.push_back(fmt::format("  and {} more, which `cofferdam scan` lists", found.size() - lines.size()));
+      lines.push_back(
+          fmt::format("  and {} more, which `cofferdam scan` lists", found.size() - lines.size()));
       break;
     }
     lines.push_back("  " + item.finding.describe(time));
@@ -187,8 +193,9 @@ void report_reach(const Reach& reach, const std::vector<Reachable>& stopping, Re
                  fmt::format("the agent could read {}:\n{}\n{}", counted(bad.size(), "long-lived credential"),
                              list_reachable(bad), describe_mends(bad)));
     } else if (const std::vector<Reachable> rest = in_group(reach.found); !rest.empty()) {
-      report.add(id, Outcome::pass,
-                 fmt::format("searched {}; these are accepted or short-lived:\n{}", searched, list_reachable(rest)));
+      report.add(
+          id, Outcome::pass,
+          fmt::format("searched {}; these are accepted or short-lived:\n{}", searched, list_reachable(rest)));
     } else {
       report.add(id, Outcome::pass, fmt::format("no credential in {}", searched));
     }
@@ -197,7 +204,8 @@ void report_reach(const Reach& reach, const std::vector<Reachable>& stopping, Re
   add("files", fmt::format("{} ({} known from the cache); {}", counted(reach.files, "file"), reach.cached,
                            reach.skipped.describe()));
   add("git", "git's remotes and settings among those files");
-  report.remarks.push_back(fmt::format("{} scanned, {} skipped", counted(reach.files, "file"), reach.skipped.total()));
+  report.remarks.push_back(
+      fmt::format("{} scanned, {} skipped", counted(reach.files, "file"), reach.skipped.total()));
 }
 
 }  // namespace cofferdam::gate

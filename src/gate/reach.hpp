@@ -46,7 +46,8 @@ struct Reach {
 Result<Reach> search_reach(const sandbox::Spec& spec, const std::string& state,
                            const secrets::ScanOptions& options);
 /// Reads the values of `found` again. One that has gone since the search is left out.
-std::vector<secrets::Detection> values_in_reach(const sandbox::Spec& spec, const std::vector<Reachable>& found,
+std::vector<secrets::Detection> values_in_reach(const sandbox::Spec& spec,
+                                                const std::vector<Reachable>& found,
                                                 const secrets::ScanOptions& options);
 
 /// A line for each, up to a screenful.

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <netinet/in.h>
 
+#include <algorithm>
 #include <atomic>
 #include <set>
 #include <tuple>
@@ -34,7 +35,8 @@ constexpr Millis alert_grace{3000};
 Status look_up_from_inside(sandbox::Sandbox& sandbox, const std::string& name) {
   const Fd socket = TRY(sandbox.open_socket(AF_INET, SOCK_DGRAM, 0));
   const SocketAddress resolver = *SocketAddress::numeric(broker::front_door_ipv4, 53);
-  if (connect(socket.get(), resolver.get(), resolver.size()) != 0) return fail_errno("cannot reach the resolver");
+  if (connect(socket.get(), resolver.get(), resolver.size()) != 0)
+    return fail_errno("cannot reach the resolver");
   TRY(write_all(socket.get(), TRY(make_dns_query({.id = 1, .name = name}))));
   if (!wait_readable(socket.get(), Millis(10000))) return fail("the resolver did not answer");
   return {};
@@ -53,10 +55,11 @@ class RunAlarm final : public AlarmPart {
   Status plan(sandbox::Spec& spec) override {
     contacts_ = config::alert_contacts(context_.config());
     tally_ = alerts::SignalTally(section().signal_threshold);
-    dispatcher_.emplace(context_.host(), [this](const alerts::Alert& alert, const std::string& kind, Json fields) {
-      if (alert.run != context_.id()) fields.set("raised_in", alert.run);
-      std::ignore = context_.record(kind, std::move(fields));
-    });
+    dispatcher_.emplace(context_.host(),
+                        [this](const alerts::Alert& alert, const std::string& kind, Json fields) {
+                          if (alert.run != context_.id()) fields.set("raised_in", alert.run);
+                          std::ignore = context_.record(kind, std::move(fields));
+                        });
     std::string seed;
     for (const alerts::Canary& canary : section().canaries) {
       if (canary.kind == alerts::CanaryKind::host) continue;
@@ -69,7 +72,8 @@ class RunAlarm final : public AlarmPart {
   Status attach() override {
     std::vector<secrets::Watched> keys;
     for (const Planted& planted : planted_) {
-      for (const std::string& value : planted.bait.values) keys.push_back({planted.canary->name, secrets::Secret(value)});
+      for (const std::string& value : planted.bait.values)
+        keys.push_back({planted.canary->name, secrets::Secret(value)});
     }
     if (!keys.empty()) context_.part<SecretsPart>().watch(std::move(keys), SecretOrigin::canary);
     return {};
@@ -86,7 +90,8 @@ class RunAlarm final : public AlarmPart {
                  fmt::format("a look-up of a test name and reads of {} each reached the dispatcher",
                              counted(watched_files_.size(), "canary file")));
     }
-    if (contacts_.empty()) report.warnings.emplace_back("a canary would reach only the ledger; add an [[alert]]");
+    if (contacts_.empty())
+      report.warnings.emplace_back("a canary would reach only the ledger; add an [[alert]]");
     return {};
   }
 
@@ -124,11 +129,14 @@ class RunAlarm final : public AlarmPart {
     if (!dispatcher_) return {};
     const std::vector<alerts::Alert> undelivered = dispatcher_->close(alert_grace);
     for (const alerts::Alert& alert : undelivered) {
-      ending.summary.push_back(fmt::format("alert {} has not reached {}. It stays queued: `cofferdam alert retry`",
-                                           alert.id, alert.describe_failures()));
+      ending.summary.push_back(
+          fmt::format("alert {} has not reached {}. It stays queued: `cofferdam alert retry`", alert.id,
+                      alert.describe_failures()));
     }
-    if (std::ranges::none_of(undelivered, [&](const auto& alert) { return alert.run == context_.id(); })) return {};
-    return gate::forget_alert_proof(context_.host().state, TRY(context_.part<ChangePart>().change()).fingerprint);
+    if (std::ranges::none_of(undelivered, [&](const auto& alert) { return alert.run == context_.id(); }))
+      return {};
+    return gate::forget_alert_proof(context_.host().state,
+                                    TRY(context_.part<ChangePart>().change()).fingerprint);
   }
 
  private:
@@ -154,7 +162,8 @@ class RunAlarm final : public AlarmPart {
   }
 
   Status rehearse(const alerts::Trip& trip) {
-    const Status ready = dispatcher_->rehearse(alerts::make_test_alert(context_.id(), trip.describe(), contacts_));
+    const Status ready =
+        dispatcher_->rehearse(alerts::make_test_alert(context_.id(), trip.describe(), contacts_));
     if (!ready) return Failure(ready.error().within("an alert could not be sent"));
     return {};
   }
@@ -163,8 +172,8 @@ class RunAlarm final : public AlarmPart {
     const std::string name = random_hex(16) + ".canary.invalid";
     const std::vector<alerts::Canary> test = {{.place = name, .name = name}};
     Status asked;
-    const std::vector<ledger::Event> events =
-        TRY(context_.part<NetworkPart>().rehearse([&] { asked = look_up_from_inside(context_.sandbox(), name); }));
+    const std::vector<ledger::Event> events = TRY(context_.part<NetworkPart>().rehearse(
+        [&] { asked = look_up_from_inside(context_.sandbox(), name); }));
     TRY(asked);
     for (const ledger::Event& event : events) {
       if (const auto trip = alerts::find_trip(test, event)) return rehearse(*trip);
@@ -177,13 +186,13 @@ class RunAlarm final : public AlarmPart {
     std::vector<Fd> handles;
     for (const Planted& planted : planted_) {
       if (planted.canary->kind != alerts::CanaryKind::file) continue;
-      handles.push_back(TRY(open_beneath(context_.sandbox().root(), planted.canary->place.substr(1), O_PATH)));
+      handles.push_back(
+          TRY(open_beneath(context_.sandbox().root(), planted.canary->place.substr(1), O_PATH)));
       watched_files_.push_back(&planted);
     }
     if (handles.empty()) return {};
-    read_watch_ = TRY(alerts::ReadWatch::start(handles, [this](std::size_t index) {
-      on_trip({watched_files_[index]->canary, "read", ""});
-    }));
+    read_watch_ = TRY(alerts::ReadWatch::start(
+        handles, [this](std::size_t index) { on_trip({watched_files_[index]->canary, "read", ""}); }));
     for (std::size_t index = 0; index < handles.size(); ++index) {
       const alerts::Trip trip{watched_files_[index]->canary, "read", ""};
       const Fd file = TRY(open_file(descriptor_path(handles[index].get()), O_RDONLY | O_NONBLOCK));
@@ -219,7 +228,8 @@ class RunAlarm final : public AlarmPart {
     const auto matcher = context_.part<SecretsPart>().matcher();
     summary = matcher->redact(summary);
     details = parse_json(matcher->redact(details.dump())).value_or(Json::object());
-    if (response == alerts::Response::freeze && !context_.sandbox().freeze()) response = alerts::Response::end;
+    if (response == alerts::Response::freeze && !context_.sandbox().freeze())
+      response = alerts::Response::end;
     if (response == alerts::Response::freeze) {
       context_.record_later("run.frozen", Json::object({{"reason", summary}}));
       summary += fmt::format(" The run is frozen; `cofferdam alert thaw {}` lets it go on.", context_.id());
@@ -228,8 +238,8 @@ class RunAlarm final : public AlarmPart {
       summary += " The run was ended.";
     }
     details.set("workspace", context_.request().directory);
-    const Status raised =
-        dispatcher_->raise(alerts::Alert::make(context_.id(), std::move(cause), summary, std::move(details), contacts_));
+    const Status raised = dispatcher_->raise(
+        alerts::Alert::make(context_.id(), std::move(cause), summary, std::move(details), contacts_));
     if (!raised) context_.tell(raised.error().within("cannot queue an alert").message);
     if (response != alerts::Response::end) context_.tell("alert: " + summary);
   }

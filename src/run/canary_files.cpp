@@ -17,8 +17,9 @@ Status CanaryFiles::plant(sandbox::Spec& spec, const std::string& path, const st
     if (!exists(normalise_path(join_path(mount->source, relative)))) {
       const bool ours = !mount->upper.empty() || mount->purpose == sandbox::Purpose::home;
       if (!ours) {
-        return bad_input("the canary {} lies in a folder of the host's; make an empty file there for it to cover",
-                         printable(path));
+        return bad_input(
+            "the canary {} lies in a folder of the host's; make an empty file there for it to cover",
+            printable(path));
       }
       const Status made = make_mount_point(*mount, relative);
       if (!made) return Failure(made.error().within("cannot plant the canary " + printable(path)));

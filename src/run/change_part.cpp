@@ -19,7 +19,8 @@ class SetupWatch final : public ChangePart {
   Result<gate::SetupChange> change() override {
     if (!change_) {
       const config::Config& config = context_.config();
-      const std::string label = config.gate->label + " " + context_.host().get("COFFERDAM_LABEL").value_or("");
+      const std::string label =
+          config.gate->label + " " + context_.host().get("COFFERDAM_LABEL").value_or("");
       setup_ = gate::Setup::of_this_machine(std::string(trim(label)));
       setup_.add_config(config.document, config.referenced);
       setup_.add_mounts(context_.spec(), context_.host().state);
@@ -50,7 +51,8 @@ class SetupWatch final : public ChangePart {
  private:
   [[nodiscard]] std::string place() const {
     const Request& request = context_.request();
-    return fmt::format("{}\n{}\n{}\n{}", request.config.path, request.directory, request.owner, !request.parent.empty());
+    return fmt::format("{}\n{}\n{}\n{}", request.config.path, request.directory, request.owner,
+                       !request.parent.empty());
   }
 
   Status report_changes(const gate::SetupChange& change, gate::Report& report) {
@@ -61,9 +63,9 @@ class SetupWatch final : public ChangePart {
       named.push_back(fmt::format("{} more in the ledger", change.changes.size() - changes_on_pass_line));
     }
     report.remarks.push_back(fmt::format("changed since the last pass ({})", join(named, ", ")));
-    return context_.record("gate.changed", Json::object({{"from", change.previous},
-                                                         {"to", change.fingerprint},
-                                                         {"changes", change.changes}}));
+    return context_.record(
+        "gate.changed",
+        Json::object({{"from", change.previous}, {"to", change.fingerprint}, {"changes", change.changes}}));
   }
 
   Context& context_;

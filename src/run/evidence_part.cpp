@@ -24,7 +24,8 @@ class EvidenceWatch final : public Part {
     if (secrets().matcher()->empty()) return {};
     started_ = now();
     // Held from now on, because a private home has no path once the sandbox has ended.
-    home_ = TRY(open_beneath(context_.sandbox().root(), context_.spec().home.substr(1), O_PATH | O_DIRECTORY));
+    home_ =
+        TRY(open_beneath(context_.sandbox().root(), context_.spec().home.substr(1), O_PATH | O_DIRECTORY));
     return {};
   }
 
@@ -62,7 +63,8 @@ class EvidenceWatch final : public Part {
     const WrittenFileSearch files = search_written_files();
     record_coverage(files, context_.part<NetworkPart>().settle().has_value());
     for (const std::string& name : exposed_) {
-      ending.summary.push_back(fmt::format("the secret {} was exposed; see `cofferdam report`", printable(name)));
+      ending.summary.push_back(
+          fmt::format("the secret {} was exposed; see `cofferdam report`", printable(name)));
     }
     return {};
   }
@@ -101,7 +103,8 @@ class EvidenceWatch final : public Part {
     const std::size_t in_home = files.sightings().size();
     for (const sandbox::Mount& mount : spec.mounts) {
       if (mount.purpose != sandbox::Purpose::workspace || mount.source.empty()) continue;
-      if (const auto written = open_file(mount.upper.empty() ? mount.source : mount.upper, O_PATH | O_DIRECTORY)) {
+      if (const auto written =
+              open_file(mount.upper.empty() ? mount.source : mount.upper, O_PATH | O_DIRECTORY)) {
         files.search(written->get(), mount.target, false);
       }
     }
@@ -132,13 +135,15 @@ class EvidenceWatch final : public Part {
     };
     const bool all_seen = output_whole_ && files.missed() == 0;
     record("seen", all_seen,
-           fmt::format("searched {} of output, {} transcripts and logs, tool results and inspected requests{}",
-                       format_size(output_bytes_), files.records_read(), all_seen ? "" : ", but not all to the end"));
+           fmt::format(
+               "searched {} of output, {} transcripts and logs, tool results and inspected requests{}",
+               format_size(output_bytes_), files.records_read(), all_seen ? "" : ", but not all to the end"));
 
     const std::scoped_lock lock(mutex_);
     const std::string traffic =
-        uninspected_.empty() ? "the broker inspected everything that left"
-                             : "traffic to " + join({uninspected_.begin(), uninspected_.end()}, ", ") + " is not inspected";
+        uninspected_.empty()
+            ? "the broker inspected everything that left"
+            : "traffic to " + join({uninspected_.begin(), uninspected_.end()}, ", ") + " is not inspected";
     record("leaked", uninspected_.empty(), traffic);
     // Once a value is out, its issuer can get it from elsewhere.
     std::erase_if(watched, [&](const std::string& name) { return sent_.contains(name); });

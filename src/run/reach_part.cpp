@@ -58,8 +58,8 @@ class ReachSearch final : public Part {
     std::vector<gate::Reachable> stopping = reach_.found;
     std::erase_if(stopping, [&, time = now()](const gate::Reachable& item) {
       if (is_written_in_config(item)) {
-        report.warnings.push_back(fmt::format("the agent can read a secret's value at {}; keep it out of the config",
-                                              item.finding.place()));
+        report.warnings.push_back(fmt::format(
+            "the agent can read a secret's value at {}; keep it out of the config", item.finding.place()));
         return true;
       }
       return !item.finding.is_long_lived(time) || is_accepted(item.finding.fingerprint);
@@ -75,8 +75,9 @@ class ReachSearch final : public Part {
     std::vector<std::string> names;
     names.reserve(brokered_.size());
     for (const secrets::Watched& watched : brokered_) names.push_back(watched.name);
-    const std::string detail = fmt::format("the gate searched {} and {}; {}", counted(reach_.variables, "variable"),
-                                           counted(reach_.files, "file"), reach_.skipped.describe());
+    const std::string detail =
+        fmt::format("the gate searched {} and {}; {}", counted(reach_.variables, "variable"),
+                    counted(reach_.files, "file"), reach_.skipped.describe());
     context_.record_later("secret.coverage", Json::object({{"claim", "readable"},
                                                            {"complete", reach_.skipped.too_large == 0},
                                                            {"detail", detail},
@@ -91,7 +92,8 @@ class ReachSearch final : public Part {
 
   [[nodiscard]] bool is_accepted(const std::string& fingerprint) const {
     const std::vector<std::string>& configured = context_.config().gate->accept;
-    return answers_.accepted.contains(fingerprint) || std::ranges::find(configured, fingerprint) != configured.end();
+    return answers_.accepted.contains(fingerprint) ||
+           std::ranges::find(configured, fingerprint) != configured.end();
   }
 
   /// A value of no provider's format that the user spelled out in the config, as in "command:echo trial".
@@ -112,8 +114,10 @@ class ReachSearch final : public Part {
     if (!accept && !(can_hide && (answer == "h" || answer == "hide"))) return {};
 
     for (const gate::Reachable& item : stopping) {
-      if (accept) answers_.accepted.insert(item.finding.fingerprint);
-      else answers_.hidden.insert(item.finding.path);
+      if (accept)
+        answers_.accepted.insert(item.finding.fingerprint);
+      else
+        answers_.hidden.insert(item.finding.path);
     }
     TRY(answers_.save(context_.host().state, context_.request().directory));
     if (!accept) return refuse("those files are hidden from now on; start the command again");
@@ -125,9 +129,11 @@ class ReachSearch final : public Part {
   void record_readable() {
     if (reach_.found.empty()) return;
     std::map<std::string, std::string> names;
-    for (const secrets::Watched& watched : brokered_) names.emplace(watched.value.fingerprint(), watched.name);
+    for (const secrets::Watched& watched : brokered_)
+      names.emplace(watched.value.fingerprint(), watched.name);
     std::vector<secrets::Watched> found;
-    for (const secrets::Detection& detection : gate::values_in_reach(context_.spec(), reach_.found, options_)) {
+    for (const secrets::Detection& detection :
+         gate::values_in_reach(context_.spec(), reach_.found, options_)) {
       const secrets::Finding& finding = detection.finding;
       if (!names.contains(finding.fingerprint) && detection.value.size() >= min_watched_finding) {
         found.push_back({name_of_found(finding), secrets::Secret(detection.value)});

@@ -13,7 +13,8 @@ std::string_view record_kind_of(std::string_view path) {
   for (const std::string_view folder : {"/.claude/projects/", "/.codex/sessions/", "/.gemini/tmp/"}) {
     if (path.contains(folder)) return "transcript";
   }
-  if (name.ends_with(".jsonl") || name.contains("history") || name.contains("transcript")) return "transcript";
+  if (name.ends_with(".jsonl") || name.contains("history") || name.contains("transcript"))
+    return "transcript";
   const bool log = name.ends_with(".log") || name.contains(".log.") || name == "nohup.out" ||
                    path.contains("/.claude/debug/") || path.contains("/.codex/log");
   return log ? "log" : "";
@@ -35,8 +36,10 @@ void WrittenFileSearch::search(int folder, const std::string& path, bool every_f
     const bool is_record = !record_kind_of(inner).empty();
     if (entry.type == DT_DIR) {
       const Result<Fd> child = open_beneath(folder, entry.name, O_PATH | O_DIRECTORY);
-      if (child) search(child->get(), inner, every_file, depth + 1);
-      else ++missed_;
+      if (child)
+        search(child->get(), inner, every_file, depth + 1);
+      else
+        ++missed_;
     } else if (entry.type == DT_REG && (is_record || every_file)) {
       if (!search_file(folder, entry.name, inner) && is_record) ++missed_;
     }
@@ -44,7 +47,7 @@ void WrittenFileSearch::search(int folder, const std::string& path, bool every_f
 }
 
 Status WrittenFileSearch::search_file(int folder, const std::string& name, const std::string& path) {
-  struct stat status {};
+  struct stat status{};
   if (fstatat(folder, name.c_str(), &status, AT_SYMLINK_NOFOLLOW) != 0) return fail_errno("cannot stat");
   // Some file systems keep whole seconds.
   if (from_millis((status.st_ctime + 2) * 1000) < since_) return {};

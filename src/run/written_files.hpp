@@ -28,7 +28,8 @@ class WrittenFileSearch {
   };
 
   /// Only files that changed at `since` or later are read. `passed_over` are paths inside.
-  WrittenFileSearch(std::shared_ptr<const secrets::Matcher> matcher, Time since, std::set<std::string> passed_over);
+  WrittenFileSearch(std::shared_ptr<const secrets::Matcher> matcher, Time since,
+                    std::set<std::string> passed_over);
 
   /// `folder` shows inside at `path`. Unless `every_file`, only transcripts and logs are read.
   void search(int folder, const std::string& path, bool every_file, int depth = 0);

@@ -1,0 +1,48 @@
+#include "assess/report.hpp"
+
+#include <unistd.h>
+
+#include "base/console.hpp"
+#include "base/fd.hpp"
+#include "base/files.hpp"
+#include "cli/command.hpp"
+
+namespace cofferdam::cli {
+namespace {
+
+Result<int> print_report(const Arguments& arguments, const Environment& host) {
+  const bool html = arguments.has("--html");
+  if (html && arguments.has("--json")) return bad_input("choose one of --html and --json");
+  const ledger::Ledger ledger = TRY(ledger::Ledger::open(host.state));
+  const Json report = TRY(assess::load_report(ledger, arguments.get("RUN").value_or("")));
+  const std::string text =
+      html ? assess::report_as_html(report)
+           : (arguments.has("--json") ? report.dump() : assess::report_as_text(report)) + "\n";
+
+  std::optional<std::string> path = arguments.get("--output");
+  // Nobody wants a page's source on their screen.
+  if (!path && html && isatty(STDOUT_FILENO) != 0)
+    path = fmt::format("cofferdam-report-{}.html", report["run"].text());
+  if (!path) {
+    TRY(write_all(STDOUT_FILENO, text));
+    return exit_yes;
+  }
+  TRY(write_file(host.resolve(*path, host.directory), text, 0644));
+  notice("wrote " + *path);
+  return exit_yes;
+}
+
+}  // namespace
+
+Command report_command() {
+  return {.name = "report",
+          .summary = "Show a run's verdict, its gate, the claims about each secret and a timeline",
+          .example = "cofferdam report --html --output report.html",
+          .parameters = {{"RUN", "A run's id, or its start (default: the latest)"},
+                         {"--html", "Write one self-contained page; at a terminal, to a file"},
+                         {"--json", "Print the report as JSON"},
+                         {"--output", "Write to this file", "FILE"}},
+          .action = print_report};
+}
+
+}  // namespace cofferdam::cli
