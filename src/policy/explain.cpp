@@ -14,7 +14,8 @@ std::string condition_in_words(const Json& condition, bool grants);
 
 std::string members_in_words(const Json& table, bool grants) {
   std::vector<std::string> parts;
-  for (const auto& [name, condition] : table.members()) parts.push_back("`" + name + "` " + condition_in_words(condition, grants));
+  for (const auto& [name, condition] : table.members())
+    parts.push_back("`" + name + "` " + condition_in_words(condition, grants));
   return join(parts, " and ");
 }
 
@@ -30,7 +31,9 @@ std::string operator_in_words(const std::string& key, const Json& operand, bool 
   if (key == "regex") return "matches the regex `" + operand.text() + "`";
   if (key == "under") return "lies under `" + operand.text() + "`";
   if (key == "min" || key == "max") return (key == "min" ? "is at least " : "is at most ") + operand.dump();
-  if (key == "each") return (grants ? "has only items of which each " : "has an item that ") + condition_in_words(operand, grants);
+  if (key == "each")
+    return (grants ? "has only items of which each " : "has an item that ") +
+           condition_in_words(operand, grants);
   if (key == "any") return grants ? "is anything" : "is present";
   if (key == "absent") return "is absent";
   if (key == "from") return origin_in_words(operand.text());
@@ -48,7 +51,8 @@ std::string condition_in_words(const Json& condition, bool grants) {
   if (!condition.is_object()) return "is " + condition.dump();
   std::vector<std::string> parts;
   for (const auto& [key, operand] : condition.members()) {
-    if (std::string words = operator_in_words(key, operand, grants); !words.empty()) parts.push_back(std::move(words));
+    if (std::string words = operator_in_words(key, operand, grants); !words.empty())
+      parts.push_back(std::move(words));
   }
   std::string text = parts.empty() ? "is anything" : join(parts, " and ");
   if (condition["other_fields"].is_true()) text += " with any other fields";
@@ -69,8 +73,10 @@ std::vector<const Rule*> rules_by_precedence(const Policy& policy) {
 }
 
 std::string outcome_in_words(const Rule& rule, const Call& call, const Facts& facts) {
-  if (rule.matches(call.arguments, facts)) return rule.is_used_up(facts) ? "matches, but is used up" : "matches";
-  if (rule.when_tainted == !facts.tainted) return facts.tainted ? "does not match: the run is tainted" : "does not match: the run is untainted";
+  if (rule.matches(call.arguments, facts))
+    return rule.is_used_up(facts) ? "matches, but is used up" : "matches";
+  if (rule.when_tainted == !facts.tainted)
+    return facts.tainted ? "does not match: the run is tainted" : "does not match: the run is untainted";
   std::string text = "does not match: ";
   append_mismatch(text, *rule.condition, call.arguments, facts.provenance);
   return text;
@@ -93,7 +99,8 @@ std::string describe_rule(const Json& rule) {
   }
   if (rule["when"].is_string()) text += ", while the run is " + rule["when"].text();
   if (rule["fallback"].is_true()) text += ", where no other rule matches";
-  if (const auto limit = rule["max_uses"].to_int()) text += ", at most " + counted(static_cast<std::size_t>(*limit), "time");
+  if (const auto limit = rule["max_uses"].to_int())
+    text += ", at most " + counted(static_cast<std::size_t>(*limit), "time");
   return printable(text);
 }
 
@@ -104,14 +111,16 @@ Json RuleAccount::to_json() const {
 
 std::vector<RuleAccount> explain(const Policy& policy) {
   std::vector<RuleAccount> accounts;
-  for (const Rule* rule : rules_by_precedence(policy)) accounts.push_back({rule->name, describe_rule(rule->written)});
+  for (const Rule* rule : rules_by_precedence(policy))
+    accounts.push_back({rule->name, describe_rule(rule->written)});
   return accounts;
 }
 
 std::vector<RuleAccount> explain(const Policy& policy, const Call& call, const Facts& facts) {
   std::vector<RuleAccount> accounts;
   for (const Rule* rule : rules_by_precedence(policy)) {
-    if (rule->names(call.tool)) accounts.push_back({rule->name, describe_rule(rule->written), outcome_in_words(*rule, call, facts)});
+    if (rule->names(call.tool))
+      accounts.push_back({rule->name, describe_rule(rule->written), outcome_in_words(*rule, call, facts)});
   }
   return accounts;
 }

@@ -71,7 +71,8 @@ class PermissionImporter {
       return bad_value(entry, "{} is not `Tool` or `Tool(specifier)`", printable(entry.dump(), 120));
     }
     const std::string tool(text.substr(0, open));
-    const std::string_view specifier = open == std::string_view::npos ? "" : text.substr(open + 1, text.size() - open - 2);
+    const std::string_view specifier =
+        open == std::string_view::npos ? "" : text.substr(open + 1, text.size() - open - 2);
     if (specifier.empty() || specifier == "*") {
       add_whole(tool);
     } else if (!add_specified(tool, specifier)) {
@@ -80,8 +81,9 @@ class PermissionImporter {
                           : "the specifier has no counterpart, so the whole tool is forbidden");
       if (!grants()) PermissionImporter("forbid", bases_, imported_).add_whole(tool);
     } else if (!grants() && (tool == "Read" || tool == "Bash")) {
-      note(text, tool == "Read" ? "carried over for Read only; Grep, Glob and Bash can still reach the path"
-                                : "carried over as a match on the command's text, which another spelling escapes");
+      note(text, tool == "Read"
+                     ? "carried over for Read only; Grep, Glob and Bash can still reach the path"
+                     : "carried over as a match on the command's text, which another spelling escapes");
     }
     return {};
   }
@@ -95,16 +97,19 @@ class PermissionImporter {
   /// `Edit` stands for every tool that changes a file.
   static std::vector<std::string> tools_meant_by(const std::string& tool) {
     if (tool == "Edit") return {"Edit", "MultiEdit", "Write", "NotebookEdit"};
-    const bool is_server = tool.starts_with("mcp__") && tool.find("__", 5) == std::string::npos && !tool.ends_with('*');
+    const bool is_server =
+        tool.starts_with("mcp__") && tool.find("__", 5) == std::string::npos && !tool.ends_with('*');
     return {is_server ? tool + "__*" : tool};
   }
 
   void add_whole(const std::string& tool) {
-    for (const std::string& name : tools_meant_by(tool)) imported_.rules.push(Json::object({{"effect", effect_}, {"tool", name}}));
+    for (const std::string& name : tools_meant_by(tool))
+      imported_.rules.push(Json::object({{"effect", effect_}, {"tool", name}}));
   }
 
   void add_rule(const std::string& tool, const std::string& argument, const Json& condition) {
-    Json rule = Json::object({{"effect", effect_}, {"tool", tool}, {"args", Json::object({{argument, condition}})}});
+    Json rule =
+        Json::object({{"effect", effect_}, {"tool", tool}, {"args", Json::object({{argument, condition}})}});
     imported_.rules.push(grants() ? rule.set("other_args", true) : rule);
   }
 
@@ -113,10 +118,12 @@ class PermissionImporter {
       add_rule(tool, "command", bash_condition(specifier, grants()));
     } else if (tool == "WebFetch" && specifier.starts_with("domain:")) {
       add_rule(tool, "url", domain_condition(specifier.substr(specifier.find(':') + 1), grants()));
-    } else if (tool == "Read" || tool == "Edit" || tool == "Write" || tool == "MultiEdit" || tool == "NotebookEdit") {
+    } else if (tool == "Read" || tool == "Edit" || tool == "Write" || tool == "MultiEdit" ||
+               tool == "NotebookEdit") {
       const std::optional<Json> condition = path_condition(specifier, grants(), bases_);
       if (!condition) return false;
-      for (const std::string& name : tools_meant_by(tool)) add_rule(name, name == "NotebookEdit" ? "notebook_path" : "file_path", *condition);
+      for (const std::string& name : tools_meant_by(tool))
+        add_rule(name, name == "NotebookEdit" ? "notebook_path" : "file_path", *condition);
     } else {
       return false;
     }
@@ -131,14 +138,19 @@ class PermissionImporter {
 }  // namespace
 
 bool looks_like_claude_code(const Json& document) {
-  const auto lists_texts = [&](std::string_view key) { return !document[key].texts().empty() && document[key].items()[0].is_string(); };
-  return document["permissions"].is_object() || lists_texts("allow") || lists_texts("ask") || lists_texts("deny");
+  const auto lists_texts = [&](std::string_view key) {
+    return !document[key].texts().empty() && document[key].items()[0].is_string();
+  };
+  return document["permissions"].is_object() || lists_texts("allow") || lists_texts("ask") ||
+         lists_texts("deny");
 }
 
 Result<Imported> import_claude_code(const Json& document, const PathBases& bases) {
-  if (!looks_like_claude_code(document)) return bad_value(document, "there is no `permissions` object to import");
+  if (!looks_like_claude_code(document))
+    return bad_value(document, "there is no `permissions` object to import");
   Imported imported;
-  for (const auto& [key, list] : (document["permissions"].is_object() ? document["permissions"] : document).members()) {
+  for (const auto& [key, list] :
+       (document["permissions"].is_object() ? document["permissions"] : document).members()) {
     if (key != "allow" && key != "ask" && key != "deny") {
       imported.not_carried.push_back(printable(key, 80) + ": this setting has no counterpart in a policy");
       continue;

@@ -41,7 +41,8 @@ class RowSearch {
 
   Outcome run() {
     if (row_.size.least > row_.size.most) return Outcome::none();
-    if (can_fill(row_.size.least) && each_demand_fits() && (row_.repeats == Row::Repeats::some ? pair_up() : place(0, 0))) {
+    if (can_fill(row_.size.least) && each_demand_fits() &&
+        (row_.repeats == Row::Repeats::some ? pair_up() : place(0, 0))) {
       return {Outcome::Kind::found, std::move(found_)};
     }
     return undecided_ ? Outcome::unknown() : Outcome::none();
@@ -52,7 +53,8 @@ class RowSearch {
     std::vector<ConditionPtr> parts;
     if (extra) parts.push_back(extra);
     const bool is_twin = twins_ && (slot == twins_->first || slot == twins_->second);
-    for (const std::uint64_t index : is_twin ? std::vector{twins_->first, twins_->second} : std::vector{slot}) {
+    for (const std::uint64_t index :
+         is_twin ? std::vector{twins_->first, twins_->second} : std::vector{slot}) {
       for (const Row::Reach& binding : row_.bindings) {
         if (index >= binding.from) parts.push_back(binding.condition);
       }
@@ -101,9 +103,11 @@ class RowSearch {
 
   /// Gives each demand from `index` on to a slot. The slots from `used` on have been given nothing.
   bool place(std::size_t index, std::uint64_t used) {
-    if (index == row_.demands.size()) return fill(std::max(used, row_.size.least), std::max(used, alike_from_));
+    if (index == row_.demands.size())
+      return fill(std::max(used, row_.size.least), std::max(used, alike_from_));
     const Row::Reach& demand = row_.demands[index];
-    for (std::uint64_t slot = demand.from; slot <= std::max(used, alike_from_) && slot < row_.size.most; ++slot) {
+    for (std::uint64_t slot = demand.from; slot <= std::max(used, alike_from_) && slot < row_.size.most;
+         ++slot) {
       if (out_of_time()) return false;
       row_.placed[slot].push_back(demand.condition);
       if (sample(slot) && place(index + 1, std::max(used, slot + 1))) return true;
@@ -127,7 +131,8 @@ class RowSearch {
     }
     found_.value = Json::array();
     for (const Sample& item : items) found_.add_sources_of(item);
-    for (std::size_t slot = 0; slot < length; ++slot) found_.value.push(items[std::min(slot, items.size() - 1)].value);
+    for (std::size_t slot = 0; slot < length; ++slot)
+      found_.value.push(items[std::min(slot, items.size() - 1)].value);
     return true;
   }
 
@@ -135,12 +140,14 @@ class RowSearch {
     return row_.repeats == Row::Repeats::none_by_name ? item.value["name"] : item.value;
   }
   [[nodiscard]] ConditionPtr on_key(ConditionPtr condition) const {
-    return row_.repeats == Row::Repeats::none_by_name ? must::have_member("name", std::move(condition)) : condition;
+    return row_.repeats == Row::Repeats::none_by_name ? must::have_member("name", std::move(condition))
+                                                      : condition;
   }
 
   /// A value for `slot` unlike all of `items`. If every value that fits is taken, its holder is moved to
   /// another: the augmenting path of a bipartite matching.
-  std::optional<Sample> distinct_sample(std::uint64_t slot, std::vector<Sample>& items, std::set<std::uint64_t>& moved) {
+  std::optional<Sample> distinct_sample(std::uint64_t slot, std::vector<Sample>& items,
+                                        std::set<std::uint64_t>& moved) {
     if (out_of_time()) return std::nullopt;
     std::vector<Json> keys;
     keys.reserve(items.size());
@@ -189,11 +196,14 @@ Outcome find_array(const std::vector<Literal>& literals, Search& search) {
   return RowSearch(std::move(row), search).run();
 }
 
-Outcome find_other_members(const std::vector<Literal>& literals, const std::vector<Json>& taken, Search& search) {
+Outcome find_other_members(const std::vector<Literal>& literals, const std::vector<Json>& taken,
+                           Search& search) {
   Row row{.repeats = Row::Repeats::none_by_name};
-  const ConditionPtr free_name = must::all({must::have_type(Json::Type::string), must::fail(must::be_one_of(taken))});
-  row.bindings.push_back({0, must::all({must::have_type(Json::Type::object), must::have_required("name"),
-                                        must::have_required("value"), must::have_member("name", free_name)})});
+  const ConditionPtr free_name =
+      must::all({must::have_type(Json::Type::string), must::fail(must::be_one_of(taken))});
+  row.bindings.push_back(
+      {0, must::all({must::have_type(Json::Type::object), must::have_required("name"),
+                     must::have_required("value"), must::have_member("name", free_name)})});
   for (const Literal& literal : literals) {
     if (row.size.narrow(literal)) continue;
     const ConditionPtr passes = must::any({must::have_member("name", must::fail(literal.condition->parts[0])),
@@ -202,7 +212,8 @@ Outcome find_other_members(const std::vector<Literal>& literals, const std::vect
   }
   Outcome outcome = RowSearch(std::move(row), search).run();
   Json object = Json::object();
-  for (const Json& member : outcome.sample.value.items()) object.members().emplace_back(member["name"].text(), member["value"]);
+  for (const Json& member : outcome.sample.value.items())
+    object.members().emplace_back(member["name"].text(), member["value"]);
   outcome.sample.value = std::move(object);
   return outcome;
 }

@@ -15,6 +15,7 @@ Outcome find_array(const std::vector<Literal>& literals, Search& search);
 
 /// An object with no member called one of `taken`. The literals are of the kinds `every_member`, `min_size`
 /// and `max_size`.
-Outcome find_other_members(const std::vector<Literal>& literals, const std::vector<Json>& taken, Search& search);
+Outcome find_other_members(const std::vector<Literal>& literals, const std::vector<Json>& taken,
+                           Search& search);
 
 }  // namespace cofferdam::prover

@@ -35,8 +35,12 @@ void forget_explanation(Symbol& symbol) {
 }  // namespace
 
 Encoder::Encoder(Smt& smt, Solver& solver, Identities& identities, ConditionPtr condition)
-    : smt_(smt), solver_(solver), identities_(identities), condition_(std::move(condition)),
-      places_(identities.of(condition_).places + 1), root_(new_symbol()) {
+    : smt_(smt),
+      solver_(solver),
+      identities_(identities),
+      condition_(std::move(condition)),
+      places_(identities.of(condition_).places + 1),
+      root_(new_symbol()) {
   solver_.require(encode(*root_, condition_));
   define_waiting(*root_);
 }
@@ -47,7 +51,8 @@ std::unique_ptr<Symbol> Encoder::new_symbol() {
   symbol->truth = smt_.new_flag();
   // Each type in turn may be chosen, and a value that is of none of them is a string.
   Term none_yet = smt_.constant(true);
-  for (const Json::Type type : {Json::Type::object, Json::Type::array, Json::Type::null, Json::Type::boolean, Json::Type::number}) {
+  for (const Json::Type type :
+       {Json::Type::object, Json::Type::array, Json::Type::null, Json::Type::boolean, Json::Type::number}) {
     const Term chosen = smt_.new_flag();
     symbol->types.at(static_cast<std::size_t>(type)) = smt_.all({none_yet, chosen});
     none_yet = smt_.all({none_yet, smt_.negate(chosen)});
@@ -103,7 +108,8 @@ Term Encoder::translate(Symbol& symbol, const ConditionPtr& condition) {
 }
 
 Term Encoder::translate_leaf(Symbol& symbol, const ConditionPtr& condition) {
-  if (condition->kind == Condition::Kind::multiple_of) return smt_.is_multiple(number_of(symbol), scaled(condition->divisor));
+  if (condition->kind == Condition::Kind::multiple_of)
+    return smt_.is_multiple(number_of(symbol), scaled(condition->divisor));
   if (subject_of(*condition) == Json::Type::number) {
     Term low = scaled(policy::Decimal::of(condition->values[0]));
     Term high = number_of(symbol);
@@ -121,7 +127,8 @@ Term Encoder::translate_leaf(Symbol& symbol, const ConditionPtr& condition) {
 
 Term Encoder::translate_one_of(Symbol& symbol, const ConditionPtr& condition) {
   std::vector<Term> options;
-  if (!condition->texts.empty()) options.push_back(smt_.all({symbol.is(Json::Type::string), new_atom(symbol, condition)}));
+  if (!condition->texts.empty())
+    options.push_back(smt_.all({symbol.is(Json::Type::string), new_atom(symbol, condition)}));
   for (const Json& value : condition->values) {
     Term same = smt_.constant(true);
     if (value.is_bool()) same = value.is_true() ? symbol.truth : smt_.negate(symbol.truth);
@@ -152,19 +159,22 @@ const ConditionPtr& Encoder::spelled_out(const Json& value) {
   ConditionPtr& condition = spelled_out_[&value];
   if (condition) return condition;
   const std::size_t size = value.items().size() + value.members().size();
-  std::vector<ConditionPtr> parts = {must::have_min_size(value.type(), size), must::have_max_size(value.type(), size)};
+  std::vector<ConditionPtr> parts = {must::have_min_size(value.type(), size),
+                                     must::have_max_size(value.type(), size)};
   for (std::size_t index = 0; index < value.items().size(); ++index) {
     parts.push_back(must::have_item(index, must::be_one_of({value.items()[index]})));
   }
   for (const auto& [name, member] : value.members()) {
-    parts.insert(parts.end(), {must::have_required(name), must::have_member(name, must::be_one_of({member}))});
+    parts.insert(parts.end(),
+                 {must::have_required(name), must::have_member(name, must::be_one_of({member}))});
   }
   return condition = must::all(std::move(parts));
 }
 
 /// From the top down: a parent's definitions may name new members of its children, but not of itself.
 void Encoder::define_waiting(Symbol& symbol) {
-  for (const auto& [condition, flag] : symbol.waiting) solver_.require(smt_.equal(flag, define_over_members(symbol, condition)));
+  for (const auto& [condition, flag] : symbol.waiting)
+    solver_.require(smt_.equal(flag, define_over_members(symbol, condition)));
   for (const auto& entry : symbol.members) define_waiting(*entry.second);
 }
 
@@ -190,7 +200,8 @@ Term Encoder::define_over_members(Symbol& symbol, const ConditionPtr& condition)
 }
 
 Json::Type Encoder::type_in_model(const Symbol& symbol) {
-  for (const Json::Type type : {Json::Type::object, Json::Type::array, Json::Type::null, Json::Type::boolean, Json::Type::number}) {
+  for (const Json::Type type :
+       {Json::Type::object, Json::Type::array, Json::Type::null, Json::Type::boolean, Json::Type::number}) {
     if (solver_.is_true(symbol.is(type))) return type;
   }
   return Json::Type::string;
@@ -224,7 +235,8 @@ void Encoder::explain(Symbol& symbol, const ConditionPtr& condition) {
       for (const ConditionPtr& part : condition->parts) explain(symbol, part);
       return;
     case Condition::Kind::one_of:
-      if (!condition->texts.empty() && solver_.is_true(symbol.is(Json::Type::string))) need_atom(symbol, condition);
+      if (!condition->texts.empty() && solver_.is_true(symbol.is(Json::Type::string)))
+        need_atom(symbol, condition);
       for (const Json& value : condition->values) {
         if (!(value.is_array() || value.is_object()) || !solver_.is_true(symbol.is(value.type()))) continue;
         explain(symbol, spelled_out(value));

@@ -19,12 +19,16 @@ std::int64_t decimal_places(const Json& value) {
 Identity Identities::of(const ConditionPtr& condition) {
   if (const auto known = by_address_.find(condition); known != by_address_.end()) return known->second;
   Identity identity{.places = std::max<std::int64_t>(0, -condition->divisor.exponent)};
-  std::string structure = fmt::format("{} {} {} {} {} {}e{}", static_cast<int>(condition->kind), static_cast<int>(condition->type),
-                                      static_cast<int>(condition->source), condition->exclusive, condition->count,
-                                      condition->divisor.digits, condition->divisor.exponent);
-  const auto add_text = [&](char tag, const std::string& text) { structure += fmt::format(" {}{}:{}", tag, text.size(), text); };
+  std::string structure = fmt::format("{} {} {} {} {} {}e{}", static_cast<int>(condition->kind),
+                                      static_cast<int>(condition->type), static_cast<int>(condition->source),
+                                      condition->exclusive, condition->count, condition->divisor.digits,
+                                      condition->divisor.exponent);
+  const auto add_text = [&](char tag, const std::string& text) {
+    structure += fmt::format(" {}{}:{}", tag, text.size(), text);
+  };
   add_text('n', condition->name);
-  if (condition->pattern) add_text(condition->pattern->extent() == policy::Extent::whole ? 'w' : 'a', condition->pattern->source());
+  if (condition->pattern)
+    add_text(condition->pattern->extent() == policy::Extent::whole ? 'w' : 'a', condition->pattern->source());
   for (const std::string& text : condition->texts) add_text('t', text);
   for (const Json& value : condition->values) {
     add_text('v', value.canonical());

@@ -4,7 +4,8 @@
 
 namespace cofferdam::prover {
 
-Limits::Limits(const policy::Policy& before, const policy::Policy& after, Search& search) : after_(after), search_(search) {
+Limits::Limits(const policy::Policy& before, const policy::Policy& after, Search& search)
+    : after_(after), search_(search) {
   for (const policy::Layer* layer : {&before.task(), &before.organisation()}) {
     for (const Rule& rule : layer->rules()) {
       if (rule.max_uses) sharers_[rule.counter].push_back(&rule);
@@ -25,7 +26,8 @@ const Limits::Charge& Limits::charge_of(const Rule& old_rule) {
   for (const Rule* rule : task) {
     if (rule->effect != policy::Effect::deny) charge.grants.push_back(rule);
   }
-  const Grant fresh = grant_of(after_, {task.begin(), task.end()}, {organisation.begin(), organisation.end()}, {});
+  const Grant fresh =
+      grant_of(after_, {task.begin(), task.end()}, {organisation.begin(), organisation.end()}, {});
   charge.condition = policy::must::all({is_situation(), matches_any_rule(sharers), fresh.lets_through});
   return charge;
 }
@@ -50,7 +52,9 @@ bool Limits::never_runs_out(const Rule& old_rule) {
 
 ConditionPtr Limits::relate(const Rules& old_rules, const Rules& new_rules, UsedUp& used_up) {
   // The two policies may share a layer, so the same rule can be in both lists. It then has one count.
-  const auto flag_of = [&](const Rule* rule) { return used_up.try_emplace(rule, free_flag(used_up.size())).first->second; };
+  const auto flag_of = [&](const Rule* rule) {
+    return used_up.try_emplace(rule, free_flag(used_up.size())).first->second;
+  };
   const auto can_run_out = [](const Rule* rule) { return rule->max_uses.value_or(0) > 0; };
   std::vector<ConditionPtr> facts;
   for (const Rule* old_rule : old_rules) {

@@ -16,7 +16,9 @@ class Limits {
   Limits(const policy::Policy& before, const policy::Policy& after, Search& search);
 
   /// No other old rule adds to the count of this limited old one.
-  [[nodiscard]] bool counts_alone(const Rule& old_rule) const { return sharers_.at(old_rule.counter).size() == 1; }
+  [[nodiscard]] bool counts_alone(const Rule& old_rule) const {
+    return sharers_.at(old_rule.counter).size() == 1;
+  }
 
   /// Gives each limited rule a flag in `used_up`, and returns what is proven about those flags.
   ConditionPtr relate(const Rules& old_rules, const Rules& new_rules, UsedUp& used_up);
@@ -26,8 +28,9 @@ class Limits {
 
  private:
   struct Charge {
-    Rules grants;            ///< The new task rules that may let such a call through.
-    ConditionPtr condition;  ///< The new policy may let the call through, and it adds to the old rule's count.
+    Rules grants;  ///< The new task rules that may let such a call through.
+    ConditionPtr
+        condition;  ///< The new policy may let the call through, and it adds to the old rule's count.
   };
   const Charge& charge_of(const Rule& old_rule);
   bool runs_out_first(const Rule& new_rule, const Rule& old_rule);

@@ -1,5 +1,5 @@
-// Whatever the new policy lets through, one of its allow or ask rules matches. So each of those is one question:
-// does it match a call that the new policy treats more kindly than the old?
+// Whatever the new policy lets through, one of its allow or ask rules matches. So each of those is one
+// question: does it match a call that the new policy treats more kindly than the old?
 #include "prover/prover.hpp"
 
 #include <algorithm>
@@ -27,7 +27,8 @@ class RulesByMeaning {
   template <class Test>
   bool has_twin(const Rule& rule, const Test& test) const {
     const auto twins = rules_.find(rule.meaning());
-    return twins != rules_.end() && std::any_of(twins->second.begin(), twins->second.end(), [&](const Rule* twin) { return test(*twin); });
+    return twins != rules_.end() && std::any_of(twins->second.begin(), twins->second.end(),
+                                                [&](const Rule* twin) { return test(*twin); });
   }
 
  private:
@@ -42,7 +43,11 @@ Rules joined_rules(Rules first, const Rules& second) {
 class Comparer {
  public:
   Comparer(const Policy& before, const Policy& after, const Options& options)
-      : before_(before), after_(after), options_(options), search_(options.timeout), limits_(before, after, search_),
+      : before_(before),
+        after_(after),
+        options_(options),
+        search_(options.timeout),
+        limits_(before, after, search_),
         old_task_(before.task()) {
     note_lifted_restrictions();
   }
@@ -53,7 +58,8 @@ class Comparer {
       if (rule.effect == Effect::deny || rule.max_uses == 0U) continue;
       Comparison result = check(rule);
       if (result.verdict == Verdict::expansion) return result;
-      if (result.verdict == Verdict::unknown && doubt.empty()) doubt = fmt::format("for the rule {}, {}", rule.name, result.reason);
+      if (result.verdict == Verdict::unknown && doubt.empty())
+        doubt = fmt::format("for the rule {}, {}", rule.name, result.reason);
       if (!doubt.empty() && search_.deadline().passed()) break;
     }
     return {doubt.empty() ? Verdict::narrowing : Verdict::unknown, std::nullopt, doubt};
@@ -75,13 +81,15 @@ class Comparer {
       return layer.has_twin(rule, [&](const Rule& twin) { return lasts_no_longer(twin, rule); });
     };
     for (const Rule& rule : before_.task().rules()) {
-      if (rule.effect != Effect::allow && !rule.is_fallback && !is_kept(rule, new_task)) lifted_.insert(&rule);
+      if (rule.effect != Effect::allow && !rule.is_fallback && !is_kept(rule, new_task))
+        lifted_.insert(&rule);
     }
     for (const Rule& rule : before_.organisation().rules()) {
       if (!is_kept(rule, new_organisation)) lifted_.insert(&rule);
     }
     for (const Rule& rule : after_.organisation().rules()) {
-      const bool was_there = old_organisation.has_twin(rule, [&](const Rule& twin) { return lasts_no_longer(rule, twin); });
+      const bool was_there =
+          old_organisation.has_twin(rule, [&](const Rule& twin) { return lasts_no_longer(rule, twin); });
       if (rule.effect != Effect::deny && !was_there) lifted_.insert(&rule);
     }
   }
@@ -96,7 +104,9 @@ class Comparer {
   [[nodiscard]] bool is_as_before(const Rule& rule, const Neighbours& near) const {
     if (before_.organisation().has_allow() && !after_.organisation().has_allow()) return false;
     for (const Rules* rules : {&near.old_task, &near.old_organisation, &near.new_organisation}) {
-      if (std::any_of(rules->begin(), rules->end(), [&](const Rule* other) { return lifted_.contains(other); })) return false;
+      if (std::any_of(rules->begin(), rules->end(),
+                      [&](const Rule* other) { return lifted_.contains(other); }))
+        return false;
     }
     return old_task_.has_twin(rule, [&](const Rule& twin) { return lasts_no_longer(rule, twin); });
   }
@@ -115,7 +125,8 @@ class Comparer {
     Comparison fresh = confirm(search_.find(gains(rule, near, {})), {}, 1);
     const Rules old_rules = joined_rules(near.old_task, near.old_organisation);
     std::uint64_t highest_limit = 0;
-    for (const Rule* old_rule : old_rules) highest_limit = std::max(highest_limit, old_rule->max_uses.value_or(0));
+    for (const Rule* old_rule : old_rules)
+      highest_limit = std::max(highest_limit, old_rule->max_uses.value_or(0));
     if (fresh.verdict != Verdict::narrowing || highest_limit == 0) return fresh;
 
     UsedUp used_up;
@@ -123,16 +134,19 @@ class Comparer {
     std::vector<ConditionPtr> question = gains(rule, near, used_up);
     question.push_back(relation);
     const Outcome later = search_.find(question);
-    return confirm(later, later.is_found() ? limits_.ways_to_use_up(old_rules, rule) : std::vector<Sample>(), highest_limit + 1);
+    return confirm(later, later.is_found() ? limits_.ways_to_use_up(old_rules, rule) : std::vector<Sample>(),
+                   highest_limit + 1);
   }
 
   /// The call matches `rule`, and fares better than it did.
-  [[nodiscard]] std::vector<ConditionPtr> gains(const Rule& rule, const Neighbours& near, const UsedUp& used_up) const {
+  [[nodiscard]] std::vector<ConditionPtr> gains(const Rule& rule, const Neighbours& near,
+                                                const UsedUp& used_up) const {
     namespace must = policy::must;
     const Grant was = grant_of(before_, near.old_task, near.old_organisation, used_up);
     const Grant now = grant_of(after_, near.new_task, near.new_organisation, used_up);
     return {is_situation(), matches_rule(rule),
-            must::any({must::all({now.allows, must::fail(was.allows)}), must::all({now.lets_through, must::fail(was.lets_through)})})};
+            must::any({must::all({now.allows, must::fail(was.allows)}),
+                       must::all({now.lets_through, must::fail(was.lets_through)})})};
   }
 
   /// Replays what was found, by itself and then after `preludes`.
@@ -146,7 +160,8 @@ class Comparer {
       }
       if (witness) return {Verdict::expansion, std::move(witness)};
     }
-    if (search_.deadline().passed()) return {.reason = fmt::format("no answer was found in {} ms", options_.timeout.count())};
+    if (search_.deadline().passed())
+      return {.reason = fmt::format("no answer was found in {} ms", options_.timeout.count())};
     return {.reason = outcome.is_found() ? "the evaluator did not confirm the call that was found"
                                          : "the search or its witness would be too large"};
   }
@@ -170,7 +185,8 @@ bool can_be_called(const Policy& policy, std::string_view tool, const Options& o
   if (!policy.may_call(tool)) return false;
   if (decide(policy, tool, Json::object()).effect != Effect::deny) return true;
   const Rule named{.tool_prefix = std::string(tool), .condition = policy::must::always()};
-  const Grant grant = grant_of(policy, rules_near(policy.task(), named), rules_near(policy.organisation(), named), {});
+  const Grant grant =
+      grant_of(policy, rules_near(policy.task(), named), rules_near(policy.organisation(), named), {});
   return !Search(options.timeout).find({is_situation(), matches_rule(named), grant.lets_through}).is_none();
 }
 

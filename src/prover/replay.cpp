@@ -6,18 +6,22 @@ namespace cofferdam::prover {
 namespace {
 
 /// `witness` comes in with the state of the run, and is filled in if the calls show an expansion.
-bool confirm_in_state(const policy::Policy& before, const policy::Policy& after, const std::vector<Sample>& situations,
-                      std::uint64_t repeats, const Deadline& deadline, Witness& witness) {
+bool confirm_in_state(const policy::Policy& before, const policy::Policy& after,
+                      const std::vector<Sample>& situations, std::uint64_t repeats, const Deadline& deadline,
+                      Witness& witness) {
   policy::Provenance provenance;
-  for (const Json& value : witness.from_task) provenance.add_task(value.is_string() ? value.text() : value.number_text());
+  for (const Json& value : witness.from_task)
+    provenance.add_task(value.is_string() ? value.text() : value.number_text());
   for (const Json& value : witness.from_results) provenance.add_trusted_result(value);
   policy::UseCounts old_uses;
   policy::UseCounts new_uses;
   for (const Sample& situation : situations) {
     witness.call = {situation.value["tool"].text(), situation.value["arguments"]};
     for (std::uint64_t times = 0; times < repeats && (times == 0 || !deadline.passed()); ++times) {
-      const policy::Decision old_decision = decide(before, witness.call, {witness.tainted, &provenance, &old_uses});
-      const policy::Decision new_decision = decide(after, witness.call, {witness.tainted, &provenance, &new_uses});
+      const policy::Decision old_decision =
+          decide(before, witness.call, {witness.tainted, &provenance, &old_uses});
+      const policy::Decision new_decision =
+          decide(after, witness.call, {witness.tainted, &provenance, &new_uses});
       witness.before = old_decision.effect;
       witness.after = new_decision.effect;
       if (witness.after > witness.before) return true;
@@ -34,7 +38,8 @@ bool confirm_in_state(const policy::Policy& before, const policy::Policy& after,
 }  // namespace
 
 std::optional<Witness> replay(const policy::Policy& before, const policy::Policy& after,
-                              const std::vector<Sample>& situations, std::uint64_t repeats, const Deadline& deadline) {
+                              const std::vector<Sample>& situations, std::uint64_t repeats,
+                              const Deadline& deadline) {
   Sample sources;
   for (const Sample& situation : situations) sources.add_sources_of(situation);
   // The plainest state first, so that the witness names only the facts that it needs.

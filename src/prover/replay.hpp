@@ -14,6 +14,7 @@ namespace cofferdam::prover {
 /// Gives both policies the call of each situation in turn, up to `repeats` times or until `after` denies it.
 /// The witness is the first call that `after` treats more kindly.
 std::optional<Witness> replay(const policy::Policy& before, const policy::Policy& after,
-                              const std::vector<Sample>& situations, std::uint64_t repeats, const Deadline& deadline);
+                              const std::vector<Sample>& situations, std::uint64_t repeats,
+                              const Deadline& deadline);
 
 }  // namespace cofferdam::prover

@@ -44,7 +44,8 @@ struct Search::Styles {
   policy::PatternCompiler patterns;
   ConditionPtr word = style("[a-z0-9]+");
   ConditionPtr printable = style("[ -~]*");
-  /// Engines differ on whether `$` matches before a last newline, and on what `.` makes of the other line ends.
+  /// Engines differ on whether `$` matches before a last newline, and on what `.` makes of the other line
+  /// ends.
   ConditionPtr portable = style(R"([^\r\u2028\u2029]*[^\r\n\u2028\u2029])");
 
   ConditionPtr style(const std::string& regex) {
@@ -56,7 +57,10 @@ struct Search::Styles {
 class Search::Attempt {
  public:
   Attempt(Search& search, ConditionPtr condition)
-      : search_(search), smt_(*search.smt_), solver_(smt_), encoder_(smt_, solver_, search.identities_, std::move(condition)) {}
+      : search_(search),
+        smt_(*search.smt_),
+        solver_(smt_),
+        encoder_(smt_, solver_, search.identities_, std::move(condition)) {}
 
   Outcome run() {
     while (!search_.deadline_.passed()) {
@@ -102,7 +106,8 @@ class Search::Attempt {
   }
 
   Json build_string(const std::vector<Atom>& atoms, bool has_source, Sample& whole) {
-    Json text = consult([&](const auto& literals) { return find_string(literals, search_.deadline_); }, atoms, whole);
+    Json text =
+        consult([&](const auto& literals) { return find_string(literals, search_.deadline_); }, atoms, whole);
     return lemmas_.empty() ? search_.readable_string(literals_of(atoms), std::move(text), has_source) : text;
   }
 
@@ -118,11 +123,15 @@ class Search::Attempt {
       const std::int64_t count = parse_int(solver_.digits_of(*symbol.other_members)).value_or(INT64_MAX);
       const Term exact = smt_.integer(std::to_string(count));
       const auto size = static_cast<std::uint64_t>(count);
-      if (size > 0) atoms.push_back({{policy::must::have_min_size(Json::Type::object, size)}, smt_.at_most(exact, *symbol.other_members)});
-      atoms.push_back({{policy::must::have_max_size(Json::Type::object, size)}, smt_.at_most(*symbol.other_members, exact)});
+      if (size > 0)
+        atoms.push_back({{policy::must::have_min_size(Json::Type::object, size)},
+                         smt_.at_most(exact, *symbol.other_members)});
+      atoms.push_back({{policy::must::have_max_size(Json::Type::object, size)},
+                       smt_.at_most(*symbol.other_members, exact)});
     }
     if (atoms.empty()) return object;
-    const Json others = consult([&](const auto& literals) { return find_other_members(literals, names, search_); }, atoms, whole);
+    const Json others = consult(
+        [&](const auto& literals) { return find_other_members(literals, names, search_); }, atoms, whole);
     object.members().insert(object.members().end(), others.members().begin(), others.members().end());
     return object;
   }
@@ -174,7 +183,8 @@ Outcome Search::find(const std::vector<ConditionPtr>& conditions) {
 
 Json Search::readable_string(std::vector<Literal> literals, Json found, bool has_source) {
   // A source belongs to a value, so two strings whose sources may differ had better differ themselves.
-  if (has_source && !sourced_strings_.empty()) literals.push_back({policy::must::be_one_of(sourced_strings_), false});
+  if (has_source && !sourced_strings_.empty())
+    literals.push_back({policy::must::be_one_of(sourced_strings_), false});
   const Deadline patience(std::min(deadline_.remaining(), Millis(1000)));
   for (const ConditionPtr& style : {styles_->word, styles_->printable, styles_->portable}) {
     const bool is_in_style = policy::holds(*style, found);

@@ -1,7 +1,8 @@
 // Finds a JSON value that passes some conditions, or proves there is none.
 //
 // Z3 proposes the value's shape and which tests on its strings and arrays hold. Automata and the search for
-// collections then build those parts. Where they cannot, the fewest tests that clash go back to Z3 as a lemma.
+// collections then build those parts. Where they cannot, the fewest tests that clash go back to Z3 as a
+// lemma.
 #pragma once
 
 #include <cstdint>

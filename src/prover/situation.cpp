@@ -51,15 +51,17 @@ Rules rules_near(const policy::Layer& layer, const Rule& rule) {
 
 ConditionPtr is_situation() {
   namespace must = policy::must;
-  return must::all({must::have_type(Json::Type::object), must::have_required("tool"), must::have_required("arguments"),
-                    must::have_required("tainted"), must::have_member("tool", must::have_type(Json::Type::string)),
+  return must::all({must::have_type(Json::Type::object), must::have_required("tool"),
+                    must::have_required("arguments"), must::have_required("tainted"),
+                    must::have_member("tool", must::have_type(Json::Type::string)),
                     must::have_member("arguments", must::have_type(Json::Type::object)),
                     must::have_member("tainted", must::have_type(Json::Type::boolean))});
 }
 
 ConditionPtr matches_rule(const Rule& rule) {
   namespace must = policy::must;
-  const ConditionPtr tool = rule.tool_pattern ? must::match(rule.tool_pattern, "") : must::be_one_of({rule.tool_prefix});
+  const ConditionPtr tool =
+      rule.tool_pattern ? must::match(rule.tool_pattern, "") : must::be_one_of({rule.tool_prefix});
   const ConditionPtr taint = rule.when_tainted ? must::be_one_of({*rule.when_tainted}) : must::always();
   return must::all({must::have_member("tool", tool), must::have_member("tainted", taint),
                     must::have_member("arguments", rule.condition)});
@@ -76,10 +78,12 @@ ConditionPtr free_flag(std::size_t number) {
   return policy::must::have_required(fmt::format("used up {}", number));
 }
 
-Grant grant_of(const policy::Policy& policy, const Rules& task, const Rules& organisation, const UsedUp& used_up) {
+Grant grant_of(const policy::Policy& policy, const Rules& task, const Rules& organisation,
+               const UsedUp& used_up) {
   const Grant own = grant_of_layer(task, true, used_up);
   const Grant above = grant_of_layer(organisation, policy.organisation().has_allow(), used_up);
-  return {policy::must::all({own.allows, above.allows}), policy::must::all({own.lets_through, above.lets_through})};
+  return {policy::must::all({own.allows, above.allows}),
+          policy::must::all({own.lets_through, above.lets_through})};
 }
 
 }  // namespace cofferdam::prover

@@ -33,6 +33,7 @@ struct Grant {
 };
 
 /// What a policy decides, given its rules that can matter.
-Grant grant_of(const policy::Policy& policy, const Rules& task, const Rules& organisation, const UsedUp& used_up);
+Grant grant_of(const policy::Policy& policy, const Rules& task, const Rules& organisation,
+               const UsedUp& used_up);
 
 }  // namespace cofferdam::prover

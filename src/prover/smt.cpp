@@ -74,12 +74,14 @@ Term Smt::negate(Term formula) {
 
 Term Smt::all(const std::vector<Term>& formulas) {
   if (formulas.empty()) return constant(true);
-  return state_->keep(Z3_mk_and(state_->z3, static_cast<unsigned>(formulas.size()), state_->asts(formulas).data()));
+  return state_->keep(
+      Z3_mk_and(state_->z3, static_cast<unsigned>(formulas.size()), state_->asts(formulas).data()));
 }
 
 Term Smt::any(const std::vector<Term>& formulas) {
   if (formulas.empty()) return constant(false);
-  return state_->keep(Z3_mk_or(state_->z3, static_cast<unsigned>(formulas.size()), state_->asts(formulas).data()));
+  return state_->keep(
+      Z3_mk_or(state_->z3, static_cast<unsigned>(formulas.size()), state_->asts(formulas).data()));
 }
 
 Term Smt::equal(Term left, Term right) {
@@ -107,7 +109,8 @@ Term Smt::count(Term base, const std::vector<Term>& formulas) {
   Z3_ast one = state_->ast(integer("1"));
   Z3_ast zero = state_->ast(integer("0"));
   std::vector<Term> parts = {base};
-  for (const Term formula : formulas) parts.push_back(state_->keep(Z3_mk_ite(state_->z3, state_->ast(formula), one, zero)));
+  for (const Term formula : formulas)
+    parts.push_back(state_->keep(Z3_mk_ite(state_->z3, state_->ast(formula), one, zero)));
   return state_->keep(Z3_mk_add(state_->z3, static_cast<unsigned>(parts.size()), state_->asts(parts).data()));
 }
 
@@ -128,7 +131,8 @@ struct Solver::State {
     Z3_ast_vector core = Z3_solver_get_unsat_core(z3, solver);
     Z3_ast_vector_inc_ref(z3, core);
     const unsigned size = Z3_ast_vector_size(z3, core);
-    for (unsigned index = 0; index < size; ++index) std::erase(preferences, Z3_ast_vector_get(z3, core, index));
+    for (unsigned index = 0; index < size; ++index)
+      std::erase(preferences, Z3_ast_vector_get(z3, core, index));
     Z3_ast_vector_dec_ref(z3, core);
     return size > 0;
   }
@@ -140,7 +144,8 @@ struct Solver::State {
   }
 };
 
-Solver::Solver(Smt& smt) : smt_(&smt), state_(std::make_unique<State>(State{smt.state_->z3, smt.state_->take_solver()})) {
+Solver::Solver(Smt& smt)
+    : smt_(&smt), state_(std::make_unique<State>(State{smt.state_->z3, smt.state_->take_solver()})) {
   Z3_solver_push(state_->z3, state_->solver);
 }
 
@@ -163,13 +168,14 @@ void Solver::prefer(Term formula) {
 Solver::Answer Solver::check() {
   std::vector<Z3_ast>& preferences = state_->preferences;
   while (true) {
-    const Z3_lbool answer = Z3_solver_check_assumptions(state_->z3, state_->solver,
-                                                        static_cast<unsigned>(preferences.size()), preferences.data());
+    const Z3_lbool answer = Z3_solver_check_assumptions(
+        state_->z3, state_->solver, static_cast<unsigned>(preferences.size()), preferences.data());
     if (answer == Z3_L_TRUE) {
       state_->set_model(Z3_solver_get_model(state_->z3, state_->solver));
       return state_->model != nullptr ? Answer::satisfiable : Answer::unknown;
     }
-    if (answer == Z3_L_FALSE && (preferences.empty() || !state_->drop_blamed_preferences())) return Answer::impossible;
+    if (answer == Z3_L_FALSE && (preferences.empty() || !state_->drop_blamed_preferences()))
+      return Answer::impossible;
     if (answer == Z3_L_UNDEF && std::exchange(preferences, {}).empty()) return Answer::unknown;
   }
 }

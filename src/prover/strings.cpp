@@ -1,6 +1,7 @@
 // A breadth-first search of the product of the automata. Those that must accept stay nondeterministic; only
 // those that must refuse are made deterministic, and a configuration is skipped when another is in the same
-// accepting states with fewer refusing ones (an antichain). Lengths are counted beside the product, not in it.
+// accepting states with fewer refusing ones (an antichain). Lengths are counted beside the product, not in
+// it.
 #include "prover/strings.hpp"
 
 #include <algorithm>
@@ -48,7 +49,11 @@ std::vector<char32_t> letters_of(const StringProblem& problem) {
 class ProductSearch {
  public:
   ProductSearch(const StringProblem& problem, std::size_t budget, const Deadline& deadline)
-      : length_(problem.length), letters_(letters_of(problem)), refused_(problem.refused), budget_(budget), deadline_(deadline) {
+      : length_(problem.length),
+        letters_(letters_of(problem)),
+        refused_(problem.refused),
+        budget_(budget),
+        deadline_(deadline) {
     wanted_.reserve(problem.wanted.size());
     for (const Automaton& automaton : problem.wanted) wanted_.emplace_back(automaton);
   }
@@ -70,7 +75,8 @@ class ProductSearch {
     prune(later[0], seen);
     for (std::uint64_t length = length_.least; !exhausted(); ++length) {
       const Frontier& frontier = later.back();
-      const auto hit = std::find_if(frontier.begin(), frontier.end(), [&](const Entry& entry) { return accepts(entry.id); });
+      const auto hit = std::find_if(frontier.begin(), frontier.end(),
+                                    [&](const Entry& entry) { return accepts(entry.id); });
       if (hit != frontier.end()) {
         if (length > max_witness_length) return Outcome::unknown();
         return Outcome::of(spell(later, static_cast<std::size_t>(hit - frontier.begin()), backwards));
@@ -108,13 +114,16 @@ class ProductSearch {
   }
 
   /// One for each way to pick a state from each of `choices`.
-  std::vector<Id> configurations_of(const std::vector<Automaton::StateSet>& choices, const Automaton::StateSet& refusing) {
+  std::vector<Id> configurations_of(const std::vector<Automaton::StateSet>& choices,
+                                    const Automaton::StateSet& refusing) {
     std::vector<Id> ids;
     const auto is_empty = [](const Automaton::StateSet& set) { return set.empty(); };
-    if (refused_.accepts_any_rest(refusing) || std::any_of(choices.begin(), choices.end(), is_empty)) return ids;
+    if (refused_.accepts_any_rest(refusing) || std::any_of(choices.begin(), choices.end(), is_empty))
+      return ids;
     for (std::vector<std::size_t> picks(choices.size()); work_ <= budget_;) {
       Configuration configuration{{}, refusing};
-      for (std::size_t index = 0; index < picks.size(); ++index) configuration.first.push_back(choices[index][picks[index]]);
+      for (std::size_t index = 0; index < picks.size(); ++index)
+        configuration.first.push_back(choices[index][picks[index]]);
       work_ += 8 + picks.size() + refusing.size();
       const auto [entry, is_new] = ids_.try_emplace(std::move(configuration), configurations_.size());
       if (is_new) configurations_.push_back(&entry->first);
@@ -148,18 +157,23 @@ class ProductSearch {
   Frontier advance(const Frontier& frontier) {
     Frontier next;
     for (std::uint32_t place = 0; place < frontier.size() && !exhausted(); ++place) {
-      for (const Entry& successor : successors(frontier[place].id)) next.push_back({successor.id, place, successor.letter});
+      for (const Entry& successor : successors(frontier[place].id))
+        next.push_back({successor.id, place, successor.letter});
     }
     work_ += 4 + next.size();
     return next;
   }
 
-  /// Drops what `seen` already covers, and adds the rest to it. The result's order depends only on its members.
+  /// Drops what `seen` already covers, and adds the rest to it. The result's order depends only on its
+  /// members.
   Frontier prune(Frontier frontier, Antichain& seen) {
     // Comparing with only the first few keeps this linear; a missed cover costs time, never truth.
     constexpr std::size_t max_rivals = 32;
-    const auto rank = [&](const Entry& entry) { return std::pair(configurations_[entry.id]->second.size(), entry.id); };
-    std::stable_sort(frontier.begin(), frontier.end(), [&](const Entry& left, const Entry& right) { return rank(left) < rank(right); });
+    const auto rank = [&](const Entry& entry) {
+      return std::pair(configurations_[entry.id]->second.size(), entry.id);
+    };
+    std::stable_sort(frontier.begin(), frontier.end(),
+                     [&](const Entry& left, const Entry& right) { return rank(left) < rank(right); });
     Frontier kept;
     for (const Entry& entry : frontier) {
       if (!seen.met.insert(entry.id).second) continue;
@@ -197,10 +211,12 @@ class ProductSearch {
     return frontiers_[frontiers_.size() - period_ + (length - frontiers_.size()) % period_];
   }
 
-  [[nodiscard]] std::string spell(const std::vector<Frontier>& later, std::size_t place, bool backwards) const {
+  [[nodiscard]] std::string spell(const std::vector<Frontier>& later, std::size_t place,
+                                  bool backwards) const {
     std::u32string letters;
     for (std::uint64_t length = length_.least + later.size() - 1; length > 0; --length) {
-      const Entry& entry = (length > length_.least ? later[length - length_.least] : frontier_at(length))[place];
+      const Entry& entry =
+          (length > length_.least ? later[length - length_.least] : frontier_at(length))[place];
       letters += entry.letter;
       place = entry.parent;
     }

@@ -1,4 +1,5 @@
-// Finds a string that passes some patterns, fails others and has a length in a range, or proves there is none.
+// Finds a string that passes some patterns, fails others and has a length in a range, or proves there is
+// none.
 #pragma once
 
 #include <vector>

@@ -34,10 +34,12 @@ Json Witness::to_json() const {
 }
 
 std::string Witness::describe() const {
-  std::string text = fmt::format("{}: was {}, now {}", call_in_words(call), policy::name_of(before), policy::name_of(after));
+  std::string text =
+      fmt::format("{}: was {}, now {}", call_in_words(call), policy::name_of(before), policy::name_of(after));
   if (!tainted) text += ", in an untainted run";
   if (!from_task.empty()) text += ", if the task names " + printable(json_list_of(from_task).dump(), 400);
-  if (!from_results.empty()) text += ", if a trusted result holds " + printable(json_list_of(from_results).dump(), 400);
+  if (!from_results.empty())
+    text += ", if a trusted result holds " + printable(json_list_of(from_results).dump(), 400);
   for (const Repeat& repeat : earlier) {
     text += fmt::format(", after {} of {}", counted(repeat.times, "call"), call_in_words(repeat.call));
   }
@@ -45,7 +47,8 @@ std::string Witness::describe() const {
 }
 
 Json Comparison::to_json() const {
-  Json object = Json::object({{"verdict", name_of(verdict)}, {"witness", witness ? witness->to_json() : Json()}});
+  Json object =
+      Json::object({{"verdict", name_of(verdict)}, {"witness", witness ? witness->to_json() : Json()}});
   if (!reason.empty()) object.set("reason", reason);
   return object;
 }
