@@ -5,6 +5,14 @@ if(TARGET cofferdam_config)
   cofferdam_embed(config preset_files ${PROJECT_SOURCE_DIR}/presets)
 endif()
 
+add_executable(compile_filters src/sandbox/filters/main.cpp)
+target_link_libraries(compile_filters PRIVATE seccomp)
+add_custom_command(OUTPUT ${generated}/seccomp_filters.inc COMMAND compile_filters ${generated}/seccomp_filters.inc
+                   DEPENDS compile_filters)
+add_custom_target(seccomp_filters DEPENDS ${generated}/seccomp_filters.inc)
+add_dependencies(cofferdam_sandbox seccomp_filters)
+target_include_directories(cofferdam_sandbox PRIVATE ${generated})
+
 # src/cli/commands/NAME.cpp defines `Command NAME_command()`; this lists them all.
 file(GLOB command_files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/cli/commands/*.cpp)
 foreach(path IN LISTS command_files)

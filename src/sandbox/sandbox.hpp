@@ -56,7 +56,11 @@ struct Applied {
   int landlock_abi = 0;
   std::string memory_by;     ///< "cgroup", "rlimit", or empty with no limit.
   std::string processes_by;  ///< Likewise.
+  std::vector<std::string> covered;  ///< The host's sockets and FIFOs that were found in bound folders.
 };
+
+/// Why a sandbox is frozen. It runs again when no reason is left.
+enum class Hold { order, suspension };
 
 /// Thread-safe after `launch`. Destroying it ends every process inside; so does the death of the launching
 /// thread.
@@ -81,8 +85,8 @@ class Sandbox {
   Result<Terminal> open_terminal();
   Result<Process> start(const Command& command);
   /// Stops or resumes every process inside.
-  Status freeze();
-  Status thaw();
+  Status freeze(Hold why = Hold::order);
+  Status thaw(Hold why = Hold::order);
   /// Kills every process inside and waits until they are gone.
   void end();
 
@@ -90,8 +94,10 @@ class Sandbox {
   [[nodiscard]] pid_t pid() const;
   /// Readable once the sandbox has ended.
   [[nodiscard]] int pidfd() const;
-  /// The sandbox's root folder (O_PATH), for `open_beneath`. Valid from `seal` on.
+  /// The sandbox's root folder (O_PATH), for `open_beneath`. Valid from `seal` on, after `end` too.
   [[nodiscard]] int root() const;
+  /// What `seal` returned.
+  [[nodiscard]] const Applied& applied() const;
 
  private:
   struct State;

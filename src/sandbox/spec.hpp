@@ -45,6 +45,11 @@ struct File {
   bool seed = false;
 };
 
+struct Link {
+  std::string path;
+  std::string target;
+};
+
 struct Limits {
   std::optional<Millis> time;
   std::optional<std::uint64_t> memory;
@@ -77,6 +82,9 @@ struct Spec {
   std::string directory;  ///< Where commands start.
   Limits limits;
   Layers layers;
+  std::vector<Link> links;
+  /// Host variables that hold secrets. Init is a fork, so it erases their values from the memory it inherits.
+  std::vector<std::string> forgotten;
 };
 
 }  // namespace cofferdam::sandbox

@@ -1,0 +1,48 @@
+// Showing paths of the host inside: folders that the config names, and the installation of the command.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/environment.hpp"
+#include "base/error.hpp"
+#include "sandbox/spec.hpp"
+
+namespace cofferdam::sandbox {
+
+/// A path with its symlinks followed.
+struct Traced {
+  std::string real;
+  std::vector<Link> links;  ///< Those that were followed, in order.
+};
+Result<Traced> trace_path(const std::string& path);
+
+/// Refuses a folder that would put the user's keys or the machine itself in reach. `folder` has no symlinks.
+Status check_shareable(const std::string& folder, const Environment& host);
+
+/// Adds mounts and links to a spec. A symlink in a folder that the sandbox can write may have been left by an
+/// earlier run, so it never decides what is mounted.
+class HostPaths {
+ public:
+  HostPaths(Spec& spec, const Environment& host, std::vector<std::string> writable)
+      : spec_(spec), host_(host), writable_(std::move(writable)) {}
+
+  Status share(const std::string& path, MountKind kind);
+  void hide(const std::string& path);
+  /// Mounts what `name` needs in order to run, its interpreter included: its own installation, read-only, and
+  /// never a folder that is shared with other things, such as the home. Does nothing if it is not found.
+  void add_program(const std::string& name);
+
+ private:
+  [[nodiscard]] bool is_writable(const std::string& path) const;
+  [[nodiscard]] bool is_shown(const std::string& path) const;
+  [[nodiscard]] std::vector<std::string> installation_of(const std::string& file) const;
+  void add_program_file(const std::string& path, bool named_by_user, int depth);
+  void add_links(const std::vector<Link>& links);
+
+  Spec& spec_;
+  const Environment& host_;
+  std::vector<std::string> writable_;
+};
+
+}  // namespace cofferdam::sandbox

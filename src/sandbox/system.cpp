@@ -1,0 +1,105 @@
+#include "sandbox/system.hpp"
+
+#include <dirent.h>
+#include <fcntl.h>
+
+#include <algorithm>
+
+#include "base/encoding.hpp"
+#include "base/files.hpp"
+#include "base/path.hpp"
+#include "base/text.hpp"
+#include "sandbox/init.hpp"
+#include "sandbox/loopback.hpp"
+#include "sandbox/mount_plan.hpp"
+
+namespace cofferdam::sandbox {
+namespace {
+
+constexpr const char* program_folders[] = {"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store"};
+
+/// All that is taken from the host's /etc: what programs need to start, and nothing that tends to hold a secret.
+constexpr const char* etc_entries[] = {
+    "alternatives", "bash.bashrc", "crypto-policies", "debian_version", "fonts",    "inputrc",         "ld.so.cache", "localtime", "locale.alias",
+    "maven/m2.conf", "maven/logging", "mime.types",   "os-release",     "protocols", "services", "ssl/openssl.cnf", "terminfo", "timezone", "vim"};
+/// Runtimes whose files under /usr are links into /etc.
+constexpr const char* etc_prefixes[] = {"java", "python3"};
+
+constexpr const char* inherited_variables[] = {"TERM", "COLORTERM", "NO_COLOR", "TERM_PROGRAM", "TZ", "LANG", "LANGUAGE", "LC_ALL", "LC_COLLATE", "LC_CTYPE", "LC_MESSAGES", "LC_MONETARY", "LC_NUMERIC", "LC_TIME"};
+
+void add_system_path(Spec& spec, const std::string& path) {
+  auto status = status_of(path);
+  if (!status) return;
+  std::string source = path;
+  if (S_ISLNK(status->st_mode)) {
+    source = real_path(path).value_or("");
+    if (is_within(source, "/usr")) return spec.links.push_back({path, read_link(AT_FDCWD, path).value_or(source)});
+    status = status_of(source);
+  } else if (std::ranges::count(path, '/') > 2) {
+    source = real_path(path).value_or(path);
+  }
+  // Started by root, the sandbox's user owns root's files, so only what anybody may read goes in.
+  if (status && (status->st_mode & S_IROTH) != 0) spec.mounts.push_back({MountKind::read_only, Purpose::system, path, source});
+}
+
+std::string user_name(const Environment& host, const Identity& identity) {
+  const std::string name = host.get("USER").value_or("");
+  const bool plain = !name.empty() && name.size() <= 32 && percent_encode(name) == name;
+  return plain && identity.host_user != 0 ? name : "agent";
+}
+
+std::vector<File> etc_files(const std::string& user, const Identity& identity, const std::string& home) {
+  const std::string listed_home = home.find_first_of(":\n") == std::string::npos ? home : "/";
+  return {
+      {"/etc/passwd", fmt::format("{0}:x:{1}:{2}:{0}:{3}:/bin/sh\nroot:x:0:0:root:/root:/bin/sh\n"
+                                  "nobody:x:65534:65534:nobody:/:/bin/false\n",
+                                  user, identity.user, identity.group, listed_home)},
+      {"/etc/group", fmt::format("{}:x:{}:\nroot:x:0:\nnogroup:x:65534:\n", user, identity.group)},
+      {"/etc/hosts", "127.0.0.1 localhost cofferdam\n::1 localhost\n"},
+      {"/etc/resolv.conf", fmt::format("nameserver {}\n", resolver_address)},
+      {"/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n"},
+  };
+}
+
+}  // namespace
+
+Spec system_spec(const Environment& host) {
+  Spec spec{.home = host.home, .directory = host.home};
+  for (const char* folder : program_folders) add_system_path(spec, folder);
+  for (const char* name : etc_entries) add_system_path(spec, std::string("/etc/") + name);
+  for (const FolderEntry& entry : list_folder("/etc").value_or(std::vector<FolderEntry>())) {
+    const auto starts = [&](const char* prefix) { return entry.name.starts_with(prefix); };
+    if (entry.type == DT_DIR && std::ranges::any_of(etc_prefixes, starts)) add_system_path(spec, "/etc/" + entry.name);
+  }
+  spec.mounts.push_back({MountKind::empty, Purpose::system, "/tmp"});
+  spec.mounts.push_back({MountKind::empty, Purpose::system, "/var/tmp"});
+  spec.links.push_back({"/etc/mtab", "/proc/self/mounts"});
+
+  const Identity identity = Identity::current();
+  const std::string user = user_name(host, identity);
+  spec.files = etc_files(user, identity, spec.home);
+  spec.variables = {{"HOME", spec.home}, {"USER", user}, {"LOGNAME", user}, {"SHELL", exists("/bin/bash") ? "/bin/bash" : "/bin/sh"}};
+  for (const auto& [name, value] : host.variables) {
+    if (std::ranges::count(inherited_variables, name) > 0) spec.variables[name] = value;
+  }
+  return spec;
+}
+
+std::string search_path(const Spec& spec, const Environment& host) {
+  const auto is_visible = [&](const std::string& folder) {
+    const Mount* holder = mount_showing(spec.mounts, folder);
+    const auto holds_mount = [&](const Mount& mount) { return mount.purpose == Purpose::program && parent_path(mount.target) == folder; };
+    const auto meets_link = [&](const Link& link) { return parent_path(link.path) == folder || is_within(folder, link.path); };
+    return (holder != nullptr && holder->kind != MountKind::empty && holder->purpose != Purpose::home) ||
+           std::ranges::any_of(spec.mounts, holds_mount) || std::ranges::any_of(spec.links, meets_link);
+  };
+  std::vector<std::string> folders;
+  const std::string wanted = host.get("PATH").value_or("") + ":/usr/local/bin:/usr/bin:/bin";
+  for (const std::string_view entry : split(wanted, ':')) {
+    const std::string folder = normalise_path(entry);
+    if (folder.starts_with('/') && std::ranges::count(folders, folder) == 0 && is_visible(folder)) folders.push_back(folder);
+  }
+  return join(folders, ":");
+}
+
+}  // namespace cofferdam::sandbox
