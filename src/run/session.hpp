@@ -19,12 +19,15 @@ namespace cofferdam::run {
 inline constexpr int exit_time_limit = 124;
 inline constexpr int exit_not_started = 125;
 
+using PartMaker = std::function<std::unique_ptr<Part>(Context&)>;
+
 /// A process holds at most one, and makes it on its main thread before it has any other: to hold many runs,
 /// start a process for each. Thread-safe once open.
 class Session {
  public:
   /// Builds the sandbox and runs the gate. A gate that refuses is no error: see `report`.
-  static Result<Session> open(Request request, Environment host);
+  /// `extra` makes one more part, which acts last.
+  static Result<Session> open(Request request, Environment host, const PartMaker& extra = nullptr);
   Session(Session&&) noexcept;
   ~Session();
 
@@ -50,6 +53,6 @@ class Session {
 
 /// `cofferdam run`: opens a session, runs `request.command` on our standard streams and terminal under the
 /// time limit, prints the gate's line and the summary, and returns the exit status.
-Result<int> run_in_foreground(Request request, const Environment& host);
+Result<int> run_in_foreground(Request request, const Environment& host, const PartMaker& extra = nullptr);
 
 }  // namespace cofferdam::run

@@ -26,7 +26,8 @@ bool has_word(std::string_view list, char separator, std::string_view word) {
 /// A supervisor that was killed leaves its cgroup behind. The kernel removes only an empty one.
 void remove_abandoned_cgroups(const std::string& parent) {
   for (const FolderEntry& entry : list_folder(parent).value_or(std::vector<FolderEntry>())) {
-    if (entry.name.starts_with(cgroup_prefix) && !exists("/proc/" + entry.name.substr(cgroup_prefix.size()))) {
+    if (entry.name.starts_with(cgroup_prefix) &&
+        !exists("/proc/" + entry.name.substr(cgroup_prefix.size()))) {
       rmdir(join_path(parent, entry.name).c_str());
     }
   }
@@ -34,7 +35,8 @@ void remove_abandoned_cgroups(const std::string& parent) {
 
 }  // namespace
 
-std::vector<CgroupPlace> cgroup_places(std::string_view controller, std::string_view membership, const std::string& root) {
+std::vector<CgroupPlace> cgroup_places(std::string_view controller, std::string_view membership,
+                                       const std::string& root) {
   std::vector<CgroupPlace> places;
   for (const std::string_view line : split(membership, '\n')) {
     const auto columns = split(line, ':');
@@ -46,11 +48,14 @@ std::vector<CgroupPlace> cgroup_places(std::string_view controller, std::string_
     // In v2 a cgroup that holds processes cannot limit children, so ours usually needs a sibling. A sibling
     // would escape a limit on ours, so it is an option only when there is none.
     const std::string own = normalise_path(fmt::format("{}/{}", root, columns[2]));
-    const auto unlimited = [&](const char* file) { return trim(read_file(own + file).value_or("max")) == "max"; };
+    const auto unlimited = [&](const char* file) {
+      return trim(read_file(own + file).value_or("max")) == "max";
+    };
     std::vector<std::string> parents = {own};
     if (own != root && unlimited("/memory.max")) parents.push_back(parent_path(own));
     for (const std::string& parent : parents) {
-      if (has_word(read_file(parent + "/cgroup.subtree_control").value_or(""), ' ', controller)) places.push_back({parent, true});
+      if (has_word(read_file(parent + "/cgroup.subtree_control").value_or(""), ' ', controller))
+        places.push_back({parent, true});
     }
   }
   return places;
@@ -60,8 +65,10 @@ Cgroups::~Cgroups() {
   for (const std::string& folder : made_) rmdir(folder.c_str());
 }
 
-std::string Cgroups::limit(std::string_view controller, std::string_view old_file, pid_t init, std::uint64_t value) {
-  for (const CgroupPlace& place : cgroup_places(controller, read_file("/proc/self/cgroup").value_or(""), "/sys/fs/cgroup")) {
+std::string Cgroups::limit(std::string_view controller, std::string_view old_file, pid_t init,
+                           std::uint64_t value) {
+  for (const CgroupPlace& place :
+       cgroup_places(controller, read_file("/proc/self/cgroup").value_or(""), "/sys/fs/cgroup")) {
     remove_abandoned_cgroups(place.parent);
     std::string folder = fmt::format("{}/{}{}", place.parent, cgroup_prefix, init);
     // In v2 a process has one cgroup, so moving to a second would lift the first limit.

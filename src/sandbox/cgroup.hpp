@@ -19,7 +19,8 @@ struct CgroupPlace {
 };
 
 /// The places to try, best first. `membership` is the text of /proc/self/cgroup and `root` is /sys/fs/cgroup.
-std::vector<CgroupPlace> cgroup_places(std::string_view controller, std::string_view membership, const std::string& root);
+std::vector<CgroupPlace> cgroup_places(std::string_view controller, std::string_view membership,
+                                       const std::string& root);
 
 /// Removes its cgroups when destroyed, by which time they must be empty.
 class Cgroups {

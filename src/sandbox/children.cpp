@@ -3,6 +3,7 @@
 #include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
+#include <termios.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -80,7 +81,8 @@ Status Children::confine_child(const std::vector<int>& keep) const {
   return lower_rlimit(RLIMIT_CORE, 1);
 }
 
-void Children::become_command(const Json& command, const std::vector<Fd>& descriptors, const Channel& init) const {
+void Children::become_command(const Json& command, const std::vector<Fd>& descriptors,
+                              const Channel& init) const {
   take_terminal(descriptors.size() > terminal_slot ? descriptors[terminal_slot].get() : -1);
   for (int stream = 0; stream < 3; ++stream) dup2(descriptors[stream + 1].get(), stream);
   if (std::ranges::count(spec_.mounts, MountKind::staged, &Mount::kind) > 0) {
@@ -102,12 +104,16 @@ void Children::become_command(const Json& command, const std::vector<Fd>& descri
   const std::vector<std::string> words = decode_words(command["words"]);
   execvp(words[0].c_str(), c_strings(words).data());
   if (errno != ENOENT) give_up(126, fail_errno("cannot run {}", printable(words[0])).error().message);
-  give_up(127, fmt::format("{}: not found in the sandbox. If it or its interpreter lies outside the system's folders, "
-                           "add that folder to `read` under [files]", printable(words[0])));
+  give_up(
+      127,
+      fmt::format("{}: not found in the sandbox. If it or its interpreter lies outside the system's folders, "
+                  "add that folder to `read` under [files]",
+                  printable(words[0])));
 }
 
 Status Children::start(const Json& command, std::vector<Fd> descriptors) {
-  if (descriptors.size() < terminal_slot || command["words"].items().empty()) return bad_input("the command is empty");
+  if (descriptors.size() < terminal_slot || command["words"].items().empty())
+    return bad_input("the command is empty");
   if (descriptors.size() > terminal_slot) ioctl(descriptors[terminal_slot].get(), TIOCSCTTY, 0);
   auto [ours, theirs] = TRY(Channel::make_pair());
   const pid_t pid = fork();
@@ -115,7 +121,8 @@ Status Children::start(const Json& command, std::vector<Fd> descriptors) {
   if (pid == 0) become_command(command, descriptors, theirs);
   theirs = Channel();
   // Either the listener arrives or the channel closes; by then the child has its own process group.
-  if (auto sent = ours.receive(Millis(10'000))) std::ranges::move(sent->descriptors, std::back_inserter(rename_listeners_));
+  if (auto sent = ours.receive(Millis(10'000)))
+    std::ranges::move(sent->descriptors, std::back_inserter(rename_listeners_));
   commands_.emplace(pid, Channel(std::move(descriptors[0])));
   return {};
 }
@@ -148,12 +155,14 @@ void Children::watch(std::vector<pollfd>& watched) const {
 }
 
 void Children::serve(const pollfd& ready) {
-  if (const auto listener = std::ranges::find(rename_listeners_, ready.fd, &Fd::get); listener != rename_listeners_.end()) {
+  if (const auto listener = std::ranges::find(rename_listeners_, ready.fd, &Fd::get);
+      listener != rename_listeners_.end()) {
     if ((ready.revents & POLLIN) != 0) return answer_rename(ready.fd);
     rename_listeners_.erase(listener);
     return;
   }
-  const auto command = std::ranges::find(commands_, ready.fd, [](const auto& entry) { return entry.second.fd(); });
+  const auto command =
+      std::ranges::find(commands_, ready.fd, [](const auto& entry) { return entry.second.fd(); });
   if (command == commands_.end()) return;
   const auto message = command->second.receive();
   if (!message) {

@@ -35,7 +35,8 @@ class Children {
 
  private:
   Status confine_child(const std::vector<int>& keep) const;
-  [[noreturn]] void become_command(const Json& command, const std::vector<Fd>& descriptors, const Channel& init) const;
+  [[noreturn]] void become_command(const Json& command, const std::vector<Fd>& descriptors,
+                                   const Channel& init) const;
 
   const Spec& spec_;
   Limits rlimits_;

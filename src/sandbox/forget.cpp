@@ -21,10 +21,12 @@ void erase_copies(std::span<char> memory, std::string_view value) {
   // Freeing a string overwrites its start, so the end of the value is what is searched for.
   const std::string_view tail = value.substr(value.size() - shortest_erased_value);
   char* const end = memory.data() + memory.size();
-  for (char* at = memory.data(); (at = static_cast<char*>(memmem(at, end - at, tail.data(), tail.size()))) != nullptr;) {
+  for (char* at = memory.data();
+       (at = static_cast<char*>(memmem(at, end - at, tail.data(), tail.size()))) != nullptr;) {
     at += tail.size();
     char* copy = at;
-    for (auto original = value.rbegin(); original != value.rend() && copy > memory.data() && copy[-1] == *original; ++original) {
+    for (auto original = value.rbegin();
+         original != value.rend() && copy > memory.data() && copy[-1] == *original; ++original) {
       *--copy = '\0';
     }
   }
@@ -38,12 +40,14 @@ Status forget_supervisor(const std::vector<std::string>& variables) {
   const auto fields = split(std::string_view(stat).substr(stat.rfind(')') + 2), ' ');
   if (fields.size() < 49) return fail("/proc/self/stat is too short");
   const auto address = [&](std::size_t field) {
-    return reinterpret_cast<char*>(parse_int(fields[field - 3]).value_or(0));  // NOLINT(performance-no-int-to-ptr)
+    return reinterpret_cast<char*>(
+        parse_int(fields[field - 3]).value_or(0));  // NOLINT(performance-no-int-to-ptr)
   };
   if (address(47) == nullptr || address(48) == nullptr) return fail("/proc/self/stat hides our addresses");
 
   for (const std::string& name : variables) {
-    if (const char* value = std::getenv(name.c_str())) erase_copies({address(47), static_cast<char*>(sbrk(0))}, value);
+    if (const char* value = std::getenv(name.c_str()))
+      erase_copies({address(47), static_cast<char*>(sbrk(0))}, value);
   }
   std::memset(address(48), 0, address(51) - address(48));
   if (address(49) - address(48) > 4) std::memcpy(address(48), "init", 5);

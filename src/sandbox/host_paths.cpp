@@ -14,10 +14,18 @@ namespace cofferdam::sandbox {
 namespace {
 
 /// Folders under the home that hold only installed programs, and need to be whole for their shims to work.
-constexpr const char* version_managers[] = {
-    ".pyenv", ".rbenv", ".nodenv", ".asdf", ".volta", ".rustup/toolchains", ".sdkman/candidates", ".local/share/mise", ".local/share/uv/python"};
+constexpr const char* version_managers[] = {".pyenv",
+                                            ".rbenv",
+                                            ".nodenv",
+                                            ".asdf",
+                                            ".volta",
+                                            ".rustup/toolchains",
+                                            ".sdkman/candidates",
+                                            ".local/share/mise",
+                                            ".local/share/uv/python"};
 /// Folders under the home in which each entry is one installation.
-constexpr const char* version_lists[] = {".nvm/versions/node", ".local/share/fnm/node-versions", ".local/share/claude/versions"};
+constexpr const char* version_lists[] = {".nvm/versions/node", ".local/share/fnm/node-versions",
+                                         ".local/share/claude/versions"};
 /// What is taken of a prefix. The rest of it may be anything, such as ~/.cargo/credentials.toml.
 constexpr const char* prefix_parts[] = {"bin", "lib", "lib64", "libexec", "share", "include", "pyvenv.cfg"};
 
@@ -27,7 +35,8 @@ std::optional<std::string> managed_installation(const std::string& file, const s
   }
   for (const char* name : version_lists) {
     const std::string list = join_path(home, name);
-    if (is_within(file, list) && file != list) return join_path(list, split(relative_path(file, list), '/')[0]);
+    if (is_within(file, list) && file != list)
+      return join_path(list, split(relative_path(file, list), '/')[0]);
   }
   return std::nullopt;
 }
@@ -38,7 +47,8 @@ std::string interpreter_of(const std::string& file) {
   const std::string head = script ? read_some(script->get(), 256).value_or("") : "";
   if (!head.starts_with("#!")) return "";
   for (const std::string_view word : split(trim(split(head, '\n')[0].substr(2)), ' ')) {
-    if (!word.empty() && !word.starts_with('-') && !word.contains('=') && file_name(word) != "env") return std::string(word);
+    if (!word.empty() && !word.starts_with('-') && !word.contains('=') && file_name(word) != "env")
+      return std::string(word);
   }
   return "";
 }
@@ -69,18 +79,22 @@ Result<Traced> trace_path(const std::string& path) {
 
 Status check_shareable(const std::string& folder, const Environment& host) {
   if (is_within(host.home, folder)) {
-    return bad_input("{} {} your home folder, which would put every key in reach", printable(folder), folder == host.home ? "is" : "holds");
+    return bad_input("{} {} your home folder, which would put every key in reach", printable(folder),
+                     folder == host.home ? "is" : "holds");
   }
   if (is_within(folder, real_path(host.state).value_or(host.state))) {
     return bad_input("{} is in Cofferdam's own state folder, which is never mounted", printable(folder));
   }
-  const bool is_kernels = is_within(folder, "/proc") || is_within(folder, "/sys") || (is_within(folder, "/dev") && !folder.starts_with("/dev/shm/"));
-  if (is_kernels || folder == "/etc" || folder == "/run") return bad_input("{} belongs to the machine, and the sandbox has its own", printable(folder));
+  const bool is_kernels = is_within(folder, "/proc") || is_within(folder, "/sys") ||
+                          (is_within(folder, "/dev") && !folder.starts_with("/dev/shm/"));
+  if (is_kernels || folder == "/etc" || folder == "/run")
+    return bad_input("{} belongs to the machine, and the sandbox has its own", printable(folder));
   return {};
 }
 
 bool HostPaths::is_writable(const std::string& path) const {
-  return std::ranges::any_of(writable_, [&](const std::string& folder) { return path != folder && is_within(path, folder); });
+  return std::ranges::any_of(
+      writable_, [&](const std::string& folder) { return path != folder && is_within(path, folder); });
 }
 
 bool HostPaths::is_shown(const std::string& path) const {
@@ -90,7 +104,8 @@ bool HostPaths::is_shown(const std::string& path) const {
 
 void HostPaths::add_links(const std::vector<Link>& links) {
   for (const Link& link : links) {
-    if (!is_shown(link.path) && std::ranges::count(spec_.links, link.path, &Link::path) == 0) spec_.links.push_back(link);
+    if (!is_shown(link.path) && std::ranges::count(spec_.links, link.path, &Link::path) == 0)
+      spec_.links.push_back(link);
   }
 }
 
@@ -98,7 +113,8 @@ Status HostPaths::share(const std::string& path, MountKind kind) {
   const Traced traced = TRY(trace_path(path));
   for (const Link& link : traced.links) {
     if (!is_writable(link.path) && (kind != MountKind::writable || link.path != path)) continue;
-    return refuse("{} is a symlink that an earlier run could have left; if you mean {}, name that instead", printable(link.path), printable(traced.real));
+    return refuse("{} is a symlink that an earlier run could have left; if you mean {}, name that instead",
+                  printable(link.path), printable(traced.real));
   }
   TRY(check_shareable(traced.real, host_));
   add_links(traced.links);
@@ -107,13 +123,15 @@ Status HostPaths::share(const std::string& path, MountKind kind) {
 }
 
 void HostPaths::hide(const std::string& path) {
-  if (const auto real = real_path(path)) spec_.mounts.push_back({MountKind::hidden, Purpose::configured, *real});
+  if (const auto real = real_path(path))
+    spec_.mounts.push_back({MountKind::hidden, Purpose::configured, *real});
 }
 
 std::vector<std::string> HostPaths::installation_of(const std::string& file) const {
   if (const auto managed = managed_installation(file, host_.home)) return {*managed};
   constexpr std::string_view packages = "/node_modules/";
-  if (const std::size_t at = file.find(packages); at != std::string::npos) return {file.substr(0, at + packages.size() - 1)};
+  if (const std::size_t at = file.find(packages); at != std::string::npos)
+    return {file.substr(0, at + packages.size() - 1)};
   if (is_within(file, "/opt")) return {join_path("/opt", split(relative_path(file, "/opt"), '/')[0])};
 
   const std::string prefix = parent_path(parent_path(file));
@@ -130,13 +148,17 @@ void HostPaths::add_program_file(const std::string& path, bool named_by_user, in
   if (!traced || is_folder(traced->real) || access(traced->real.c_str(), X_OK) != 0) return;
   // A project's .venv/bin/python may lead into a version manager. Anything else that the sandbox could have
   // written leads nowhere.
-  const bool planted = !named_by_user || std::ranges::any_of(traced->links, [&](const Link& link) { return is_writable(link.path); });
+  const bool planted = !named_by_user || std::ranges::any_of(traced->links, [&](const Link& link) {
+    return is_writable(link.path);
+  });
   if (planted && !is_shown(traced->real) && !managed_installation(traced->real, host_.home)) return;
 
-  std::vector<std::string> wanted = is_shown(traced->real) ? std::vector<std::string>() : installation_of(traced->real);
+  std::vector<std::string> wanted =
+      is_shown(traced->real) ? std::vector<std::string>() : installation_of(traced->real);
   for (const Link& link : traced->links) {
     // A virtual environment's interpreter is a link out of it, and finds its packages beside that link.
-    if (!planted && exists(parent_path(parent_path(link.path)) + "/pyvenv.cfg")) std::ranges::move(installation_of(link.path), std::back_inserter(wanted));
+    if (!planted && exists(parent_path(parent_path(link.path)) + "/pyvenv.cfg"))
+      std::ranges::move(installation_of(link.path), std::back_inserter(wanted));
   }
   for (const std::string& part : wanted) {
     if (is_shown(part) || !exists(part)) continue;
@@ -150,7 +172,8 @@ void HostPaths::add_program_file(const std::string& path, bool named_by_user, in
 
   const std::string interpreter = depth < 4 ? interpreter_of(traced->real) : "";
   if (const auto found = interpreter.empty() ? std::nullopt : host_.find_program(interpreter)) {
-    add_program_file(*found, !interpreter.contains('/') || (!planted && !is_writable(traced->real)), depth + 1);
+    add_program_file(*found, !interpreter.contains('/') || (!planted && !is_writable(traced->real)),
+                     depth + 1);
   }
 }
 

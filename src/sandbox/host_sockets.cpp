@@ -23,8 +23,8 @@ void collect_sockets(int folder, const std::string& inside, std::vector<std::str
 
 bool exposes_host_sockets(const Mount& mount) {
   // A kept home lies in the state folder, where nothing on the host listens.
-  return (mount.kind == MountKind::read_only || mount.kind == MountKind::writable) && mount.purpose != Purpose::system &&
-         mount.purpose != Purpose::home;
+  return (mount.kind == MountKind::read_only || mount.kind == MountKind::writable) &&
+         mount.purpose != Purpose::system && mount.purpose != Purpose::home;
 }
 
 std::vector<std::string> find_host_sockets(const Spec& spec, int landlock_abi) {
@@ -34,7 +34,8 @@ std::vector<std::string> find_host_sockets(const Spec& spec, int landlock_abi) {
     if (mount.purpose == Purpose::program && landlock_abi >= landlock_abi_for_sockets) continue;
     const auto status = status_of(mount.source);
     if (status && (S_ISSOCK(status->st_mode) || S_ISFIFO(status->st_mode))) found.push_back(mount.target);
-    if (const auto folder = open_file(mount.source, O_PATH | O_DIRECTORY)) collect_sockets(folder->get(), mount.target, found);
+    if (const auto folder = open_file(mount.source, O_PATH | O_DIRECTORY))
+      collect_sockets(folder->get(), mount.target, found);
   }
   return found;
 }

@@ -54,7 +54,8 @@ class Init {
     setsid();
     const Fd null = TRY(open_file("/dev/null", O_RDWR));
     for (int stream = 0; stream < 3; ++stream) dup2(null.get(), stream);
-    if (layers.uts_namespace && sethostname(host_name.data(), host_name.size()) != 0) return fail_errno("cannot set the host name");
+    if (layers.uts_namespace && sethostname(host_name.data(), host_name.size()) != 0)
+      return fail_errno("cannot set the host name");
     if (layers.network_namespace) TRY(configure_loopback());
     if (layers.mount_namespace) root_.emplace(TRY(Root::build(spec_, identity.owns_roots_files)));
     return {};
@@ -131,7 +132,8 @@ class Init {
   Status add_files(const std::vector<Json>& files) {
     for (const Json& file : files) {
       if (!root_) break;
-      TRY(root_->add_file({from_hex(file["path"].text()).value_or(""), from_base64(file["content"].text()).value_or(""),
+      TRY(root_->add_file({from_hex(file["path"].text()).value_or(""),
+                           from_base64(file["content"].text()).value_or(""),
                            static_cast<mode_t>(file["mode"].to_double()), file["seed"].is_true()}));
     }
     return {};
@@ -142,7 +144,8 @@ class Init {
     test_socket_.reset(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
     sockaddr_un address{.sun_family = AF_UNIX};
     root_->path_before_pivot(landlock_test_socket).copy(address.sun_path, sizeof address.sun_path - 1);
-    if (bind(test_socket_.get(), reinterpret_cast<sockaddr*>(&address), sizeof address) != 0 || listen(test_socket_.get(), 1) != 0) {
+    if (bind(test_socket_.get(), reinterpret_cast<sockaddr*>(&address), sizeof address) != 0 ||
+        listen(test_socket_.get(), 1) != 0) {
       return fail_errno("cannot make the gate's socket");
     }
     return {};
@@ -157,13 +160,16 @@ class Init {
     handed.push_back(TRY(open_file("/", O_PATH)));
     // Held by the supervisor, the namespace keeps the sandbox's files readable after its last process.
     handed.push_back(TRY(open_file("/proc/self/ns/mnt", O_RDONLY)));
-    children_.use_rlimits({.memory = request["memory_by_rlimit"].is_true() ? spec_.limits.memory : std::nullopt,
-                           .processes = request["processes_by_rlimit"].is_true() ? spec_.limits.processes : std::nullopt});
+    children_.use_rlimits(
+        {.memory = request["memory_by_rlimit"].is_true() ? spec_.limits.memory : std::nullopt,
+         .processes = request["processes_by_rlimit"].is_true() ? spec_.limits.processes : std::nullopt});
 
     // Landlock and seccomp need either no_new_privs or a capability, so the capabilities go last.
     const int abi = std::min(landlock_abi(), layers.max_landlock_abi);
     if (layers.no_new_privileges) TRY(forbid_new_privileges());
-    if (layers.landlock) TRY(apply_landlock(root_ && layers.pivot_root ? root_->grants() : std::vector<Grant>{{"/", Access::write}}, abi));
+    if (layers.landlock)
+      TRY(apply_landlock(
+          root_ && layers.pivot_root ? root_->grants() : std::vector<Grant>{{"/", Access::write}}, abi));
     if (layers.seccomp) TRY(apply_seccomp());
     if (layers.drop_capabilities) TRY(drop_capabilities());
     sealed_ = true;
@@ -192,10 +198,12 @@ Identity Identity::current() {
   const uid_t user = geteuid();
   const gid_t group = getegid();
   const auto kernel_file = status_of("/proc/version");
-  return {user, group, user == 0 ? ordinary : user, user == 0 ? ordinary : group, !kernel_file || kernel_file->st_uid == user};
+  return {user, group, user == 0 ? ordinary : user, user == 0 ? ordinary : group,
+          !kernel_file || kernel_file->st_uid == user};
 }
 
-void run_init(const Spec& spec, const Identity& identity, const Inspector& inspector, const Channel& supervisor) {
+void run_init(const Spec& spec, const Identity& identity, const Inspector& inspector,
+              const Channel& supervisor) {
   // If the supervisor died before this, the channel's end tells us.
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   sigset_t all;

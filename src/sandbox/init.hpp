@@ -1,5 +1,5 @@
-// PID 1 of the sandbox. It builds the sandbox, confines itself, and then forks every probe and command, so they
-// all share its confinement. It answers the supervisor's requests and reaps orphans.
+// PID 1 of the sandbox. It builds the sandbox, confines itself, and then forks every probe and command, so
+// they all share its confinement. It answers the supervisor's requests and reaps orphans.
 #pragma once
 
 #include <sys/types.h>
@@ -20,6 +20,7 @@ struct Identity {
   static Identity current();
 };
 
-[[noreturn]] void run_init(const Spec& spec, const Identity& identity, const Inspector& inspector, const Channel& supervisor);
+[[noreturn]] void run_init(const Spec& spec, const Identity& identity, const Inspector& inspector,
+                           const Channel& supervisor);
 
 }  // namespace cofferdam::sandbox

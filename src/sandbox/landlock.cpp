@@ -48,7 +48,8 @@ std::uint64_t rights_for(Access access) {
     case Access::device:
       return file_rights;
     case Access::write:
-      return ~(LANDLOCK_ACCESS_FS_MAKE_CHAR | LANDLOCK_ACCESS_FS_MAKE_BLOCK | right_device_ioctl | right_outside_sockets);
+      return ~(LANDLOCK_ACCESS_FS_MAKE_CHAR | LANDLOCK_ACCESS_FS_MAKE_BLOCK | right_device_ioctl |
+               right_outside_sockets);
   }
   return 0;
 }
@@ -56,7 +57,8 @@ std::uint64_t rights_for(Access access) {
 }  // namespace
 
 int landlock_abi() {
-  return std::max(0, static_cast<int>(syscall(SYS_landlock_create_ruleset, nullptr, 0, LANDLOCK_CREATE_RULESET_VERSION)));
+  return std::max(
+      0, static_cast<int>(syscall(SYS_landlock_create_ruleset, nullptr, 0, LANDLOCK_CREATE_RULESET_VERSION)));
 }
 
 Status apply_landlock(const std::vector<Grant>& grants, int abi) {
@@ -66,7 +68,7 @@ Status apply_landlock(const std::vector<Grant>& grants, int abi) {
   if (!ruleset) return fail_errno("cannot make a Landlock ruleset");
   for (const Grant& grant : grants) {
     const Fd path(open(grant.path.c_str(), O_PATH | O_CLOEXEC));
-    struct stat status {};
+    struct stat status{};
     if (!path || fstat(path.get(), &status) != 0) continue;  // It lies under a cover.
     const std::uint64_t fitting = S_ISDIR(status.st_mode) ? handled.files : handled.files & file_rights;
     const landlock_path_beneath_attr rule{rights_for(grant.access) & fitting, path.get()};

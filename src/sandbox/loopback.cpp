@@ -16,24 +16,33 @@ constexpr std::uint32_t loopback_index = 1;
 
 /// Sends a routing request with one 32-bit attribute, and waits for the kernel's answer.
 template <class Body>
-Status ask_kernel(int netlink, std::uint16_t type, const Body& body, std::uint16_t attribute, std::uint32_t value) {
+Status ask_kernel(int netlink, std::uint16_t type, const Body& body, std::uint16_t attribute,
+                  std::uint32_t value) {
   const struct {
     nlmsghdr header;
     Body body;
     rtattr attribute;
     std::uint32_t value;
-  } request{{sizeof request, type, NLM_F_REQUEST | NLM_F_ACK | NLM_F_CREATE}, body, {RTA_LENGTH(sizeof value), attribute}, value};
+  } request{{sizeof request, type, NLM_F_REQUEST | NLM_F_ACK | NLM_F_CREATE},
+            body,
+            {RTA_LENGTH(sizeof value), attribute},
+            value};
   struct {
     nlmsghdr header;
     nlmsgerr outcome;
   } answer{};
-  if (send(netlink, &request, sizeof request, 0) >= 0 && recv(netlink, &answer, sizeof answer, 0) >= 0) errno = -answer.outcome.error;
+  if (send(netlink, &request, sizeof request, 0) >= 0 && recv(netlink, &answer, sizeof answer, 0) >= 0)
+    errno = -answer.outcome.error;
   if (errno != 0) return fail_errno("cannot configure loopback");
   return {};
 }
 
 Status make_every_address_local(int netlink, unsigned char family) {
-  const rtmsg route{.rtm_family = family, .rtm_table = RT_TABLE_LOCAL, .rtm_protocol = RTPROT_BOOT, .rtm_scope = RT_SCOPE_HOST, .rtm_type = RTN_LOCAL};
+  const rtmsg route{.rtm_family = family,
+                    .rtm_table = RT_TABLE_LOCAL,
+                    .rtm_protocol = RTPROT_BOOT,
+                    .rtm_scope = RT_SCOPE_HOST,
+                    .rtm_type = RTN_LOCAL};
   return ask_kernel(netlink, RTM_NEWROUTE, route, RTA_OIF, loopback_index);
 }
 

@@ -20,7 +20,8 @@ struct Machine {
   static Machine read();
 };
 
-/// The likely cause of a failure to build a sandbox, with its mend; nothing if the machine does not explain it.
+/// The likely cause of a failure to build a sandbox, with its mend; nothing if the machine does not explain
+/// it.
 std::optional<std::string> explain(const Error& failure, const Machine& machine);
 
 }  // namespace cofferdam::sandbox

@@ -9,7 +9,8 @@ namespace cofferdam::sandbox {
 namespace {
 
 bool shows_content(const Mount& mount) {
-  return mount.kind != MountKind::hidden && mount.kind != MountKind::guarded && mount.kind != MountKind::pinned;
+  return mount.kind != MountKind::hidden && mount.kind != MountKind::guarded &&
+         mount.kind != MountKind::pinned;
 }
 
 bool may_create_in(const std::vector<Mount>& mounts, const std::string& target) {
@@ -29,12 +30,14 @@ std::vector<Step> kernel_steps(bool as_root) {
       {Action::link, "/dev/stdout", "/proc/self/fd/1", false, true},
       {Action::link, "/dev/stderr", "/proc/self/fd/2", false, true},
   };
-  for (const char* device : {"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"}) {
+  for (const char* device :
+       {"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"}) {
     steps.push_back({Action::device, device, device, true, true});
   }
   steps.push_back({Action::cover, "/proc/keys"});
   if (as_root) {
-    for (const char* name : {"kpagecgroup", "kpagecount", "kpageflags", "slabinfo", "timer_list", "vmallocinfo"}) {
+    for (const char* name :
+         {"kpagecgroup", "kpagecount", "kpageflags", "slabinfo", "timer_list", "vmallocinfo"}) {
       steps.push_back({Action::cover, std::string("/proc/") + name});
     }
   }
@@ -42,10 +45,12 @@ std::vector<Step> kernel_steps(bool as_root) {
 }
 
 /// Renaming a parent would carry a guarded or hidden path away, and free its name for another.
-void add_parents_to_pin(const std::vector<Mount>& mounts, const std::string& target, std::set<std::string>& pins) {
+void add_parents_to_pin(const std::vector<Mount>& mounts, const std::string& target,
+                        std::set<std::string>& pins) {
   for (std::string folder = parent_path(target); folder != "/"; folder = parent_path(folder)) {
     const Mount* holder = mount_showing(mounts, folder);
-    if (holder != nullptr && holder->kind == MountKind::writable && holder->target != folder) pins.insert(folder);
+    if (holder != nullptr && holder->kind == MountKind::writable && holder->target != folder)
+      pins.insert(folder);
   }
 }
 
@@ -89,13 +94,17 @@ std::vector<Step> plan_mounts(const Spec& spec, bool as_root) {
     if (mount.kind != MountKind::writable) add_parents_to_pin(showing, mount.target, pins);
   }
   for (const Link& link : spec.links) {
-    if (may_create_in(showing, link.path)) steps.push_back({Action::link, link.path, link.target, false, true});
+    if (may_create_in(showing, link.path))
+      steps.push_back({Action::link, link.path, link.target, false, true});
   }
   for (const std::string& folder : pins) steps.push_back({Action::pin, folder});
 
   // Content first, parents before children. Then pins, guards and covers, so that no later mount undoes one.
   std::ranges::stable_sort(steps, {}, [](const Step& step) {
-    const int phase = step.action == Action::cover ? 3 : step.action == Action::guard ? 2 : step.action == Action::pin ? 1 : 0;
+    const int phase = step.action == Action::cover   ? 3
+                      : step.action == Action::guard ? 2
+                      : step.action == Action::pin   ? 1
+                                                     : 0;
     return std::pair(phase, std::ranges::count(step.target, '/'));
   });
   return steps;

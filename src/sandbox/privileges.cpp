@@ -17,7 +17,8 @@ namespace {
 constexpr unsigned wait_killable_once_received = 1U << 5;
 
 int load_filter(std::span<const sock_filter> filter, unsigned flags) {
-  const sock_fprog program{static_cast<unsigned short>(filter.size()), const_cast<sock_filter*>(filter.data())};
+  const sock_fprog program{static_cast<unsigned short>(filter.size()),
+                           const_cast<sock_filter*>(filter.data())};
   return static_cast<int>(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &program));
 }
 
@@ -39,7 +40,8 @@ Status forbid_new_privileges() {
 }
 
 Status apply_seccomp() {
-  if (load_filter(call_filter, 0) != 0 || load_filter(argument_filter, 0) != 0) return fail_errno("cannot apply seccomp");
+  if (load_filter(call_filter, 0) != 0 || load_filter(argument_filter, 0) != 0)
+    return fail_errno("cannot apply seccomp");
   return {};
 }
 

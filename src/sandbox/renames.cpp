@@ -42,22 +42,27 @@ std::string callers_path(pid_t caller, int folder, std::uint64_t address) {
   iovec ours{buffer, sizeof buffer};
   iovec theirs{reinterpret_cast<void*>(address), sizeof buffer};  // NOLINT(performance-no-int-to-ptr)
   const ssize_t got = process_vm_readv(caller, &ours, 1, &theirs, 1, 0);
-  if (got <= 0 || buffer[0] == '\0' || std::memchr(buffer, '\0', static_cast<std::size_t>(got)) == nullptr) return "";
-  std::string path = join_path(folder == AT_FDCWD ? fmt::format("/proc/{}/cwd", caller) : fmt::format("/proc/{}/fd/{}", caller, folder), buffer);
+  if (got <= 0 || buffer[0] == '\0' || std::memchr(buffer, '\0', static_cast<std::size_t>(got)) == nullptr)
+    return "";
+  std::string path = join_path(folder == AT_FDCWD ? fmt::format("/proc/{}/cwd", caller)
+                                                  : fmt::format("/proc/{}/fd/{}", caller, folder),
+                               buffer);
   while (path.size() > 1 && path.ends_with('/')) path.pop_back();
   return path;
 }
 
 bool is_overlay_folder(const std::string& path) {
   const auto status = status_of(path);
-  struct statfs system {};
-  return status && S_ISDIR(status->st_mode) && statfs(path.c_str(), &system) == 0 && system.f_type == OVERLAYFS_SUPER_MAGIC;
+  struct statfs system{};
+  return status && S_ISDIR(status->st_mode) && statfs(path.c_str(), &system) == 0 &&
+         system.f_type == OVERLAYFS_SUPER_MAGIC;
 }
 
 bool move_by_parts(const std::string& from, const std::string& to);
 
 bool move_entry(const std::string& from, const std::string& to) {
-  return std::rename(from.c_str(), to.c_str()) == 0 || (errno == EXDEV && is_overlay_folder(from) && move_by_parts(from, to));
+  return std::rename(from.c_str(), to.c_str()) == 0 ||
+         (errno == EXDEV && is_overlay_folder(from) && move_by_parts(from, to));
 }
 
 bool move_entries(const std::string& from, const std::string& to) {
@@ -92,7 +97,8 @@ void copy_folder_up(const std::string& path) {
 }
 
 void send_answer(int listener, std::uint64_t id, bool done) {
-  seccomp_notif_resp answer{.id = id, .flags = done ? 0U : static_cast<unsigned>(SECCOMP_USER_NOTIF_FLAG_CONTINUE)};
+  seccomp_notif_resp answer{.id = id,
+                            .flags = done ? 0U : static_cast<unsigned>(SECCOMP_USER_NOTIF_FLAG_CONTINUE)};
   ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &answer);
 }
 
@@ -113,7 +119,8 @@ void answer_rename(int listener) {
   const Fd from_parent(open(parent_path(from).c_str(), O_PATH));
   const Fd to_parent(open(parent_path(to).c_str(), O_PATH));
   const auto attempt = [&] {
-    return renameat2(from_parent.get(), file_name(from).c_str(), to_parent.get(), file_name(to).c_str(), call.flags) == 0;
+    return renameat2(from_parent.get(), file_name(from).c_str(), to_parent.get(), file_name(to).c_str(),
+                     call.flags) == 0;
   };
   bool done = attempt();
   if (!done && errno == EXDEV) {

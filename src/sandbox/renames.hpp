@@ -1,5 +1,5 @@
-// A rootless overlay answers EXDEV when a folder that was there before the run is renamed, which breaks `git mv`.
-// This mends that from inside, with the command's own rights. Nothing about safety depends on it.
+// A rootless overlay answers EXDEV when a folder that was there before the run is renamed, which breaks `git
+// mv`. This mends that from inside, with the command's own rights. Nothing about safety depends on it.
 #pragma once
 
 namespace cofferdam::sandbox {

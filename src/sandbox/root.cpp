@@ -36,7 +36,8 @@ Result<Fd> new_file_system(const char* type, const MountOptions& options, unsign
 
 Status add_attributes(int tree, unsigned attributes, unsigned flags) {
   mount_attr change{.attr_set = attributes};
-  if (mount_setattr(tree, "", AT_EMPTY_PATH | flags, &change, sizeof change) != 0) return fail_errno("cannot restrict it");
+  if (mount_setattr(tree, "", AT_EMPTY_PATH | flags, &change, sizeof change) != 0)
+    return fail_errno("cannot restrict it");
   return {};
 }
 
@@ -58,12 +59,13 @@ Status attach(int tree, int target) {
 Result<Fd> open_source(const std::string& path) {
   const Fd host_root = TRY(open_file("/", O_PATH));
   auto source = open_beneath(host_root.get(), relative_path(path, "/"), O_PATH);
-  if (!source && source.error().code == ELOOP) return refuse("{} now leads through a symlink", printable(path));
+  if (!source && source.error().code == ELOOP)
+    return refuse("{} now leads through a symlink", printable(path));
   return source;
 }
 
 bool is_folder_descriptor(int fd) {
-  struct stat status {};
+  struct stat status{};
   return fstat(fd, &status) == 0 && S_ISDIR(status.st_mode);
 }
 
@@ -80,13 +82,15 @@ Result<Fd> new_overlay(const Step& step) {
                                   {"volatile", ""}},
                                  no_privileges);
   if (overlay) return overlay;
-  return fail("{}. The workspace cannot be staged here; pass --live to bind it instead", overlay.error().message);
+  return fail("{}. The workspace cannot be staged here; pass --live to bind it instead",
+              overlay.error().message);
 }
 
 }  // namespace
 
 Result<Root> Root::build(const Spec& spec, bool as_root) {
-  if (mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) != 0) return fail_errno("cannot make the mounts private");
+  if (mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) != 0)
+    return fail_errno("cannot make the mounts private");
   Root root(spec);
   root.root_ = TRY(new_file_system("tmpfs", {{"mode", "755"}}, no_privileges));
   // Laid over "/", where it hides nothing: our own root stays the host's until the pivot.
@@ -96,7 +100,8 @@ Result<Root> Root::build(const Spec& spec, bool as_root) {
   TRY(root.open_folder("/etc", true));
   root.grants_ = {{"/", Access::list}, {"/etc", Access::read}};
   for (const Step& step : plan_mounts(spec, as_root)) {
-    if (auto taken = root.take(step); !taken) return Failure(taken.error().within("mounting " + printable(step.target)));
+    if (auto taken = root.take(step); !taken)
+      return Failure(taken.error().within("mounting " + printable(step.target)));
   }
   for (const File& file : spec.files) TRY(root.add_file(file));
   return root;
@@ -112,7 +117,8 @@ Result<Fd> Root::open_target(const std::string& path, bool is_folder, bool may_c
   const Fd parent = TRY(open_folder(parent_path(path), may_create));
   const std::string name = file_name(path);
   if (may_create) {
-    const int made = is_folder ? mkdirat(parent.get(), name.c_str(), 0755) : mknodat(parent.get(), name.c_str(), S_IFREG | 0644, 0);
+    const int made = is_folder ? mkdirat(parent.get(), name.c_str(), 0755)
+                               : mknodat(parent.get(), name.c_str(), S_IFREG | 0644, 0);
     if (made != 0 && errno != EEXIST) return fail_errno("cannot make {}", printable(path));
   }
   auto target = open_beneath(parent.get(), name, O_PATH);
@@ -133,7 +139,8 @@ Result<Fd> Root::new_mount(const Step& step) const {
     case Action::proc:
       return new_file_system("proc", {}, no_privileges | MOUNT_ATTR_NOEXEC | read_only);
     case Action::terminals:
-      return new_file_system("devpts", {{"ptmxmode", "666"}, {"mode", "620"}, {"max", "256"}}, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC);
+      return new_file_system("devpts", {{"ptmxmode", "666"}, {"mode", "620"}, {"max", "256"}},
+                             MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC);
     default: {
       MountOptions options = {{"mode", step.target == spec_->home ? "700" : "1777"}};
       if (spec_->limits.memory) options.emplace_back("size", std::to_string(*spec_->limits.memory));
@@ -143,13 +150,15 @@ Result<Fd> Root::new_mount(const Step& step) const {
 }
 
 Status Root::take(const Step& step) {
-  if (step.action == Action::cover || step.action == Action::guard || step.action == Action::pin) return restrict_existing(step);
+  if (step.action == Action::cover || step.action == Action::guard || step.action == Action::pin)
+    return restrict_existing(step);
   if (step.action == Action::link) {
     const Fd parent = TRY(open_folder(parent_path(step.target), true));
     const std::string name = file_name(step.target);
     // A kept home may hold the link of an earlier run.
     if (read_link(parent.get(), name)) unlinkat(parent.get(), name.c_str(), 0);
-    if (symlinkat(step.source.c_str(), parent.get(), name.c_str()) != 0 && errno != EEXIST) return fail_errno("cannot make the link");
+    if (symlinkat(step.source.c_str(), parent.get(), name.c_str()) != 0 && errno != EEXIST)
+      return fail_errno("cannot make the link");
     return {};
   }
   const Fd tree = TRY(new_mount(step));
@@ -166,15 +175,16 @@ Status Root::restrict_existing(const Step& step) {
     const bool absent = target.error().code == ENOENT || target.error().code == ENOTDIR;
     return absent ? Status() : Failure(target.error());
   }
-  if (step.action == Action::pin) return pin(TRY(open_folder(parent_path(step.target), false)).get(), file_name(step.target));
+  if (step.action == Action::pin)
+    return pin(TRY(open_folder(parent_path(step.target), false)).get(), file_name(step.target));
   const char* blank = is_folder_descriptor(target->get()) ? empty_folder : landlock_test_file;
   const Fd cover = step.action == Action::cover ? TRY(open_beneath(root_.get(), blank + 1, O_PATH)) : Fd();
   const Fd tree = TRY(copy_tree(cover ? cover.get() : target->get(), no_privileges | MOUNT_ATTR_RDONLY));
   return attach(tree.get(), target->get());
 }
 
-/// The kernel will not rename or remove a folder that has a mount on it anywhere in the namespace. So the mount
-/// is made in a second view, out of sight, and files can still be renamed into and out of the folder.
+/// The kernel will not rename or remove a folder that has a mount on it anywhere in the namespace. So the
+/// mount is made in a second view, out of sight, and files can still be renamed into and out of the folder.
 Status Root::pin(int folder, const std::string& name) {
   const Fd view = TRY(copy_tree(folder, no_privileges | MOUNT_ATTR_RDONLY));
   TRY(attach(view.get(), TRY(open_folder(next_private_path(pins_folder), true)).get()));
@@ -189,9 +199,12 @@ std::string Root::next_private_path(std::string_view folder) {
 
 Status Root::write_new(const File& file) const {
   const Fd parent = TRY(open_folder(parent_path(file.path), true));
-  const auto made = open_beneath(parent.get(), file_name(file.path), O_WRONLY | O_CREAT | (file.seed ? O_EXCL : O_TRUNC), file.mode);
+  const auto made = open_beneath(parent.get(), file_name(file.path),
+                                 O_WRONLY | O_CREAT | (file.seed ? O_EXCL : O_TRUNC), file.mode);
   if (made) return write_all(made->get(), file.content);
-  return file.seed && made.error().code == EEXIST ? Status() : Failure(made.error().within("writing " + printable(file.path)));
+  return file.seed && made.error().code == EEXIST
+             ? Status()
+             : Failure(made.error().within("writing " + printable(file.path)));
 }
 
 Status Root::add_file(const File& file) {
@@ -204,7 +217,9 @@ Status Root::add_file(const File& file) {
   TRY(write_new(original));
   const Fd tree = TRY(copy_tree(TRY(open_target(original.path, false, false)).get(), MOUNT_ATTR_RDONLY));
   const auto target = open_target(file.path, false, in_home);
-  if (!target) return Failure(target.error().within(fmt::format("placing {} in a folder of the host's", printable(file.path))));
+  if (!target)
+    return Failure(
+        target.error().within(fmt::format("placing {} in a folder of the host's", printable(file.path))));
   return attach(tree.get(), target->get());
 }
 

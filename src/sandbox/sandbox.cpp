@@ -53,7 +53,8 @@ struct Sandbox::State {
 
   Result<Message> ask(const Json& request, const std::vector<int>& descriptors = {}) {
     const std::lock_guard lock(asking);
-    auto answer = channel.send(request, descriptors).and_then([&] { return channel.receive_reply(init_patience); });
+    const Status sent = channel.send(request, descriptors);
+    auto answer = sent ? channel.receive_reply(init_patience) : Failure(sent.error());
     if (answer) return answer;
     // A late answer would be taken for the next request's.
     if (answer.error().code == ETIMEDOUT) init->signal(SIGKILL);
@@ -98,7 +99,8 @@ Result<Sandbox> Sandbox::launch(const Spec& spec, const Inspector& inspector) {
   Applied& applied = state->applied;
   applied.covered = find_host_sockets(spec, std::min(landlock_abi(), spec.layers.max_landlock_abi));
   Spec whole = spec;
-  for (const std::string& path : applied.covered) whole.mounts.push_back({MountKind::hidden, Purpose::system, path});
+  for (const std::string& path : applied.covered)
+    whole.mounts.push_back({MountKind::hidden, Purpose::system, path});
 
   const Identity identity = Identity::current();
   auto [ours, theirs] = TRY(Channel::make_pair());
@@ -111,20 +113,26 @@ Result<Sandbox> Sandbox::launch(const Spec& spec, const Inspector& inspector) {
   state->init.emplace(TRY(Child::adopt(pid)));
   state->channel = std::move(ours);
   const Limits& limits = spec.limits;
-  if (limits.memory) applied.memory_by = state->cgroups.limit_memory(pid, *limits.memory) ? "cgroup" : "rlimit";
-  if (limits.processes) applied.processes_by = state->cgroups.limit_processes(pid, *limits.processes) ? "cgroup" : "rlimit";
+  if (limits.memory)
+    applied.memory_by = state->cgroups.limit_memory(pid, *limits.memory) ? "cgroup" : "rlimit";
+  if (limits.processes)
+    applied.processes_by = state->cgroups.limit_processes(pid, *limits.processes) ? "cgroup" : "rlimit";
   return Sandbox(std::move(state));
 }
 
 Result<Fd> Sandbox::open_socket(int domain, int type, int protocol) {
-  Message answer = TRY(state_->ask(Json::object({{"verb", "socket"}, {"kind", Json::array({domain, type, protocol})}})));
+  Message answer =
+      TRY(state_->ask(Json::object({{"verb", "socket"}, {"kind", Json::array({domain, type, protocol})}})));
   return std::move(answer.descriptors.at(0));
 }
 
 Status Sandbox::add_files(const std::vector<File>& files) {
   Json list = Json::array();
   for (const File& file : files) {
-    list.push(Json::object({{"path", to_hex(file.path)}, {"content", to_base64(file.content)}, {"mode", file.mode}, {"seed", file.seed}}));
+    list.push(Json::object({{"path", to_hex(file.path)},
+                            {"content", to_base64(file.content)},
+                            {"mode", file.mode},
+                            {"seed", file.seed}}));
   }
   TRY(state_->ask(Json::object({{"verb", "files"}, {"files", list}})));
   return {};
@@ -132,9 +140,10 @@ Status Sandbox::add_files(const std::vector<File>& files) {
 
 Result<Applied> Sandbox::seal() {
   Applied& applied = state_->applied;
-  Message answer = TRY(state_->ask(Json::object({{"verb", "seal"},
-                                                 {"memory_by_rlimit", applied.memory_by == "rlimit"},
-                                                 {"processes_by_rlimit", applied.processes_by == "rlimit"}})));
+  Message answer =
+      TRY(state_->ask(Json::object({{"verb", "seal"},
+                                    {"memory_by_rlimit", applied.memory_by == "rlimit"},
+                                    {"processes_by_rlimit", applied.processes_by == "rlimit"}})));
   applied.landlock_abi = static_cast<int>(answer.body.to_double());
   state_->root = std::move(answer.descriptors.at(0));
   state_->mount_namespace = std::move(answer.descriptors.at(1));
@@ -153,7 +162,8 @@ Result<Json> Sandbox::inspect(const Json& request, Millis timeout) {
 Result<Terminal> Sandbox::open_terminal() {
   Message answer = TRY(state_->ask(Json::object({{"verb", "terminal"}})));
   Terminal terminal{std::move(answer.descriptors.at(0))};
-  if (unlockpt(terminal.master.get()) == 0) terminal.slave.reset(ioctl(terminal.master.get(), TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC));
+  if (unlockpt(terminal.master.get()) == 0)
+    terminal.slave.reset(ioctl(terminal.master.get(), TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC));
   if (!terminal.slave) return fail_errno("cannot open a terminal in the sandbox");
   return terminal;
 }

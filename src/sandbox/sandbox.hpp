@@ -54,8 +54,8 @@ struct Terminal {
 /// How the kernel layers were applied, for the gate to verify and report.
 struct Applied {
   int landlock_abi = 0;
-  std::string memory_by;     ///< "cgroup", "rlimit", or empty with no limit.
-  std::string processes_by;  ///< Likewise.
+  std::string memory_by;             ///< "cgroup", "rlimit", or empty with no limit.
+  std::string processes_by;          ///< Likewise.
   std::vector<std::string> covered;  ///< The host's sockets and FIFOs that were found in bound folders.
 };
 

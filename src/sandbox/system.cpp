@@ -16,16 +16,22 @@
 namespace cofferdam::sandbox {
 namespace {
 
-constexpr const char* program_folders[] = {"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store"};
+constexpr const char* program_folders[] = {"/usr",   "/bin",   "/sbin",   "/lib",
+                                           "/lib32", "/lib64", "/libx32", "/nix/store"};
 
-/// All that is taken from the host's /etc: what programs need to start, and nothing that tends to hold a secret.
+/// All that is taken from the host's /etc: what programs need to start, and nothing that tends to hold a
+/// secret.
 constexpr const char* etc_entries[] = {
-    "alternatives", "bash.bashrc", "crypto-policies", "debian_version", "fonts",    "inputrc",         "ld.so.cache", "localtime", "locale.alias",
-    "maven/m2.conf", "maven/logging", "mime.types",   "os-release",     "protocols", "services", "ssl/openssl.cnf", "terminfo", "timezone", "vim"};
+    "alternatives", "bash.bashrc", "crypto-policies", "debian_version",  "fonts",         "inputrc",
+    "ld.so.cache",  "localtime",   "locale.alias",    "maven/m2.conf",   "maven/logging", "mime.types",
+    "os-release",   "protocols",   "services",        "ssl/openssl.cnf", "terminfo",      "timezone",
+    "vim"};
 /// Runtimes whose files under /usr are links into /etc.
 constexpr const char* etc_prefixes[] = {"java", "python3"};
 
-constexpr const char* inherited_variables[] = {"TERM", "COLORTERM", "NO_COLOR", "TERM_PROGRAM", "TZ", "LANG", "LANGUAGE", "LC_ALL", "LC_COLLATE", "LC_CTYPE", "LC_MESSAGES", "LC_MONETARY", "LC_NUMERIC", "LC_TIME"};
+constexpr const char* inherited_variables[] = {
+    "TERM",   "COLORTERM",  "NO_COLOR", "TERM_PROGRAM", "TZ",          "LANG",       "LANGUAGE",
+    "LC_ALL", "LC_COLLATE", "LC_CTYPE", "LC_MESSAGES",  "LC_MONETARY", "LC_NUMERIC", "LC_TIME"};
 
 void add_system_path(Spec& spec, const std::string& path) {
   auto status = status_of(path);
@@ -33,13 +39,15 @@ void add_system_path(Spec& spec, const std::string& path) {
   std::string source = path;
   if (S_ISLNK(status->st_mode)) {
     source = real_path(path).value_or("");
-    if (is_within(source, "/usr")) return spec.links.push_back({path, read_link(AT_FDCWD, path).value_or(source)});
+    if (is_within(source, "/usr"))
+      return spec.links.push_back({path, read_link(AT_FDCWD, path).value_or(source)});
     status = status_of(source);
   } else if (std::ranges::count(path, '/') > 2) {
     source = real_path(path).value_or(path);
   }
   // Started by root, the sandbox's user owns root's files, so only what anybody may read goes in.
-  if (status && (status->st_mode & S_IROTH) != 0) spec.mounts.push_back({MountKind::read_only, Purpose::system, path, source});
+  if (status && (status->st_mode & S_IROTH) != 0)
+    spec.mounts.push_back({MountKind::read_only, Purpose::system, path, source});
 }
 
 std::string user_name(const Environment& host, const Identity& identity) {
@@ -69,7 +77,8 @@ Spec system_spec(const Environment& host) {
   for (const char* name : etc_entries) add_system_path(spec, std::string("/etc/") + name);
   for (const FolderEntry& entry : list_folder("/etc").value_or(std::vector<FolderEntry>())) {
     const auto starts = [&](const char* prefix) { return entry.name.starts_with(prefix); };
-    if (entry.type == DT_DIR && std::ranges::any_of(etc_prefixes, starts)) add_system_path(spec, "/etc/" + entry.name);
+    if (entry.type == DT_DIR && std::ranges::any_of(etc_prefixes, starts))
+      add_system_path(spec, "/etc/" + entry.name);
   }
   spec.mounts.push_back({MountKind::empty, Purpose::system, "/tmp"});
   spec.mounts.push_back({MountKind::empty, Purpose::system, "/var/tmp"});
@@ -78,7 +87,10 @@ Spec system_spec(const Environment& host) {
   const Identity identity = Identity::current();
   const std::string user = user_name(host, identity);
   spec.files = etc_files(user, identity, spec.home);
-  spec.variables = {{"HOME", spec.home}, {"USER", user}, {"LOGNAME", user}, {"SHELL", exists("/bin/bash") ? "/bin/bash" : "/bin/sh"}};
+  spec.variables = {{"HOME", spec.home},
+                    {"USER", user},
+                    {"LOGNAME", user},
+                    {"SHELL", exists("/bin/bash") ? "/bin/bash" : "/bin/sh"}};
   for (const auto& [name, value] : host.variables) {
     if (std::ranges::count(inherited_variables, name) > 0) spec.variables[name] = value;
   }
@@ -88,8 +100,12 @@ Spec system_spec(const Environment& host) {
 std::string search_path(const Spec& spec, const Environment& host) {
   const auto is_visible = [&](const std::string& folder) {
     const Mount* holder = mount_showing(spec.mounts, folder);
-    const auto holds_mount = [&](const Mount& mount) { return mount.purpose == Purpose::program && parent_path(mount.target) == folder; };
-    const auto meets_link = [&](const Link& link) { return parent_path(link.path) == folder || is_within(folder, link.path); };
+    const auto holds_mount = [&](const Mount& mount) {
+      return mount.purpose == Purpose::program && parent_path(mount.target) == folder;
+    };
+    const auto meets_link = [&](const Link& link) {
+      return parent_path(link.path) == folder || is_within(folder, link.path);
+    };
     return (holder != nullptr && holder->kind != MountKind::empty && holder->purpose != Purpose::home) ||
            std::ranges::any_of(spec.mounts, holds_mount) || std::ranges::any_of(spec.links, meets_link);
   };
@@ -97,7 +113,8 @@ std::string search_path(const Spec& spec, const Environment& host) {
   const std::string wanted = host.get("PATH").value_or("") + ":/usr/local/bin:/usr/bin:/bin";
   for (const std::string_view entry : split(wanted, ':')) {
     const std::string folder = normalise_path(entry);
-    if (folder.starts_with('/') && std::ranges::count(folders, folder) == 0 && is_visible(folder)) folders.push_back(folder);
+    if (folder.starts_with('/') && std::ranges::count(folders, folder) == 0 && is_visible(folder))
+      folders.push_back(folder);
   }
   return join(folders, ":");
 }

@@ -1,5 +1,5 @@
-// Compiles the sandbox's seccomp filters with libseccomp, and prints them as C++. The build runs this, because
-// compiling them takes longer than all the rest of a launch.
+// Compiles the sandbox's seccomp filters with libseccomp, and prints them as C++. The build runs this,
+// because compiling them takes longer than all the rest of a launch.
 
 #include <linux/filter.h>
 #include <linux/netlink.h>
@@ -66,7 +66,8 @@ class Filter {
  public:
   explicit Filter(std::uint32_t otherwise) : context_(seccomp_init(otherwise)) {
     // Every filter checks the architecture first: the same number is another call in another ABI.
-    check(seccomp_attr_set(context_, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS), "the architecture check");
+    check(seccomp_attr_set(context_, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS),
+          "the architecture check");
   }
   Filter(const Filter&) = delete;
   ~Filter() { seccomp_release(context_); }
@@ -76,7 +77,8 @@ class Filter {
     for (std::string name; words >> name;) {
       const int call = seccomp_syscall_resolve_name(name.c_str());
       if (call < 0) continue;
-      check(seccomp_rule_add_array(context_, action, call, conditions.size(), conditions.begin()), name.c_str());
+      check(seccomp_rule_add_array(context_, action, call, conditions.size(), conditions.begin()),
+            name.c_str());
     }
   }
 
@@ -92,7 +94,9 @@ class Filter {
     close(file);
   }
 
-  void search_by_halves() { check(seccomp_attr_set(context_, SCMP_FLTATR_CTL_OPTIMIZE, 2), "the binary tree"); }
+  void search_by_halves() {
+    check(seccomp_attr_set(context_, SCMP_FLTATR_CTL_OPTIMIZE, 2), "the binary tree");
+  }
 
  private:
   static void check(int result, const char* what) {
@@ -122,7 +126,8 @@ void print_argument_filter() {
   for (const std::uint64_t request : {TIOCSTI, TIOCLINUX, TIOCSETD}) {
     arguments.add(SCMP_ACT_ERRNO(EPERM), "ioctl", {int_argument_is(1, request)});
   }
-  for (const std::uint64_t flag : {CLONE_NEWUSER, CLONE_NEWNS, CLONE_NEWPID, CLONE_NEWNET, CLONE_NEWIPC, CLONE_NEWUTS, CLONE_NEWCGROUP}) {
+  for (const std::uint64_t flag : {CLONE_NEWUSER, CLONE_NEWNS, CLONE_NEWPID, CLONE_NEWNET, CLONE_NEWIPC,
+                                   CLONE_NEWUTS, CLONE_NEWCGROUP}) {
     arguments.add(SCMP_ACT_ERRNO(EPERM), "clone unshare", {{0, SCMP_CMP_MASKED_EQ, flag, flag}});
   }
   // The families that are left: Unix, IPv4, IPv6, and netlink for addresses and the list of sockets.

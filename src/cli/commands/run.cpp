@@ -1,0 +1,28 @@
+#include "base/console.hpp"
+#include "cli/sandbox_request.hpp"
+#include "run/session.hpp"
+
+namespace cofferdam::cli {
+namespace {
+
+Result<int> run_sandboxed(const Arguments& arguments, const Environment& host) {
+  run::Request request = TRY(request_from(arguments, host));
+  request.interactive = can_ask();
+  return run::run_in_foreground(std::move(request), host);
+}
+
+}  // namespace
+
+Command run_command() {
+  return {.name = "run",
+          .summary = "Build a sandbox, prove that it holds, and run a command in it",
+          .example = "cofferdam run -- claude",
+          .parameters = sandbox_parameters(
+              {{"--review", "hold every change for `cofferdam diff` and `apply`"},
+               {"--task", "what you asked for; the planner and provenance trust this text", "TEXT"}}),
+          .trailing = Trailing::required,
+          .action = run_sandboxed,
+          .error_status = run::exit_not_started};
+}
+
+}  // namespace cofferdam::cli

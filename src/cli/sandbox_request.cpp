@@ -1,0 +1,29 @@
+#include "cli/sandbox_request.hpp"
+
+#include "config/sandbox_section.hpp"
+
+namespace cofferdam::cli {
+
+std::vector<Parameter> sandbox_parameters(std::vector<Parameter> more) {
+  more.insert(more.begin(), {{"--config", "use this config, trusted as given", "FILE"},
+                             {"--name", "keep this sandbox's home between runs", "NAME"},
+                             {"--from", "start with the home of a snapshot", "SNAPSHOT"},
+                             {"--live", "bind the folder, so that edits show at once (weaker)"}});
+  return more;
+}
+
+Result<run::Request> request_from(const Arguments& arguments, const Environment& host) {
+  run::Request request{.config = TRY(config::choose_config(arguments.get("--config"), host))};
+  request.command = arguments.command;
+  request.directory = host.directory;
+  request.name = arguments.get("--name").value_or("");
+  request.snapshot = arguments.get("--from").value_or("");
+  request.task = arguments.get("--task").value_or("");
+  request.review = arguments.has("--review");
+  request.live = arguments.has("--live") || (request.config.sandbox->live && !request.review);
+  if (request.live && request.review)
+    return bad_input("--live shows edits at once and --review holds them back; choose one");
+  return request;
+}
+
+}  // namespace cofferdam::cli

@@ -1,0 +1,15 @@
+// The arguments that `run` and `check` share.
+#pragma once
+
+#include <vector>
+
+#include "cli/command.hpp"
+#include "run/request.hpp"
+
+namespace cofferdam::cli {
+
+/// The shared parameters, followed by `more`.
+std::vector<Parameter> sandbox_parameters(std::vector<Parameter> more);
+Result<run::Request> request_from(const Arguments& arguments, const Environment& host);
+
+}  // namespace cofferdam::cli

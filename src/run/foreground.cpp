@@ -1,0 +1,160 @@
+// `cofferdam run`: one command on our own streams, with signals, job control and the time limit.
+
+#include <poll.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "base/console.hpp"
+#include "base/text.hpp"
+#include "run/session.hpp"
+#include "run/streams.hpp"
+
+namespace cofferdam::run {
+namespace {
+
+/// How long a command may take to end after a hang-up, a request to end, or the time limit.
+constexpr Millis grace_period(2000);
+/// A shell sends no signal when it brings a running job to the foreground.
+constexpr Millis foreground_check(250);
+
+// A handler can reach nothing but a global.
+volatile std::sig_atomic_t signal_pipe = -1;
+
+void pass_signal_to_pipe(int number) {
+  const int saved = errno;
+  const auto byte = static_cast<char>(number);
+  [[maybe_unused]] const ssize_t written = write(signal_pipe, &byte, 1);
+  errno = saved;
+}
+
+/// The handlers stay until we exit, so that a late Ctrl-C cannot interrupt the applying of changes.
+Result<int> catch_signals() {
+  Pipe pipe = TRY(make_pipe());
+  TRY(set_nonblocking(pipe.write.get()));
+  signal_pipe = pipe.write.release();
+  for (const int number : {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGWINCH, SIGTSTP, SIGCONT}) {
+    struct sigaction action{};
+    sigaction(number, nullptr, &action);
+    if (number == SIGHUP && action.sa_handler == SIG_IGN) continue;  // Started by nohup.
+    action.sa_handler = pass_signal_to_pipe;
+    action.sa_flags = SA_RESTART;
+    sigaction(number, &action, nullptr);
+  }
+  return pipe.read.release();
+}
+
+class Foreground {
+ public:
+  Foreground(Session& session, Streams& streams, sandbox::Process process)
+      : session_(session), streams_(streams), process_(std::move(process)) {
+    if (const auto limit = session.context().spec().limits.time) time_limit_.emplace(*limit);
+  }
+
+  int supervise(int signals) {
+    bool has_terminal = streams_.resume();
+    while (true) {
+      pollfd watched[] = {{process_.fd(), POLLIN, 0}, {signals, POLLIN, 0}};
+      poll(watched, 2, static_cast<int>(patience(has_terminal).count()));
+      if (watched[0].revents != 0) {
+        if (const auto status = process_.next()) return exit_code(*status);
+        if (streams_.terminal() != nullptr) suspend();
+      }
+      if (watched[1].revents != 0) {
+        for (const char number : read_some(signals).value_or("")) on_signal(number);
+      }
+      if (!has_terminal || watched[1].revents != 0) has_terminal = streams_.resume();
+      if (time_limit_ && time_limit_->passed()) {
+        time_limit_.reset();
+        timed_out_ = true;
+        ask_to_end(SIGTERM);
+      }
+      if (grace_ && grace_->passed()) session_.context().sandbox().end();
+    }
+  }
+
+ private:
+  [[nodiscard]] Millis patience(bool has_terminal) const {
+    Millis wait = has_terminal ? Millis(INT32_MAX) : foreground_check;
+    for (const auto* deadline : {&time_limit_, &grace_}) {
+      if (*deadline) wait = std::min(wait, (*deadline)->remaining());
+    }
+    return wait;
+  }
+
+  int exit_code(ExitStatus status) {
+    if (!timed_out_) return status.shell_code();
+    const std::string limit = format_duration(*session_.context().spec().limits.time);
+    session_.context().stop(
+        fail("the time limit of {} has passed; raise `time` under [limits] for longer", limit).error());
+    return exit_time_limit;
+  }
+
+  void ask_to_end(int number) {
+    process_.signal(number);
+    process_.signal(SIGCONT);
+    if (!grace_) grace_.emplace(grace_period);
+  }
+
+  void on_signal(int number) {
+    if (number == SIGHUP || number == SIGTERM) return ask_to_end(number);
+    if (number == SIGTSTP) return suspend();
+    if (number == SIGCONT) return;
+    if (number == SIGWINCH && streams_.terminal() != nullptr) return streams_.terminal()->copy_size();
+    process_.signal(number);
+  }
+
+  /// Stops our job as the command was stopped. Nothing may run inside while nobody watches it.
+  void suspend() {
+    sandbox::Sandbox& sandbox = session_.context().sandbox();
+    if (!sandbox.freeze(sandbox::Hold::suspension) || !session_.context().flush()) return;
+    if (HostTerminal* terminal = streams_.terminal()) terminal->give_back();
+    // Unlike SIGSTOP, this is ignored when no shell is there to continue us.
+    const auto handler = std::signal(SIGTSTP, SIG_DFL);
+    kill(isatty(STDIN_FILENO) == 1 ? 0 : getpid(), SIGTSTP);
+    (void)std::signal(SIGTSTP, handler);
+    streams_.resume();
+    (void)sandbox.thaw(sandbox::Hold::suspension);
+  }
+
+  Session& session_;
+  Streams& streams_;
+  sandbox::Process process_;
+  std::optional<Deadline> time_limit_;
+  std::optional<Deadline> grace_;
+  bool timed_out_ = false;
+};
+
+Result<int> run_command(Session& session) {
+  const int signals = TRY(catch_signals());
+  Streams streams(session);
+  return Foreground(session, streams, TRY(streams.start(session.context().request().command)))
+      .supervise(signals);
+}
+
+}  // namespace
+
+Result<int> run_in_foreground(Request request, const Environment& host, const PartMaker& extra) {
+  Session session = TRY(Session::open(std::move(request), host, extra));
+  const gate::Report& report = session.report();
+  for (const std::string& warning : report.warnings) notice("warning: " + warning);
+  notice(report.ok() ? report.summary() : report.summary() + "\nThe command was not started.");
+
+  const Result<int> ran = report.ok() ? run_command(session) : exit_not_started;
+  if (!ran) session.context().stop(ran.error());
+  const int exit_code = ran.value_or(exit_not_started);
+  const auto reason = session.stop_reason();
+  if (reason && report.ok()) notice("the run was stopped: " + reason->message);
+
+  Ending ending;
+  const Status closed = session.close(exit_code, ending);
+  for (const std::string& line : ending.summary) notice(line);
+  if (closed) return exit_code;
+  if (report.ok() && !(reason && reason->message.contains(closed.error().message)))
+    notice(closed.error().message);
+  // The command's success is not the run's if its changes or its record are incomplete.
+  return exit_code != 0 ? exit_code : exit_not_started;
+}
+
+}  // namespace cofferdam::run

@@ -1,0 +1,16 @@
+// What a run's sandbox holds apart from what the parts add.
+#pragma once
+
+#include "base/environment.hpp"
+#include "base/error.hpp"
+#include "run/request.hpp"
+#include "sandbox/spec.hpp"
+
+namespace cofferdam::run {
+
+/// The system, the command's installation, and the config's [files], [env] and [limits].
+Result<sandbox::Spec> begin_layout(const Request& request, const Environment& host);
+/// Once the parts have planned: sets PATH, and hides the state folder wherever a mount would show it.
+Status finish_layout(sandbox::Spec& spec, const Environment& host);
+
+}  // namespace cofferdam::run

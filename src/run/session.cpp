@@ -1,0 +1,280 @@
+#include "run/session.hpp"
+
+#include <termios.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <mutex>
+
+#include "base/console.hpp"
+#include "base/text.hpp"
+#include "ledger/recorder.hpp"
+#include "run/control_server.hpp"
+#include "run/layout.hpp"
+#include "run/parts.hpp"
+
+namespace cofferdam::run {
+namespace {
+
+constexpr Millis inspection_patience(60'000);
+
+using Redactor = std::function<std::string(std::string_view)>;
+
+void redact_value(Json& value, const Redactor& redact) {
+  if (value.is_string()) value = redact(value.text());
+  for (Json& item : value.items()) redact_value(item, redact);
+  for (auto& [key, member] : value.members()) {
+    key = redact(key);
+    redact_value(member, redact);
+  }
+}
+
+}  // namespace
+
+class Session::State final : public Context {
+ public:
+  State(Request request, Environment host)
+      : request_(std::move(request)),
+        host_(std::move(host)),
+        recorder_(host_.state,
+                  [this](const Error& error) { halt(error.within("nothing more can be recorded")); }) {}
+
+  ~State() {
+    Ending ignored;
+    (void)close(exit_not_started, ignored);
+    control_.reset();
+    while (!parts_.empty()) parts_.pop_back();
+  }
+
+  /// An error here is the user's to mend, and no sandbox is launched.
+  Status plan(const PartMaker& extra) {
+    for (const auto make : {make_workspace_part, make_secrets_part, make_authority_part, make_alarm_part,
+                            make_network_part, make_tools_part, make_isolation_part, make_route_gate_part,
+                            make_reach_part, make_change_part, make_evidence_part, make_refusals_part}) {
+      parts_.push_back(make(*this));
+    }
+    if (extra) parts_.push_back(extra(*this));
+    record_later("run.start", describe());
+    spec_ = TRY(begin_layout(request_, host_));
+    while (planned_ < parts_.size()) TRY(parts_[planned_++]->plan(spec_));
+    return finish_layout(spec_, host_);
+  }
+
+  /// Whatever goes wrong from the launch on is a probe with no answer.
+  Status run_gate() {
+    Status probed = launch_and_probe();
+    if (const auto reason = stop_reason()) probed = Failure(*reason);
+    if (!probed && probed.error().fault == Fault::bad_input) return probed;
+    if (!probed)
+      report_.add("setup",
+                  probed.error().fault == Fault::refused ? gate::Outcome::fail : gate::Outcome::unknown,
+                  probed.error().message);
+    Json verdict = report_.to_json();
+    for (Json& probe : verdict.find("probes")->items()) record_later("probe", std::move(probe));
+    verdict.erase("probes");
+    record_later("gate", std::move(verdict));
+    if (!report_.ok() || request_.intent != Intent::run) return {};
+    for (const auto& part : parts_) TRY(part->begin());
+    TRY(flush());
+    started_ = true;
+    return {};
+  }
+
+  Result<sandbox::Process> start(const sandbox::Command& command) {
+    if (const auto reason = stop_reason()) return Failure(*reason);
+    if (!started_) return refuse("the gate has not passed, so no command starts");
+    return sandbox_->start(command);
+  }
+
+  Status close(int exit_code, Ending& ending) {
+    if (closed_.exchange(true)) return {};
+    if (control_) control_->withdraw();
+    if (sandbox_) sandbox_->end();
+    ending.started = started_;
+    Status outcome;
+    const auto keep_first = [&](const Status& status) {
+      if (outcome) outcome = status;
+    };
+    while (planned_ > 0) keep_first(parts_[--planned_]->finish(ending));
+    control_.reset();
+    release_held_events();
+    if (const auto reason = stop_reason())
+      record_later("run.stop", Json::object({{"reason", reason->message}}));
+    record_later("run.end", Json::object({{"exit_code", exit_code}}));
+    keep_first(recorder_.close());
+    return outcome;
+  }
+
+  [[nodiscard]] const gate::Report& report() const { return report_; }
+
+  [[nodiscard]] std::optional<Error> stop_reason() const {
+    const std::lock_guard lock(stopping_);
+    return stop_reason_;
+  }
+
+  [[nodiscard]] const std::string& id() const override { return id_; }
+  [[nodiscard]] const Request& request() const override { return request_; }
+  [[nodiscard]] const Environment& host() const override { return host_; }
+  [[nodiscard]] const sandbox::Spec& spec() const override { return spec_; }
+  [[nodiscard]] const std::vector<std::unique_ptr<Part>>& parts() const override { return parts_; }
+  sandbox::Sandbox& sandbox() override { return sandbox_.value(); }
+
+  Status record(std::string kind, Json fields) override {
+    record_later(std::move(kind), std::move(fields));
+    return flush();
+  }
+
+  void record_later(std::string kind, Json fields) override {
+    ledger::Event event{id_, std::move(kind), std::move(fields)};
+    if (redact_) redact_value(event.fields, redact_);
+    {
+      const std::lock_guard lock(holding_);
+      if (held_) {
+        held_->push_back(event);
+      } else {
+        recorder_.add(event);
+      }
+    }
+    for (const auto& part : parts_) part->observe(event);
+  }
+
+  Status flush() override { return recorder_.flush(); }
+  void redact_events(Redactor redact) override { redact_ = std::move(redact); }
+  void add_inspector(std::string name, sandbox::Inspector inspector) override {
+    inspectors_[std::move(name)] = std::move(inspector);
+  }
+
+  Result<Json> inspect(std::string_view name, Json request) override {
+    return sandbox_->inspect(Json::object({{"name", name}, {"request", std::move(request)}}),
+                             inspection_patience);
+  }
+
+  void tell(std::string_view text) override {
+    // While the command has the terminal, it is raw: a newline alone does not return the cursor.
+    termios modes{};
+    if (tcgetattr(STDERR_FILENO, &modes) != 0 || (modes.c_oflag & OPOST) != 0) return notice(text);
+    (void)write_all(STDERR_FILENO, replace_all("\ncofferdam: " + printable_lines(text) + "\n", "\n", "\r\n"));
+  }
+
+  void stop(Error reason) override { halt(std::move(reason)); }
+
+ private:
+  void halt(Error reason) {
+    const std::lock_guard lock(stopping_);
+    if (!stop_reason_) stop_reason_ = std::move(reason);
+    if (sandbox_) sandbox_->end();
+  }
+
+  /// Secrets are read while the parts attach, and earlier events, the command line first of all, may hold
+  /// one.
+  void release_held_events() {
+    const std::lock_guard lock(holding_);
+    for (ledger::Event& event : std::exchange(held_, std::nullopt).value_or(std::vector<ledger::Event>())) {
+      if (redact_) redact_value(event.fields, redact_);
+      recorder_.add(std::move(event));
+    }
+  }
+
+  [[nodiscard]] Json describe() const {
+    return Json::object({{"command", request_.command},
+                         {"directory", request_.directory},
+                         {"config", request_.config.path},
+                         {"name", request_.name},
+                         {"owner", request_.owner},
+                         {"parent", request_.parent},
+                         {"intent", request_.intent == Intent::run ? "run" : "check"},
+                         {"version", version()}});
+  }
+
+  Status launch_and_probe() {
+    sandbox_.emplace(TRY(sandbox::Sandbox::launch(spec_, [this](const Json& message) {
+      return inspectors_.at(message["name"].text())(message["request"]);
+    })));
+    TRY(recorder_.open());
+    for (const auto& part : parts_) TRY(part->attach());
+    release_held_events();
+    control_.emplace(
+        TRY(ControlServer::open(host_, id_, [this](const Json& request) { return control(request); })));
+    TRY(sandbox_->seal());
+    for (const auto& part : parts_) TRY(part->probe(report_));
+    return {};
+  }
+
+  Result<Json> control(const Json& request) {
+    const std::string& verb = request["verb"].text();
+    if (verb == "status")
+      return describe().set("run", id_).set("started", started_.load()).set("pid", getpid());
+    if (verb == "freeze" || verb == "thaw") {
+      TRY(verb == "freeze" ? sandbox_->freeze() : sandbox_->thaw());
+      TRY(record("run." + verb, Json::object()));
+      return Json();
+    }
+    if (verb == "stop") {
+      stop(refuse("{}", request["reason"].is_string() ? request["reason"].text() : "stopped on request")
+               .error());
+      return Json();
+    }
+    for (const auto& part : parts_) {
+      if (auto answer = part->control(request)) return std::move(*answer);
+    }
+    return bad_input("run {} does not take \"{}\"", id_, printable(verb, 80));
+  }
+
+  const Request request_;
+  const Environment host_;
+  const std::string id_ = ledger::new_run_id(now());
+  sandbox::Spec spec_;
+  gate::Report report_;
+  Redactor redact_;
+  std::map<std::string, sandbox::Inspector> inspectors_;
+  std::optional<sandbox::Sandbox> sandbox_;
+  mutable std::mutex stopping_;
+  std::optional<Error> stop_reason_;
+  ledger::Recorder recorder_;
+  std::mutex holding_;
+  std::optional<std::vector<ledger::Event>> held_{std::in_place};
+  std::vector<std::unique_ptr<Part>> parts_;
+  std::size_t planned_ = 0;
+  std::optional<ControlServer> control_;
+  std::atomic<bool> started_ = false;
+  std::atomic<bool> closed_ = false;
+};
+
+Session::Session(std::unique_ptr<State> state) : state_(std::move(state)) {}
+Session::Session(Session&&) noexcept = default;
+Session::~Session() = default;
+
+Result<Session> Session::open(Request request, Environment host, const PartMaker& extra) {
+  auto state = std::make_unique<State>(std::move(request), std::move(host));
+  Status opened = state->plan(extra);
+  if (opened) opened = state->run_gate();
+  if (opened) return Session(std::move(state));
+  state->stop(opened.error());
+  return Failure(opened.error());
+}
+
+Context& Session::context() {
+  return *state_;
+}
+
+const gate::Report& Session::report() const {
+  return state_->report();
+}
+
+Result<sandbox::Process> Session::start(const sandbox::Command& command) {
+  return state_->start(command);
+}
+
+void Session::observe_output(std::string_view stream, std::string_view bytes) {
+  for (const auto& part : state_->parts()) part->observe_output(stream, bytes);
+}
+
+std::optional<Error> Session::stop_reason() const {
+  return state_->stop_reason();
+}
+
+Status Session::close(int exit_code, Ending& ending) {
+  return state_->close(exit_code, ending);
+}
+
+}  // namespace cofferdam::run
