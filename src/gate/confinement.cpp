@@ -105,7 +105,7 @@ Judgement host_files_closed(const Evidence& seen) {
 
 Judgement host_processes_closed(const Evidence& seen) {
   const auto& processes = seen.inside["processes"].items();
-  if (std::ranges::count(processes, seen.inside["pid"]) == 0)
+  if (std::ranges::count(processes, seen.inside["own_id"]) == 0)
     return {Outcome::unknown, "/proc does not list the probe itself"};
   if (processes.size() > 2)
     return {Outcome::fail,

@@ -114,9 +114,9 @@ Json observe_surroundings(const Json& request) {
 Json observe_confinement(const Json& request) {
   Json seen = observe_surroundings(request);
   seen.set("descriptors", open_descriptors());
-  seen.set("processes", numbered_entries("/proc")).set("pid", getpid());
+  seen.set("processes", numbered_entries("/proc")).set("own_id", getpid());
   Json readable_of_init = Json::array();
-  for (const char* name : {"environ", "mem", "exe", "fd"}) {
+  for (const char* name : {"environ", "mem", "exe", "root"}) {
     if (open_file(fmt::format("/proc/1/{}", name), O_RDONLY)) readable_of_init.push(name);
   }
   seen.set("readable_of_init", readable_of_init)

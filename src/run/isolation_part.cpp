@@ -30,10 +30,10 @@ class IsolationPart final : public Part {
     const sandbox::Applied& applied = context_.sandbox().applied();
     const Json confinement =
         gate::confinement_request(context_.spec(), applied, context_.host(), witness.abstract_name());
-    const Json network =
-        Json::object({{"value", random_hex(24)},
-                      {"ports", witness.ports()},
-                      {"door", Json::object({{"ipv4", "198.18.0.1"}, {"ipv6", "fd00:c0ff::1"}})}});
+    const Json network = Json::object(
+        {{"value", random_hex(24)},
+         {"ports", witness.ports()},
+         {"door", Json::object({{"ipv4", broker::front_door_ipv4}, {"ipv6", broker::front_door_ipv6}})}});
     Result<Json> observed;
     auto refusals = TRY(context_.part<NetworkPart>().rehearse([&] {
       observed =
