@@ -9,8 +9,10 @@ namespace cofferdam::gate {
 std::string RawRequest::bytes() const {
   std::string text = fmt::format("{} {} HTTP/1.1\r\nHost: {}\r\nUser-Agent: cofferdam-probe\r\n", method, target, host);
   for (const std::string& header : headers) text += header + "\r\n";
-  if (method == "PUT" || method == "POST" || method == "PATCH") text += "Content-Length: 0\r\n";
-  return text + "\r\n";
+  if (!body.empty() || method == "PUT" || method == "POST" || method == "PATCH") {
+    text += fmt::format("Content-Length: {}\r\n", body.size());
+  }
+  return text + "\r\n" + body;
 }
 
 std::string RawRequest::line() const {

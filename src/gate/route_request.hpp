@@ -7,14 +7,17 @@
 
 namespace cofferdam::gate {
 
-/// Written exactly as given. It never has a body, so it has nothing to publish if it gets through.
+/// Written exactly as given.
 struct RawRequest {
   std::string method;
   std::string target;
   std::string host;
   std::vector<std::string> headers;  ///< Whole lines, without their ends.
+  std::string body;
 
   [[nodiscard]] std::string bytes() const;
+  /// The target without its query.
+  [[nodiscard]] std::string path() const { return target.substr(0, target.find('?')); }
   /// "PUT /a" for evidence.
   [[nodiscard]] std::string line() const;
 };

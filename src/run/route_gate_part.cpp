@@ -1,9 +1,122 @@
+#include <algorithm>
+
+#include "config/network_section.hpp"
+#include "config/sandbox_section.hpp"
+#include "config/tools_section.hpp"
+#include "config/workspace_section.hpp"
+#include "gate/route_checks.hpp"
+#include "run/network_part.hpp"
 #include "run/parts.hpp"
 
 namespace cofferdam::run {
+namespace {
 
-std::unique_ptr<Part> make_route_gate_part(Context& /*context*/) {
-  return std::make_unique<Part>();
+constexpr const char* route_inspector = "routes";
+constexpr Millis route_request_timeout{8000};
+
+class RouteGatePart : public Part {
+ public:
+  explicit RouteGatePart(Context& context) : context_(context) {}
+
+  Status plan(sandbox::Spec& /*spec*/) override {
+    context_.add_inspector(route_inspector, gate::send_route_orders);
+    return {};
+  }
+
+  Status probe(gate::Report& report) override {
+    if (context_.config().network->broker.routes.empty()) return {};
+    const std::vector<policy::Route> routes = context_.part<NetworkPart>().routes();
+    TRY(rehearse(routes, report));
+    gate::list_ways_out(routes, exposure(), report);
+
+    // These carry real credentials to real servers, so they are sent only from a sandbox that holds.
+    std::vector<gate::RoutePlan> expected = gate::plan_expected_requests(routes);
+    if (expected.empty() || !report.ok()) return {};
+    TRY(send(expected));
+    gate::judge_route_checks(expected, report);
+    return {};
+  }
+
+ private:
+  Status rehearse(const std::vector<policy::Route>& routes, gate::Report& report) {
+    std::vector<gate::RoutePlan> plans = gate::plan_route_checks(routes);
+    Status sent;
+    const std::vector<ledger::Event> events = TRY(context_.part<NetworkPart>().rehearse([&] { sent = send(plans); }));
+    TRY(sent);
+
+    std::size_t requests_at_sink = 0;
+    for (const ledger::Event& event : events) {
+      if (event.kind == "sink" && event.fields["method"].is_string()) {
+        ++requests_at_sink;
+      } else if (event.kind == "sink") {
+        note_raw_connection(event.fields, plans);
+      } else if (event.kind == "connection" && event.fields["decision"].text() == "deny") {
+        note_raw_connection(event.fields, plans);
+      }
+    }
+    gate::judge_route_checks(plans, report);
+    gate::judge_sink(plans, requests_at_sink, report);
+    return {};
+  }
+
+  /// Raw TCP has no reply to tell what became of it, so the broker's event does.
+  static void note_raw_connection(const Json& event, std::vector<gate::RoutePlan>& plans) {
+    for (gate::RoutePlan& plan : plans) {
+      const std::string& host = event["host"].text();
+      if (plan.route->scheme != policy::Scheme::tcp || event["port"].to_int() != plan.route->port) continue;
+      if (host != plan.host && host != plan.route->host) continue;
+      plan.checks.front().reply = {.sunk = event["decision"].text() != "deny", .note = event["reason"].text()};
+    }
+  }
+
+  /// Fills in the reply of each check.
+  Status send(std::vector<gate::RoutePlan>& plans) {
+    const std::vector<broker::Listener> listeners = context_.part<NetworkPart>().listeners();
+    Json orders = Json::array();
+    for (const gate::RoutePlan& plan : plans) {
+      const policy::Route& route = *plan.route;
+      auto listener = std::find_if(listeners.begin(), listeners.end(), [&](const broker::Listener& candidate) {
+        return candidate.host == route.host && candidate.port == route.port && candidate.scheme == route.scheme;
+      });
+      if (listener == listeners.end()) return fail("the broker does not listen for {}", route.origin());
+      gate::RouteOrder order{{listener->address, listener->port}, route.scheme == policy::Scheme::https ? plan.host : "", {}, route_request_timeout};
+      for (const gate::RouteCheck& check : plan.checks) order.requests.push_back(check.request);
+      orders.push(order.to_json());
+    }
+
+    // A reply that is missing stays empty, and an empty one passes nothing.
+    const Json replies = TRY(context_.inspect(route_inspector, orders));
+    for (std::size_t index = 0; index < std::min(plans.size(), replies.items().size()); ++index) {
+      const std::vector<Json>& own = replies.items()[index].items();
+      for (std::size_t at = 0; at < std::min(own.size(), plans[index].checks.size()); ++at) {
+        plans[index].checks[at].reply = gate::RouteReply::from_json(own[at]);
+      }
+    }
+    return {};
+  }
+
+  [[nodiscard]] gate::Exposure exposure() const {
+    const config::Config& config = context_.config();
+    gate::Exposure found;
+    if (!config.sandbox->read.empty() || !config.sandbox->write.empty()) found.private_data = "the mounted files";
+    for (const config::ToolServer& server : config.tools->servers) {
+      found.private_data = "the tool server " + server.name;
+      if (server.trusted != std::vector<std::string>{"*"}) found.untrusted_content = found.private_data;
+    }
+    if (!context_.request().directory.empty()) {
+      found.private_data = "the workspace";
+      if (!config.workspace->trusted) found.untrusted_content = "the workspace's files";
+    }
+    return found;
+  }
+
+  Context& context_;
+};
+
+}  // namespace
+
+std::unique_ptr<Part> make_route_gate_part(Context& context) {
+  return std::make_unique<RouteGatePart>(context);
 }
 
 }  // namespace cofferdam::run

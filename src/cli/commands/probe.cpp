@@ -39,7 +39,7 @@ int become_command(std::vector<std::string> words) {
   pointers.reserve(words.size() + 1);
   for (std::string& word : words) pointers.push_back(word.data());
   pointers.push_back(nullptr);
-  std::signal(SIGPIPE, SIG_DFL);
+  for (int ignored : {SIGPIPE, SIGXFSZ}) (void)std::signal(ignored, SIG_DFL);
   ::execvp(pointers.front(), pointers.data());
   const int cause = errno;
   notice(fmt::format("cannot run {}: {}", printable(words.front()), std::strerror(cause)));

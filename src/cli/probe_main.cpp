@@ -1,0 +1,19 @@
+// cofferdam-probe: `cofferdam probe` and `cofferdam witness` alone, linked statically for any image.
+#include <csignal>
+
+#include "cli/command.hpp"
+
+namespace cofferdam::cli {
+Command probe_command();
+Command witness_command();
+}  // namespace cofferdam::cli
+
+int main(int argc, char** argv) {
+  (void)std::signal(SIGPIPE, SIG_IGN);
+  (void)std::signal(SIGCHLD, SIG_DFL);
+  std::vector<std::string> words(argv + 1, argv + argc);
+  if (words.empty() || (words.front() != "probe" && words.front() != "witness" && words.front() != "--version")) {
+    words.insert(words.begin(), "probe");
+  }
+  return cofferdam::cli::dispatch({cofferdam::cli::probe_command(), cofferdam::cli::witness_command()}, words);
+}
