@@ -102,6 +102,7 @@ std::vector<RouteSample> RouteSite::allowed() const {
     const RawRequest request = sample_of(rule.request);
     const bool special = speaks_git(request.path()) || (route_->graphql && route_->graphql->path == request.path());
     add(request, !has_conditions(rule) && !special);
+    samples.back().deep = rule.request.path.contains("**");
   }
   for (const policy::GitGrant& grant : route_->git) {
     add({"GET", "/" + fill_wildcards(grant.repository) + ".git/info/refs?service=git-upload-pack", authority()}, true);

@@ -17,6 +17,7 @@ inline constexpr std::string_view sample_word = "cofferdam-probe";
 struct RouteSample {
   RawRequest request;
   bool certain = false;  ///< No condition on query, headers or body, and no `deny`, could refuse it.
+  bool deep = false;     ///< Its pattern takes any path under some prefix.
 };
 
 /// One host that `route` serves, and every route that has a say there.
