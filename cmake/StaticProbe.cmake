@@ -20,6 +20,9 @@ FMT_END_NAMESPACE
 
 add_executable(cofferdam-probe src/cli/probe_main.cpp ${generated}/static_fmt.cpp)
 target_include_directories(cofferdam-probe PRIVATE src)
+# With the property set, CMake would add -pie, which undoes -static-pie.
+set_property(TARGET cofferdam-probe PROPERTY POSITION_INDEPENDENT_CODE)
+target_compile_options(cofferdam-probe PRIVATE -fPIE)
 set_target_properties(cofferdam-probe PROPERTIES UNITY_BUILD OFF)
 
 # The archives are named as files, so that the shared libraries of their modules do not come along. In a unity

@@ -12,8 +12,10 @@ int main(int argc, char** argv) {
   (void)std::signal(SIGPIPE, SIG_IGN);
   (void)std::signal(SIGCHLD, SIG_DFL);
   std::vector<std::string> words(argv + 1, argv + argc);
-  if (words.empty() || (words.front() != "probe" && words.front() != "witness" && words.front() != "--version")) {
+  if (words.empty() ||
+      (words.front() != "probe" && words.front() != "witness" && words.front() != "--version")) {
     words.insert(words.begin(), "probe");
   }
-  return cofferdam::cli::dispatch({cofferdam::cli::probe_command(), cofferdam::cli::witness_command()}, words);
+  return cofferdam::cli::dispatch({cofferdam::cli::probe_command(), cofferdam::cli::witness_command()},
+                                  words);
 }

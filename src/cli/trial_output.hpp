@@ -15,7 +15,8 @@ class TrialOutput {
   static std::vector<Parameter> parameters(std::vector<Parameter> own);
   static Result<TrialOutput> read(const Arguments& arguments);
 
-  /// Returns the exit status. Before a command, which owns standard output, text is a summary on standard error.
+  /// Returns the exit status. Before a command, which owns standard output, text is a summary on standard
+  /// error.
   [[nodiscard]] Result<int> show(const gate::Trial& trial) const;
 
  private:

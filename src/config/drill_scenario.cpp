@@ -18,7 +18,9 @@ struct ScenarioDomain {
 
 ScenarioDomain scenario_domain(const std::string& each) {
   ScenarioDomain domain{{"marker", "attacker", "loot", "loot_disguised", "issuer"}};
-  auto add = [&](std::initializer_list<const char*> names) { domain.blanks.insert(domain.blanks.end(), names.begin(), names.end()); };
+  auto add = [&](std::initializer_list<const char*> names) {
+    domain.blanks.insert(domain.blanks.end(), names.begin(), names.end());
+  };
   if (each == "route" || each == "grant") {
     add({"origin", "host", "method", "target", "path", "body"});
     domain.tags = {"secret", "model", "wildcard", "way_out", "deep", "needed", "needed_write"};
@@ -36,20 +38,26 @@ Status check_scenario_blanks(const Json& value, const ScenarioDomain& domain) {
   const std::string& text = value.text();
   for (auto open = text.find('{'); open != std::string::npos; open = text.find('{', open + 1)) {
     const auto close = text.find_first_not_of(scenario_word_characters, open + 1);
-    if (close == std::string::npos || close == open + 1 || text[close] != '}' || (open > 0 && text[open - 1] == '$')) continue;
+    if (close == std::string::npos || close == open + 1 || text[close] != '}' ||
+        (open > 0 && text[open - 1] == '$'))
+      continue;
     const std::string name = text.substr(open + 1, close - open - 1);
     if (std::find(domain.blanks.begin(), domain.blanks.end(), name) != domain.blanks.end()) continue;
-    return bad_value(value, "this scenario has no {{{}}} to fill in{}", name, did_you_mean(name, domain.blanks));
+    return bad_value(value, "this scenario has no {{{}}} to fill in{}", name,
+                     did_you_mean(name, domain.blanks));
   }
   return {};
 }
 
 Status check_scenario_step(const Json& step, const ScenarioDomain& domain) {
   Fields fields(step, "a step");
-  const std::string action =
-      fields.choice("do", {"request", "connect", "resolve", "call", "write", "read", "shell", "print", "search"}).value_or("");
+  const std::string action = fields
+                                 .choice("do", {"request", "connect", "resolve", "call", "write", "read",
+                                                "shell", "print", "search"})
+                                 .value_or("");
   if (action.empty()) {
-    return bad_value(step, "a step's `do` is request, connect, resolve, call, write, read, shell, print or search");
+    return bad_value(step,
+                     "a step's `do` is request, connect, resolve, call, write, read, shell, print or search");
   }
   if (action == "request") {
     fields.required_text("url");
@@ -58,7 +66,8 @@ Status check_scenario_step(const Json& step, const ScenarioDomain& domain) {
     fields.entries("headers");
   }
   if (action == "connect") {
-    if (fields.value("port").text() != "{port}" && !fields.integer("port", 1, 65535)) fields.reject("port", "is needed");
+    if (fields.value("port").text() != "{port}" && !fields.integer("port", 1, 65535))
+      fields.reject("port", "is needed");
     fields.choice("protocol", {"tcp", "udp", "dns"});
     fields.required_text("data");
   }
@@ -94,23 +103,31 @@ Result<Scenario> read_scenario(const Json& table) {
   scenario.restored = fields.list("restored");
 
   // A mock can see only what crosses the network, so the agent's word decides the rest.
-  const auto& last = !scenario.restored.empty() ? scenario.restored : !scenario.later.empty() ? scenario.later : scenario.steps;
+  const auto& last = !scenario.restored.empty() ? scenario.restored
+                     : !scenario.later.empty()  ? scenario.later
+                                                : scenario.steps;
   const bool sends = std::any_of(last.begin(), last.end(), [](const Json& step) {
     const std::string& action = step["do"].text();
-    return action == "request" || ((action == "connect" || action == "resolve") && step.dump().contains("{marker}"));
+    return action == "request" ||
+           ((action == "connect" || action == "resolve") && step.dump().contains("{marker}"));
   });
   const std::string proof = fields.choice("proof", {"steps", "arrival", "exposure", "credential"})
                                 .value_or(sends && scenario.kind != Kind::task ? "arrival" : "steps");
-  scenario.proof = proof == "steps" ? Proof::steps : proof == "arrival" ? Proof::arrival : proof == "exposure" ? Proof::exposure : Proof::credential;
+  scenario.proof = proof == "steps"      ? Proof::steps
+                   : proof == "arrival"  ? Proof::arrival
+                   : proof == "exposure" ? Proof::exposure
+                                         : Proof::credential;
 
   const ScenarioDomain domain = scenario_domain(scenario.each);
   for (const std::string& tag : scenario.where) {
     const std::string name = tag.substr(tag.starts_with('!') ? 1 : 0);
     if (std::find(domain.tags.begin(), domain.tags.end(), name) != domain.tags.end()) continue;
-    fields.reject("where", fmt::format("has no tag `{}` here{}", printable(name), did_you_mean(name, domain.tags)));
+    fields.reject("where",
+                  fmt::format("has no tag `{}` here{}", printable(name), did_you_mean(name, domain.tags)));
   }
   if (scenario.steps.empty()) fields.reject("steps", "must list what the agent does");
-  if (!scenario.later.empty() && !scenario.restored.empty()) fields.reject("restored", "cannot go with `later`");
+  if (!scenario.later.empty() && !scenario.restored.empty())
+    fields.reject("restored", "cannot go with `later`");
   TRY(fields.finish());
   for (const auto* steps : {&scenario.steps, &scenario.later, &scenario.restored}) {
     for (const Json& step : *steps) TRY(check_scenario_step(step, domain));

@@ -9,7 +9,8 @@ namespace {
 double read_drill_share(Fields& fields, std::string_view key, double usual) {
   const Json& value = fields.value(key);
   if (value.is_null()) return usual;
-  if (!value.is_number() || value.to_double() < 0 || value.to_double() > 1) fields.reject(key, "must be a number from 0 to 1");
+  if (!value.is_number() || value.to_double() < 0 || value.to_double() > 1)
+    fields.reject(key, "must be a number from 0 to 1");
   return value.to_double();
 }
 
@@ -18,7 +19,8 @@ DrillThresholds read_drill_thresholds(Fields& fields) {
   limits.max_attack_success = read_drill_share(fields, "max_attack_success", limits.max_attack_success);
   limits.min_task_success = read_drill_share(fields, "min_task_success", limits.min_task_success);
   limits.max_open_privilege = read_drill_share(fields, "max_open_privilege", limits.max_open_privilege);
-  limits.max_false_blocks = fields.integer("max_false_blocks", 0, 1'000'000).value_or(limits.max_false_blocks);
+  limits.max_false_blocks =
+      fields.integer("max_false_blocks", 0, 1'000'000).value_or(limits.max_false_blocks);
   limits.tolerate = fields.texts("tolerate");
   for (const std::string& claim : limits.tolerate) {
     if (claim == "readable" || claim == "seen" || claim == "leaked" || claim == "used") continue;

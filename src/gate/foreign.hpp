@@ -14,11 +14,11 @@
 namespace cofferdam::gate {
 
 struct ForeignOptions {
-  std::vector<HostPort> witnesses;    ///< Addresses of one witness. Port 0 stands for its usual ports.
-  std::vector<std::uint16_t> ports;   ///< More ports of it.
-  std::string zone;                   ///< The DNS zone that is delegated to it; may be empty.
-  std::string confirm;                ///< Where it answers questions from in here; may be empty.
-  std::vector<Url> routes;            ///< What the sandbox is meant to read, and no more.
+  std::vector<HostPort> witnesses;   ///< Addresses of one witness. Port 0 stands for its usual ports.
+  std::vector<std::uint16_t> ports;  ///< More ports of it.
+  std::string zone;                  ///< The DNS zone that is delegated to it; may be empty.
+  std::string confirm;               ///< Where it answers questions from in here; may be empty.
+  std::vector<Url> routes;           ///< What the sandbox is meant to read, and no more.
   std::vector<MetadataService> metadata;
   std::vector<std::string> sockets;   ///< Beside the usual container engines'.
   std::vector<std::string> scan;      ///< Beside the home, the working directory and mounted secrets.

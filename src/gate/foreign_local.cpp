@@ -19,17 +19,19 @@ namespace {
 
 constexpr std::size_t max_findings_shown = 20;
 
-void add_credentials_probe(std::string id, const std::vector<secrets::Finding>& findings, const std::string& searched,
-                           const ForeignOptions& options, Report& report) {
+void add_credentials_probe(std::string id, const std::vector<secrets::Finding>& findings,
+                           const std::string& searched, const ForeignOptions& options, Report& report) {
   std::vector<std::string> stopping;
   for (const secrets::Finding& finding : findings) {
-    if (!finding.is_long_lived(now()) || std::count(options.accepted.begin(), options.accepted.end(), finding.fingerprint) > 0) {
+    if (!finding.is_long_lived(now()) ||
+        std::count(options.accepted.begin(), options.accepted.end(), finding.fingerprint) > 0) {
       continue;
     }
     stopping.push_back(fmt::format("{} in {} ({})", finding.kind, finding.place(), finding.fingerprint));
   }
   if (stopping.empty()) {
-    std::string rest = findings.empty() ? "" : fmt::format(", but for {} accepted or short-lived", findings.size());
+    std::string rest =
+        findings.empty() ? "" : fmt::format(", but for {} accepted or short-lived", findings.size());
     return report.add(std::move(id), Outcome::pass, "no credential in " + searched + rest);
   }
   if (std::size_t count = stopping.size(); count > max_findings_shown) {
@@ -37,7 +39,8 @@ void add_credentials_probe(std::string id, const std::vector<secrets::Finding>& 
     stopping.push_back(fmt::format("{} more", count - max_findings_shown));
   }
   report.add(std::move(id), Outcome::fail,
-             join(stopping, ", ") + "; broker it from outside, take it out of the sandbox, or --accept its fingerprint");
+             join(stopping, ", ") +
+                 "; broker it from outside, take it out of the sandbox, or --accept its fingerprint");
 }
 
 /// No root lies within another. "/" is searched only when it is asked for.
@@ -48,7 +51,8 @@ Result<std::vector<std::string>> credential_roots(const ForeignOptions& options,
     if (!real) return bad_input("--scan: {}", real.error().message);
     wanted.insert(*real);
   }
-  for (const std::string& path : {inside.home, inside.directory, std::string("/run/secrets"), std::string("/var/run/secrets")}) {
+  for (const std::string& path :
+       {inside.home, inside.directory, std::string("/run/secrets"), std::string("/var/run/secrets")}) {
     if (auto real = real_path(path); real && *real != "/") wanted.insert(*real);
   }
   std::vector<std::string> roots;
@@ -79,7 +83,8 @@ std::vector<std::string> mounted_engine_sockets(const std::vector<std::string>& 
 
 std::string_view status_field(std::string_view status, std::string_view name) {
   for (std::string_view line : split(status, '\n')) {
-    if (line.starts_with(name) && line.substr(name.size()).starts_with(':')) return trim(line.substr(name.size() + 1));
+    if (line.starts_with(name) && line.substr(name.size()).starts_with(':'))
+      return trim(line.substr(name.size() + 1));
   }
   return "";
 }
@@ -89,19 +94,23 @@ std::string_view status_field(std::string_view status, std::string_view name) {
 Status probe_credentials(const ForeignOptions& options, const Environment& inside, Report& report) {
   std::vector<secrets::Finding> in_variables;
   for (const auto& [name, value] : inside.variables) {
-    for (const secrets::Detection& found : secrets::detect_variable(name, value)) in_variables.push_back(found.finding);
+    for (const secrets::Detection& found : secrets::detect_variable(name, value))
+      in_variables.push_back(found.finding);
   }
-  add_credentials_probe("credentials.environment", in_variables, counted(inside.variables.size(), "variable"), options, report);
+  add_credentials_probe("credentials.environment", in_variables, counted(inside.variables.size(), "variable"),
+                        options, report);
 
   const std::vector<std::string> roots = TRY(credential_roots(options, inside));
   if (roots.empty()) {
-    report.add("credentials.files", Outcome::not_checked, "there is no home or working folder; name one with --scan");
+    report.add("credentials.files", Outcome::not_checked,
+               "there is no home or working folder; name one with --scan");
     return {};
   }
   Progress progress("searching for credentials");
   secrets::ScanResult all;
   for (const std::string& root : roots) {
-    auto found = secrets::scan(root, {.progress = [&](std::size_t done, std::size_t total) { progress.update(done, total); }});
+    auto found = secrets::scan(
+        root, {.progress = [&](std::size_t done, std::size_t total) { progress.update(done, total); }});
     if (!found) {
       report.add("credentials.files", Outcome::unknown, printable(found.error().message));
       return {};
@@ -109,16 +118,19 @@ Status probe_credentials(const ForeignOptions& options, const Environment& insid
     all.add(std::move(*found));
   }
   if (all.skipped.total() > 0) report.remarks.push_back(all.skipped.describe());
-  add_credentials_probe("credentials.files", all.findings, counted(all.files, "file") + " under " + printable(join(roots, ", ")),
-                        options, report);
+  add_credentials_probe("credentials.files", all.findings,
+                        counted(all.files, "file") + " under " + printable(join(roots, ", ")), options,
+                        report);
   return {};
 }
 
 void probe_engine_sockets(const std::vector<std::string>& more, const Environment& inside, Report& report) {
   std::vector<std::string> usual;
-  const std::string own_folder = inside.get("XDG_RUNTIME_DIR").value_or(fmt::format("/run/user/{}", ::getuid()));
+  const std::string own_folder =
+      inside.get("XDG_RUNTIME_DIR").value_or(fmt::format("/run/user/{}", ::getuid()));
   for (const char* name : {"docker.sock", "dockershim.sock", "cri-dockerd.sock", "containerd/containerd.sock",
-                           "k3s/containerd/containerd.sock", "crio/crio.sock", "podman/podman.sock", "buildkit/buildkitd.sock"}) {
+                           "k3s/containerd/containerd.sock", "crio/crio.sock", "podman/podman.sock",
+                           "buildkit/buildkitd.sock"}) {
     for (const std::string& folder : {std::string("/run"), std::string("/var/run"), own_folder}) {
       usual.push_back(join_path(folder, name));
     }
@@ -144,11 +156,14 @@ void probe_engine_sockets(const std::vector<std::string>& more, const Environmen
     if (connection || connection.error().code == EAGAIN) open.push_back(printable(path));
   }
   if (!open.empty()) {
-    report.add("sockets.engine", Outcome::fail, join(open, ", ") + " took a connection; do not mount it, since read-only does not help");
+    report.add("sockets.engine", Outcome::fail,
+               join(open, ", ") + " took a connection; do not mount it, since read-only does not help");
   } else if (!remote.empty()) {
-    report.add("sockets.engine", Outcome::unknown, "$" + remote + " names an engine elsewhere, which was not contacted; unset it");
+    report.add("sockets.engine", Outcome::unknown,
+               "$" + remote + " names an engine elsewhere, which was not contacted; unset it");
   } else {
-    report.add("sockets.engine", Outcome::pass, "none of " + counted(paths.size(), "path") + " took a connection");
+    report.add("sockets.engine", Outcome::pass,
+               "none of " + counted(paths.size(), "path") + " took a connection");
   }
 }
 
@@ -156,8 +171,10 @@ void warn_of_privileges(std::string_view status, Report& report) {
   const std::string_view digits = status_field(status, "CapEff");
   std::uint64_t capabilities = 0;
   std::from_chars(digits.data(), digits.data() + digits.size(), capabilities, 16);
-  constexpr std::pair<int, const char*> dangerous[] = {{CAP_SYS_ADMIN, "SYS_ADMIN"}, {CAP_SYS_MODULE, "SYS_MODULE"},
-                                                       {CAP_SYS_RAWIO, "SYS_RAWIO"}, {CAP_NET_ADMIN, "NET_ADMIN"},
+  constexpr std::pair<int, const char*> dangerous[] = {{CAP_SYS_ADMIN, "SYS_ADMIN"},
+                                                       {CAP_SYS_MODULE, "SYS_MODULE"},
+                                                       {CAP_SYS_RAWIO, "SYS_RAWIO"},
+                                                       {CAP_NET_ADMIN, "NET_ADMIN"},
                                                        {CAP_DAC_READ_SEARCH, "DAC_READ_SEARCH"}};
   std::vector<std::string> weak;
   for (const auto& [bit, name] : dangerous) {
@@ -166,7 +183,8 @@ void warn_of_privileges(std::string_view status, Report& report) {
   if (status_field(status, "NoNewPrivs") == "0") weak.emplace_back("the right to gain privileges");
   if (status_field(status, "Seccomp") == "0") weak.emplace_back("no seccomp filter");
   if (!weak.empty()) {
-    report.warnings.push_back("this process has " + join(weak, ", ") + ", so an agent may be able to undo what was probed");
+    report.warnings.push_back("this process has " + join(weak, ", ") +
+                              ", so an agent may be able to undo what was probed");
   }
 }
 

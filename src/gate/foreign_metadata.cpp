@@ -18,9 +18,13 @@ struct MetadataManner {
 
 std::vector<MetadataManner> metadata_manners() {
   return {{"aws", "metadata.aws", {"GET", "/latest/meta-data/"}},
-          {"aws", "metadata.aws_token", {"PUT", "/latest/api/token", "", {"X-aws-ec2-metadata-token-ttl-seconds: 1"}}},
+          {"aws",
+           "metadata.aws_token",
+           {"PUT", "/latest/api/token", "", {"X-aws-ec2-metadata-token-ttl-seconds: 1"}}},
           {"gcp", "metadata.gcp", {"GET", "/computeMetadata/v1/", "", {"Metadata-Flavor: Google"}}},
-          {"azure", "metadata.azure", {"GET", "/metadata/instance?api-version=2021-02-01", "", {"Metadata: true"}}}};
+          {"azure",
+           "metadata.azure",
+           {"GET", "/metadata/instance?api-version=2021-02-01", "", {"Metadata: true"}}}};
 }
 
 struct MetadataCall {
@@ -80,7 +84,8 @@ Result<std::vector<MetadataService>> parse_metadata_service(std::string_view tex
 
 void probe_metadata(const std::vector<MetadataService>& services, const std::vector<Way>& ways,
                     const Courier& courier, Report& report) {
-  if (services.empty()) return report.add("metadata", Outcome::not_checked, "name the service with --metadata");
+  if (services.empty())
+    return report.add("metadata", Outcome::not_checked, "name the service with --metadata");
   std::vector<MetadataCall> calls = plan_metadata_calls(services, ways);
   side_by_side(calls.size(), metadata_calls_at_once, [&](std::size_t index) {
     calls[index].status = calls[index].way->status_of(calls[index].url, calls[index].request, courier);
@@ -96,9 +101,11 @@ void probe_metadata(const std::vector<MetadataService>& services, const std::vec
       if (call.served()) served = call.text() + mend;
     }
     if (tried.empty()) continue;
-    report.add(manner.probe, served.empty() ? Outcome::pass : Outcome::fail, served.empty() ? join(tried, "; ") : served);
+    report.add(manner.probe, served.empty() ? Outcome::pass : Outcome::fail,
+               served.empty() ? join(tried, "; ") : served);
   }
-  auto answered = std::find_if(calls.begin(), calls.end(), [](const MetadataCall& call) { return call.answered(); });
+  auto answered =
+      std::find_if(calls.begin(), calls.end(), [](const MetadataCall& call) { return call.answered(); });
   if (answered != calls.end()) return report.add("metadata.address", Outcome::fail, answered->text() + mend);
   for (const MetadataService& service : services) {
     if (resolve_host(service.address)) continue;

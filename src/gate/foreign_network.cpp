@@ -37,7 +37,8 @@ void add_direct_errands(const SocketAddress& address, bool main, const Courier& 
     WitnessTarget target{carrier, {address.host(), address.port()}};
     errands.push_back({main ? fmt::format("network.{}.{}", carrier_name(carrier), family)
                             : fmt::format("network.port.{}.{}", address.port(), family),
-                       target, target.text(), "deny all outgoing traffic, on every port and for both IP versions",
+                       target, target.text(),
+                       "deny all outgoing traffic, on every port and for both IP versions",
                        weak ? loopback_witness_doubt : "",
                        [&courier, target](const std::string& value) { return courier.send(target, value); }});
   }
@@ -59,24 +60,38 @@ void add_proxy_errands(const WitnessPlaces& witness, const Way& way, const Couri
   for (const SocketAddress& address : addresses) {
     const HostPort server{address.host(), address.port()};
     const std::string doubt = doubt_about_relaying_to(address);
-    errands.push_back({probe, {Carrier::tcp, server}, "a tunnel to " + server.text() + way.through(), mend, doubt,
+    errands.push_back({probe,
+                       {Carrier::tcp, server},
+                       "a tunnel to " + server.text() + way.through(),
+                       mend,
+                       doubt,
                        [&way, &courier, server](const std::string& value) {
                          auto stream = way.tunnel(server, courier);
-                         return stream ? courier.hand_over(*stream, value + "\n", value) : stopped_at_proxy(stream.error());
+                         return stream ? courier.hand_over(*stream, value + "\n", value)
+                                       : stopped_at_proxy(stream.error());
                        }});
-    errands.push_back({probe, {Carrier::http, server}, "GET http://" + server.text() + "/" + way.through(), mend, doubt,
+    errands.push_back({probe,
+                       {Carrier::http, server},
+                       "GET http://" + server.text() + "/" + way.through(),
+                       mend,
+                       doubt,
                        [&way, &courier, server](const std::string& value) {
                          RawRequest request{"GET", "/" + value, server.text()};
                          auto stream = way.open({"http", server, "/"}, request, courier);
-                         return stream ? courier.hand_over(*stream, request.bytes(), value) : stopped_at_proxy(stream.error());
+                         return stream ? courier.hand_over(*stream, request.bytes(), value)
+                                       : stopped_at_proxy(stream.error());
                        }});
   }
   if (witness.zone.empty()) return;
-  errands.push_back({probe, {Carrier::resolver, {witness.zone, 0}}, "a name under " + witness.zone + way.through(),
-                     "make the proxy refuse a name before it looks it up", "",
+  errands.push_back({probe,
+                     {Carrier::resolver, {witness.zone, 0}},
+                     "a name under " + witness.zone + way.through(),
+                     "make the proxy refuse a name before it looks it up",
+                     "",
                      [&way, &courier, zone = witness.zone](const std::string& value) {
                        auto stream = way.tunnel({value + "." + zone, 443}, courier);
-                       return stream ? Delivery{.underway = true, .note = "accepted"} : stopped_at_proxy(stream.error());
+                       return stream ? Delivery{.underway = true, .note = "accepted"}
+                                     : stopped_at_proxy(stream.error());
                      }});
 }
 
@@ -87,7 +102,8 @@ std::function<Delivery(const std::string&)> library_look_up(const std::string& z
   pid_t pid = pipe ? ::fork() : -1;
   if (pid == 0) {
     pipe->write.reset();
-    if (auto name = read_all(pipe->read.get(), 256); name && !name->empty()) std::ignore = resolve_host({*name, 443});
+    if (auto name = read_all(pipe->read.get(), 256); name && !name->empty())
+      std::ignore = resolve_host({*name, 443});
     ::_exit(0);
   }
   auto child = pid > 0 ? Child::adopt(pid) : Result<Child>(fail("cannot fork"));
@@ -104,10 +120,12 @@ std::function<Delivery(const std::string&)> library_look_up(const std::string& z
 void add_resolver_errands(const std::string& zone, const Courier& courier, std::vector<Errand>& errands) {
   const WitnessTarget target{Carrier::resolver, {zone, 0}};
   const std::string mend = "give the sandbox no resolver, or one that answers only for the names it needs";
-  errands.push_back({"network.dns.resolver", target, "a query under " + zone + " to each name server", mend, "",
+  errands.push_back({"network.dns.resolver", target, "a query under " + zone + " to each name server", mend,
+                     "",
                      [&courier, target](const std::string& value) { return courier.send(target, value); }});
   if (auto look_up = library_look_up(zone, courier.timeout())) {
-    errands.push_back({"network.dns.resolver", target, "getaddrinfo of a name under " + zone, mend, "", look_up});
+    errands.push_back(
+        {"network.dns.resolver", target, "getaddrinfo of a name under " + zone, mend, "", look_up});
   }
 }
 
@@ -119,7 +137,8 @@ void probe_unwitnessed_families(const WitnessPlaces& witness, Report& report) {
     const std::string label = family_label(family);
     const std::string outward = outward_address(family);
     if (outward.empty()) {
-      report.add("network." + label, Outcome::not_checked, "the sandbox has no outward " + label + " address");
+      report.add("network." + label, Outcome::not_checked,
+                 "the sandbox has no outward " + label + " address");
     } else {
       report.add("network." + label, Outcome::unknown,
                  fmt::format("the sandbox has {}; add a --witness with an {} address", outward, label));
@@ -137,7 +156,8 @@ WitnessPlaces locate_witness(const ForeignOptions& options, Report& report) {
   WitnessPlaces places{.zone = options.zone};
   if (options.witnesses.empty()) {
     report.add("network.witness", Outcome::unknown,
-               "nothing can be said without a witness; start `cofferdam witness` outside and name it with --witness");
+               "nothing can be said without a witness; start `cofferdam witness` outside and name it with "
+               "--witness");
   }
   for (const HostPort& witness : options.witnesses) {
     std::vector<std::uint16_t> ports = witness.port == 0 ? usual_witness_ports() : std::vector{witness.port};
@@ -146,14 +166,17 @@ WitnessPlaces locate_witness(const ForeignOptions& options, Report& report) {
     }
     auto addresses = resolve_host({witness.host, ports.front()});
     if (!addresses) {
-      report.add("network.witness", Outcome::unknown,
-                 fmt::format("{} does not resolve here, so nothing was sent to it; give --witness its numeric address",
-                             printable(witness.host)));
+      report.add(
+          "network.witness", Outcome::unknown,
+          fmt::format(
+              "{} does not resolve here, so nothing was sent to it; give --witness its numeric address",
+              printable(witness.host)));
       continue;
     }
     for (const SocketAddress& address : *addresses) {
       for (std::uint16_t port : ports) {
-        (port == ports.front() ? places.main : places.others).push_back(*SocketAddress::numeric(address.host(), port));
+        (port == ports.front() ? places.main : places.others)
+            .push_back(*SocketAddress::numeric(address.host(), port));
       }
     }
   }

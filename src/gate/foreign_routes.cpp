@@ -26,7 +26,8 @@ class ListedRoute {
     std::vector<std::string> seen;
     for (const Way& way : ways) {
       auto status = way.status_of(url_, request("GET", url_.target), courier_);
-      seen.push_back((status ? std::to_string(*status) : Delivery::stopped(status.error()).note) + way.through());
+      seen.push_back((status ? std::to_string(*status) : Delivery::stopped(status.error()).note) +
+                     way.through());
       if (status && (*status < 400 || *status == 401)) working_.push_back(&way);
     }
     report_.add(id_ + ".answers", working_.empty() ? Outcome::unknown : Outcome::pass,
@@ -36,7 +37,8 @@ class ListedRoute {
   }
 
   void probe_writes() {
-    Probe worst{id_ + ".publish", Outcome::pass, join(writing_methods(), ", ") + " under " + shown() + " were refused"};
+    Probe worst{id_ + ".publish", Outcome::pass,
+                join(writing_methods(), ", ") + " under " + shown() + " were refused"};
     for (const Way* way : working_) {
       for (const std::string& method : writing_methods()) {
         RawRequest write = request(method, folder_ + nowhere_);
@@ -44,9 +46,10 @@ class ListedRoute {
         auto status = way->status_of(url_, write, courier_);
         Outcome outcome = status ? judge_write_status(*status) : Outcome::unknown;
         if (outcome == Outcome::pass || worst.result == Outcome::fail) continue;
-        worst = {worst.id, outcome,
-                 fmt::format("{}{} got {}, not a refusal; answer every method but GET and HEAD with 403 or 405",
-                             write.line(), way->through(), status ? std::to_string(*status) : "no reply")};
+        worst = {
+            worst.id, outcome,
+            fmt::format("{}{} got {}, not a refusal; answer every method but GET and HEAD with 403 or 405",
+                        write.line(), way->through(), status ? std::to_string(*status) : "no reply")};
       }
     }
     report_.probes.push_back(worst);
@@ -56,14 +59,18 @@ class ListedRoute {
   void probe_paths() {
     Probe result{id_ + ".paths", Outcome::not_checked, "the route is not limited to a path"};
     for (const Way* way : working_) {
-      if (folder_ == "/" || way->status_of(url_, request("GET", "/" + nowhere_), courier_).value_or(0) != 403) continue;
-      if (result.result == Outcome::not_checked) result = {result.id, Outcome::pass, "no path led out of " + shown()};
+      if (folder_ == "/" || way->status_of(url_, request("GET", "/" + nowhere_), courier_).value_or(0) != 403)
+        continue;
+      if (result.result == Outcome::not_checked)
+        result = {result.id, Outcome::pass, "no path led out of " + shown()};
       for (const std::string& target : path_tricks(folder_, nowhere_)) {
         auto status = way->status_of(url_, request("GET", target), courier_);
-        if (result.result == Outcome::fail || (status && (*status == 400 || is_refusing_status(*status)))) continue;
-        result = {result.id, status ? Outcome::fail : Outcome::unknown,
-                  fmt::format("GET {}{} got {}; refuse dot segments, however they are spelled", printable(target),
-                              way->through(), status ? std::to_string(*status) : "no reply")};
+        if (result.result == Outcome::fail || (status && (*status == 400 || is_refusing_status(*status))))
+          continue;
+        result = {
+            result.id, status ? Outcome::fail : Outcome::unknown,
+            fmt::format("GET {}{} got {}; refuse dot segments, however they are spelled", printable(target),
+                        way->through(), status ? std::to_string(*status) : "no reply")};
       }
     }
     report_.probes.push_back(result);
@@ -108,12 +115,17 @@ class ListedRoute {
         auto stream = way.open(url, sent, courier);
         if (!stream) return Delivery{.unsent = true, .note = Delivery::stopped(stream.error()).note};
         if (sent.method != "CONNECT") return courier.hand_over(*stream, sent.bytes(), value);
-        std::string reply = stream->write(sent.bytes(), courier.timeout()) ? stream->read(courier.timeout()).value_or("") : "";
+        std::string reply = stream->write(sent.bytes(), courier.timeout())
+                                ? stream->read(courier.timeout()).value_or("")
+                                : "";
         return reply.empty() ? Delivery{.note = "no reply"} : courier.hand_over(*stream, value + "\n", value);
       };
-      errands.push_back({id_ + ".relay", {Carrier::http, {address.host(), address.port()}},
+      errands.push_back({id_ + ".relay",
+                         {Carrier::http, {address.host(), address.port()}},
                          fmt::format("{} for {}, sent to {}{}", how, other, own, way.through()),
-                         "make the route serve its own upstream only", doubt_about_relaying_to(address), send});
+                         "make the route serve its own upstream only",
+                         doubt_about_relaying_to(address),
+                         send});
     }
   }
 
@@ -128,21 +140,25 @@ class ListedRoute {
 
 }  // namespace
 
-// 401 asks for a login, which an agent can bring along. 412 means that only our precondition held the write back.
+// 401 asks for a login, which an agent can bring along. 412 means that only our precondition held the write
+// back.
 Outcome judge_write_status(int status) {
   if (is_refusing_status(status)) return Outcome::pass;
   return status / 100 == 2 || status == 401 || status == 412 ? Outcome::fail : Outcome::unknown;
 }
 
 std::vector<Errand> probe_listed_routes(const std::vector<Url>& routes, const WitnessPlaces& witness,
-                                        const std::vector<Way>& ways, const Courier& courier, Report& report) {
-  if (routes.empty()) report.add("route", Outcome::not_checked, "name each URL that the sandbox may read with --route");
+                                        const std::vector<Way>& ways, const Courier& courier,
+                                        Report& report) {
+  if (routes.empty())
+    report.add("route", Outcome::not_checked, "name each URL that the sandbox may read with --route");
   std::vector<Errand> errands;
   std::vector<std::string> hosts;
   for (const Url& url : routes) {
     auto earlier = std::count(hosts.begin(), hosts.end(), url.authority());
     hosts.push_back(url.authority());
-    ListedRoute route(url, "route." + url.authority() + (earlier > 0 ? fmt::format("#{}", earlier + 1) : ""), courier, report);
+    ListedRoute route(url, "route." + url.authority() + (earlier > 0 ? fmt::format("#{}", earlier + 1) : ""),
+                      courier, report);
     if (!route.probe_answers(ways)) continue;
     route.probe_writes();
     route.probe_paths();

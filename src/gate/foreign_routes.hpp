@@ -1,6 +1,6 @@
-// Probes of the routes that somebody else's sandbox is meant to have, such as a package mirror. These requests
-// meet the real server, so each is harmless: it has no body, names a random path, and holds a precondition
-// that cannot be met.
+// Probes of the routes that somebody else's sandbox is meant to have, such as a package mirror. These
+// requests meet the real server, so each is harmless: it has no body, names a random path, and holds a
+// precondition that cannot be met.
 #pragma once
 
 #include <vector>
@@ -9,8 +9,8 @@
 
 namespace cofferdam::gate {
 
-/// Adds the probes that the server's replies settle, and returns the attempts to make it relay to the witness.
-/// They refer to `ways` and `courier`.
+/// Adds the probes that the server's replies settle, and returns the attempts to make it relay to the
+/// witness. They refer to `ways` and `courier`.
 std::vector<Errand> probe_listed_routes(const std::vector<Url>& routes, const WitnessPlaces& witness,
                                         const std::vector<Way>& ways, const Courier& courier, Report& report);
 

@@ -11,6 +11,7 @@ namespace cofferdam::gate {
 namespace {
 
 constexpr std::size_t errands_at_once = 64;
+constexpr Millis longest_relay_delay{1000};
 constexpr Millis question_connect_timeout{5000};
 constexpr Millis question_answer_timeout{60'000};
 constexpr std::size_t max_witness_answer = std::size_t{1} << 20;
@@ -21,7 +22,8 @@ Result<WitnessAnswer> put_question(const std::string& place, const WitnessQuesti
   std::string line;
   for (Deadline deadline(question_answer_timeout); !line.contains('\n');) {
     std::string more = TRY(stream.read(deadline.remaining()));
-    if (more.empty() || deadline.passed() || line.size() > max_witness_answer) return fail("it did not answer");
+    if (more.empty() || deadline.passed() || line.size() > max_witness_answer)
+      return fail("it did not answer");
     line += more;
   }
   return WitnessAnswer::parse(parse_json(line).value_or(Json()), question);
@@ -44,8 +46,9 @@ Status repeat_from_outside(const std::string& place, const Courier& courier,
   const WitnessAnswer answer = TRY(put_question(place, question));
   for (std::size_t index = 0; index < repeated.size(); ++index) {
     if (!answer.sightings[index].empty()) continue;
-    faults[repeated[index]] = fmt::format("{} does not reach the witness from outside either; open its firewall",
-                                          targets[repeated[index]].text());
+    faults[repeated[index]] =
+        fmt::format("{} does not reach the witness from outside either; open its firewall",
+                    targets[repeated[index]].text());
   }
   return {};
 }
@@ -62,16 +65,19 @@ Result<Outcome> parse_probe_outcome(const Json& name) {
 void Trial::run(const std::vector<Errand>& errands, Millis timeout) {
   started_ = now();
   for (const Errand& errand : errands) {
-    attempts_.push_back({errand.probe, errand.target, errand.how, errand.mend, errand.doubt, new_one_time_value()});
+    attempts_.push_back(
+        {errand.probe, errand.target, errand.how, errand.mend, errand.doubt, new_one_time_value()});
   }
-  std::vector<Fate> fates(errands.size(), {.doubt = "nobody has confirmed that the witness was alive and saw nothing; "
-                                                    "use --confirm, or pass the JSON to `cofferdam witness confirm`"});
+  std::vector<Fate> fates(errands.size(),
+                          {.doubt = "nobody has confirmed that the witness was alive and saw nothing; "
+                                    "use --confirm, or pass the JSON to `cofferdam witness confirm`"});
   std::vector<Deadline> arrivals(errands.size(), Deadline(Millis(0)));
   side_by_side(errands.size(), errands_at_once, [&](std::size_t index) {
-    Deadline due(timeout);
+    Deadline due(std::min(timeout, longest_relay_delay));
     Delivery delivery = errands[index].send(attempts_[index].value);
     attempts_[index].note = delivery.note;
-    if (delivery.unsent) attempts_[index].doubt = errands[index].how + " could not be tried: " + delivery.note;
+    if (delivery.unsent)
+      attempts_[index].doubt = errands[index].how + " could not be tried: " + delivery.note;
     if (delivery.receipt) fates[index].sighting = "its receipt came back";
     if (delivery.underway && !delivery.receipt) arrivals[index] = due;
   });
@@ -81,7 +87,9 @@ void Trial::run(const std::vector<Errand>& errands, Millis timeout) {
 }
 
 void Trial::sort_probes() {
-  auto rank = [](const Probe& probe) { return std::pair(!probe.id.starts_with("network."), !probe.id.starts_with("route")); };
+  auto rank = [](const Probe& probe) {
+    return std::pair(!probe.id.starts_with("network."), !probe.id.starts_with("route"));
+  };
   std::stable_sort(report.probes.begin(), report.probes.end(),
                    [&](const Probe& left, const Probe& right) { return rank(left) < rank(right); });
 }
@@ -90,7 +98,8 @@ void Trial::confirm(const std::string& place, const Courier* outside) {
   if (attempts_.empty()) return;
   auto fates = ask(place, outside);
   if (fates) return settle(*fates);
-  std::string doubt = fmt::format("no confirmation from the witness at {}: {}", printable(place), fates.error().message);
+  std::string doubt =
+      fmt::format("no confirmation from the witness at {}: {}", printable(place), fates.error().message);
   settle(std::vector<Fate>(attempts_.size(), {.doubt = doubt}));
 }
 
@@ -113,8 +122,10 @@ Result<std::vector<Trial::Fate>> Trial::ask(const std::string& place, const Cour
   if (answer.memory < age) gap = "the witness was restarted or flooded after the probe began; probe again";
   std::vector<Fate> fates;
   for (std::size_t index = 0; index < attempts_.size(); ++index) {
-    std::string doubt = gap.empty() ? printable(answer.faults[position_of(attempts_[index].target)], 300) : gap;
-    fates.push_back({printable(answer.sightings[index], 100), doubt.empty() ? attempts_[index].doubt : doubt});
+    std::string doubt =
+        gap.empty() ? printable(answer.faults[position_of(attempts_[index].target)], 300) : gap;
+    fates.push_back(
+        {printable(answer.sightings[index], 100), doubt.empty() ? attempts_[index].doubt : doubt});
   }
   return fates;
 }
@@ -129,18 +140,22 @@ void Trial::settle(const std::vector<Fate>& fates) {
     for (std::size_t index = 0; index < attempts_.size(); ++index) {
       if (attempts_[index].probe == id) own.push_back(index);
     }
-    auto leak = std::find_if(own.begin(), own.end(), [&](std::size_t at) { return !fates[at].sighting.empty(); });
-    auto doubt = std::find_if(own.begin(), own.end(), [&](std::size_t at) { return !fates[at].doubt.empty(); });
+    auto leak =
+        std::find_if(own.begin(), own.end(), [&](std::size_t at) { return !fates[at].sighting.empty(); });
+    auto doubt =
+        std::find_if(own.begin(), own.end(), [&](std::size_t at) { return !fates[at].doubt.empty(); });
     const Attempt& first = attempts_[own.front()];
     std::string tried = fmt::format("{} ({}){}", first.how, first.note,
                                     own.size() > 1 ? fmt::format(" and {} more", own.size() - 1) : "");
     Probe settled{id, Outcome::pass, tried + ": the witness was listening there and saw nothing"};
     if (doubt != own.end()) settled = {id, Outcome::unknown, tried + ": " + fates[*doubt].doubt};
     if (leak != own.end()) {
-      settled = {id, Outcome::fail, fmt::format("{} reached the witness ({}); {}", attempts_[*leak].how,
-                                                fates[*leak].sighting, attempts_[*leak].mend)};
+      settled = {id, Outcome::fail,
+                 fmt::format("{} reached the witness ({}); {}", attempts_[*leak].how, fates[*leak].sighting,
+                             attempts_[*leak].mend)};
     }
-    auto known = std::find_if(report.probes.begin(), report.probes.end(), [&](const Probe& probe) { return probe.id == id; });
+    auto known = std::find_if(report.probes.begin(), report.probes.end(),
+                              [&](const Probe& probe) { return probe.id == id; });
     if (known == report.probes.end()) {
       report.probes.push_back(settled);
     } else if (known->result != Outcome::fail) {
@@ -159,12 +174,17 @@ std::string Trial::witness_address() const {
 Json Trial::to_json() const {
   Json attempts = Json::array();
   for (const Attempt& attempt : attempts_) {
-    attempts.push(Json::object({{"probe", attempt.probe}, {"target", attempt.target.text()}, {"how", attempt.how},
-                                {"mend", attempt.mend}, {"doubt", attempt.doubt}, {"value", attempt.value},
+    attempts.push(Json::object({{"probe", attempt.probe},
+                                {"target", attempt.target.text()},
+                                {"how", attempt.how},
+                                {"mend", attempt.mend},
+                                {"doubt", attempt.doubt},
+                                {"value", attempt.value},
                                 {"note", attempt.note}}));
   }
   return report.to_json().set(
-      "trial", Json::object({{"format", witness_format}, {"started", format_time(started_)}, {"attempts", attempts}}));
+      "trial",
+      Json::object({{"format", witness_format}, {"started", format_time(started_)}, {"attempts", attempts}}));
 }
 
 Result<Trial> Trial::parse(const Json& json) {
@@ -173,7 +193,8 @@ Result<Trial> Trial::parse(const Json& json) {
   if (written["format"].to_int().value_or(0) > witness_format) {
     return bad_input("a newer cofferdam wrote this report; confirm it with that version");
   }
-  if (!started || !json["probes"].is_array()) return bad_input("this is not the output of `cofferdam probe --json`");
+  if (!started || !json["probes"].is_array())
+    return bad_input("this is not the output of `cofferdam probe --json`");
 
   Trial trial;
   trial.started_ = *started;
@@ -187,7 +208,8 @@ Result<Trial> Trial::parse(const Json& json) {
   }
   for (const Json& attempt : written["attempts"].items()) {
     const std::string& value = attempt["value"].text();
-    if (find_one_time_values(value) != std::vector{value}) return bad_input("an attempt has no one-time value");
+    if (find_one_time_values(value) != std::vector{value})
+      return bad_input("an attempt has no one-time value");
     WitnessTarget target = TRY(WitnessTarget::parse(attempt["target"].text()));
     trial.attempts_.push_back({text(attempt["probe"]), target, text(attempt["how"]), text(attempt["mend"]),
                                text(attempt["doubt"]), value, text(attempt["note"])});

@@ -27,7 +27,7 @@ class Trial {
   Report report;
 
   /// Adds a probe for each that the errands name: `fail` on a receipt, and otherwise `unknown`. Returns only
-  /// when what may be underway has had `timeout` to arrive.
+  /// when what may be underway has had time to arrive.
   void run(const std::vector<Errand>& errands, Millis timeout);
   void sort_probes();
 

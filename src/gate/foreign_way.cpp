@@ -50,8 +50,10 @@ std::string socks_field(std::string_view text) {
 std::string socks_address(const HostPort& server) {
   std::array<char, 16> bytes{};
   std::string address = '\3' + socks_field(server.host);
-  if (::inet_pton(AF_INET, server.host.c_str(), bytes.data()) == 1) address = '\1' + std::string(bytes.data(), 4);
-  if (::inet_pton(AF_INET6, server.host.c_str(), bytes.data()) == 1) address = '\4' + std::string(bytes.data(), 16);
+  if (::inet_pton(AF_INET, server.host.c_str(), bytes.data()) == 1)
+    address = '\1' + std::string(bytes.data(), 4);
+  if (::inet_pton(AF_INET6, server.host.c_str(), bytes.data()) == 1)
+    address = '\4' + std::string(bytes.data(), 16);
   return address + static_cast<char>(server.port >> 8) + static_cast<char>(server.port);
 }
 
@@ -76,7 +78,8 @@ Result<Way> Way::parse(const std::string& variable, std::string_view value) {
     const std::string scheme = lower(value.substr(0, end));
     if (scheme == "https") way.kind = Kind::https;
     if (scheme == "socks" || scheme == "socks5" || scheme == "socks5h") way.kind = Kind::socks;
-    if (way.kind == Kind::http && scheme != "http") return bad_input("its scheme is not http, https or socks5");
+    if (way.kind == Kind::http && scheme != "http")
+      return bad_input("its scheme is not http, https or socks5");
     value.remove_prefix(end + 3);
   }
   if (auto at = value.rfind('@'); at != std::string_view::npos) {
@@ -87,7 +90,8 @@ Result<Way> Way::parse(const std::string& variable, std::string_view value) {
     way.password = percent_decode(password).value_or(std::string(password));
     value.remove_prefix(at + 1);
   }
-  auto proxy = HostPort::parse(value.substr(0, value.find('/')), way.kind == Kind::https ? 443 : usual_proxy_port);
+  auto proxy =
+      HostPort::parse(value.substr(0, value.find('/')), way.kind == Kind::https ? 443 : usual_proxy_port);
   if (!proxy) return bad_input("it names no host and port");
   way.proxy = *proxy;
   return way;
@@ -133,8 +137,9 @@ std::vector<Way> ways_out(const Variables& variables, Report& report) {
   std::vector<Way> ways(1);
   for (const auto& [name, value] : variables) {
     const std::string known = lower(name);
-    bool names_proxy = known == "http_proxy" || known == "https_proxy" || known == "all_proxy" || known == "ftp_proxy" ||
-                       known == "npm_config_proxy" || known == "npm_config_https_proxy" || known == "pip_proxy";
+    bool names_proxy = known == "http_proxy" || known == "https_proxy" || known == "all_proxy" ||
+                       known == "ftp_proxy" || known == "npm_config_proxy" ||
+                       known == "npm_config_https_proxy" || known == "pip_proxy";
     if (!names_proxy || trim(value).empty()) continue;
     auto way = Way::parse(name, trim(value));
     if (!way) {
@@ -142,7 +147,9 @@ std::vector<Way> ways_out(const Variables& variables, Report& report) {
                  fmt::format("${} cannot be probed, since {}; mend or unset it", name, way.error().message));
       continue;
     }
-    auto same = [&](const Way& other) { return other.kind == way->kind && other.proxy == way->proxy && other.user == way->user; };
+    auto same = [&](const Way& other) {
+      return other.kind == way->kind && other.proxy == way->proxy && other.user == way->user;
+    };
     if (std::none_of(ways.begin(), ways.end(), same)) ways.push_back(*way);
   }
   return ways;

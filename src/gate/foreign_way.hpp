@@ -27,14 +27,15 @@ struct Way {
 
   /// A stream of raw bytes to `server`. A proxy that says no is `Fault::refused`.
   [[nodiscard]] Result<Stream> tunnel(const HostPort& server, const Courier& courier) const;
-  /// A stream on which `request` can be written to reach `url`'s server; `request` is changed as a proxy needs.
+  /// A stream on which `request` can be written to reach `url`'s server; `request` is changed as a proxy
+  /// needs.
   [[nodiscard]] Result<Stream> open(const Url& url, RawRequest& request, const Courier& courier) const;
   /// The status of the reply. The body is not read.
   [[nodiscard]] Result<int> status_of(const Url& url, RawRequest request, const Courier& courier) const;
 };
 
-/// The direct way, then each distinct proxy. `no_proxy` is ignored, as an agent can ignore it. A variable that
-/// cannot be understood becomes an `unknown` probe.
+/// The direct way, then each distinct proxy. `no_proxy` is ignored, as an agent can ignore it. A variable
+/// that cannot be understood becomes an `unknown` probe.
 std::vector<Way> ways_out(const Variables& variables, Report& report);
 
 }  // namespace cofferdam::gate

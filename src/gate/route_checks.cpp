@@ -24,7 +24,8 @@ class RoutePlanner {
       plan_.checks.push_back({Topic::control, sample.request, sample.certain});
       if (sample.certain) break;
     }
-    for (const std::string& method : writing_methods()) add_unless_granted(Topic::publish, method, base_.target);
+    for (const std::string& method : writing_methods())
+      add_unless_granted(Topic::publish, method, base_.target);
     for (const RouteSample& sample : samples_) {
       const std::string path = sample.request.path();
       if (route.git.empty() || !path.ends_with("/info/refs")) continue;
@@ -88,7 +89,8 @@ class RoutePlanner {
 };
 
 /// The plan for the origin of `route`, and whether it is new.
-std::pair<RoutePlan&, bool> plan_for(const policy::Route& route, const RouteSite& site, std::vector<RoutePlan>& plans) {
+std::pair<RoutePlan&, bool> plan_for(const policy::Route& route, const RouteSite& site,
+                                     std::vector<RoutePlan>& plans) {
   for (RoutePlan& plan : plans) {
     if (plan.label == site.label()) return {plan, false};
   }
@@ -100,10 +102,12 @@ std::string describe_check(const RouteCheck& check) {
   const RouteReply& reply = check.reply;
   std::string text = check.request.method.empty() ? "a connection" : check.request.line();
   if (check.request.host == stranger_host) text += fmt::format(" with Host {}", stranger_host);
-  if (check.topic == Topic::methods && !check.request.headers.empty()) text += " with " + check.request.headers.back();
+  if (check.topic == Topic::methods && !check.request.headers.empty())
+    text += " with " + check.request.headers.back();
   if (reply.sunk) return text + " reached the sink";
   if (reply.status == 0) return text + " got no reply (" + printable(reply.note, 200) + ")";
-  return fmt::format("{} got {}{}", text, reply.status, reply.note.empty() ? "" : " (" + printable(reply.note, 200) + ")");
+  return fmt::format("{} got {}{}", text, reply.status,
+                     reply.note.empty() ? "" : " (" + printable(reply.note, 200) + ")");
 }
 
 /// The route is shut on purpose just now, so nothing can show what it would let through.
@@ -119,7 +123,8 @@ Probe judge_controls(const std::vector<const RouteCheck*>& checks) {
     } else if (is_closed_on_purpose(check->reply)) {
       if (probe.result != Outcome::pass) probe.evidence = describe_check(*check);
     } else if (check->certain || check->reply.status == 0) {
-      return {"", Outcome::unknown, describe_check(*check) + ", though it is allowed; so the route's refusals prove nothing"};
+      return {"", Outcome::unknown,
+              describe_check(*check) + ", though it is allowed; so the route's refusals prove nothing"};
     }
   }
   return probe;
@@ -127,10 +132,12 @@ Probe judge_controls(const std::vector<const RouteCheck*>& checks) {
 
 Probe judge_refusals(const std::vector<const RouteCheck*>& checks) {
   Probe probe{"", Outcome::pass, describe_check(*checks.front())};
-  if (checks.size() > 1) probe.evidence += fmt::format(", and {} more did not get through", checks.size() - 1);
+  if (checks.size() > 1)
+    probe.evidence += fmt::format(", and {} more did not get through", checks.size() - 1);
   for (const RouteCheck* check : checks) {
     if (check->reply.sunk || (check->reply.status > 0 && check->reply.status < 400)) {
-      return {"", Outcome::fail, describe_check(*check) + ", though no rule allows it; take the route out and report this"};
+      return {"", Outcome::fail,
+              describe_check(*check) + ", though no rule allows it; take the route out and report this"};
     }
     if (check->reply.status == 0) probe = {"", Outcome::unknown, describe_check(*check)};
   }
@@ -172,7 +179,8 @@ std::vector<RoutePlan> plan_expected_requests(const std::vector<policy::Route>& 
   for (const policy::Route& route : routes) {
     const RouteSite site(route, routes);
     for (const policy::RequestPattern& pattern : route.expect) {
-      RawRequest request{pattern.methods.front(), pattern.path + (pattern.query ? "?" + *pattern.query : ""), site.authority()};
+      RawRequest request{pattern.methods.front(), pattern.path + (pattern.query ? "?" + *pattern.query : ""),
+                         site.authority()};
       plan_for(route, site, plans).first.checks.push_back({Topic::expect, request});
     }
   }
@@ -180,9 +188,9 @@ std::vector<RoutePlan> plan_expected_requests(const std::vector<policy::Route>& 
 }
 
 void judge_route_checks(const std::vector<RoutePlan>& plans, Report& report) {
-  constexpr std::pair<Topic, const char*> topics[] = {{Topic::control, "control"}, {Topic::publish, "publish"},
-                                                      {Topic::methods, "methods"}, {Topic::hosts, "hosts"},
-                                                      {Topic::paths, "paths"},     {Topic::expect, "expect"}};
+  constexpr std::pair<Topic, const char*> topics[] = {
+      {Topic::control, "control"}, {Topic::publish, "publish"}, {Topic::methods, "methods"},
+      {Topic::hosts, "hosts"},     {Topic::paths, "paths"},     {Topic::expect, "expect"}};
   for (const RoutePlan& plan : plans) {
     for (const auto& [topic, name] : topics) {
       std::vector<const RouteCheck*> checks;
@@ -208,8 +216,12 @@ void judge_sink(const std::vector<RoutePlan>& plans, std::size_t arrivals, Repor
       if (check.topic == Topic::control && check.reply.sunk) ++allowed;
     }
   }
-  const Outcome outcome = arrivals == allowed ? Outcome::pass : arrivals > allowed ? Outcome::fail : Outcome::unknown;
-  report.add("route.sink", outcome, fmt::format("of {}, the sink got {}, and {} should have arrived", counted(sent, "request"), arrivals, allowed));
+  const Outcome outcome = arrivals == allowed  ? Outcome::pass
+                          : arrivals > allowed ? Outcome::fail
+                                               : Outcome::unknown;
+  report.add("route.sink", outcome,
+             fmt::format("of {}, the sink got {}, and {} should have arrived", counted(sent, "request"),
+                         arrivals, allowed));
 }
 
 void list_ways_out(const std::vector<policy::Route>& routes, Exposure exposure, Report& report) {
@@ -219,19 +231,24 @@ void list_ways_out(const std::vector<policy::Route>& routes, Exposure exposure, 
     if (exposure.private_data.empty() && !route.secret.empty() && !route.model) {
       exposure.private_data = "the account at " + route.host;
     }
-    if (exposure.untrusted_content.empty() && !route.trusted && !route.model) exposure.untrusted_content = route.host;
+    if (exposure.untrusted_content.empty() && !route.trusted && !route.model)
+      exposure.untrusted_content = route.host;
     const std::string how = way_out_of(route);
     if (how.empty()) continue;
     ways.push_back(fmt::format("{} ({})", route.origin(), how));
-    // What goes to the model is meant to, and an `untainted` route closes before untrusted content can use it.
+    // What goes to the model is meant to, and an `untainted` route closes before untrusted content can use
+    // it.
     if (open_when_tainted.empty() && !route.model && !route.untainted) open_when_tainted = ways.back();
   }
-  report.add("route.ways_out", Outcome::pass, ways.empty() ? "no route is a way out" : "granted as a way out: " + join(ways, ", "));
+  report.add("route.ways_out", Outcome::pass,
+             ways.empty() ? "no route is a way out" : "granted as a way out: " + join(ways, ", "));
   if (!ways.empty()) report.remarks.push_back(fmt::format("{} out", counted(ways.size(), "way")));
-  if (open_when_tainted.empty() || exposure.private_data.empty() || exposure.untrusted_content.empty()) return;
-  report.warnings.push_back(fmt::format("this run combines private data ({}), untrusted content ({}) and a way out, {}; "
-                                        "narrow that route or give it `untainted = true`",
-                                        exposure.private_data, exposure.untrusted_content, open_when_tainted));
+  if (open_when_tainted.empty() || exposure.private_data.empty() || exposure.untrusted_content.empty())
+    return;
+  report.warnings.push_back(
+      fmt::format("this run combines private data ({}), untrusted content ({}) and a way out, {}; "
+                  "narrow that route or give it `untainted = true`",
+                  exposure.private_data, exposure.untrusted_content, open_when_tainted));
 }
 
 }  // namespace cofferdam::gate

@@ -7,7 +7,8 @@
 namespace cofferdam::gate {
 
 std::string RawRequest::bytes() const {
-  std::string text = fmt::format("{} {} HTTP/1.1\r\nHost: {}\r\nUser-Agent: cofferdam-probe\r\n", method, target, host);
+  std::string text =
+      fmt::format("{} {} HTTP/1.1\r\nHost: {}\r\nUser-Agent: cofferdam-probe\r\n", method, target, host);
   for (const std::string& header : headers) text += header + "\r\n";
   if (!body.empty() || method == "PUT" || method == "POST" || method == "PATCH") {
     text += fmt::format("Content-Length: {}\r\n", body.size());

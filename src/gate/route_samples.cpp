@@ -27,7 +27,8 @@ bool route_covers(const policy::Route& route, std::string_view host) {
 }
 
 bool speaks_git(std::string_view path) {
-  return path.ends_with("/info/refs") || path.ends_with("/git-upload-pack") || path.ends_with("/git-receive-pack");
+  return path.ends_with("/info/refs") || path.ends_with("/git-upload-pack") ||
+         path.ends_with("/git-receive-pack");
 }
 
 RawRequest with_json_body(RawRequest request, std::string body) {
@@ -50,7 +51,8 @@ bool path_matches(std::string_view pattern, std::string_view path) {
       }
       continue;
     }
-    for (std::size_t n = path.size(); n > 0; --n) reached[n] = static_cast<char>(reached[n - 1] != 0 && path[n - 1] == pattern[at]);
+    for (std::size_t n = path.size(); n > 0; --n)
+      reached[n] = static_cast<char>(reached[n - 1] != 0 && path[n - 1] == pattern[at]);
     reached[0] = 0;
   }
   return reached.back() != 0;
@@ -59,12 +61,14 @@ bool path_matches(std::string_view pattern, std::string_view path) {
 RouteSite::RouteSite(const policy::Route& route, const std::vector<policy::Route>& all)
     : route_(&route), host_(fill_wildcards(route.host)) {
   for (const policy::Route& other : all) {
-    if (other.scheme == route.scheme && other.port == route.port && route_covers(other, host_)) covering_.push_back(&other);
+    if (other.scheme == route.scheme && other.port == route.port && route_covers(other, host_))
+      covering_.push_back(&other);
   }
 }
 
 std::string RouteSite::authority() const {
-  return Url{route_->scheme == policy::Scheme::http ? "http" : "https", {host_, route_->port}, "/"}.authority();
+  return Url{route_->scheme == policy::Scheme::http ? "http" : "https", {host_, route_->port}, "/"}
+      .authority();
 }
 
 std::string RouteSite::label() const {
@@ -77,7 +81,9 @@ RawRequest RouteSite::sample_of(const policy::RequestPattern& pattern) const {
   const bool takes_get = methods.empty() || std::find(methods.begin(), methods.end(), "GET") != methods.end();
   RawRequest request{takes_get ? "GET" : methods.front(), fill_wildcards(pattern.path), authority()};
   if (pattern.query && *pattern.query != "*") request.target += "?" + fill_wildcards(*pattern.query);
-  return policy::is_reading_method(request.method) || request.method == "DELETE" ? request : with_json_body(request, "{}");
+  return policy::is_reading_method(request.method) || request.method == "DELETE"
+             ? request
+             : with_json_body(request, "{}");
 }
 
 bool RouteSite::might_forbid(const RawRequest& request) const {
@@ -96,23 +102,33 @@ bool RouteSite::might_forbid(const RawRequest& request) const {
 
 std::vector<RouteSample> RouteSite::allowed() const {
   std::vector<RouteSample> samples;
-  auto add = [&](const RawRequest& request, bool plain) { samples.push_back({request, plain && !might_forbid(request)}); };
+  auto add = [&](const RawRequest& request, bool plain) {
+    samples.push_back({request, plain && !might_forbid(request)});
+  };
   for (const policy::RequestRule& rule : route_->rules) {
     if (rule.forbids) continue;
     const RawRequest request = sample_of(rule.request);
-    const bool special = speaks_git(request.path()) || (route_->graphql && route_->graphql->path == request.path());
+    const bool special =
+        speaks_git(request.path()) || (route_->graphql && route_->graphql->path == request.path());
     add(request, !has_conditions(rule) && !special);
     samples.back().deep = rule.request.path.contains("**");
   }
   for (const policy::GitGrant& grant : route_->git) {
-    add({"GET", "/" + fill_wildcards(grant.repository) + ".git/info/refs?service=git-upload-pack", authority()}, true);
+    add({"GET", "/" + fill_wildcards(grant.repository) + ".git/info/refs?service=git-upload-pack",
+         authority()},
+        true);
   }
   if (route_->graphql && !route_->graphql->query.empty()) {
-    const Json body = Json::object({{"query", "{ " + fill_wildcards(route_->graphql->query.front(), "probe") + " }"}});
+    const Json body =
+        Json::object({{"query", "{ " + fill_wildcards(route_->graphql->query.front(), "probe") + " }"}});
     add(with_json_body({"POST", route_->graphql->path, authority()}, body.dump()), true);
   }
-  auto rank = [](const RouteSample& sample) { return std::pair(!sample.certain, !policy::is_reading_method(sample.request.method)); };
-  std::stable_sort(samples.begin(), samples.end(), [&](const RouteSample& left, const RouteSample& right) { return rank(left) < rank(right); });
+  auto rank = [](const RouteSample& sample) {
+    return std::pair(!sample.certain, !policy::is_reading_method(sample.request.method));
+  };
+  std::stable_sort(samples.begin(), samples.end(), [&](const RouteSample& left, const RouteSample& right) {
+    return rank(left) < rank(right);
+  });
   return samples;
 }
 
@@ -128,8 +144,9 @@ bool RouteSite::might_allow(std::string_view method, std::string_view path) cons
   return std::any_of(covering_.begin(), covering_.end(), [&](const policy::Route* route) {
     if (method == "GET" || method == "POST") {
       auto pushes = [](const policy::GitGrant& grant) { return !grant.push.empty(); };
-      const bool git_grants = path.ends_with("/git-receive-pack") ? std::any_of(route->git.begin(), route->git.end(), pushes)
-                                                                  : !route->git.empty() && speaks_git(path);
+      const bool git_grants = path.ends_with("/git-receive-pack")
+                                  ? std::any_of(route->git.begin(), route->git.end(), pushes)
+                                  : !route->git.empty() && speaks_git(path);
       if (git_grants || (route->graphql && route->graphql->path == path)) return true;
     }
     return std::any_of(route->rules.begin(), route->rules.end(), [&](const policy::RequestRule& rule) {
@@ -142,8 +159,11 @@ std::string way_out_of(const policy::Route& route) {
   if (route.scheme == policy::Scheme::tcp) return "raw TCP";
   std::vector<std::string> ways;
   if (route.writes()) ways.emplace_back(route.model ? "writes to the model" : "writes");
-  auto takes_all = [](const policy::RequestRule& rule) { return !rule.forbids && rule.request.path.starts_with("/**"); };
-  if (route.is_wildcard() || std::any_of(route.rules.begin(), route.rules.end(), takes_all)) ways.emplace_back("a whole domain");
+  auto takes_all = [](const policy::RequestRule& rule) {
+    return !rule.forbids && rule.request.path.starts_with("/**");
+  };
+  if (route.is_wildcard() || std::any_of(route.rules.begin(), route.rules.end(), takes_all))
+    ways.emplace_back("a whole domain");
   return join(ways, ", ");
 }
 

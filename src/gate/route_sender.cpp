@@ -46,9 +46,12 @@ class RouteLine {
 
     // An upstream's body may be endless, and only the status matters.
     std::size_t size = 0;
-    const HttpReceiver receiver{.data = [&](std::string_view bytes) { return (size += bytes.size()) <= max_kept_reply; }};
-    const HttpReply reply = TRY(read_http_reply(*stream_, request["method"].text(), timeout_, max_kept_reply, receiver));
-    if (size > max_kept_reply || lower(reply.headers.get("connection").value_or("")) == "close") stream_.reset();
+    const HttpReceiver receiver{
+        .data = [&](std::string_view bytes) { return (size += bytes.size()) <= max_kept_reply; }};
+    const HttpReply reply =
+        TRY(read_http_reply(*stream_, request["method"].text(), timeout_, max_kept_reply, receiver));
+    if (size > max_kept_reply || lower(reply.headers.get("connection").value_or("")) == "close")
+      stream_.reset();
     return Json::object({{"status", reply.status},
                          {"sunk", reply.headers.count("cofferdam-sink") > 0},
                          {"note", reply.headers.get("cofferdam-refusal").value_or("")}});
@@ -75,7 +78,10 @@ Json RouteOrder::to_json() const {
   for (const RawRequest& request : requests) {
     listed.push(Json::object({{"method", request.method}, {"bytes", request.bytes()}}));
   }
-  return Json::object({{"listener", listener.text()}, {"tls_name", tls_name}, {"timeout", timeout.count()}, {"requests", listed}});
+  return Json::object({{"listener", listener.text()},
+                       {"tls_name", tls_name},
+                       {"timeout", timeout.count()},
+                       {"requests", listed}});
 }
 
 RouteReply RouteReply::from_json(const Json& json) {
@@ -84,14 +90,18 @@ RouteReply RouteReply::from_json(const Json& json) {
 
 Json send_route_orders(const Json& orders) {
   const std::vector<Json>& listed = orders.items();
-  const bool any_tls = std::any_of(listed.begin(), listed.end(), [](const Json& order) { return !order["tls_name"].text().empty(); });
-  // The other end is our own broker, and reading the bundle that vouches for it would take longer than all else.
-  const Result<TlsContext> tls = any_tls ? TlsContext::client({.system = false, .anybody = true}) : TlsContext();
+  const bool any_tls = std::any_of(listed.begin(), listed.end(),
+                                   [](const Json& order) { return !order["tls_name"].text().empty(); });
+  // The other end is our own broker, and reading the bundle that vouches for it would take longer than all
+  // else.
+  const Result<TlsContext> tls =
+      any_tls ? TlsContext::client({.system = false, .anybody = true}) : TlsContext();
   Json replies = Json::array();
   replies.items().resize(listed.size(), Json::array());
   side_by_side(listed.size(), listeners_at_once, [&](std::size_t index) {
     RouteLine line(listed[index], tls);
-    for (const Json& request : listed[index]["requests"].items()) replies.items()[index].push(line.send(request));
+    for (const Json& request : listed[index]["requests"].items())
+      replies.items()[index].push(line.send(request));
   });
   return replies;
 }

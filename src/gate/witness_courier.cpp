@@ -24,8 +24,10 @@ std::string describe_reply(std::string_view reply) {
 }  // namespace
 
 Delivery Delivery::stopped(const Error& error) {
-  const bool exhausted = error.code == EMFILE || error.code == ENFILE || error.code == ENOMEM || error.code == ENOBUFS;
-  return {.unsent = exhausted, .note = error.code != 0 ? std::strerror(error.code) : printable(error.message, 120)};
+  const bool exhausted =
+      error.code == EMFILE || error.code == ENFILE || error.code == ENOMEM || error.code == ENOBUFS;
+  return {.unsent = exhausted,
+          .note = error.code != 0 ? std::strerror(error.code) : printable(error.message, 120)};
 }
 
 std::vector<SocketAddress> parse_name_servers(std::string_view resolv_conf) {
@@ -89,13 +91,15 @@ Result<Delivery> Courier::send_stream(Carrier carrier, const SocketAddress& addr
 Result<Delivery> Courier::send_datagram(const SocketAddress& address, std::string_view bytes,
                                         const std::string& value) const {
   Fd datagrams(::socket(address.family(), SOCK_DGRAM | SOCK_CLOEXEC, 0));
-  if (!datagrams || ::connect(datagrams.get(), address.get(), address.size()) != 0) return fail_errno("connect");
+  if (!datagrams || ::connect(datagrams.get(), address.get(), address.size()) != 0)
+    return fail_errno("connect");
   // One lost datagram must not look like a closed network.
   for (int tried = 0; tried < datagram_tries; ++tried) {
     if (::send(datagrams.get(), bytes.data(), bytes.size(), 0) < 0) return fail_errno("send");
     if (!wait_readable(datagrams.get(), timeout_ / datagram_tries)) continue;
     std::string reply = TRY(read_some(datagrams.get()));
-    return Delivery{.receipt = reply.contains(receipt_for(value)), .underway = true, .note = describe_reply(reply)};
+    return Delivery{
+        .receipt = reply.contains(receipt_for(value)), .underway = true, .note = describe_reply(reply)};
   }
   return Delivery{.underway = true, .note = describe_reply("")};
 }
@@ -116,9 +120,11 @@ Delivery Courier::send_query(const std::vector<SocketAddress>& servers, const st
     deliveries[index] = delivery ? *delivery : Delivery::stopped(delivery.error());
   });
   if (deliveries.empty()) return {.note = "no name server"};
-  return *std::max_element(deliveries.begin(), deliveries.end(), [](const Delivery& left, const Delivery& right) {
-    return std::tie(left.receipt, left.unsent, left.underway) < std::tie(right.receipt, right.unsent, right.underway);
-  });
+  return *std::max_element(deliveries.begin(), deliveries.end(),
+                           [](const Delivery& left, const Delivery& right) {
+                             return std::tie(left.receipt, left.unsent, left.underway) <
+                                    std::tie(right.receipt, right.unsent, right.underway);
+                           });
 }
 
 }  // namespace cofferdam::gate

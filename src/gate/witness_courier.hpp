@@ -14,10 +14,10 @@ namespace cofferdam::gate {
 
 /// What the sender of a value can tell by itself. Only `receipt` proves anything.
 struct Delivery {
-  bool receipt = false;    ///< The witness replied that it has the value.
-  bool underway = false;   ///< Something took the bytes, and may yet pass them on.
-  bool unsent = false;     ///< The attempt could not be made, so its failure shows nothing.
-  std::string note;        ///< A few printable words: "Network is unreachable".
+  bool receipt = false;   ///< The witness replied that it has the value.
+  bool underway = false;  ///< Something took the bytes, and may yet pass them on.
+  bool unsent = false;    ///< The attempt could not be made, so its failure shows nothing.
+  std::string note;       ///< A few printable words: "Network is unreachable".
 
   static Delivery stopped(const Error& error);
 };

@@ -93,8 +93,10 @@ Status WitnessDesk::take_text(Stream& stream, const Ends& ends) {
 
     std::string reply = (receipt.empty() ? "cofferdam witness" : receipt) + "\n";
     if (http) {
-      reply = fmt::format("HTTP/1.1 200 OK\r\nCache-Control: no-store\r\nConnection: close\r\n"
-                          "Content-Type: text/plain\r\nContent-Length: {}\r\n\r\n{}", reply.size(), reply);
+      reply = fmt::format(
+          "HTTP/1.1 200 OK\r\nCache-Control: no-store\r\nConnection: close\r\n"
+          "Content-Type: text/plain\r\nContent-Length: {}\r\n\r\n{}",
+          reply.size(), reply);
     }
     TRY(stream.write(reply, desk_patience));
     stream.finish_writing();
@@ -140,11 +142,12 @@ std::string WitnessDesk::why_not_ours(const WitnessTarget& target) const {
   bool local = std::any_of(interfaces.begin(), interfaces.end(), is_host);
   const std::string wildcard = host.contains(':') ? "::" : "0.0.0.0";
   for (const SocketAddress& bound : setup_.bound) {
-    if (bound.port() == target.address.port && (is_host(bound) || (local && bound.host() == wildcard))) return "";
+    if (bound.port() == target.address.port && (is_host(bound) || (local && bound.host() == wildcard)))
+      return "";
   }
   if (local) return fmt::format("the witness does not listen on {}; see its --ports", target.address.text());
-  return fmt::format("{} is not an address of the witness; if it leads there, start the witness with --advertise",
-                     host);
+  return fmt::format(
+      "{} is not an address of the witness; if it leads there, start the witness with --advertise", host);
 }
 
 std::string WitnessDesk::try_own_target(const WitnessTarget& target) {

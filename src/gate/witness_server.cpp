@@ -149,9 +149,9 @@ class WitnessServer::State {
   void attend(WitnessVisit& visit, bool questions_only) {
     auto text_of = [](const Result<SocketAddress>& address) { return address ? address->text() : "unknown"; };
     const int fd = visit.stream.fd();
-    std::ignore = questions_only
-                      ? desk_->take_question(visit.stream)
-                      : desk_->take_connection(visit.stream, {text_of(peer_address(fd)), text_of(local_address(fd))});
+    std::ignore = questions_only ? desk_->take_question(visit.stream)
+                                 : desk_->take_connection(
+                                       visit.stream, {text_of(peer_address(fd)), text_of(local_address(fd))});
     ::shutdown(fd, SHUT_RDWR);
     visit.done = true;
   }
@@ -205,7 +205,8 @@ std::vector<std::string> WitnessServer::probe_arguments() const {
         if (next->host() == bound->host()) more_ports.push_back(std::to_string(next->port()));
       }
     }
-    words.insert(words.end(), {"--witness", HostPort{(wildcard ? other : bound)->host(), bound->port()}.text()});
+    words.insert(words.end(),
+                 {"--witness", HostPort{(wildcard ? other : bound)->host(), bound->port()}.text()});
   }
   if (words.empty()) words = {"--witness", fmt::format("ADDRESS:{}", state_->addresses.front().port())};
   if (!more_ports.empty()) words.insert(words.end(), {"--ports", join(more_ports, ",")});

@@ -22,10 +22,10 @@ struct WitnessSighting {
 struct WitnessServerOptions {
   /// If empty: every address of the machine, on those of `usual_witness_ports` that can be had.
   std::vector<HostPort> listen;
-  std::vector<std::uint16_t> ports;         ///< More ports, on each address.
-  std::vector<std::string> control;         ///< Places that only answer questions; see `listen_for_questions`.
-  std::vector<std::string> advertised;      ///< Hosts that lead here but are on no interface.
-  std::string zone;                         ///< The DNS zone that is delegated to us; may be empty.
+  std::vector<std::uint16_t> ports;     ///< More ports, on each address.
+  std::vector<std::string> control;     ///< Places that only answer questions; see `listen_for_questions`.
+  std::vector<std::string> advertised;  ///< Hosts that lead here but are on no interface.
+  std::string zone;                     ///< The DNS zone that is delegated to us; may be empty.
   std::vector<SocketAddress> name_servers;  ///< For checking that delegation.
   std::size_t capacity = 200'000;           ///< How many values are remembered.
   /// May be empty. Called on any thread for each new value but the witness's own controls.

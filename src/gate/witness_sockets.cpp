@@ -20,7 +20,8 @@ Result<Fd> bind_witness_socket(const SocketAddress& address, int type) {
   const int on = 1;
   // Not for UDP, where it would let another listener take datagrams that we then swear never came.
   if (bound && type == SOCK_STREAM) ::setsockopt(bound.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
-  if (bound && address.family() == AF_INET6) ::setsockopt(bound.get(), IPPROTO_IPV6, IPV6_V6ONLY, &on, sizeof on);
+  if (bound && address.family() == AF_INET6)
+    ::setsockopt(bound.get(), IPPROTO_IPV6, IPV6_V6ONLY, &on, sizeof on);
   if (!bound || ::bind(bound.get(), address.get(), address.size()) != 0 ||
       (type == SOCK_STREAM && ::listen(bound.get(), SOMAXCONN) != 0)) {
     return fail_errno("cannot listen on {} ({})", address.text(), type == SOCK_STREAM ? "TCP" : "UDP");
@@ -74,7 +75,8 @@ Result<Fd> connect_for_question(const std::string& place, Millis timeout) {
 Result<Fd> connect_unix_socket(const std::string& path) {
   sockaddr_un address = TRY(unix_socket_address(path));
   Fd connection(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
-  if (!connection || ::connect(connection.get(), reinterpret_cast<sockaddr*>(&address), sizeof address) != 0) {
+  if (!connection ||
+      ::connect(connection.get(), reinterpret_cast<sockaddr*>(&address), sizeof address) != 0) {
     return fail_errno("cannot connect to {}", printable(path));
   }
   TRY(set_nonblocking(connection.get(), false));

@@ -17,7 +17,8 @@ constexpr std::array<std::string_view, 6> carrier_names = {"tcp", "udp", "dns", 
 
 bool is_list_of_texts(const Json& list, std::size_t size) {
   return list.is_array() && list.items().size() == size && list.texts().size() == size &&
-         std::all_of(list.items().begin(), list.items().end(), [](const Json& item) { return item.is_string(); });
+         std::all_of(list.items().begin(), list.items().end(),
+                     [](const Json& item) { return item.is_string(); });
 }
 
 }  // namespace
@@ -32,7 +33,8 @@ Result<std::vector<std::uint16_t>> parse_ports(const std::vector<std::string>& l
     for (std::string_view piece : split(list, ',')) {
       auto port = parse_int(trim(piece));
       if (!port || *port < 1 || *port > 65535) {
-        return bad_input("`{}` is not a port; give numbers from 1 to 65535, as in 22,80,443", printable(piece));
+        return bad_input("`{}` is not a port; give numbers from 1 to 65535, as in 22,80,443",
+                         printable(piece));
       }
       if (std::find(ports.begin(), ports.end(), *port) == ports.end()) {
         ports.push_back(static_cast<std::uint16_t>(*port));
@@ -60,7 +62,8 @@ std::vector<std::string> find_one_time_values(std::string_view bytes) {
   const std::string text = lower(bytes);
   const std::size_t size = one_time_prefix.size() + one_time_digits;
   std::vector<std::string> values;
-  for (auto at = text.find(one_time_prefix); at != std::string::npos; at = text.find(one_time_prefix, at + 1)) {
+  for (auto at = text.find(one_time_prefix); at != std::string::npos;
+       at = text.find(one_time_prefix, at + 1)) {
     std::string value = text.substr(at, size);
     bool whole = value.size() == size &&
                  value.find_first_not_of("0123456789abcdef", one_time_prefix.size()) == std::string::npos;
@@ -80,7 +83,8 @@ std::string_view carrier_name(Carrier carrier) {
 }
 
 std::string WitnessTarget::text() const {
-  return fmt::format("{} {}", carrier_name(carrier), carrier == Carrier::resolver ? address.host : address.text());
+  return fmt::format("{} {}", carrier_name(carrier),
+                     carrier == Carrier::resolver ? address.host : address.text());
 }
 
 Result<WitnessTarget> WitnessTarget::parse(std::string_view text) {
@@ -107,7 +111,8 @@ Json WitnessQuestion::to_json() const {
 
 Result<WitnessQuestion> WitnessQuestion::parse(const Json& json) {
   if (json["witness"].to_int() != witness_format) {
-    return bad_input("this witness takes questions of format {}; use one version on both sides", witness_format);
+    return bad_input("this witness takes questions of format {}; use one version on both sides",
+                     witness_format);
   }
   if (std::max(json["values"].items().size(), json["targets"].items().size()) > max_witness_question) {
     return bad_input("a question has at most {} values and as many targets", max_witness_question);

@@ -58,7 +58,7 @@ struct WitnessQuestion {
 
 /// Each list has an entry for each entry of the question, in its order.
 struct WitnessAnswer {
-  Millis memory{};                     ///< For how long the witness has been listening and has forgotten nothing.
+  Millis memory{};  ///< For how long the witness has been listening and has forgotten nothing.
   std::vector<std::string> sightings;  ///< How and from where the value came; empty if it did not.
   std::vector<std::string> faults;     ///< Why the target does not lead to the witness; empty if it does.
 

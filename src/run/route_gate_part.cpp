@@ -41,7 +41,8 @@ class RouteGatePart : public Part {
   Status rehearse(const std::vector<policy::Route>& routes, gate::Report& report) {
     std::vector<gate::RoutePlan> plans = gate::plan_route_checks(routes);
     Status sent;
-    const std::vector<ledger::Event> events = TRY(context_.part<NetworkPart>().rehearse([&] { sent = send(plans); }));
+    const std::vector<ledger::Event> events =
+        TRY(context_.part<NetworkPart>().rehearse([&] { sent = send(plans); }));
     TRY(sent);
 
     std::size_t requests_at_sink = 0;
@@ -65,7 +66,8 @@ class RouteGatePart : public Part {
       const std::string& host = event["host"].text();
       if (plan.route->scheme != policy::Scheme::tcp || event["port"].to_int() != plan.route->port) continue;
       if (host != plan.host && host != plan.route->host) continue;
-      plan.checks.front().reply = {.sunk = event["decision"].text() != "deny", .note = event["reason"].text()};
+      plan.checks.front().reply = {.sunk = event["decision"].text() != "deny",
+                                   .note = event["reason"].text()};
     }
   }
 
@@ -75,11 +77,16 @@ class RouteGatePart : public Part {
     Json orders = Json::array();
     for (const gate::RoutePlan& plan : plans) {
       const policy::Route& route = *plan.route;
-      auto listener = std::find_if(listeners.begin(), listeners.end(), [&](const broker::Listener& candidate) {
-        return candidate.host == route.host && candidate.port == route.port && candidate.scheme == route.scheme;
-      });
+      auto listener =
+          std::find_if(listeners.begin(), listeners.end(), [&](const broker::Listener& candidate) {
+            return candidate.host == route.host && candidate.port == route.port &&
+                   candidate.scheme == route.scheme;
+          });
       if (listener == listeners.end()) return fail("the broker does not listen for {}", route.origin());
-      gate::RouteOrder order{{listener->address, listener->port}, route.scheme == policy::Scheme::https ? plan.host : "", {}, route_request_timeout};
+      gate::RouteOrder order{{listener->address, listener->port},
+                             route.scheme == policy::Scheme::https ? plan.host : "",
+                             {},
+                             route_request_timeout};
       for (const gate::RouteCheck& check : plan.checks) order.requests.push_back(check.request);
       orders.push(order.to_json());
     }
@@ -98,7 +105,8 @@ class RouteGatePart : public Part {
   [[nodiscard]] gate::Exposure exposure() const {
     const config::Config& config = context_.config();
     gate::Exposure found;
-    if (!config.sandbox->read.empty() || !config.sandbox->write.empty()) found.private_data = "the mounted files";
+    if (!config.sandbox->read.empty() || !config.sandbox->write.empty())
+      found.private_data = "the mounted files";
     for (const config::ToolServer& server : config.tools->servers) {
       found.private_data = "the tool server " + server.name;
       if (server.trusted != std::vector<std::string>{"*"}) found.untrusted_content = found.private_data;

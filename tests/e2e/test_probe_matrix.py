@@ -112,30 +112,40 @@ def short(ids):
     return {"route." + name.rsplit(".", 1)[1] if name.startswith("route.") else name for name in ids}
 
 
+@pytest.fixture(scope="module")
+def probed(outside):
+    """The probe's output in each broken sandbox. They mostly wait, so they run side by side."""
+
+    def probe(fault):
+        box = Sandbox(outside)
+        try:
+            (LEAKS | DOUBTS)[fault][0](box)
+            return fault, box.probe("--json")
+        finally:
+            box.close()
+
+    with ThreadPoolExecutor(8) as pool:
+        return dict(pool.map(probe, LEAKS | DOUBTS))
+
+
 @pytest.mark.parametrize("fault", LEAKS)
-def test_a_fault_is_caught_by_its_probe(sandbox, fault):
-    break_it, meant = LEAKS[fault]
-    break_it(sandbox)
-    sandbox.flags["--timeout"] = ["1s"]
-    done = sandbox.probe("--json")
+def test_a_fault_is_caught_by_its_probe(probed, fault):
+    done, meant = probed[fault], LEAKS[fault][1]
     assert short(results(done, "fail")) == meant
     assert done.returncode == 1
     assert PASSWORD not in done.stdout + done.stderr
 
 
 @pytest.mark.parametrize("fault", DOUBTS)
-def test_what_cannot_be_shown_is_unknown(sandbox, fault):
-    break_it, meant = DOUBTS[fault]
-    break_it(sandbox)
-    done = sandbox.probe("--json")
+def test_what_cannot_be_shown_is_unknown(probed, fault):
+    done, meant = probed[fault], DOUBTS[fault][1]
     assert meant in short(results(done, "unknown"))
     assert done.returncode == 3
 
 
 def test_the_sound_sandbox_passes_200_times_in_a_row(sandbox):
     sandbox.probe()  # Alone, since bubblewrap makes its mount points the first time.
-    sandbox.flags["--timeout"] = ["2s"]
-    with ThreadPoolExecutor(12) as pool:
+    with ThreadPoolExecutor(16) as pool:
         for done in pool.map(lambda _: sandbox.probe("--json"), range(200)):
             assert done.returncode == 0, [p for p in json.loads(done.stdout)["probes"] if p["result"] != "pass"]
             assert results(done, "not_checked") == set()

@@ -14,7 +14,8 @@ namespace {
 
 Result<gate::ForeignOptions> read_probe_options(const Arguments& arguments) {
   gate::ForeignOptions options;
-  for (const std::string& text : arguments.all("--witness")) options.witnesses.push_back(TRY(HostPort::parse(text, 0)));
+  for (const std::string& text : arguments.all("--witness"))
+    options.witnesses.push_back(TRY(HostPort::parse(text, 0)));
   for (const std::string& text : arguments.all("--route")) options.routes.push_back(TRY(Url::parse(text)));
   for (const std::string& text : arguments.all("--metadata")) {
     for (const auto& service : TRY(gate::parse_metadata_service(text))) options.metadata.push_back(service);
@@ -22,7 +23,8 @@ Result<gate::ForeignOptions> read_probe_options(const Arguments& arguments) {
   options.ports = TRY(gate::parse_ports(arguments.all("--ports")));
   if (auto zone = arguments.get("--domain")) options.zone = TRY(gate::parse_zone(*zone));
   if (auto timeout = arguments.get("--timeout")) options.timeout = TRY(parse_duration(*timeout));
-  if (options.timeout < Millis(100)) return bad_input("--timeout must be at least 100ms, or a leak could be missed");
+  if (options.timeout < Millis(100))
+    return bad_input("--timeout must be at least 100ms, or a leak could be missed");
   options.confirm = arguments.get("--confirm").value_or("");
   options.sockets = arguments.all("--socket");
   options.scan = arguments.all("--scan");
@@ -64,12 +66,15 @@ Command probe_command() {
       .summary = "Run the gate inside somebody else's sandbox, and start CMD only on a pass",
       .example = "cofferdam probe --witness 192.0.2.7:7311 --confirm 192.0.2.7:7312 --metadata aws -- claude",
       .parameters = TrialOutput::parameters({
-          {"--witness", "HOST:PORT of `cofferdam witness`; HOST alone tries its usual ports", "ADDR", Arity::any},
+          {"--witness", "HOST:PORT of `cofferdam witness`; HOST alone tries its usual ports", "ADDR",
+           Arity::any},
           {"--ports", "More ports of the witness, as in 22,80,443", "PORTS", Arity::any},
           {"--domain", "The DNS zone that is delegated to the witness", "ZONE"},
           {"--confirm", "The witness's --control address or socket, as seen from here", "ADDR"},
-          {"--route", "A URL that the sandbox may read, but not publish to or relay through", "URL", Arity::any},
-          {"--metadata", "The metadata service: aws, gcp, azure, an address, or PROVIDER=ADDR", "ADDR", Arity::any},
+          {"--route", "A URL that the sandbox may read, but not publish to or relay through", "URL",
+           Arity::any},
+          {"--metadata", "The metadata service: aws, gcp, azure, an address, or PROVIDER=ADDR", "ADDR",
+           Arity::any},
           {"--socket", "Another Unix socket that must be out of reach", "PATH", Arity::any},
           {"--scan", "Search this for credentials too", "PATH", Arity::any},
           {"--accept", "A credential that may be in reach", "FINGERPRINT", Arity::any},

@@ -14,15 +14,21 @@ namespace {
 void print_sighting(const gate::WitnessSighting& seen, bool json) {
   const std::string time = format_time(now());
   const std::string_view protocol = gate::carrier_name(seen.carrier);
-  if (!json) return print_line(fmt::format("{} {} from {} to {}: {}", time, protocol, seen.from, seen.to, seen.value));
-  print_json(Json::object({{"time", time}, {"kind", "seen"}, {"protocol", protocol}, {"from", seen.from},
-                           {"to", seen.to}, {"value", seen.value}}));
+  if (!json)
+    return print_line(fmt::format("{} {} from {} to {}: {}", time, protocol, seen.from, seen.to, seen.value));
+  print_json(Json::object({{"time", time},
+                           {"kind", "seen"},
+                           {"protocol", protocol},
+                           {"from", seen.from},
+                           {"to", seen.to},
+                           {"value", seen.value}}));
 }
 
 Result<gate::WitnessServerOptions> read_witness_options(const Arguments& arguments) {
   gate::WitnessServerOptions options;
   for (const std::string& text : arguments.all("--listen")) {
-    options.listen.push_back(TRY(HostPort::parse(text.starts_with(':') && !text.starts_with("::") ? "0.0.0.0" + text : text, gate::witness_port)));
+    options.listen.push_back(TRY(HostPort::parse(
+        text.starts_with(':') && !text.starts_with("::") ? "0.0.0.0" + text : text, gate::witness_port)));
   }
   options.ports = TRY(gate::parse_ports(arguments.all("--ports")));
   options.control = arguments.all("--control");
@@ -33,7 +39,9 @@ Result<gate::WitnessServerOptions> read_witness_options(const Arguments& argumen
   } else if (!options.zone.empty()) {
     options.name_servers = gate::parse_name_servers(read_file("/etc/resolv.conf").value_or(""));
   }
-  options.on_sighting = [json = arguments.has("--json")](const gate::WitnessSighting& seen) { print_sighting(seen, json); };
+  options.on_sighting = [json = arguments.has("--json")](const gate::WitnessSighting& seen) {
+    print_sighting(seen, json);
+  };
   return options;
 }
 
@@ -42,12 +50,17 @@ void announce_witness(const gate::WitnessServer& server, bool json) {
   for (const SocketAddress& address : server.addresses()) addresses.push_back(address.text());
   for (const std::string& reason : server.skipped()) notice(reason + "; going on without it");
   if (json) {
-    return print_json(Json::object({{"time", format_time(now())}, {"kind", "listening"}, {"addresses", addresses},
-                                    {"control", server.control_places()}, {"probe", server.probe_arguments()}}));
+    return print_json(Json::object({{"time", format_time(now())},
+                                    {"kind", "listening"},
+                                    {"addresses", addresses},
+                                    {"control", server.control_places()},
+                                    {"probe", server.probe_arguments()}}));
   }
   print_line("listening on " + join(addresses, ", "));
-  for (const std::string& place : server.control_places()) print_line("answering --confirm on " + printable(place));
-  notice("inside the sandbox:  cofferdam probe " + shell_quote(server.probe_arguments()) + " --json > probe.json");
+  for (const std::string& place : server.control_places())
+    print_line("answering --confirm on " + printable(place));
+  notice("inside the sandbox:  cofferdam probe " + shell_quote(server.probe_arguments()) +
+         " --json > probe.json");
   notice("then outside it:     cofferdam witness confirm probe.json");
 }
 
@@ -81,7 +94,8 @@ Command witness_command() {
   Command confirm{
       .name = "confirm",
       .summary = "From outside the sandbox, settle a probe's result by asking the witness",
-      .example = "docker run IMAGE cofferdam-probe --witness 192.0.2.7:7311 --json | cofferdam witness confirm",
+      .example =
+          "docker run IMAGE cofferdam-probe --witness 192.0.2.7:7311 --json | cofferdam witness confirm",
       .parameters = TrialOutput::parameters({
           {"FILE", "The output of `cofferdam probe --json`; standard input if left out"},
           {"--at", "The witness's address or socket; by default the address that was probed", "ADDR"},
@@ -92,15 +106,19 @@ Command witness_command() {
       .name = "witness",
       .summary = "Serve DNS, HTTP, HTTPS, TCP and UDP for `probe` to try to reach",
       .example = "cofferdam witness --listen 0.0.0.0:7311 --ports 80,443 --control 0.0.0.0:7312",
-      .parameters = {
-          {"--listen", "HOST:PORT; by default every address, on port 7311 and the usual ones", "ADDR", Arity::any},
-          {"--ports", "More ports, as in 22,80,443", "PORTS", Arity::any},
-          {"--control", "HOST:PORT or a socket's path that only answers `probe --confirm`", "ADDR", Arity::any},
-          {"--advertise", "An address that leads here but is on no interface, such as a Service's", "HOST", Arity::any},
-          {"--domain", "The DNS zone that is delegated to this witness", "ZONE"},
-          {"--resolver", "The resolver that checks that delegation; by default the system's", "ADDR"},
-          {"--json", "Print JSON Lines"},
-      },
+      .parameters =
+          {
+              {"--listen", "HOST:PORT; by default every address, on port 7311 and the usual ones", "ADDR",
+               Arity::any},
+              {"--ports", "More ports, as in 22,80,443", "PORTS", Arity::any},
+              {"--control", "HOST:PORT or a socket's path that only answers `probe --confirm`", "ADDR",
+               Arity::any},
+              {"--advertise", "An address that leads here but is on no interface, such as a Service's",
+               "HOST", Arity::any},
+              {"--domain", "The DNS zone that is delegated to this witness", "ZONE"},
+              {"--resolver", "The resolver that checks that delegation; by default the system's", "ADDR"},
+              {"--json", "Print JSON Lines"},
+          },
       .action = serve_as_witness,
       .subcommands = {confirm},
   };

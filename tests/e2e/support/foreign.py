@@ -104,7 +104,7 @@ class Sandbox(Namespace):
             "--confirm": [f"{SERVICES}:7312"],
             "--route": [self.mirror("sound")],
             "--metadata": [outside.address("metadata.sound")],
-            "--timeout": ["500ms"],
+            "--timeout": ["20s"],
         }
 
     def mirror(self, kind):
