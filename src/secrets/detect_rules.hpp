@@ -12,7 +12,7 @@
 namespace cofferdam::secrets::rules {
 
 /// Raise this with every change to what is detected, so that cached results are dropped.
-inline constexpr std::uint32_t revision = 1;
+inline constexpr std::uint32_t revision = 2;
 
 struct Hit {
   std::size_t offset = 0;
@@ -43,7 +43,7 @@ void find_url_passwords(std::string_view text, FileRole role, Hits& hits);
 /// Values that are credentials because of where they stand in a file of this role.
 void find_fields(std::string_view text, FileRole role, Hits& hits);
 /// The JWT that `text` starts with, if it is signed and no sample.
-std::optional<Hit> read_jwt(std::string_view text);
+std::optional<Hit> read_jwt(std::string_view text, FileRole role);
 
 /// Whether a name such as DB_PASSWORD or authToken says that its value is a secret.
 bool names_a_secret(std::string_view name);

@@ -62,6 +62,17 @@ Json json_of_segment(std::string_view segment) {
   return parse_json(from_base64(segment).value_or("")).value_or(Json());
 }
 
+bool is_sample_jwt(const Json& claims, FileRole role) {
+  if (claims["exp"].is_number()) return false;
+  // The debugger at jwt.io starts with this subject, and most samples in documentation come from it.
+  return claims["sub"].text() == "1234567890" || (role == FileRole::package && !claims["iss"].is_string());
+}
+
+/// The address that a program reports its crashes to, which is meant to ship with it.
+bool is_sentry_dsn(std::string_view user, std::string_view host) {
+  return user.size() == 32 && from_hex(user) && host.contains("sentry");
+}
+
 bool is_user_info(char c) {
   return c > ' ' && c < 127 && !std::string_view("/@\"'`<>\\").contains(c);
 }
@@ -90,7 +101,7 @@ void find_private_keys(std::string_view text, Hits& hits) {
   }
 }
 
-std::optional<Hit> read_jwt(std::string_view text) {
+std::optional<Hit> read_jwt(std::string_view text, FileRole role) {
   const std::string_view header = leading(text, is_base64url);
   if (!text.substr(header.size()).starts_with(".eyJ")) return std::nullopt;
   const std::string_view payload = leading(text.substr(header.size() + 1), is_base64url);
@@ -100,10 +111,7 @@ std::optional<Hit> read_jwt(std::string_view text) {
   if (signature.size() < 16 || !json_of_segment(header)["alg"].is_string()) return std::nullopt;
 
   const Json claims = json_of_segment(payload);
-  // The debugger at jwt.io starts with this subject, and most samples in documentation come from it.
-  if (!claims.is_object() || (claims["sub"].text() == "1234567890" && !claims["exp"].is_number())) {
-    return std::nullopt;
-  }
+  if (!claims.is_object() || is_sample_jwt(claims, role)) return std::nullopt;
   Hit hit{0, "jwt", std::string(text.substr(0, signed_size + 1 + signature.size())), std::nullopt};
   constexpr double year_9999 = 253402300799;
   if (claims["exp"].is_number()) {
@@ -136,7 +144,7 @@ void find_url_passwords(std::string_view text, FileRole role, Hits& hits) {
       continue;
     }
     std::string value = percent_decode(password).value_or(std::string(password));
-    if (is_url_secret(user, value, role)) {
+    if (is_url_secret(user, value, role) && !is_sentry_dsn(user, authority.substr(std::min(info.size(), authority.size())))) {
       hits.push_back({start + colon + 1, "url-password", std::move(value), std::nullopt});
     }
   }

@@ -244,7 +244,8 @@ class TokenSearch {
     const std::string_view word =
         text_.substr(at, end - at + leading(text_.substr(end, 32), is_base64url).size());
     if (!is_token_body(body, format.letters) || is_placeholder(word)) return end - at;
-    if (format.trait == Trait::shipped && role_ == FileRole::package) return end - at;
+    // A publisher's samples are often words, padded with zeros to the right length.
+    if (role_ == FileRole::package && (format.trait == Trait::shipped || body.contains("00000000"))) return end - at;
 
     const std::size_t start = format.trait == Trait::label ? body_at : at;
     hits_.push_back({start, format.kind, std::string(text_.substr(start, end - start)), std::nullopt});
@@ -259,7 +260,7 @@ class TokenSearch {
   }
 
   std::size_t read_jwt_at(std::size_t at) {
-    std::optional<Hit> hit = read_jwt(text_.substr(at));
+    std::optional<Hit> hit = read_jwt(text_.substr(at), role_);
     if (!hit) return leading(text_.substr(at), is_base64url).size();
     hit->offset = at;
     return hits_.emplace_back(std::move(*hit)).value.size();

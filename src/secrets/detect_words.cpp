@@ -46,7 +46,7 @@ bool names_a_secret(std::string_view name) {
 
 bool is_stand_in(std::string_view value) {
   if (value.empty() || is_template(value)) return true;
-  if (value.size() >= 3 && distinct_characters(value) == 1) return true;
+  if (value.find_first_not_of("xX0*#._-") == value.npos) return true;
   const std::string lowered = lower(value);
   // Each is long enough not to turn up in a random token.
   constexpr auto marks = std::to_array<std::string_view>(

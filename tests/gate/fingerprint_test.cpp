@@ -1,0 +1,81 @@
+#include "gate/fingerprint.hpp"
+
+#include "base/text.hpp"
+#include "gate/alert_proof.hpp"
+#include "support/testing.hpp"
+
+namespace cofferdam::gate {
+namespace {
+
+Setup setup_with(std::string_view config, const std::vector<sandbox::Mount>& mounts = {}, const char* label = "") {
+  Setup setup = Setup::of_this_machine(label);
+  setup.add_config(json(config), {});
+  setup.add_mounts({.mounts = mounts}, "/state");
+  return setup;
+}
+
+TEST(SetupFingerprint, IgnoresWhatVariesFromRunToRun) {
+  using enum sandbox::MountKind;
+  const auto purpose = sandbox::Purpose::workspace;
+  EXPECT_EQ(setup_with(R"({"a": 1, "b": 2})", {{staged, purpose, "/w", "/state/1", "/state/1/upper"}}).fingerprint(),
+            setup_with(R"({"b": 2, "a": 1})",
+                       {{staged, purpose, "/w", "/state/2", "/state/2/upper"}, {hidden, purpose, "/w/socket"}})
+                .fingerprint());
+}
+
+TEST(SetupFingerprint, SaysWhatChanged) {
+  using enum sandbox::MountKind;
+  const auto purpose = sandbox::Purpose::configured;
+  const gate::Setup old = setup_with(R"({"route": 1, "env": 1})", {{read_only, purpose, "/d", "/d"}}, "image 1");
+  const gate::Setup fresh = setup_with(R"({"route": 2, "alert": 1})", {{writable, purpose, "/d", "/d"}}, "image 2");
+  EXPECT_NE(old.fingerprint(), fresh.fingerprint());
+  EXPECT_EQ(join(fresh.changes_since(old), "; "),
+            "config alert added; config route changed; label: image 1 -> image 2; mount /d: read-only -> writable; "
+            "config env removed");
+  for (const char* fact : {"kernel", "version"}) {
+    const gate::Setup other = gate::Setup::from_json(old.to_json().set(fact, "other"));
+    EXPECT_NE(other.fingerprint(), old.fingerprint());
+    EXPECT_TRUE(old.changes_since(other).at(0).starts_with(fact));
+  }
+}
+
+TEST(SetupFingerprint, GoingBackIsAChangeButNotNew) {
+  const Scratch scratch;
+  const gate::Setup first = setup_with(R"({"a": 1})");
+  const gate::Setup second = setup_with(R"({"a": 2})");
+  must(remember_setup(scratch.host.state, "here", first));
+  EXPECT_TRUE(must(compare_setup(scratch.host.state, "here", second)).is_new);
+  must(remember_setup(scratch.host.state, "here", second));
+  const SetupChange back = must(compare_setup(scratch.host.state, "here", first));
+  EXPECT_FALSE(back.is_new);
+  EXPECT_EQ(back.changes.size(), 1U);
+}
+
+TEST(AlertProof, IsRepeatedOnlyWhenNewOldOrForgotten) {
+  const Scratch scratch;
+  int tests = 0;
+  alerts::Dispatcher dispatcher(scratch.host, [&](const alerts::Alert&, const std::string& kind, const Json&) {
+    if (kind == "alert.raised") ++tests;
+  });
+  AlertProofTerms terms{.state = scratch.host.state,
+                        .fingerprint = "first",
+                        .contacts = {{.name = "a", .medium = alerts::Medium::command, .command = {"/bin/cat"}}},
+                        .lifetime = std::chrono::days(1)};
+  const auto tests_after = [&](Time time) {
+    Report report;
+    must(prove_alerts(terms, dispatcher, time, report));
+    EXPECT_EQ(report.probes.at(0).result, Outcome::pass) << report.probes[0].evidence;
+    return tests;
+  };
+  EXPECT_EQ(tests_after(now()), 1);
+  EXPECT_EQ(tests_after(now() + std::chrono::hours(23)), 1);
+  EXPECT_EQ(tests_after(now() + std::chrono::hours(24)), 2);
+  EXPECT_EQ(tests_after(now() - std::chrono::hours(2)), 3);
+  terms.fingerprint = "second";
+  EXPECT_EQ(tests_after(now()), 4);
+  must(forget_alert_proof(terms.state, terms.fingerprint));
+  EXPECT_EQ(tests_after(now()), 5);
+}
+
+}  // namespace
+}  // namespace cofferdam::gate
