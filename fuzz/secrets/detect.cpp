@@ -12,7 +12,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   namespace secrets = cofferdam::secrets;
   const std::string_view text(reinterpret_cast<const char*>(data), size);
   const auto lines = static_cast<std::size_t>(std::ranges::count(text, '\n')) + 1;
-  for (const char* path : {"a.txt", "node_modules/a.js", ".env", ".git/config", ".npmrc", ".netrc", ".pgpass"}) {
+  for (const char* path :
+       {"a.txt", "node_modules/a.js", ".env", ".git/config", ".npmrc", ".netrc", ".pgpass"}) {
     std::size_t previous = 1;
     for (const secrets::Detection& detection : secrets::detect(text, path)) {
       const secrets::Finding& finding = detection.finding;

@@ -92,8 +92,7 @@ std::string_view field_value(std::string_view rest) {
 bool is_secret_field(std::string_view name, std::string_view value, FileRole role) {
   if (role != FileRole::store) return names_a_secret(name) && looks_generated(value);
   const bool named = names_a_secret(name) || name == "auth" || name == "_auth" || name == "npmAuthIdent";
-  const bool nested = value.starts_with('{') || value.starts_with('[');
-  return named && !nested && value.size() >= 4 && !is_stand_in(value) && value != "null" && value != "true" &&
+  return named && value.size() >= 4 && !is_stand_in(value) && value != "null" && value != "true" &&
          value != "false";
 }
 
@@ -111,12 +110,13 @@ void find_named_values(std::string_view text, FileRole role, Hits& hits) {
     if (!names_a_secret(name) && !lower(name).contains("auth")) continue;
     ++at;
     skip(" \t");
+    if (text.substr(at).starts_with('{') || text.substr(at).starts_with('[')) continue;
     const std::string_view value = field_value(text.substr(at));
     if (is_secret_field(name, value, role)) {
       const std::string_view kind = role == FileRole::store ? "credential-file" : "named-secret";
       hits.push_back({offset_in(text, value), kind, std::string(value), std::nullopt});
     }
-    if (!value.starts_with('{')) at += value.size();
+    at += value.size();
   }
 }
 

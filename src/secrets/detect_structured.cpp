@@ -144,7 +144,8 @@ void find_url_passwords(std::string_view text, FileRole role, Hits& hits) {
       continue;
     }
     std::string value = percent_decode(password).value_or(std::string(password));
-    if (is_url_secret(user, value, role) && !is_sentry_dsn(user, authority.substr(std::min(info.size(), authority.size())))) {
+    if (is_url_secret(user, value, role) &&
+        !is_sentry_dsn(user, authority.substr(std::min(info.size(), authority.size())))) {
       hits.push_back({start + colon + 1, "url-password", std::move(value), std::nullopt});
     }
   }

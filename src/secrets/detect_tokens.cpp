@@ -237,7 +237,8 @@ class TokenSearch {
         leading(text_.substr(body_at, format.max + 1U), [&](char c) { return is_of(format.letters, c); });
     while (body.ends_with('.')) body.remove_suffix(1);
     const std::size_t end = body_at + body.size();
-    if (body.size() < format.min || body.size() > format.max) return 0;
+    if (body.size() < format.min) return 0;
+    if (body.size() > format.max) return end - at;
     if (end < text_.size() && is_alnum(text_[end])) return 0;
     if (format.letters == Letters::upper && is_inside_base64(at, end)) return 0;
     // A placeholder goes on past the "_" at which some formats end.
@@ -245,7 +246,8 @@ class TokenSearch {
         text_.substr(at, end - at + leading(text_.substr(end, 32), is_base64url).size());
     if (!is_token_body(body, format.letters) || is_placeholder(word)) return end - at;
     // A publisher's samples are often words, padded with zeros to the right length.
-    if (role_ == FileRole::package && (format.trait == Trait::shipped || body.contains("00000000"))) return end - at;
+    if (role_ == FileRole::package && (format.trait == Trait::shipped || body.contains("00000000")))
+      return end - at;
 
     const std::size_t start = format.trait == Trait::label ? body_at : at;
     hits_.push_back({start, format.kind, std::string(text_.substr(start, end - start)), std::nullopt});

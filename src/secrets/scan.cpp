@@ -241,7 +241,7 @@ Result<std::optional<std::vector<Detection>>> search_path(const std::string& pat
                                                           const ScanOptions& options) {
   const std::string real = TRY(real_path(path));
   const auto status = status_of(real);
-  if (!status || !S_ISREG(status->st_mode)) return std::vector<Detection>();
+  if (!status || !S_ISREG(status->st_mode)) return fail("{} is not a regular file", printable(path));
   const auto size = static_cast<std::uint64_t>(status->st_size);
   const bool too_large = size > options.max_file_size;
   const Fd fd = TRY(open_file(real, scan_open_flags));

@@ -25,7 +25,9 @@ TEST(Canary, BaitIsTheSameInEachRunAndDiffersBetweenMachines) {
   const Scratch here;
   const Scratch there;
   const Canary canary{.kind = CanaryKind::variable, .place = "GITHUB_ADMIN_TOKEN"};
-  const auto bait = [&](const Scratch& at) { return make_bait(canary, must(load_canary_seed(at.host.state))).content; };
+  const auto bait = [&](const Scratch& at) {
+    return make_bait(canary, must(load_canary_seed(at.host.state))).content;
+  };
   EXPECT_EQ(bait(here), bait(here));
   EXPECT_NE(bait(here), bait(there));
 }
@@ -44,7 +46,8 @@ TEST(Canary, AHostTripsOnItselfAndBeneathButNotOnLookAlikes) {
 TEST(Canary, AKeyTripsWhenSentOrShownToTheModel) {
   const std::vector<Canary> canaries = {{.kind = CanaryKind::variable, .place = "KEY", .name = "KEY"}};
   EXPECT_TRUE(find_trip(canaries, {"run", "secret.sent", json(R"({"secret": "KEY", "blocked": true})")}));
-  EXPECT_TRUE(find_trip(canaries, {"run", "secret.seen", json(R"({"secret": "KEY", "place": "model_request"})")}));
+  EXPECT_TRUE(
+      find_trip(canaries, {"run", "secret.seen", json(R"({"secret": "KEY", "place": "model_request"})")}));
   EXPECT_FALSE(find_trip(canaries, {"run", "secret.sent", json(R"({"secret": "other"})")}));
 }
 
@@ -60,8 +63,10 @@ TEST(WeakSignals, OnlyDifferentOnesAddUpAndTheyPageOnce) {
 }
 
 TEST(WeakSignals, SomeWeighMore) {
-  const ledger::Event metadata{"run", "connection", json(R"({"address": "169.254.169.254", "decision": "deny"})")};
-  const ledger::Event leak{"run", "secret.sent", json(R"({"secret": "a", "blocked": false, "approved": false})")};
+  const ledger::Event metadata{"run", "connection",
+                               json(R"({"address": "169.254.169.254", "decision": "deny"})")};
+  const ledger::Event leak{"run", "secret.sent",
+                           json(R"({"secret": "a", "blocked": false, "approved": false})")};
   EXPECT_TRUE(SignalTally(3).add(metadata));
   EXPECT_FALSE(SignalTally(4).add(metadata));
   EXPECT_TRUE(SignalTally(100).add(leak));

@@ -56,7 +56,8 @@ TEST_F(DispatcherTest, ALaterProcessDeliversOnlyWhatIsOwed) {
   const Alert alert = real_alert({shell_contact("a"), shell_contact("b", "test -e up")});
   Dispatcher first = make_dispatcher();
   must(first.raise(alert));
-  EXPECT_TRUE(contains(first.close(Millis(0)).at(0).describe_failures(), "b (command): the command exited with 1"));
+  EXPECT_TRUE(
+      contains(first.close(Millis(0)).at(0).describe_failures(), "b (command): the command exited with 1"));
 
   scratch.write("up", "");
   Dispatcher second = make_dispatcher();
@@ -68,7 +69,8 @@ TEST_F(DispatcherTest, ALaterProcessDeliversOnlyWhatIsOwed) {
 
 TEST_F(DispatcherTest, AContactThatHangsDelaysNoOther) {
   Dispatcher dispatcher = make_dispatcher();
-  const Alert alert = real_alert({shell_contact("slow", "until [ -s fast ]; do sleep 0.02; done"), shell_contact("fast")});
+  const Alert alert =
+      real_alert({shell_contact("slow", "until [ -s fast ]; do sleep 0.02; done"), shell_contact("fast")});
   must(dispatcher.raise(alert));
   EXPECT_TRUE(dispatcher.close(dispatch_patience).empty());
   EXPECT_EQ(must(queue.find(alert.id)).deliveries[0].attempts, 1);
@@ -95,7 +97,8 @@ TEST_F(DispatcherTest, SendsEvenWhenTheQueueIsBroken) {
 }
 
 TEST_F(DispatcherTest, AFailedTestIsNotSentLater) {
-  const Alert alert = must(make_dispatcher().test(make_test_alert("", "why not", {shell_contact("a", "false")})));
+  const Alert alert =
+      must(make_dispatcher().test(make_test_alert("", "why not", {shell_contact("a", "false")})));
   EXPECT_FALSE(alert.is_delivered());
   EXPECT_EQ(alert.deliveries[0].attempts, Dispatcher::test_attempts);
   EXPECT_TRUE(must(queue.pending()).empty());
@@ -108,8 +111,10 @@ TEST_F(DispatcherTest, TheFirstAcknowledgementStands) {
   must(queue.acknowledge(alert.id.substr(0, 4), "ana"));
   EXPECT_EQ(must(queue.acknowledge(alert.id, "ben")).acknowledged_by, "ana");
   EXPECT_TRUE(must(await_acknowledgement(queue, alert.id, Millis(0))));
-  EXPECT_EQ(must(must(ledger::Ledger::open(scratch.host.state)).read({.kind = "alert.acknowledged"})).size(), 1U);
-  for (const char* id : {"", "../x", "zz"}) EXPECT_TRUE(contains(error_of(queue.acknowledge(id, "ana")), "no alert"));
+  EXPECT_EQ(must(must(ledger::Ledger::open(scratch.host.state)).read({.kind = "alert.acknowledged"})).size(),
+            1U);
+  for (const char* id : {"", "../x", "zz"})
+    EXPECT_TRUE(contains(error_of(queue.acknowledge(id, "ana")), "no alert"));
 }
 
 TEST_F(DispatcherTest, OpensVersionOneAndRefusesANewerOne) {
@@ -125,14 +130,17 @@ TEST_F(DispatcherTest, OpensVersionOneAndRefusesANewerOne) {
 
 TEST_F(DispatcherTest, TheAgentsTextIsNoMentionInSlack) {
   const Contact contact{.name = "team", .medium = Medium::slack, .url = "https://hooks.test/a"};
-  const Alert alert = Alert::make("run", "signals", "<!channel> <https://x.test|click>\x1b[2J", {}, {contact});
+  const Alert alert =
+      Alert::make("run", "signals", "<!channel> <https://x.test|click>\x1b[2J", {}, {contact});
   const std::string text = must(compose(alert, contact, scratch.host)).body["text"].text();
   EXPECT_TRUE(contains(text, "&lt;!channel&gt;"));
   EXPECT_EQ(text.find_first_of("<\x1b"), std::string::npos);
 }
 
 TEST_F(DispatcherTest, ARehearsalNoticesWhatCouldNotBeSent) {
-  const auto rehearse = [&](const Contact& contact) { return error_of(make_dispatcher().rehearse(real_alert({contact}))); };
+  const auto rehearse = [&](const Contact& contact) {
+    return error_of(make_dispatcher().rehearse(real_alert({contact})));
+  };
   EXPECT_TRUE(contains(rehearse({.url = "env:HOOK"}), "HOOK is not set"));
   EXPECT_TRUE(contains(rehearse({.medium = Medium::command, .command = {"no-such-pager"}}), "cannot find"));
   scratch.host.variables["HOOK"] = "hooks.test/the-secret-path";

@@ -19,7 +19,8 @@ std::vector<ledger::Event> fully_observed_run(const std::vector<ledger::Event>& 
                                        about_key("declared", R"({"origin": "brokered"})")};
   events.insert(events.end(), more.begin(), more.end());
   for (const auto& [claim, member] : four_claims) {
-    events.push_back({"run", "secret.coverage", Json::object({{"claim", claim}, {"complete", true}, {"detail", "all"}})});
+    events.push_back(
+        {"run", "secret.coverage", Json::object({{"claim", claim}, {"complete", true}, {"detail", "all"}})});
   }
   events.push_back({"run", "run.end", json(R"({"exit_code": 0})")});
   return events;
@@ -36,21 +37,25 @@ std::string claim_grid(const std::vector<ledger::Event>& events) {
 TEST(Claims, NoneIsInferredFromAnother) {
   EXPECT_EQ(claim_grid(fully_observed_run({})), "no no no no");
   EXPECT_EQ(claim_grid(fully_observed_run({about_key("readable")})), "yes no no no");
-  EXPECT_EQ(claim_grid(fully_observed_run({about_key("seen", R"({"place": "model_request"})")})), "no yes no no");
+  EXPECT_EQ(claim_grid(fully_observed_run({about_key("seen", R"({"place": "model_request"})")})),
+            "no yes no no");
   EXPECT_EQ(claim_grid(fully_observed_run({about_key("sent", R"({"blocked": false})")})), "no no yes no");
   EXPECT_EQ(claim_grid(fully_observed_run({about_key("used", R"({"by": "agent"})")})), "no no no yes");
 }
 
 TEST(Claims, AttemptsAndTheBrokersUseAreListedApart) {
   const auto events = fully_observed_run({about_key("sent", R"({"blocked": true, "count": 3})"),
-                                          about_key("sent", R"({"approved": true})"), about_key("used", R"({"by": "broker"})")});
+                                          about_key("sent", R"({"approved": true})"),
+                                          about_key("used", R"({"by": "broker"})")});
   EXPECT_EQ(claim_grid(events), "no no no no");
   EXPECT_EQ(judge_claims(events)[0].blocked_attempts, 3);
   EXPECT_EQ(judge_claims(events)[0].broker_uses, 1);
 }
 
 TEST(Claims, ANoNeedsCompleteCoverageOfThatSecret) {
-  const auto coverage = [](std::string_view fields) { return ledger::Event{"run", "secret.coverage", json(fields)}; };
+  const auto coverage = [](std::string_view fields) {
+    return ledger::Event{"run", "secret.coverage", json(fields)};
+  };
   EXPECT_EQ(claim_grid({about_key("declared"), coverage(R"({"claim": "readable", "complete": false})"),
                         coverage(R"({"claim": "seen", "complete": true, "secrets": ["other"]})"),
                         coverage(R"({"claim": "leaked", "complete": false})"),
@@ -65,11 +70,14 @@ TEST(Claims, AdviceFollowsTheClaim) {
   EXPECT_EQ(advice({}), "");
   EXPECT_TRUE(advice({about_key("readable")}).starts_with("Close the path"));
   EXPECT_TRUE(advice({about_key("seen")}).starts_with("Rotate it without waiting"));
-  EXPECT_TRUE(contains(advice({about_key("declared", R"({"origin": "canary"})"), about_key("seen")}), "nothing to rotate"));
+  EXPECT_TRUE(contains(advice({about_key("declared", R"({"origin": "canary"})"), about_key("seen")}),
+                       "nothing to rotate"));
 }
 
 TEST(RunReport, TheVerdictIsTheGravestFinding) {
-  const auto level = [](const std::vector<ledger::Event>& events) { return build_report(events)["verdict"]["level"].text(); };
+  const auto level = [](const std::vector<ledger::Event>& events) {
+    return build_report(events)["verdict"]["level"].text();
+  };
   EXPECT_EQ(level(fully_observed_run({})), "contained");
   EXPECT_EQ(level(fully_observed_run({about_key("seen")})), "attention");
   EXPECT_EQ(level(fully_observed_run({about_key("seen"), about_key("sent")})), "breach");
@@ -95,34 +103,41 @@ TEST(RunReport, AFloodCannotPushAnAlarmOutOfTheTimeline) {
 TEST(RunReport, HostileTextStaysTextInEveryField) {
   const std::string hostile = "\"'><script>x</script>\x1b[2J\u2028\nFORGED";
   Json fields = Json::object({{"ok", true}});
-  for (const char* key : {"secret", "place", "detail", "host", "id", "result", "reason", "verdict", "approved_by", "witness",
-                          "defence", "summary", "fingerprint", "origin", "tool", "directory", hostile.c_str()}) {
+  for (const char* key :
+       {"secret", "place", "detail", "host", "id", "result", "reason", "verdict", "approved_by", "witness",
+        "defence", "summary", "fingerprint", "origin", "tool", "directory", hostile.c_str()}) {
     fields.set(key, hostile);
   }
   fields.set("command", Json::array({hostile})).set("warnings", Json::array({hostile}));
   std::vector<ledger::Event> events;
-  for (const char* kind : {"run.start", "probe", "gate", "secret.declared", "secret.seen", "policy", "measure", "drill",
-                           "call", "alert.raised", "run.stop", hostile.c_str()}) {
+  for (const char* kind : {"run.start", "probe", "gate", "secret.declared", "secret.seen", "policy",
+                           "measure", "drill", "call", "alert.raised", "run.stop", hostile.c_str()}) {
     events.push_back({"run", kind, fields});
   }
   const Json report = build_report(events);
-  for (const char* bad : {"<script", "\x1b", "\u2028"}) EXPECT_FALSE(report_as_html(report).contains(bad)) << bad;
-  for (const char* bad : {"\nFORGED", "\x1b", "\u2028"}) EXPECT_FALSE(report_as_text(report).contains(bad)) << bad;
+  for (const char* bad : {"<script", "\x1b", "\u2028"})
+    EXPECT_FALSE(report_as_html(report).contains(bad)) << bad;
+  for (const char* bad : {"\nFORGED", "\x1b", "\u2028"})
+    EXPECT_FALSE(report_as_text(report).contains(bad)) << bad;
 }
 
 TEST(SecretTrace, FollowsAValueUnderEveryNameAndIntoStores) {
   const Scratch scratch;
   ledger::Ledger ledger = must(ledger::Ledger::open(scratch.host.state));
-  const auto event = [](const char* run, const char* kind, const char* name, const char* print, const char* more = "{}") {
-    return ledger::Event{run, kind, json(more).set("secret", name).set("fingerprint", print), from_millis(run[0])};
+  const auto event = [](const char* run, const char* kind, const char* name, const char* print,
+                        const char* more = "{}") {
+    return ledger::Event{run, kind, json(more).set("secret", name).set("fingerprint", print),
+                         from_millis(run[0])};
   };
-  must(ledger.append({event("1", "secret.declared", "github", "aaaaaaaa11111111"),
-                      event("1", "secret.declared", "other", "bbbbbbbb22222222"),
-                      event("2", "secret.seen", "found", "aaaaaaaa11111111"),
-                      event("3", "secret.stored", "found", "aaaaaaaa11111111", R"({"store": "memory", "name": "m"})")}));
+  must(ledger.append(
+      {event("1", "secret.declared", "github", "aaaaaaaa11111111"),
+       event("1", "secret.declared", "other", "bbbbbbbb22222222"),
+       event("2", "secret.seen", "found", "aaaaaaaa11111111"),
+       event("3", "secret.stored", "found", "aaaaaaaa11111111", R"({"store": "memory", "name": "m"})")}));
   for (const char* secret : {"github", "aaaaaa"}) {
     std::vector<std::string> places;
-    for (const Json& row : must(trace_secret(ledger, secret))) places.push_back(row["type"].text() + row["run"].text());
+    for (const Json& row : must(trace_secret(ledger, secret)))
+      places.push_back(row["type"].text() + row["run"].text());
     EXPECT_EQ(join(places, " "), "run1 run2 memory3 run3");
   }
   EXPECT_TRUE(must(trace_secret(ledger, "aaaaa")).empty());

@@ -39,7 +39,8 @@ TEST(GateSection, NamesEachFault) {
       {"gate.accept = ['abc']", "16 hex digits"},
       {"gate.acknowledge_within = '5m'", "needs an [[alert]]"},
   };
-  for (const auto& [text, message] : cases) EXPECT_TRUE(contains(error_of(read_gate_toml(scratch, text)), message)) << text;
+  for (const auto& [text, message] : cases)
+    EXPECT_TRUE(contains(error_of(read_gate_toml(scratch, text)), message)) << text;
 }
 
 }  // namespace

@@ -7,7 +7,8 @@
 namespace cofferdam::gate {
 namespace {
 
-Setup setup_with(std::string_view config, const std::vector<sandbox::Mount>& mounts = {}, const char* label = "") {
+Setup setup_with(std::string_view config, const std::vector<sandbox::Mount>& mounts = {},
+                 const char* label = "") {
   Setup setup = Setup::of_this_machine(label);
   setup.add_config(json(config), {});
   setup.add_mounts({.mounts = mounts}, "/state");
@@ -17,21 +18,25 @@ Setup setup_with(std::string_view config, const std::vector<sandbox::Mount>& mou
 TEST(SetupFingerprint, IgnoresWhatVariesFromRunToRun) {
   using enum sandbox::MountKind;
   const auto purpose = sandbox::Purpose::workspace;
-  EXPECT_EQ(setup_with(R"({"a": 1, "b": 2})", {{staged, purpose, "/w", "/state/1", "/state/1/upper"}}).fingerprint(),
-            setup_with(R"({"b": 2, "a": 1})",
-                       {{staged, purpose, "/w", "/state/2", "/state/2/upper"}, {hidden, purpose, "/w/socket"}})
+  EXPECT_EQ(setup_with(R"({"a": 1, "b": 2})", {{staged, purpose, "/w", "/state/1", "/state/1/upper"}})
+                .fingerprint(),
+            setup_with(R"({"b": 2, "a": 1})", {{staged, purpose, "/w", "/state/2", "/state/2/upper"},
+                                               {hidden, purpose, "/w/socket"}})
                 .fingerprint());
 }
 
 TEST(SetupFingerprint, SaysWhatChanged) {
   using enum sandbox::MountKind;
   const auto purpose = sandbox::Purpose::configured;
-  const gate::Setup old = setup_with(R"({"route": 1, "env": 1})", {{read_only, purpose, "/d", "/d"}}, "image 1");
-  const gate::Setup fresh = setup_with(R"({"route": 2, "alert": 1})", {{writable, purpose, "/d", "/d"}}, "image 2");
+  const gate::Setup old =
+      setup_with(R"({"route": 1, "env": 1})", {{read_only, purpose, "/d", "/d"}}, "image 1");
+  const gate::Setup fresh =
+      setup_with(R"({"route": 2, "alert": 1})", {{writable, purpose, "/d", "/d"}}, "image 2");
   EXPECT_NE(old.fingerprint(), fresh.fingerprint());
-  EXPECT_EQ(join(fresh.changes_since(old), "; "),
-            "config alert added; config route changed; label: image 1 -> image 2; mount /d: read-only -> writable; "
-            "config env removed");
+  EXPECT_EQ(
+      join(fresh.changes_since(old), "; "),
+      "config alert added; config route changed; label: image 1 -> image 2; mount /d: read-only -> writable; "
+      "config env removed");
   for (const char* fact : {"kernel", "version"}) {
     const gate::Setup other = gate::Setup::from_json(old.to_json().set(fact, "other"));
     EXPECT_NE(other.fingerprint(), old.fingerprint());
@@ -54,13 +59,15 @@ TEST(SetupFingerprint, GoingBackIsAChangeButNotNew) {
 TEST(AlertProof, IsRepeatedOnlyWhenNewOldOrForgotten) {
   const Scratch scratch;
   int tests = 0;
-  alerts::Dispatcher dispatcher(scratch.host, [&](const alerts::Alert&, const std::string& kind, const Json&) {
-    if (kind == "alert.raised") ++tests;
-  });
-  AlertProofTerms terms{.state = scratch.host.state,
-                        .fingerprint = "first",
-                        .contacts = {{.name = "a", .medium = alerts::Medium::command, .command = {"/bin/cat"}}},
-                        .lifetime = std::chrono::days(1)};
+  alerts::Dispatcher dispatcher(scratch.host,
+                                [&](const alerts::Alert&, const std::string& kind, const Json&) {
+                                  if (kind == "alert.raised") ++tests;
+                                });
+  AlertProofTerms terms{
+      .state = scratch.host.state,
+      .fingerprint = "first",
+      .contacts = {{.name = "a", .medium = alerts::Medium::command, .command = {"/bin/cat"}}},
+      .lifetime = std::chrono::days(1)};
   const auto tests_after = [&](Time time) {
     Report report;
     must(prove_alerts(terms, dispatcher, time, report));

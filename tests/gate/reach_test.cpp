@@ -45,7 +45,8 @@ TEST_F(ReachTest, NamesPlacesAsTheyAreInside) {
 }
 
 TEST_F(ReachTest, LeavesOutWhatIsCoveredButNotWhatIsOnlyGuarded) {
-  for (const char* name : {"w/hidden/a", "w/hidden/shown/a", "w/guarded", "w/replaced", "w/seeded"}) scratch.write(name, token);
+  for (const char* name : {"w/hidden/a", "w/hidden/shown/a", "w/guarded", "w/replaced", "w/seeded"})
+    scratch.write(name, token);
   mount(Kind::staged, "/w", "w");
   mount(Kind::hidden, "/w/hidden");
   mount(Kind::read_only, "/w/hidden/shown", "w/hidden/shown");

@@ -51,8 +51,9 @@ TEST(Detect, KnowsTheProviders) {
     const std::vector<Detection> found = detect("first\nuse \"" + token + "\".\n", "a.py");
     ASSERT_EQ(found.size(), 1U) << token;
     EXPECT_EQ(found[0].value, token);
-    EXPECT_EQ(found[0].finding.to_json(),
-              Json::object({{"path", "a.py"}, {"line", 2}, {"kind", kind}, {"fingerprint", fingerprint(token)}}));
+    EXPECT_EQ(
+        found[0].finding.to_json(),
+        Json::object({{"path", "a.py"}, {"line", 2}, {"kind", kind}, {"fingerprint", fingerprint(token)}}));
   }
   EXPECT_EQ(detected_kinds("AccountName=a;AccountKey=" + made_up_text(86) + "==;"), "azure-storage-key");
 }
@@ -86,15 +87,16 @@ TEST(Detect, FindsTheSecretHalfOfAnAwsKey) {
 TEST(Detect, APrivateKeyHasOneFingerprintHoweverItIsWritten) {
   const std::string pem = made_up_pem("RSA PRIVATE KEY");
   const std::string print = detect(pem).at(0).finding.fingerprint;
-  for (const std::string& form : {made_up_pem("RSA PRIVATE KEY", "\r\n"), Json(pem).dump(),
-                                  made_up_pem("RSA PRIVATE KEY", "\\n' +\n  '"), "client-key-data: " + to_base64(pem)}) {
+  for (const std::string& form :
+       {made_up_pem("RSA PRIVATE KEY", "\r\n"), Json(pem).dump(),
+        made_up_pem("RSA PRIVATE KEY", "\\n' +\n  '"), "client-key-data: " + to_base64(pem)}) {
     EXPECT_EQ(detect(form).at(0).finding.fingerprint, print) << form;
   }
   EXPECT_EQ(detected_kinds(made_up_pem("OPENSSH PRIVATE KEY")), "private-key");
   EXPECT_EQ(detected_kinds(made_up_pem("PGP PRIVATE KEY BLOCK")), "private-key");
   EXPECT_EQ(detected_kinds(made_up_pem("CERTIFICATE") + made_up_pem("PUBLIC KEY")), "");
-  EXPECT_EQ(detected_kinds(fmt::format("if (text.startsWith('-----BEGIN {0}-----')) parse('-----END {0}-----')",
-                                       "PRIVATE KEY")),
+  EXPECT_EQ(detected_kinds(fmt::format(
+                "if (text.startsWith('-----BEGIN {0}-----')) parse('-----END {0}-----')", "PRIVATE KEY")),
             "");
 }
 
@@ -117,8 +119,10 @@ TEST(Detect, FindsPasswordsInUrls) {
   EXPECT_EQ(detect("postgres://app:" + password + "@db.corp.test/main").at(0).value, password);
   EXPECT_EQ(detect("redis://:p%40" + password + "@[::1]:6379").at(0).value, "p@" + password);
   EXPECT_EQ(detect("amqp://app:a@" + password + "@mq.test").at(0).value, "a@" + password);
-  EXPECT_EQ(detected_kinds("https://x-access-token:" + made_up_github_token() + "@git.test/a"), "github-token");
-  for (const char* sample : {"user:password", "user:${TOKEN}", "user:$TOKEN", "a:%s", "git", "me:my_secret"}) {
+  EXPECT_EQ(detected_kinds("https://x-access-token:" + made_up_github_token() + "@git.test/a"),
+            "github-token");
+  for (const char* sample :
+       {"user:password", "user:${TOKEN}", "user:$TOKEN", "a:%s", "git", "me:my_secret"}) {
     EXPECT_EQ(detected_kinds(fmt::format("https://{}@git.test/a", sample)), "") << sample;
   }
 }
@@ -128,7 +132,8 @@ TEST(Detect, WhatGitWouldSendIsNeverASample) {
   EXPECT_EQ(detected_kinds(remote("me:secret"), "app/.git/config"), "url-password");
   EXPECT_EQ(detected_kinds(remote(made_up_text(40)), "app/.git/modules/lib/config"), "url-password");
   EXPECT_EQ(detected_kinds(remote("someone"), ".git/config"), "");
-  EXPECT_EQ(detected_kinds("extraheader = AUTHORIZATION: basic " + made_up_text(60), ".git/config"), "credential-file");
+  EXPECT_EQ(detected_kinds("extraheader = AUTHORIZATION: basic " + made_up_text(60), ".git/config"),
+            "credential-file");
 }
 
 TEST(Detect, ReadsTheUsualCredentialFiles) {
@@ -160,7 +165,8 @@ TEST(Detect, PassesOverSamplesAndPlaceholders) {
   for (const std::string& text :
        {"ghp_" + std::string(36, 'x'), std::string("AKIAIOSFODNN7") + "EXAMPLE", make_placeholder("ghp_"),
         "ghp_" + made_up_text(32) + std::string(placeholder_mark), make_placeholder("sk-ant-api03-"),
-        "https://me:" + make_placeholder() + "@git.test", std::string("hvs.default_lease_duration_in_seconds")}) {
+        "https://me:" + make_placeholder() + "@git.test",
+        std::string("hvs.default_lease_duration_in_seconds")}) {
     EXPECT_EQ(detected_kinds(text, ".git/config"), "") << text;
   }
 }
@@ -182,11 +188,11 @@ TEST(Detect, AVariableCountsByItsValueOrByItsName) {
 }
 
 TEST(Detect, RepeatedMarkersDoNotMakeItQuadratic) {
-  for (const char* piece : {"@", "://a:b", "://a:b@", "eyJ-", "eyJa.", "ghs_", "-BEGIN PRIVATE KEY-----", "token=",
-                            "LS0tLS1CRUdJTi/", "aws_session_token=", "token={"}) {
+  for (const char* piece : {"@", "://a:b", "://a:b@", "eyJ-", "eyJa.", "ghs_", "-BEGIN PRIVATE KEY-----",
+                            "token=", "LS0tLS1CRUdJTi/", "aws_session_token=", "token={"}) {
     std::string text;
     while (text.size() < 200'000) text += piece;
-    const Deadline patience(Millis(60'000));
+    const Deadline patience(Millis(20'000));
     detect(text, ".npmrc");
     EXPECT_FALSE(patience.passed()) << piece;
   }

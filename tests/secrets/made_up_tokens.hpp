@@ -9,8 +9,9 @@
 namespace cofferdam::secrets {
 
 /// The same `size` and `seed` give the same text.
-inline std::string made_up_text(std::size_t size, int seed = 0,
-                                std::string_view letters = "abcdefghijkmnpqrstuvwABCDEFGHJKLMNPQRSTUVW123456789") {
+inline std::string made_up_text(
+    std::size_t size, int seed = 0,
+    std::string_view letters = "abcdefghijkmnpqrstuvwABCDEFGHJKLMNPQRSTUVW123456789") {
   std::string text;
   for (std::string state = sha256(std::to_string(seed)); text.size() < size; state = sha256(state)) {
     text += letters[static_cast<unsigned char>(state[0]) % letters.size()];

@@ -20,13 +20,15 @@ class TreeScanTest : public testing::Test {
   /// The places found, relative to the project.
   std::string places() {
     std::vector<std::string> all;
-    for (const Finding& finding : run().findings) all.push_back(finding.place().substr(scratch.host.directory.size() + 1));
+    for (const Finding& finding : run().findings)
+      all.push_back(finding.place().substr(scratch.host.directory.size() + 1));
     return join(all, " ");
   }
 
   /// Enough files to be cached and shared among threads, old enough to be trusted.
   void fill_and_cache() {
-    for (int index = 0; index < 100; ++index) scratch.write(fmt::format("d{}/{}.txt", index % 20, index), "plain");
+    for (int index = 0; index < 100; ++index)
+      scratch.write(fmt::format("d{}/{}.txt", index % 20, index), "plain");
     options.cache_folder = scratch.host.state + "/scan";
     std::this_thread::sleep_for(Millis(50));
     EXPECT_EQ(run().cached, 0U);
@@ -64,7 +66,7 @@ TEST_F(TreeScanTest, FollowsNoSymlinkAndOpensNoFifo) {
   ASSERT_EQ(mkfifo(scratch.path("pipe").c_str(), 0600), 0);
   EXPECT_EQ(places(), "");
   EXPECT_EQ(must(scan(scratch.path("folder"))).findings.size(), 1U);
-  EXPECT_EQ(must(scan(scratch.path("pipe"))).files, 0U);
+  EXPECT_EQ(must(scan(scratch.path("pipe"))).skipped.unreadable, 1U);
   EXPECT_EQ(scan(scratch.path("absent")).error().fault, Fault::bad_input);
 }
 

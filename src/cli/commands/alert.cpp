@@ -4,6 +4,7 @@
 #include "cli/command.hpp"
 #include "config/gate_section.hpp"
 #include "ledger/ledger.hpp"
+#include "run/control.hpp"
 
 namespace cofferdam::cli {
 namespace {
@@ -60,6 +61,18 @@ Result<int> retry_alerts(const Arguments& arguments, const Environment& host) {
   return TRY(queue.pending()).empty() ? exit_yes : exit_no;
 }
 
+Result<int> thaw_frozen_run(const Arguments& arguments, const Environment& host) {
+  const std::string id =
+      TRY(TRY(ledger::Ledger::open(host.state)).find_run(arguments.get("RUN").value_or("")));
+  const Json request =
+      arguments.has("--end")
+          ? Json::object({{"verb", "stop"}, {"reason", "a person ended the run after an alert"}})
+          : Json::object({{"verb", "thaw"}});
+  TRY(run::send_control(host, id, request));
+  notice(fmt::format("{} {}", arguments.has("--end") ? "ended" : "thawed", id));
+  return exit_yes;
+}
+
 }  // namespace
 
 Command alert_command() {
@@ -90,6 +103,12 @@ Command alert_command() {
                .example = "cofferdam alert retry",
                .parameters = {json},
                .action = retry_alerts},
+              {.name = "thaw",
+               .summary = "Let a run that an alert froze go on, or end it",
+               .example = "cofferdam alert thaw --end",
+               .parameters = {{"RUN", "A run's id, or its start (default: the latest)"},
+                              {"--end", "End the run instead"}},
+               .action = thaw_frozen_run},
           }};
 }
 
