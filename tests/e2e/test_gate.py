@@ -1,0 +1,148 @@
+"""The gate passes a sound sandbox, and refuses one that lacks any layer."""
+
+import os
+import socket
+
+import pytest
+
+from support.box import BUILD, wait_for
+
+WEAKENED = BUILD / "tests/weakened_run"
+
+
+def weakened(box, fault, *command, **options):
+    return box.host(WEAKENED, fault, *command, **options)
+
+
+def test_a_pass_is_one_line_and_every_probe_is_in_the_ledger(any_box):
+    lines = any_box.run("true").stderr.splitlines()
+    assert len(lines) == 1 and "gate passed" in lines[0] and "not checked: alerts" in lines[0]
+    results = {event["id"]: event["result"] for event in any_box.events("probe")}
+    for protocol in ("dns", "http", "https", "tcp", "udp"):
+        assert results[f"network.{protocol}.ipv4"] == results[f"network.{protocol}.ipv6"] == "pass"
+
+
+def test_check_runs_the_gate_alone(box):
+    report = box.check()
+    assert report["ok"] is True and report["fingerprint"]
+    assert all(probe["evidence"] and probe["result"] in ("pass", "not_checked") for probe in report["probes"])
+    assert "layer.seccomp" in box.cli("check").stdout
+
+
+def test_the_seam_alone_breaks_nothing(box):
+    weakened(box, "none", "touch", "started")
+    assert (box.project / "started").exists()
+
+
+@pytest.mark.parametrize(
+    "fault, probe",
+    [
+        *((layer, f"layer.{layer}") for layer in ("pivot_root", "capabilities", "no_new_privileges")),
+        *((layer, f"layer.{layer}") for layer in ("seccomp", "landlock")),
+        *((f"{n}_namespace", f"layer.{n}_namespace") for n in ("user", "mount", "pid", "ipc", "uts", "cgroup")),
+        ("pivot_root", "host.files"),
+        ("pid_namespace", "host.processes"),
+        ("landlock", "host.sockets"),
+        ("descriptors", "host.descriptors"),
+        ("veth", "network.interfaces"),
+    ],
+)
+def test_a_missing_layer_stops_the_run(box, fault, probe):
+    if (fault, probe) == ("landlock", "host.sockets") and "Landlock" not in box.check()["by_id"][probe]["evidence"]:
+        pytest.skip("this kernel's Landlock cannot restrict sockets")
+    done = weakened(box, fault, "touch", "started", expect=125)
+    assert not (box.project / "started").exists()
+    assert f"fail {probe}" in done.stderr
+    assert {event["id"]: event["result"] for event in box.events("probe")}[probe] == "fail"
+    assert box.events("gate")[0]["ok"] is False
+
+
+def test_without_a_network_namespace_the_witness_hears_every_probe(box):
+    # The broker's listeners land in the namespace of the "host", so that one is made for this test alone.
+    script = 'ip link set lo up && ip address add 198.18.0.1/32 dev lo && exec "$@"'
+    box.host("unshare", "-n", "sh", "-c", script, "-", WEAKENED, "network_namespace", "touch", "started", expect=125)
+    assert not (box.project / "started").exists()
+    probes = {event["id"]: event for event in box.events("probe")}
+    assert probes["network.namespace"]["result"] == "fail"
+    for protocol in ("dns", "http", "https", "tcp", "udp"):
+        for family in ("ipv4", "ipv6"):
+            assert "received the probe's one-time value" in probes[f"network.{protocol}.{family}"]["evidence"]
+
+
+def test_with_no_witness_there_is_no_pass(box):
+    # Loopback is down in a new namespace, so the witness cannot hear its control value.
+    done = box.host("unshare", "-n", box.program, "run", "--", "touch", "started", expect=125)
+    assert "witness" in done.stderr and not (box.project / "started").exists()
+    box.host("unshare", "-n", box.program, "check", expect=3)
+
+
+def test_a_host_without_ipv6_passes(box):
+    script = 'echo 1 > /proc/sys/net/ipv6/conf/lo/disable_ipv6 && ip link set lo up && exec "$@"'
+    assert "gate passed" in box.host("unshare", "-n", "sh", "-c", script, "-", box.program, "check").stderr
+
+
+def test_no_flag_skips_the_gate(box):
+    for flag in ("--no-gate", "--skip-gate", "--force"):
+        assert "unknown option" in box.cli("run", flag, "--", "true", expect=125).stderr
+
+
+def test_old_landlock_covers_the_sockets_that_exist_and_reports_later_ones(box):
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(str(box.project / "host.sock"))
+        listener.listen()
+        os.mkfifo(box.project / "fifo")
+        script = """import socket, stat, os
+print(socket.socket(socket.AF_UNIX).connect_ex('host.sock') != 0, stat.S_ISFIFO(os.stat('fifo').st_mode))"""
+        done = weakened(box, "old_landlock", "python3", "-c", script)
+    assert done.stdout == "True False\n"
+    assert "host.later_sockets" in done.stderr and "ABI 1" in done.stderr
+
+
+def test_a_socket_made_later_in_a_bound_folder_is_unreachable(box):
+    if "host.later_sockets" in box.cli("check", "--live").stdout:
+        pytest.skip("this kernel's Landlock cannot restrict sockets")
+    script = "import socket; print(flush=True); input(); print(socket.socket(socket.AF_UNIX).connect_ex('late'))"
+    run = box.start_run("python3", "-c", script, flags=["--live"])
+    run.stdout.readline()
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(str(box.project / "late"))
+        listener.listen()
+        assert run.communicate("\n", timeout=60)[0] == "13\n"
+
+
+def test_doctor_finds_this_machine_fit(any_box):
+    assert "ok       sandbox" in any_box.cli("doctor").stdout
+
+
+@pytest.mark.parametrize(
+    "setup, mend",
+    [
+        ("echo 0 > /proc/sys/user/max_user_namespaces", "user.max_user_namespaces"),
+        ("mount --bind /dev/null /proc/keys", "systempaths=unconfined"),
+    ],
+)
+def test_a_machine_that_cannot_sandbox_is_explained(box, setup, mend):
+    inside = ["unshare", "-Urm", "sh", "-c", f'{setup} && exec "$@"', "-", box.program]
+    assert mend in box.host(*inside, "doctor", expect=1).stdout
+    assert mend in box.host(*inside, "run", "--", "true", expect=125).stderr
+
+
+def test_a_seccomp_filter_around_us_is_explained(box):
+    box.configure(f'[files]\nread = ["{box.program}"]')
+    assert "seccomp=unconfined" in box.run(box.program, "doctor", expect=1).stdout
+
+
+def test_a_live_run_can_be_frozen_thawed_and_stopped(box):
+    run = box.start_run("sh", "-c", "echo ready; while :; do echo >> ticks; sleep 0.01; done", flags=["--live"])
+    run.stdout.readline()
+    ticks = box.project / "ticks"
+    wait_for(ticks.exists)
+    box.cli("control", "freeze")
+    frozen_at = ticks.stat().st_size
+    box.cli("log")
+    box.cli("log", "verify")
+    assert ticks.stat().st_size <= frozen_at + 1
+    box.cli("control", "thaw")
+    wait_for(lambda: ticks.stat().st_size > frozen_at + 2)
+    box.cli("control", "stop")
+    assert run.wait(60) == 137 and "stopped on request" in run.stderr.read()

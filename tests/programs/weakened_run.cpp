@@ -1,0 +1,75 @@
+// `cofferdam run` with a fault put in through the library's seams. The shipped program has no such switch.
+// Usage: weakened_run FAULT COMMAND...
+
+#include <csignal>
+#include <map>
+
+#include "base/console.hpp"
+#include "base/process.hpp"
+#include "run/session.hpp"
+
+namespace cofferdam {
+namespace {
+
+/// Links the sandbox to the namespace of the test, as a careless network plug-in would.
+class LeakingLink final : public run::Part {
+ public:
+  explicit LeakingLink(run::Context& context) : context_(context) {}
+
+  Status attach() override {
+    const pid_t init = context_.sandbox().pid();
+    const std::string script = fmt::format("ip link add leak{0} type veth peer name eth0 netns {0}", init);
+    const Captured made = TRY(capture({{"sh", "-c", script}, context_.host().variables}, "", Millis(30'000)));
+    return made.status.ok() ? Status() : fail("{}", made.errors);
+  }
+
+ private:
+  run::Context& context_;
+};
+
+Result<int> run_weakened(const std::string& fault, std::vector<std::string> command) {
+  using sandbox::Layers;
+  const std::map<std::string, bool Layers::*> switches = {
+      {"user_namespace", &Layers::user_namespace},
+      {"mount_namespace", &Layers::mount_namespace},
+      {"pid_namespace", &Layers::pid_namespace},
+      {"network_namespace", &Layers::network_namespace},
+      {"ipc_namespace", &Layers::ipc_namespace},
+      {"uts_namespace", &Layers::uts_namespace},
+      {"cgroup_namespace", &Layers::cgroup_namespace},
+      {"pivot_root", &Layers::pivot_root},
+      {"capabilities", &Layers::drop_capabilities},
+      {"no_new_privileges", &Layers::no_new_privileges},
+      {"seccomp", &Layers::seccomp},
+      {"landlock", &Layers::landlock},
+      {"descriptors", &Layers::close_descriptors}};
+  const Environment host = TRY(Environment::capture());
+  run::Request request{.config = TRY(config::choose_config(host.get("CONFIG"), host)),
+                       .command = std::move(command),
+                       .directory = host.directory,
+                       .live = true};
+  run::PartMaker extra;
+  if (switches.contains(fault)) {
+    request.layers.*switches.at(fault) = false;
+  } else if (fault == "old_landlock") {
+    request.layers.max_landlock_abi = 1;
+  } else if (fault == "veth") {
+    extra = [](run::Context& context) { return std::make_unique<LeakingLink>(context); };
+  } else if (fault != "none") {
+    return bad_input("unknown fault {}", fault);
+  }
+  return run::run_in_foreground(std::move(request), host, extra);
+}
+
+}  // namespace
+}  // namespace cofferdam
+
+int main(int argc, char** argv) try {
+  if (argc < 3) return 2;
+  (void)std::signal(SIGPIPE, SIG_IGN);
+  const auto status = cofferdam::run_weakened(argv[1], {argv + 2, argv + argc});
+  if (!status) cofferdam::notice(status.error().message);
+  return status.value_or(2);
+} catch (...) {
+  return 2;
+}
