@@ -18,6 +18,9 @@ add_compile_options(-Wall -Wextra -Wshadow -Wformat=2 -Wno-missing-field-initial
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # g++ 12 reports these wrongly in inlined std::string, std::optional and std::variant code.
   add_compile_options(-Wno-restrict -Wno-maybe-uninitialized)
+else()
+  # libstdc++ 12 calls a function that it has itself deprecated.
+  add_compile_options(-Wno-deprecated-declarations -Wno-missing-designated-field-initializers)
 endif()
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64")
   add_compile_options(-fcf-protection=full)

@@ -40,8 +40,8 @@ Status forget_supervisor(const std::vector<std::string>& variables) {
   const auto fields = split(std::string_view(stat).substr(stat.rfind(')') + 2), ' ');
   if (fields.size() < 49) return fail("/proc/self/stat is too short");
   const auto address = [&](std::size_t field) {
-    return reinterpret_cast<char*>(
-        parse_int(fields[field - 3]).value_or(0));  // NOLINT(performance-no-int-to-ptr)
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    return reinterpret_cast<char*>(parse_int(fields[field - 3]).value_or(0));
   };
   if (address(47) == nullptr || address(48) == nullptr) return fail("/proc/self/stat hides our addresses");
 

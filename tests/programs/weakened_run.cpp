@@ -29,20 +29,19 @@ class LeakingLink final : public run::Part {
 
 Result<int> run_weakened(const std::string& fault, std::vector<std::string> command) {
   using sandbox::Layers;
-  const std::map<std::string, bool Layers::*> switches = {
-      {"user_namespace", &Layers::user_namespace},
-      {"mount_namespace", &Layers::mount_namespace},
-      {"pid_namespace", &Layers::pid_namespace},
-      {"network_namespace", &Layers::network_namespace},
-      {"ipc_namespace", &Layers::ipc_namespace},
-      {"uts_namespace", &Layers::uts_namespace},
-      {"cgroup_namespace", &Layers::cgroup_namespace},
-      {"pivot_root", &Layers::pivot_root},
-      {"capabilities", &Layers::drop_capabilities},
-      {"no_new_privileges", &Layers::no_new_privileges},
-      {"seccomp", &Layers::seccomp},
-      {"landlock", &Layers::landlock},
-      {"descriptors", &Layers::close_descriptors}};
+  const std::map<std::string, bool Layers::*> switches = {{"user_namespace", &Layers::user_namespace},
+                                                          {"mount_namespace", &Layers::mount_namespace},
+                                                          {"pid_namespace", &Layers::pid_namespace},
+                                                          {"network_namespace", &Layers::network_namespace},
+                                                          {"ipc_namespace", &Layers::ipc_namespace},
+                                                          {"uts_namespace", &Layers::uts_namespace},
+                                                          {"cgroup_namespace", &Layers::cgroup_namespace},
+                                                          {"pivot_root", &Layers::pivot_root},
+                                                          {"capabilities", &Layers::drop_capabilities},
+                                                          {"no_new_privileges", &Layers::no_new_privileges},
+                                                          {"seccomp", &Layers::seccomp},
+                                                          {"landlock", &Layers::landlock},
+                                                          {"descriptors", &Layers::close_descriptors}};
   const Environment host = TRY(Environment::capture());
   run::Request request{.config = TRY(config::choose_config(host.get("CONFIG"), host)),
                        .command = std::move(command),
