@@ -15,6 +15,7 @@ namespace cofferdam::broker {
 /// everything.
 inline constexpr const char* front_door_ipv4 = "198.18.0.1";
 inline constexpr const char* front_door_ipv6 = "fd00:c0ff::1";
+inline constexpr std::uint16_t dns_port = 53;
 
 /// Inside: the certificates that clients trust. It exists if the run started with an HTTPS route.
 inline constexpr const char* ca_bundle_path = "/etc/ssl/certs/ca-certificates.crt";
@@ -36,6 +37,13 @@ struct Options {
   std::string upstream_ca;  ///< PEM certificates, trusted beside the system's.
   std::vector<Redirection> connect_to;
   std::optional<UpstreamProxy> proxy;
+};
+
+enum class Stage : std::uint8_t {
+  gate,       ///< No command has started. Requests go out, but neither taint the run nor use up limits.
+  rehearsal,  ///< As `gate`, with a sink in place of every upstream.
+  live,
+  ended,  ///< The sandbox is gone. What is under way is recorded and dropped.
 };
 
 /// A TCP port inside the sandbox on which the broker serves a route.

@@ -1,9 +1,157 @@
+#include "run/network_part.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <mutex>
+
+#include "broker/broker.hpp"
+#include "broker/publisher.hpp"
+#include "broker/trust_files.hpp"
+#include "config/network_section.hpp"
 #include "run/parts.hpp"
+#include "run/secrets_part.hpp"
 
 namespace cofferdam::run {
+namespace {
 
-std::unique_ptr<Part> make_network_part(Context& /*context*/) {
-  return std::make_unique<Part>();
+broker::Holdings holdings_of(const SecretsPart& source) {
+  broker::Holdings holdings;
+  // The values come first, so that none is newer than the list of their origins.
+  std::vector<secrets::Watched> watched = source.watched();
+  const std::vector<KnownSecret> known = source.known();
+  for (const KnownSecret& secret : known) {
+    if (auto value = source.value(secret.name)) holdings.credentials.push_back({secret.name, *std::move(value)});
+  }
+  for (secrets::Watched& value : watched) {
+    const auto entry = std::ranges::find(known, value.name, &KnownSecret::name);
+    const SecretOrigin origin = entry != known.end() ? entry->origin : SecretOrigin::brokered;
+    (origin == SecretOrigin::brokered ? holdings.brokered : origin == SecretOrigin::canary ? holdings.canaries : holdings.found)
+        .push_back(std::move(value));
+  }
+  return holdings;
+}
+
+class BrokeredNetwork final : public NetworkPart {
+ public:
+  explicit BrokeredNetwork(Context& context) : context_(context), section_(*context.config().network) {}
+
+  Status plan(sandbox::Spec& spec) override {
+    // What the user has set stays.
+    spec.variables.merge(broker::trust_variables(section_.broker.routes));
+    broker_ = TRY(broker::Broker::fork(section_.broker));
+    return {};
+  }
+
+  Status attach() override {
+    if (!section_.publish.empty() && context_.request().intent == Intent::run) {
+      publisher_ = TRY(broker::Publisher::bind(section_.publish));
+    }
+    const auto files = TRY(broker_->attach({
+        .open_socket = socket_opener(),
+        .record = [this](std::vector<ledger::Event> events) { return record(std::move(events)); },
+        .failed = [this](Error error) { context_.stop(std::move(error)); },
+    }));
+    if (!files.empty()) TRY(context_.sandbox().add_files(files));
+    attached_ = true;
+    if (tainted_) TRY(broker_->taint());
+    context_.part<SecretsPart>().subscribe([this] { or_stop(send_secrets()); });
+    return send_secrets();
+  }
+
+  Status begin() override {
+    TRY(broker_->set_stage(broker::Stage::live));
+    if (!publisher_) return {};
+    for (const std::uint16_t port : section_.publish) TRY(context_.record("port.published", Json::object({{"port", port}})));
+    publisher_->start(*broker_, socket_opener());
+    return {};
+  }
+
+  void observe(const ledger::Event& event) override {
+    if (event.kind == "taint" && !tainted_.exchange(true) && attached_) or_stop(broker_->taint());
+  }
+
+  Status finish(Ending& /*ending*/) override {
+    publisher_.reset();
+    // If the broker has died, the run has been stopped with that reason already.
+    if (attached_.exchange(false)) (void)broker_->set_stage(broker::Stage::ended);
+    if (broker_) broker_->end();
+    return {};
+  }
+
+  [[nodiscard]] std::vector<policy::Route> routes() const override { return broker_->routes(); }
+  [[nodiscard]] std::vector<broker::Listener> listeners() const override { return broker_->listeners(); }
+  Status settle() override { return broker_->settle(); }
+
+  Status replace_routes(std::vector<policy::Route> routes) override {
+    const std::vector<KnownSecret> known = context_.part<SecretsPart>().known();
+    for (const policy::Route& route : routes) {
+      const auto secret = std::ranges::find(known, route.secret, &KnownSecret::name);
+      if (!route.secret.empty() && (secret == known.end() || secret->origin != SecretOrigin::brokered)) {
+        return bad_input("the route to {} names the secret `{}`, which this run does not have", route.host, route.secret);
+      }
+    }
+    return broker_->replace_routes(routes);
+  }
+
+  Result<std::vector<ledger::Event>> rehearse(const std::function<void()>& probes) override {
+    const std::lock_guard alone(rehearsal_mutex_);
+    TRY(broker_->set_stage(broker::Stage::rehearsal));
+    exchange_rehearsed(std::vector<ledger::Event>());
+    probes();
+    const Status settled = broker_->set_stage(broker::Stage::gate);
+    auto events = exchange_rehearsed(std::nullopt);
+    TRY(settled);
+    return *std::move(events);
+  }
+
+ private:
+  using Rehearsed = std::optional<std::vector<ledger::Event>>;
+
+  broker::OpenSocket socket_opener() {
+    return [this](int domain, int type, int protocol) { return context_.sandbox().open_socket(domain, type, protocol); };
+  }
+
+  Rehearsed exchange_rehearsed(Rehearsed next) {
+    const std::lock_guard lock(rehearsed_mutex_);
+    return std::exchange(rehearsed_, std::move(next));
+  }
+
+  Status record(std::vector<ledger::Event> events) {
+    if (const std::lock_guard lock(rehearsed_mutex_); rehearsed_) {
+      std::ranges::move(events, std::back_inserter(*rehearsed_));
+      return {};
+    }
+    for (ledger::Event& event : events) context_.record_later(std::move(event.kind), std::move(event.fields));
+    return context_.flush();
+  }
+
+  Status send_secrets() {
+    // Under the lock, so that an older state never overtakes a newer one.
+    const std::lock_guard lock(secrets_mutex_);
+    return attached_ ? broker_->set_secrets(holdings_of(context_.part<SecretsPart>())) : Status();
+  }
+
+  /// A broker that missed a revocation or a taint would go on allowing too much.
+  void or_stop(const Status& told) {
+    if (!told && attached_) context_.stop(told.error());
+  }
+
+  Context& context_;
+  const config::NetworkSection& section_;
+  std::atomic<bool> attached_ = false;
+  std::atomic<bool> tainted_ = false;
+  std::mutex secrets_mutex_;
+  std::mutex rehearsal_mutex_;
+  std::mutex rehearsed_mutex_;
+  Rehearsed rehearsed_;
+  std::unique_ptr<broker::Broker> broker_;
+  std::unique_ptr<broker::Publisher> publisher_;
+};
+
+}  // namespace
+
+std::unique_ptr<Part> make_network_part(Context& context) {
+  return std::make_unique<BrokeredNetwork>(context);
 }
 
 }  // namespace cofferdam::run

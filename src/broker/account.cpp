@@ -1,0 +1,121 @@
+#include "broker/account.hpp"
+
+#include "broker/credential.hpp"
+#include "broker/filter.hpp"
+
+namespace cofferdam::broker {
+namespace {
+
+std::vector<secrets::Match> search_head_text(const Vault& vault, std::string_view text) {
+  if (text.empty()) return {};
+  secrets::Searcher searcher(vault.watched);
+  // A head is too short to hold a bomb that matters; what was found before any fault still counts.
+  if (searcher.feed(text)) searcher.finish();
+  return searcher.found();
+}
+
+}  // namespace
+
+Account::Account(Hub& hub, const Head& head, const Request& request, const Verdict& verdict)
+    : hub_(hub), request_(request), verdict_(verdict) {
+  if (hub.vault.watched->empty()) return;
+  std::string credentials;
+  std::string rest;
+  rest.reserve(512);
+  rest.append(head.method).append(1, '\0').append(head.authority).append(1, '\0').append(head.target);
+  for (const auto& [name, value] : head.headers.fields) {
+    (is_credential_header(name) ? credentials : rest).append(1, '\0').append(name).append(1, '\0').append(value);
+  }
+  in_credentials_ = search_head_text(hub.vault, credentials);
+  elsewhere_ = search_head_text(hub.vault, rest);
+  holds_secret_ = !elsewhere_.empty();
+  if (holds_secret_) redacted_host_ = hub.vault.watched->redact(head.authority);
+  if (redacted_host_ == head.authority) redacted_host_.clear();
+}
+
+Judged<void> Account::clear_head(const policy::Route* route) {
+  std::vector<secrets::Match> leaks = std::exchange(elsewhere_, {});
+  const auto is_own = [&](const secrets::Match& match) { return route != nullptr && match.name == route->secret; };
+  const auto may_pass = [&](const secrets::Match& match) {
+    return route != nullptr && route->client_credentials && hub_.vault.found.contains(match.name);
+  };
+  const std::vector<secrets::Match> presented = std::exchange(in_credentials_, {});
+  for (const secrets::Match& match : presented) {
+    if (!is_own(match) && !may_pass(match)) leaks.push_back(match);
+  }
+  if (!leaks.empty()) {
+    for (const secrets::Match& match : leaks) note_blocked(match);
+    return std::unexpected(leak_refusal(leaks.front()));
+  }
+  for (const secrets::Match& match : presented) {
+    if (may_pass(match)) note_sent(match, true);
+    hub_.journal.note("secret.used", Json::object({{"secret", match.name}, {"by", "agent"}, {"host", host()}}));
+  }
+  return {};
+}
+
+std::string Account::host() const {
+  return redacted_host_.empty() ? request_.destination.host : clip(redacted_host_);
+}
+
+Json Account::describe(std::string_view decision) const {
+  // Redacting comes first, or cutting could leave most of a value.
+  const auto shown = [&](const std::string& text) { return clip(holds_secret_ ? hub_.vault.watched->redact(text) : text); };
+  Json fields = Json::object();
+  auto& members = fields.members();
+  members.reserve(12);
+  members.emplace_back("method", shown(request_.method));
+  members.emplace_back("scheme", policy::name_of(request_.destination.scheme));
+  members.emplace_back("host", host());
+  members.emplace_back("port", request_.destination.port);
+  members.emplace_back("path", shown(request_.target.path));
+  if (!request_.target.query.empty()) members.emplace_back("query", shown(request_.target.query));
+  members.emplace_back("decision", decision);
+  if (request_.websocket) members.emplace_back("websocket", true);
+  if (!verdict_.rule.empty() && (decision == "allow" || verdict_.route == nullptr)) members.emplace_back("rule", verdict_.rule);
+  if (!verdict_.call.is_null() && !holds_secret_ && verdict_.call.dump().size() < 4096) members.emplace_back("call", verdict_.call);
+  if (decision == "allow" && !verdict_.route->secret.empty()) members.emplace_back("secret", verdict_.route->secret);
+  return fields;
+}
+
+void Account::note_denied(const Refusal& refusal) {
+  Json fields = describe("deny");
+  fields.set("code", refusal.code).set("reason", clip(refusal.reason));
+  if (!refusal.hint.empty()) fields.set("hint", clip(refusal.hint));
+  hub_.journal.note("request", std::move(fields));
+}
+
+void Account::note_allowed() {
+  allowed_noted_ = true;
+  hub_.journal.note("request", describe("allow"));
+}
+
+void Account::note_outcome(int status, bool delivered, const Refusal* failure) {
+  if (std::exchange(outcome_noted_, true)) return;
+  const std::string& secret = verdict_.route->secret;
+  if (delivered && !secret.empty()) {
+    hub_.journal.note("secret.used", Json::object({{"secret", secret}, {"by", "broker"}, {"host", host()}}));
+  }
+  if (status == 0 && (allowed_noted_ || !delivered)) return;
+  Json fields = describe("allow");
+  if (status != 0) fields.members().emplace_back("status", status);
+  if (failure != nullptr) fields.set("code", failure->code).set("error", clip(failure->reason));
+  if (allowed_noted_) fields.erase("decision");
+  hub_.journal.note(allowed_noted_ ? "response" : "request", std::move(fields));
+}
+
+void Account::note_sent(const secrets::Match& match, bool approved) {
+  hub_.journal.note("secret.sent", Json::object({{"secret", match.name}, {"fingerprint", match.fingerprint}, {"host", host()},
+                                                 {"blocked", !approved}, {"approved", approved}}));
+}
+
+void Account::note_seen_by_model(const secrets::Match& match) {
+  hub_.journal.note("secret.seen", Json::object({{"secret", match.name}, {"fingerprint", match.fingerprint},
+                                                 {"place", "model_request"}, {"detail", host()}}));
+}
+
+void Account::note_scrubbed(const secrets::Match& match) {
+  hub_.journal.note("secret.scrubbed", Json::object({{"secret", match.name}, {"fingerprint", match.fingerprint}, {"host", host()}}));
+}
+
+}  // namespace cofferdam::broker

@@ -1,0 +1,69 @@
+// The broker, as the supervisor holds it: a confined process that is the sandbox's only way to the network.
+// docs/broker.md says how it works, and stream.hpp is the place to start reading its inside.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "broker/options.hpp"
+#include "broker/sockets_inside.hpp"
+#include "ledger/ledger.hpp"
+#include "sandbox/spec.hpp"
+#include "secrets/matcher.hpp"
+
+namespace cofferdam::broker {
+
+/// What the broker needs of its run. All but `open_socket` are called on a thread of the Broker's.
+struct Hooks {
+  OpenSocket open_socket;
+  /// Returns once the events are in the ledger. What they describe waits for that.
+  std::function<Status(std::vector<ledger::Event>)> record;
+  /// The broker has gone, or was ended for what it said. The sandbox has no network from then on.
+  std::function<void(Error)> failed;
+};
+
+/// The values that the broker holds.
+struct Holdings {
+  std::vector<secrets::Watched> credentials;  ///< What routes may send now.
+  std::vector<secrets::Watched> brokered;     ///< These may neither leave nor come in.
+  std::vector<secrets::Watched> canaries;     ///< These may not leave.
+  std::vector<secrets::Watched> found;        ///< These leave only by a route with `client_credentials`.
+};
+
+/// Thread-safe once attached. Each call returns when it has taken effect. Destroying it ends the process, and so
+/// does the death of the thread that forked it.
+class Broker {
+ public:
+  /// The process must have one thread. The broker prepares while the caller goes on.
+  static Result<std::unique_ptr<Broker>> fork(const Options& options);
+  ~Broker();
+
+  /// Opens the sockets inside, which needs a sandbox that is not sealed yet. Returns the files that make its
+  /// programs trust the broker.
+  Result<std::vector<sandbox::File>> attach(Hooks hooks);
+
+  Status set_secrets(const Holdings& holdings);
+  Status replace_routes(const std::vector<policy::Route>& routes);
+  Status taint();
+  /// Carries bytes between two connected sockets.
+  Status join(const Fd& outside, const Fd& inside);
+  /// Returns once all that the broker has seen was passed to `record`. Neither may be called from a hook.
+  Status settle();
+  Status set_stage(Stage stage);
+  /// Ends the process. No hook is called afterwards, and every other call fails.
+  void end();
+
+  [[nodiscard]] std::vector<policy::Route> routes() const;
+  [[nodiscard]] std::vector<Listener> listeners() const;
+  [[nodiscard]] pid_t pid() const;
+
+ private:
+  struct State;
+  explicit Broker(std::shared_ptr<State> state);
+  std::shared_ptr<State> state_;  ///< Shared with look-ups, which cannot be interrupted and may outlast the run.
+};
+
+}  // namespace cofferdam::broker

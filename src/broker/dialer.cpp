@@ -1,0 +1,211 @@
+// Makes one connection to an upstream: resolves, checks the address, connects, passes the proxy, verifies TLS.
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/encoding.hpp"
+#include "base/http_parser.hpp"
+#include "base/text.hpp"
+#include "broker/address.hpp"
+#include "broker/limits.hpp"
+#include "broker/relay.hpp"
+#include "broker/tls.hpp"
+#include "broker/upstreams.hpp"
+
+namespace cofferdam::broker {
+namespace {
+
+/// How long an address that does not answer delays the next.
+constexpr Millis address_patience = std::chrono::seconds(2);
+
+class Dialer final : public Task {
+ public:
+  Dialer(Hub& hub, std::shared_ptr<Stream> stream, Target target)
+      : Task(hub.loop), hub_(hub), stream_(std::move(stream)), target_(std::move(target)),
+        give_up_(hub.loop.now() + limits::dial_time) {
+    choose_next_hop(hub.upstreams.options);
+  }
+
+ private:
+  enum class Step : std::uint8_t { resolve, connect, proxy, secure };
+
+  [[nodiscard]] const policy::Destination& destination() const { return target_.destination; }
+
+  void choose_next_hop(const Options& options) {
+    const auto& [scheme, host, port] = destination();
+    hop_ = {host, port};
+    // The most specific entry decides: a name, then the longest wildcard.
+    const Redirection* best = nullptr;
+    for (const Redirection& entry : options.connect_to) {
+      if (entry.from.port != port || !policy::host_matches(entry.from.host, host)) continue;
+      if (best == nullptr || policy::host_matches(best->from.host, entry.from.host)) best = &entry;
+    }
+    const auto is_excepted = [&](const std::string& pattern) { return policy::host_matches(pattern, hop_.host); };
+    if (best != nullptr) {
+      hop_ = best->to;
+    } else if (options.proxy && !is_loopback_host(host) && std::ranges::none_of(options.proxy->bypass, is_excepted)) {
+      proxy_ = &*options.proxy;
+      hop_ = proxy_->address;
+    }
+    is_named_ = best != nullptr || proxy_ != nullptr || policy::is_address(host) || host == "localhost";
+  }
+
+  void run() override {
+    if (stream_->cancelled) return finish();
+    Judged<void> outcome;
+    if (step_ == Step::resolve) outcome = resolve();
+    if (outcome && step_ == Step::connect) outcome = connect();
+    if (outcome && !finished() && step_ == Step::proxy) outcome = pass_proxy();
+    if (outcome && !finished() && step_ == Step::secure) outcome = secure();
+    if (finished()) return;
+    if (outcome && hub_.loop.now() >= give_up_) {
+      outcome = refused(504, "upstream_timeout", fmt::format("{} did not answer within {}", hop_.text(), format_duration(limits::dial_time)));
+    }
+    if (!outcome) {
+      stream_->fail(outcome.error());
+      finish();
+    } else if (!has_timer() || timer_passed()) {
+      set_timer(std::chrono::ceil<Millis>(give_up_ - hub_.loop.now()));
+    }
+  }
+
+  Judged<void> resolve() {
+    std::vector<std::string> found{hop_.host};
+    if (hop_.host == "localhost") {
+      found = {"127.0.0.1", "::1"};
+    } else if (!policy::is_address(hop_.host)) {
+      const auto answer = hub_.upstreams.resolver.look_up(hop_.host, *this);
+      if (!answer) return {};
+      if (!*answer) return refused(502, "upstream_unresolved", answer->error().message);
+      found = **answer;
+    }
+    AddressClass kind = AddressClass::reserved;
+    for (const std::string& text : found) {
+      kind = classify_address(text).value_or(AddressClass::reserved);
+      const auto address = SocketAddress::numeric(text, hop_.port);
+      const bool permitted = is_named_ || kind == AddressClass::global || (kind == AddressClass::private_network && target_.may_be_private);
+      if (address && permitted) addresses_.insert(addresses_.begin(), *address);
+    }
+    step_ = Step::connect;
+    if (!addresses_.empty()) return {};
+    return refused(403, "address_refused", fmt::format("{} resolves to a {} address, which the config does not name", hop_.host, name_of(kind)),
+                   kind == AddressClass::private_network ? "private = true" : fmt::format("connect_to = {{ \"{}\" = \"ADDRESS:PORT\" }}", hop_.text()));
+  }
+
+  Judged<void> connect() {
+    if (socket_ && socket_->broken()) {
+      socket_->receive();
+      fault_ = socket_->fault();
+      socket_.reset();
+    }
+    if (socket_ && socket_->connected()) return connected();
+    if (timer_passed() && !addresses_.empty()) socket_.reset();
+    while (!socket_ && !addresses_.empty()) {
+      start_connecting(addresses_.back());
+      addresses_.pop_back();
+      set_timer(address_patience);
+    }
+    return socket_ ? Judged<void>() : refused(502, "upstream_unreachable", fmt::format("cannot connect to {}: {}", hop_.text(), fault_));
+  }
+
+  void start_connecting(const SocketAddress& address) {
+    Fd socket(::socket(address.family(), SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+    if (!socket || (::connect(socket.get(), address.get(), address.size()) != 0 && errno != EINPROGRESS)) {
+      fault_ = std::strerror(errno);
+      return;
+    }
+    const int on = 1;
+    const int probe_after_seconds = 60;
+    setsockopt(socket.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+    setsockopt(socket.get(), SOL_SOCKET, SO_KEEPALIVE, &on, sizeof on);
+    setsockopt(socket.get(), IPPROTO_TCP, TCP_KEEPIDLE, &probe_after_seconds, sizeof probe_after_seconds);
+    socket_ = std::make_unique<Socket>(hub_.loop, std::move(socket), *this);
+  }
+
+  Judged<void> connected() {
+    step_ = Step::secure;
+    if (proxy_ == nullptr) return {};
+    ViaProxy via;
+    if (!proxy_->secret.empty()) {
+      const auto secret = hub_.vault.credentials.find(proxy_->secret);
+      if (secret == hub_.vault.credentials.end()) {
+        return refused(403, "secret_revoked", fmt::format("the proxy's secret `{}` was revoked", proxy_->secret));
+      }
+      via.header_lines = fmt::format("Proxy-Authorization: Basic {}\r\n", to_base64(secret->second.reveal()));
+    }
+    if (destination().scheme == policy::Scheme::http) {
+      start_http1_client(hub_, stream_, target_, std::move(socket_), std::move(via));
+      finish();
+      return {};
+    }
+    socket_->write(fmt::format("CONNECT {0} HTTP/1.1\r\nHost: {0}\r\n{1}\r\n",
+                               policy::format_authority(destination().host, destination().port), via.header_lines));
+    proxy_reply_.emplace(HttpParser::Kind::reply_without_body, limits::head_size);
+    step_ = Step::proxy;
+    return {};
+  }
+
+  Judged<void> pass_proxy() {
+    socket_->flush();
+    socket_->receive();
+    const bool is_readable = proxy_reply_->feed(socket_->input).has_value();
+    const ParsedHttp& reply = proxy_reply_->message();
+    if (is_readable && !reply.head_complete && !socket_->input_ended()) return {};
+    if (!is_readable || !reply.head_complete || reply.status / 100 != 2) {
+      return refused(502, "proxy_refused", fmt::format("the proxy {} answered {}", hop_.text(),
+                                                       reply.head_complete ? std::to_string(reply.status) : "with no HTTP"));
+    }
+    step_ = Step::secure;
+    return {};
+  }
+
+  Judged<void> secure() {
+    bool is_http2 = target_.wants_http2;
+    if (destination().scheme == policy::Scheme::https) {
+      if (socket_->tls() == nullptr) socket_->start_tls(hub_.tls->connect(destination().host, target_.wants_http2));
+      socket_->receive();
+      // The last flight of a finished handshake shares a packet with the request.
+      if (socket_->handshaking()) {
+        socket_->flush();
+        if (!socket_->broken() && !socket_->input_ended()) return {};
+        const std::string& fault = socket_->fault();
+        return refused(502, "upstream_unverified",
+                       fmt::format("nothing was sent to {}: {}", destination().host, fault.empty() ? "it closed during the handshake" : fault),
+                       fault.contains("verification") ? "upstream_ca = [\"its-authority.pem\"]" : "");
+      }
+      is_http2 = chose_http2(socket_->tls());
+    }
+    if (destination().scheme == policy::Scheme::tcp) {
+      start_relay(hub_.loop, std::move(socket_), stream_, End::server);
+    } else if (is_http2) {
+      start_http2_client(hub_, stream_, target_, std::move(socket_));
+    } else {
+      start_http1_client(hub_, stream_, target_, std::move(socket_), std::nullopt);
+    }
+    finish();
+    return {};
+  }
+
+  Hub& hub_;
+  std::shared_ptr<Stream> stream_;
+  Target target_;
+  Instant give_up_;
+  HostPort hop_;
+  const UpstreamProxy* proxy_ = nullptr;
+  bool is_named_ = false;  ///< The config names the hop, so its address may be of any class.
+  Step step_ = Step::resolve;
+  std::vector<SocketAddress> addresses_;  ///< Checked, and not tried yet. The next is at the back.
+  std::unique_ptr<Socket> socket_;
+  std::optional<HttpParser> proxy_reply_;
+  std::string fault_;
+};
+
+}  // namespace
+
+void start_dial(Hub& hub, const std::shared_ptr<Stream>& stream, const Target& target) {
+  stream->server = hub.loop.spawn<Dialer>(hub, stream, target);
+}
+
+}  // namespace cofferdam::broker

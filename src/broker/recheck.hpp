@@ -1,0 +1,37 @@
+// The supervisor does not take the broker's word: a broker that hostile traffic had taken over could otherwise
+// forge an approval or a gate result in the ledger, or have any name looked up. Pure.
+#pragma once
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "base/json.hpp"
+#include "broker/options.hpp"
+#include "ledger/ledger.hpp"
+
+namespace cofferdam::broker {
+
+class Recheck {
+ public:
+  explicit Recheck(const Options& options);
+  /// Routes are only ever added, as a report may be older than a change.
+  void add_routes(const std::vector<policy::Route>& routes);
+
+  /// The events of a batch, if each is of a kind that the broker reports, and allows only what a route could.
+  [[nodiscard]] Result<std::vector<ledger::Event>> events(Json batch) const;
+  /// Whether the broker has a reason to look up `host`.
+  [[nodiscard]] Status lookup(const std::string& host) const;
+
+ private:
+  struct Granted {
+    std::string host;
+    std::int64_t port;
+    std::string secret;
+    auto operator<=>(const Granted&) const = default;
+  };
+  std::set<Granted> granted_;
+  std::set<std::string> hops_;
+};
+
+}  // namespace cofferdam::broker

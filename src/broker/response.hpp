@@ -1,0 +1,38 @@
+// Carries a response from the upstream's stream to the client's, with no brokered value left in it.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "broker/filter.hpp"
+#include "broker/request.hpp"
+#include "broker/stream.hpp"
+
+namespace cofferdam::broker {
+
+/// Asks only for codings that a ResponsePipe can look into.
+void limit_response_codings(HttpHeaders& request_headers, bool has_credential);
+
+class ResponsePipe {
+ public:
+  ResponsePipe(const Vault& vault, OnMatch on_scrubbed) : vault_(vault), on_scrubbed_(std::move(on_scrubbed)) {}
+
+  /// Moves the head. A compressed body is delivered decoded if it must be scrubbed; `keeps_coding` is for a
+  /// file that is merely stored compressed, and that no credential was sent for.
+  Judged<void> begin(Flow& from, Flow& to, bool keeps_coding);
+  /// Moves about `window` bytes at most, if `to` has room. Returns whether it changed `to`.
+  Judged<bool> move(Flow& from, Flow& to, std::size_t window);
+
+ private:
+  void scrub(HttpHeaders& headers) const;
+  Judged<std::string> decode(Flow& from, std::size_t window);
+
+  const Vault& vault_;
+  OnMatch on_scrubbed_;
+  std::unique_ptr<Filter> filter_;
+  std::unique_ptr<secrets::Decompressor> decompressor_;
+  bool has_decoded_ = false;
+  bool decoding_ = false;  ///< The decompressor may have more to give with no more input.
+};
+
+}  // namespace cofferdam::broker

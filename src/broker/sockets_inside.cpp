@@ -1,0 +1,91 @@
+#include "broker/sockets_inside.hpp"
+
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+
+#include <algorithm>
+
+#include "broker/process.hpp"
+#include "broker/services.hpp"
+
+namespace cofferdam::broker {
+namespace {
+
+Result<Fd> open_nonblocking(const OpenSocket& open, int family, int type, int protocol) {
+  Fd socket = TRY(open(family, type, protocol));
+  TRY(set_nonblocking(socket.get()));
+  return socket;
+}
+
+Result<ServedSocket> open_tcp_inside(const OpenSocket& open, const Listener& listener) {
+  const auto address = SocketAddress::numeric(listener.address, listener.port);
+  Fd socket = TRY(open_nonblocking(open, address->family(), SOCK_STREAM, 0));
+  // Accepted connections inherit this.
+  const int on = 1;
+  setsockopt(socket.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+  TRY(listen_with(socket.get(), *address));
+  return ServedSocket{listener_to_json(listener), std::move(socket)};
+}
+
+Status open_front_door_at(const OpenSocket& open, const std::string& text, std::vector<ServedSocket>& sockets) {
+  const auto address = SocketAddress::numeric(text, dns_port);
+  const int family = address->family();
+  Fd datagrams = TRY(open_nonblocking(open, family, SOCK_DGRAM, 0));
+  if (bind(datagrams.get(), address->get(), address->size()) != 0) return fail_errno("cannot serve DNS at {}", text);
+  sockets.push_back({Json::object({{"role", "dns"}, {"address", text}}), std::move(datagrams)});
+  sockets.push_back(TRY(open_tcp_inside(open, {"", policy::Scheme::tcp, text, dns_port})));
+  for (const policy::Scheme scheme : {policy::Scheme::http, policy::Scheme::https}) {
+    sockets.push_back(TRY(open_tcp_inside(open, {"", scheme, text, policy::usual_port(scheme)})));
+  }
+  for (const int protocol : {int{IPPROTO_TCP}, family == AF_INET ? int{IPPROTO_ICMP} : int{IPPROTO_ICMPV6}}) {
+    Fd raw = TRY(open_nonblocking(open, family, SOCK_RAW, protocol));
+    TRY(filter_refusals(raw.get(), family, protocol));
+    sockets.push_back({Json::object({{"role", "refusals"}, {"protocol", protocol}}), std::move(raw)});
+  }
+  return {};
+}
+
+bool shows_no_ipv6(const Error& error) {
+  return error.code == EAFNOSUPPORT || error.code == EADDRNOTAVAIL;
+}
+
+}  // namespace
+
+std::vector<Listener> AddressPlan::listeners_for(const std::vector<policy::Route>& routes) {
+  std::vector<Listener> listeners;
+  std::set<std::pair<std::string, std::uint16_t>> taken;
+  for (const policy::Route& named : routes) {
+    // The first of the range is the front door.
+    const std::size_t number = addresses_.size() + 2;
+    const std::string unused = named.host == "localhost" ? "127.0.0.1"
+                               : policy::is_address(named.host)
+                                   ? named.host
+                                   : fmt::format("198.{}.{}.{}", 18 + number / 62500 % 2, number / 250 % 250, number % 250 + (number < 250 ? 0 : 1));
+    const std::string& address = addresses_.try_emplace(named.host, unused).first->second;
+    for (const policy::Route& route : routes) {
+      if (policy::host_matches(route.host, named.host) && taken.emplace(address, route.port).second) {
+        listeners.push_back({named.host, route.scheme, address, route.port});
+      }
+    }
+  }
+  return listeners;
+}
+
+Result<std::vector<ServedSocket>> open_front_door(const OpenSocket& open) {
+  std::vector<ServedSocket> sockets;
+  TRY(open_front_door_at(open, front_door_ipv4, sockets));
+  const Status ipv6 = open_front_door_at(open, front_door_ipv6, sockets);
+  if (!ipv6 && !shows_no_ipv6(ipv6.error())) return Failure(ipv6.error());
+  return sockets;
+}
+
+Result<std::vector<ServedSocket>> open_listener(const OpenSocket& open, const Listener& listener) {
+  std::vector<ServedSocket> sockets;
+  sockets.push_back(TRY(open_tcp_inside(open, listener)));
+  if (listener.host != "localhost") return sockets;
+  // Clients try both addresses of that name, so one is enough.
+  if (auto ipv6 = open_tcp_inside(open, {listener.host, listener.scheme, "::1", listener.port})) sockets.push_back(*std::move(ipv6));
+  return sockets;
+}
+
+}  // namespace cofferdam::broker

@@ -1,0 +1,39 @@
+// The supervisor's side: where each route is served inside the sandbox, and the sockets that serve it.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "base/fd.hpp"
+#include "base/json.hpp"
+#include "broker/options.hpp"
+
+namespace cofferdam::broker {
+
+/// Makes a socket in the sandbox's network namespace.
+using OpenSocket = std::function<Result<Fd>(int domain, int type, int protocol)>;
+
+/// Gives each routed name an address from 198.18.0.0/15, which it keeps for the run. Pure.
+class AddressPlan {
+ public:
+  /// A name is served on the ports of every route that takes it, a wildcard's included.
+  std::vector<Listener> listeners_for(const std::vector<policy::Route>& routes);
+
+ private:
+  std::map<std::string, std::string> addresses_;
+};
+
+struct ServedSocket {
+  Json description;  ///< For the verb "serve".
+  Fd socket;
+};
+
+/// The front door, DNS and the raw sockets that show refused connections. IPv6 is left out where there is none.
+Result<std::vector<ServedSocket>> open_front_door(const OpenSocket& open);
+/// One socket, or two for "localhost".
+Result<std::vector<ServedSocket>> open_listener(const OpenSocket& open, const Listener& listener);
+
+}  // namespace cofferdam::broker
