@@ -1,0 +1,64 @@
+"""What the broker's tests share: a made-up token, configs with routes, and clients to run inside."""
+
+import json
+import textwrap
+
+TOKEN = "tok_" + "Zq7" * 4 + "madeUpForTests" + "9x"
+
+CLIENT = '''
+import http.client, json, os, socket, ssl, sys
+
+def connect(host="api.test", port=443, server_name=None):
+    plain = socket.create_connection((host, port), timeout=60)
+    return ssl.create_default_context().wrap_socket(plain, server_hostname=server_name or host)
+
+def answer(connection):
+    response = http.client.HTTPResponse(connection)
+    response.begin()
+    response.read()
+    return [response.status, response.getheader("cofferdam-refusal")]
+
+def raw(data, **where):
+    """Sends bytes on a new connection, and returns [status, refusal]."""
+    with connect(**where) as connection:
+        connection.sendall(data.encode("latin-1") if isinstance(data, str) else data)
+        return answer(connection)
+
+def request(method, target, body=None, headers={}, host="api.test"):
+    connection = http.client.HTTPSConnection(host, timeout=60)
+    connection.request(method, target, body, headers)
+    return connection.getresponse()
+
+def ask(*arguments, **options):
+    response = request(*arguments, **options)
+    response.read()
+    return [response.status, response.getheader("cofferdam-refusal")]
+
+def report(value):
+    print(json.dumps(value), flush=True)
+'''
+OK = [200, None]
+
+
+def route(*allow, host="api.test", **keys):
+    lines = [f"{key} = {json.dumps(value)}" for key, value in {"host": host, **keys}.items()]
+    return "\n".join(["[[route]]", *lines, *([f"allow = {json.dumps(allow)}"] if allow else []), ""])
+
+
+def secret(box, name="api", value=TOKEN):
+    """The [secrets] table for a value that the host holds in a variable. Inside, $TOKEN is its placeholder."""
+    box.env[f"HOST_{name.upper()}"] = value
+    return f'[secrets.{name}]\nfrom = "env:HOST_{name.upper()}"\nenv = "{"TOKEN" if name == "api" else name.upper()}"\n'
+
+
+def client(script):
+    return ["python3", "-c", CLIENT + textwrap.dedent(script)]
+
+
+def inside(box, script, **options):
+    """Runs Python inside with the functions of CLIENT, and returns the one value that it reports."""
+    return json.loads(box.run(*client(script), **options).stdout)
+
+
+def paths(upstream):
+    return [request.path for request in upstream.requests]
