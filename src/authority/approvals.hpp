@@ -27,6 +27,7 @@ enum class Approver : std::uint8_t {
 };
 /// From "deny", "allow", "person" or "command".
 Result<Approver> parse_approver(std::string_view name);
+std::string_view name_of(Approver approver);
 
 struct ApprovalOptions {
   std::optional<Approver> approver;  ///< If absent: a person where there is one, and otherwise `deny`.
@@ -44,7 +45,7 @@ struct Answer {
 };
 
 /// A question is `{type, ...}`. The type "call" has `tool`, `arguments`, `rule` and `reason`. The types
-/// "policy" and "routes" have `proposed_by`, `verdict`, `witness`, `example` (the witness in words), and
+/// "policy" and "routes" have `proposed_by`, `verdict`, `witness`, `example` (the witness in words) or `doubt`, and
 /// `added` and `removed` (rules in words). Thread-safe.
 class Approvals {
  public:

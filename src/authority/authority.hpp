@@ -1,8 +1,8 @@
-// A run's live policy. It decides calls, counts their uses, tracks taint and trusted text, and changes only
-// as principle allows: it narrows by itself, and widens on a yes from outside the sandbox.
+// A run's live policy. It decides calls, counts their uses, and tracks taint and trusted text. It narrows by
+// itself, and widens only on a yes from outside the sandbox.
 //
 //     Authority authority(options, journal);
-//     TRY(authority.begin());
+//     authority.begin();
 //     if (authority.decide(call).effect == policy::Effect::allow) {
 //       if (!trusted) authority.taint("tool " + call.tool);
 //       authority.finish_call(call, run_the(call), trusted);
@@ -71,8 +71,8 @@ class Authority {
   Authority(Options options, Journal& journal);
   ~Authority();
 
-  /// Records the first version of the policy.
-  Status begin();
+  /// Records the first version of the policy, and the taint that the run starts with.
+  void begin();
   /// Ends every wait with a no.
   void close();
 
@@ -124,6 +124,10 @@ class Authority {
   [[nodiscard]] policy::Decision judge_locked(const policy::Call& call) const;
   policy::Decision record_call(const policy::Call& call, policy::Decision decision,
                                const std::string& approved_by = {});
+  void record_configured();
+  [[nodiscard]] std::vector<Json> offered_tools() const;
+  [[nodiscard]] Result<policy::Policy> beneath_organisation(const policy::Policy& draft) const;
+  Status try_proposal(const policy::Policy& draft, const Proposal& proposal, Update& update);
   Status install(const policy::Policy& next, std::int64_t replaces, const Json& question,
                  const std::string& approved_by);
   void consult_planner(const policy::Call& call, const Json& result);
@@ -136,6 +140,7 @@ class Authority {
 
   std::mutex planning_;  ///< One draft at a time. Taken first.
   std::unique_ptr<Planner> planner_;
+  std::mutex offering_;
   std::mutex installing_;  ///< Versions reach the ledger in order. Taken before `mutex_`.
 
   mutable std::mutex mutex_;
@@ -145,6 +150,8 @@ class Authority {
   bool updated_ = false;
   std::vector<Json> tools_;
   policy::UseCounts uses_;
+  std::vector<policy::Policy> limited_;  ///< Earlier versions under which a limit was drawn on.
+  Json uses_when_kept_ = policy::UseCounts().to_json();
   policy::Provenance provenance_;
   std::optional<std::string> taint_;
 };

@@ -32,7 +32,8 @@ class Planner {
                                                                  const Json& result) const;
 
  private:
-  [[nodiscard]] Result<policy::Policy> draft(std::string_view step, const Json& input) const;
+  [[nodiscard]] Json input_for(std::string_view step) const;
+  [[nodiscard]] Result<policy::Policy> draft(const Json& input) const;
 
   std::shared_ptr<Model> model_;
   std::string task_;

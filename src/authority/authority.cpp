@@ -1,0 +1,193 @@
+// Calls, taint and history. Changes of the policy are in updates.cpp.
+#include "authority/authority.hpp"
+
+#include "authority/excerpt.hpp"
+#include "authority/planner.hpp"
+#include "authority/tool_set.hpp"
+#include "base/text.hpp"
+#include "prover/prover.hpp"
+
+namespace cofferdam::authority {
+
+using policy::Call;
+using policy::Decision;
+using policy::Effect;
+
+Authority::Authority(Options options, Journal& journal)
+    : options_(std::move(options)),
+      journal_(journal),
+      approvals_(options_.approvals, options_.variables, journal),
+      current_(options_.policy) {
+  if (options_.tainted) taint_ = "workspace";
+  if (!options_.task.empty()) provenance_.add_task(options_.task);
+}
+
+Authority::~Authority() = default;
+
+void Authority::close() {
+  approvals_.close();
+  if (options_.model) options_.model->close();
+}
+
+Decision Authority::judge_locked(const Call& call) const {
+  const policy::Facts facts{.tainted = taint_.has_value(), .provenance = &provenance_, .uses = &uses_};
+  Decision decision = policy::decide(current_, call, facts);
+  // Asking the approved policy too means that a fault in the prover grants nothing.
+  if (approved_) return policy::stricter(std::move(decision), policy::decide(*approved_, call, facts));
+  return decision;
+}
+
+Decision Authority::peek(const Call& call) const {
+  const std::lock_guard lock(mutex_);
+  return judge_locked(call);
+}
+
+Decision Authority::record_call(const Call& call, Decision decision, const std::string& approved_by) {
+  Json fields = Json::object({{"tool", call.tool}});
+  set_arguments(fields, call.arguments);
+  fields.set("decision", policy::name_of(decision.effect)).set("rule", decision.rule);
+  if (!decision.reason.empty()) fields.set("reason", decision.reason);
+  if (!approved_by.empty()) fields.set("approved_by", approved_by);
+
+  if (decision.effect == Effect::allow && approved_by.empty()) {
+    journal_.record_later("call", std::move(fields));
+  } else if (const Status recorded = journal_.record("call", std::move(fields)); !recorded) {
+    if (decision.effect != Effect::deny) decision.reason = "it could not be recorded: " + recorded.error().message;
+    decision.effect = Effect::deny;
+  }
+  return decision;
+}
+
+Decision Authority::decide_at_once(const Call& call) {
+  std::unique_lock lock(mutex_);
+  Decision decision = judge_locked(call);
+  if (decision.effect == Effect::ask) return decision;
+  if (decision.effect == Effect::allow) uses_.record(decision);
+  lock.unlock();
+  return record_call(call, std::move(decision));
+}
+
+Decision Authority::decide_leaving_ask(const Call& call) {
+  std::unique_lock lock(mutex_);
+  Decision decision = judge_locked(call);
+  if (decision.effect != Effect::deny) uses_.record(decision);
+  lock.unlock();
+  return record_call(call, std::move(decision));
+}
+
+Decision Authority::decide(const Call& call) {
+  Decision asking = decide_at_once(call);
+  if (asking.effect != Effect::ask) return asking;
+
+  const Result<ToolSet> unasked = ToolSet::of(options_.approvals.tools);
+  std::optional<Answer> given;
+  if (unasked && unasked->contains(call.tool)) given = Answer{true, "per-tool"};
+  const Answer answer = approvals_.ask(Json::object({{"type", "call"},
+                                                     {"tool", call.tool},
+                                                     {"arguments", call.arguments},
+                                                     {"rule", asking.rule},
+                                                     {"reason", asking.reason}}),
+                                       given);
+  if (!answer.approved) {
+    asking.effect = Effect::deny;
+    asking.reason = fmt::format("it needs approval, and {}. {}", answer.describe(), asking.reason);
+    return record_call(call, std::move(asking));
+  }
+
+  // While the question waited, the policy may have narrowed or a limit run out.
+  std::unique_lock lock(mutex_);
+  Decision decision = judge_locked(call);
+  if (decision.effect != Effect::deny) {
+    uses_.record(decision);
+    decision.effect = Effect::allow;
+    decision.reason.clear();
+  }
+  lock.unlock();
+  return record_call(call, std::move(decision), answer.by);
+}
+
+Decision Authority::refuse_call(const Call& call, std::string reason) {
+  return record_call(call, {.effect = Effect::deny, .reason = std::move(reason)});
+}
+
+void Authority::finish_call(const Call& call, const Json& result, bool trusted) {
+  if (trusted) {
+    const std::lock_guard lock(mutex_);
+    provenance_.add_trusted_result(result, call.arguments);
+  } else {
+    taint("tool " + call.tool);
+  }
+  journal_.record_later(
+      "call.result", Json::object({{"tool", call.tool}, {"trusted", trusted}, {"bytes", weight_of(result)}}));
+  if (has_planner()) consult_planner(call, result);
+}
+
+bool Authority::may_call(std::string_view tool) const {
+  // A planner may ask for any tool later, so only the organisation's rules rule one out for good.
+  if (has_planner()) {
+    const Result<policy::Policy> everything = rules_for_tools({"*"}, "allow");
+    const Result<policy::Policy> widest = everything ? beneath_organisation(*everything) : everything;
+    return !widest || widest->may_call(tool);
+  }
+  const policy::Policy rules = policy();
+  return rules.may_call(tool) && prover::can_be_called(rules, tool, {.timeout = Millis(1000)});
+}
+
+void Authority::taint(const std::string& source) {
+  {
+    const std::lock_guard lock(mutex_);
+    if (taint_) return;
+    taint_ = source;
+  }
+  // The taint holds whether or not this is written, and a journal reports its own failures.
+  (void)journal_.record("taint", Json::object({{"source", source}}));
+}
+
+void Authority::note_taint(const std::string& source) {
+  const std::lock_guard lock(mutex_);
+  if (!taint_) taint_ = source;
+}
+
+std::optional<std::string> Authority::taint_source() const {
+  const std::lock_guard lock(mutex_);
+  return taint_;
+}
+
+policy::Policy Authority::policy() const {
+  const std::lock_guard lock(mutex_);
+  return current_;
+}
+
+std::int64_t Authority::version() const {
+  const std::lock_guard lock(mutex_);
+  return version_;
+}
+
+Json Authority::history() const {
+  const std::lock_guard lock(mutex_);
+  return Json::object({{"policy", options_.policy.to_json()},
+                       {"policy_version", version_},
+                       {"uses", uses_.to_json()},
+                       {"provenance", provenance_.to_json()},
+                       {"taint", taint_ ? Json(*taint_) : Json()}});
+}
+
+Status Authority::restore(const Json& history) {
+  policy::UseCounts uses = TRY(policy::UseCounts::from_json(history["uses"]));
+  policy::Provenance provenance = TRY(policy::Provenance::from_json(history["provenance"]));
+  const std::optional<std::int64_t> version = history["policy_version"].to_int();
+  if (!version) return bad_input("the history has no `policy_version`");
+  const bool edited = history["policy"] != options_.policy.to_json();
+  if (edited) uses.carry_over(TRY(policy::Policy::parse(history["policy"])), options_.policy);
+  {
+    const std::lock_guard lock(mutex_);
+    uses_ = std::move(uses);
+    provenance_ = std::move(provenance);
+    version_ = *version + (edited ? 1 : 0);
+    if (history["taint"].is_string()) taint_ = history["taint"].text();
+  }
+  if (edited) record_configured();
+  return {};
+}
+
+}  // namespace cofferdam::authority

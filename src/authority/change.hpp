@@ -1,0 +1,25 @@
+// What a new policy changes, as a question for the approver.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "authority/authority.hpp"
+#include "base/json.hpp"
+#include "policy/policy.hpp"
+
+namespace cofferdam::authority {
+
+/// Runs the prover. Gives `{verdict, witness, example, doubt, added, removed}`; see `Approvals`.
+Json describe_change(const policy::Policy& before, const policy::Policy& after);
+bool is_narrowing(const Json& change);
+
+/// Whether it is proven that `after` grants nothing new outside the tools that `globs` name. One witness
+/// cannot show this: a draft may widen many tools at once.
+bool widens_only(const policy::Policy& before, const policy::Policy& after,
+                 const std::vector<std::string>& globs);
+
+/// The answer that came with a proposal, if it counts.
+std::optional<Answer> answer_given_with(const Proposal& proposal, const Approvals& approvals);
+
+}  // namespace cofferdam::authority

@@ -1,0 +1,37 @@
+#include "authority/excerpt.hpp"
+
+#include "base/encoding.hpp"
+
+namespace cofferdam::authority {
+namespace {
+
+constexpr std::size_t longest_kept_string = 512;
+
+void digest_long_strings(Json& value) {
+  if (value.text().size() > longest_kept_string) {
+    value = fmt::format("[{} bytes, sha256 {}]", value.text().size(), sha256_hex(value.text()));
+  }
+  for (Json& item : value.items()) digest_long_strings(item);
+  for (Json::Member& member : value.members()) digest_long_strings(member.second);
+}
+
+}  // namespace
+
+std::size_t weight_of(const Json& value) {
+  std::size_t weight = 2 + value.text().size() + value.number_text().size();
+  for (const Json& item : value.items()) weight += weight_of(item);
+  for (const auto& [key, member] : value.members()) weight += key.size() + 3 + weight_of(member);
+  return weight;
+}
+
+void set_arguments(Json& fields, const Json& arguments) {
+  Json kept = arguments.is_null() ? Json::object() : arguments;
+  if (weight_of(kept) > max_recorded_arguments) {
+    digest_long_strings(kept);
+    if (weight_of(kept) > max_recorded_arguments) kept = Json::object();
+    fields.set("abridged", true);
+  }
+  fields.set("arguments", std::move(kept));
+}
+
+}  // namespace cofferdam::authority
