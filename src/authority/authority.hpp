@@ -71,7 +71,7 @@ class Authority {
   Authority(Options options, Journal& journal);
   ~Authority();
 
-  /// Records the first version of the policy, and the taint that the run starts with.
+  /// Records the first version of the policy, if there is anything to record.
   void begin();
   /// Ends every wait with a no.
   void close();

@@ -24,7 +24,6 @@ Json Update::to_json() const {
 }
 
 void Authority::begin() {
-  if (options_.tainted) journal_.record_later("taint", Json::object({{"source", "workspace"}}));
   const Json document = options_.policy.to_json();
   const bool has_rules = !document["rules"].items().empty() || !document["organisation"].items().empty();
   if (has_rules || needs_tools()) record_configured();

@@ -1,0 +1,73 @@
+// Every judgement about one server's traffic, apart from transports and sessions, which all share it.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "base/error.hpp"
+#include "base/json.hpp"
+#include "gateway/catalog.hpp"
+#include "gateway/memory_guard.hpp"
+#include "gateway/message.hpp"
+#include "gateway/services.hpp"
+#include "policy/policy.hpp"
+
+namespace cofferdam::gateway {
+
+enum class Patience : std::uint8_t { none, wait };
+
+/// A request that the policy judges.
+struct JudgedRequest {
+  RpcMessage message;
+  policy::Call call;  ///< From `call_of`.
+  std::int64_t policy_version = 0;  ///< When it arrived.
+};
+
+/// Thread-safe.
+class Checkpoint {
+ public:
+  /// Requests that wait for their client's input. Past this the oldest is judged anew when it returns.
+  static constexpr std::size_t max_interrupted = 64;
+
+  Checkpoint(Services services, ServerProfile server);
+
+  [[nodiscard]] const Services& services() const { return services_; }
+  [[nodiscard]] const ServerProfile& server() const { return server_; }
+  [[nodiscard]] Catalog& catalog() { return catalog_; }
+
+  /// Decides a client's request. With no patience the effect may be `ask`, and then nothing has happened. An
+  /// allowed request to an untrusted tool taints the run at once: progress and logs precede the result.
+  policy::Decision admit(const JudgedRequest& request, Patience patience);
+  /// Denies and records a request for a cause that lies outside the policy.
+  policy::Decision refuse_request(const JudgedRequest& request, std::string reason);
+  /// Decides what the server asks of the client. A refusal has the reason. May wait.
+  Status admit_from_server(const std::string& method, const Json& params);
+
+  /// Whether `release` may wait for this response.
+  [[nodiscard]] bool release_may_wait(const Json& response) const;
+  /// Turns the server's response to an admitted request into the one that the client gets.
+  void release(const JudgedRequest& request, Json& response);
+
+ private:
+  struct Interrupted {
+    std::string key;
+    std::int64_t policy_version;
+  };
+
+  [[nodiscard]] policy::Call as_rules_see(const policy::Call& call) const;
+  Status admit_input_requests(const JudgedRequest& request, const Json& result);
+  bool resumes_admitted_request(const JudgedRequest& request);
+  Status take_result(const JudgedRequest& request, Json& response);
+
+  const Services services_;
+  const ServerProfile server_;
+  Catalog catalog_;
+  MemoryGuard memory_;
+  std::mutex mutex_;
+  std::deque<Interrupted> interrupted_;
+};
+
+}  // namespace cofferdam::gateway

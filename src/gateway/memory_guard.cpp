@@ -1,0 +1,110 @@
+#include "gateway/memory_guard.hpp"
+
+#include <set>
+
+#include "base/text.hpp"
+#include "gateway/memory_graph.hpp"
+#include "gateway/secret_watch.hpp"
+
+namespace cofferdam::gateway {
+
+using workspace::Label;
+using workspace::LabelState;
+using workspace::MemoryMode;
+
+constexpr const char* memory_tool_scope = "mcp-memory";
+
+MemoryGuard::MemoryGuard(const Services& services, std::string server)
+    : services_(services), server_(std::move(server)), store_(services.account) {}
+
+Result<MemoryGuard::Labels> MemoryGuard::load() const {
+  Labels labels;
+  std::vector<Label> stored = TRY(store_.list(workspace::MemoryKind::tool, memory_tool_scope));
+  for (Label& label : stored) labels.emplace(label.item, std::move(label));
+  return labels;
+}
+
+Status MemoryGuard::before(const policy::Call& call) {
+  if (!writes_memory(call)) return {};
+  const std::vector<MemoryFact> facts = facts_in(call.arguments);
+  std::string written;
+  for (const MemoryFact& fact : facts) written += fact.text + "\n";
+  TRY(note_secrets_stored(services_, written, "mcp:" + server_));
+
+  const std::optional<std::string> source = services_.authority.taint_source();
+  if (!source || services_.memory == MemoryMode::off) return {};
+  const LabelState state = services_.memory == MemoryMode::review ? LabelState::withheld : LabelState::visible;
+  std::unique_lock lock(mutex_);
+  const Labels existing = TRY(load());
+  std::vector<Label> labels;
+  for (const MemoryFact& fact : facts) {
+    const auto known = existing.find(fact.key);
+    if (known != existing.end() && known->second.state == LabelState::dropped) continue;
+    if (known == existing.end() || writes_.contains(fact.key)) ++writes_[fact.key];
+    const std::string text = TRY(store_.keep_text(fact.text));
+    labels.push_back({.scope = memory_tool_scope,
+                      .item = fact.key,
+                      .sources = {*source},
+                      .run = services_.run,
+                      .state = state,
+                      .written = text});
+  }
+  if (labels.empty()) return {};
+  TRY(store_.put(labels));
+  lock.unlock();
+  return services_.journal.record(
+      "memory.labelled", Json::object({{"store", "mcp:" + server_}, {"facts", labels.size()}, {"source", *source}}));
+}
+
+// Otherwise a tainted run could hide any reviewed fact just by writing it again.
+Status MemoryGuard::unlabel_known_facts(const policy::Call& call, const Json& result) {
+  const Json& report = result["structuredContent"];
+  const bool says_what_was_new =
+      report["entities"].is_array() || report["relations"].is_array() || report["results"].is_array();
+  if (!says_what_was_new || result["isError"].is_true()) return {};
+  std::set<std::string> added;
+  for (const MemoryFact& fact : facts_in(report)) added.insert(fact.key);
+
+  const std::lock_guard lock(mutex_);
+  std::vector<Label> needless;
+  for (const MemoryFact& fact : facts_in(call.arguments)) {
+    // With two writes of one fact, "not new" may only mean that the other came first.
+    const auto writes = writes_.find(fact.key);
+    if (added.contains(fact.key) || writes == writes_.end() || writes->second != 1) continue;
+    needless.push_back({.scope = memory_tool_scope, .item = fact.key});
+    writes_.erase(writes);
+  }
+  return needless.empty() ? Status() : store_.remove(needless);
+}
+
+Result<std::optional<std::string>> MemoryGuard::sift(Json& result) const {
+  const Labels labels = TRY(load());
+  if (labels.empty()) return std::nullopt;
+  std::optional<std::string> taint;
+  std::set<std::string> withheld;
+  const bool understood = sift_memory_result(result, [&](const MemoryFact& fact) {
+    const auto found = labels.find(fact.key);
+    if (found == labels.end()) return true;
+    const Label& label = found->second;
+    const bool shown =
+        label.state == LabelState::visible || (label.state == LabelState::withheld && label.run == services_.run);
+    if (shown) taint = "memory " + label.id();
+    if (!shown) withheld.insert(fact.key);
+    return shown;
+  });
+  if (!withheld.empty()) {
+    services_.journal.record_later("memory.withheld",
+                                   Json::object({{"store", "mcp:" + server_}, {"facts", withheld.size()}}));
+  }
+  if (!understood && !result["isError"].is_true()) taint = "memory of " + server_;
+  return taint;
+}
+
+Result<std::optional<std::string>> MemoryGuard::after(const policy::Call& call, Json& result) {
+  if (services_.memory == MemoryMode::off) return std::nullopt;
+  if (reads_memory(call)) return sift(result);
+  if (writes_memory(call)) TRY(unlabel_known_facts(call, result));
+  return std::nullopt;
+}
+
+}  // namespace cofferdam::gateway

@@ -1,0 +1,153 @@
+// What comes from the server.
+#include "base/text.hpp"
+#include "gateway/methods.hpp"
+#include "gateway/relay.hpp"
+#include "gateway/secret_watch.hpp"
+
+namespace cofferdam::gateway {
+namespace {
+
+constexpr const char* subscription_key = "io.modelcontextprotocol/subscriptionId";
+constexpr const char* tools_changed_method = "notifications/tools/list_changed";
+
+// Which tools are shown changes with the policy, whatever the server would do.
+void promise_list_changes(Json& response) {
+  if (!response["result"]["capabilities"]["tools"].is_object()) return;
+  response.find("result")->find("capabilities")->find("tools")->set("listChanged", true);
+}
+
+}  // namespace
+
+void Relay::from_server(std::optional<std::string_view> text) {
+  if (!text) return take_unreadable(make_oversize_error(), true);
+  if (trim(*text).empty()) return;
+  std::expected<RpcMessage, Json> message = parse_message(*text, Side::server);
+  if (!message) return take_unreadable(message.error(), text->contains("\"jsonrpc\"") && !text->contains("\"method\""));
+  if (message->kind == RpcMessage::Kind::response) return take_response(*std::move(message));
+  if (message->kind == RpcMessage::Kind::notification) return take_server_notification(*std::move(message));
+  if (!workers_.start([this, request = *std::move(message)] { take_server_request(request); })) {
+    note_refusal(Side::server, "too many of the server's requests are waiting");
+  }
+}
+
+void Relay::take_unreadable(const Json& rejection, bool might_be_response) {
+  const std::string reason = "the server sent a malformed message: " + rejection["error"]["message"].text();
+  note_refusal(Side::server, reason);
+  if (!rejection["id"].is_null()) {
+    (void)workers_.start([this, rejection] { (void)send_to_server({RpcMessage::Kind::response, rejection}); });
+  }
+  if (!might_be_response) return;
+  // Nobody can tell which request it answered, and that one would wait for ever. Their ids stay reserved.
+  const auto could_be_answered = [](const PendingRequest& one) {
+    return one.sent && one.request.message.method() != "subscriptions/listen";
+  };
+  for (const Pending& pending : pending_.select(could_be_answered)) {
+    deliver(*pending, make_error(Json(), RpcCode::internal_error, reason));
+  }
+}
+
+void Relay::deliver(PendingRequest& pending, Json response) {
+  if (pending.settled.exchange(true)) return;
+  response.set("id", pending.client_id);
+  if (!pending.own) note_seen(response, pending.judged() ? pending.request.call.tool : pending.request.message.method());
+  pending.reply(response);
+}
+
+void Relay::note_seen(const Json& message, std::string_view subject) {
+  if (!watches_secrets(checkpoint_.services())) return;
+  note_secrets_seen(checkpoint_.services(), message.dump(), fmt::format("{} of {}", subject, checkpoint_.server().name));
+}
+
+void Relay::take_response(RpcMessage message) {
+  const Pending pending = pending_.take_answered(message.id());
+  if (!pending) return note_refusal(Side::server, "a response answers no request");
+  Json response = std::move(message.body);
+  const std::string& method = pending->request.message.method();
+  if (pending->own) return deliver(*pending, std::move(response));
+
+  if (pending->judged()) {
+    const auto release = [this, pending](Json answer) {
+      checkpoint_.release(pending->request, answer);
+      deliver(*pending, std::move(answer));
+    };
+    if (!checkpoint_.release_may_wait(response)) return release(std::move(response));
+    if (workers_.start([release, response] { release(response); })) return;
+    response = make_error(Json(), RpcCode::internal_error, "too many results are waiting");
+  } else if (response["result"].find("inputRequests") != nullptr) {
+    response = make_denial(Json(), method, "the server may not ask for input in answer to this method");
+  } else if (method == "tools/list") {
+    filter_listing(response);
+  } else if (method == "initialize" || method == "server/discover") {
+    promise_list_changes(response);
+    if (method == "initialize") shook_hands_ = true;
+  }
+  deliver(*pending, std::move(response));
+}
+
+void Relay::filter_listing(Json& response) {
+  Json* result = response.find("result");
+  if (result == nullptr) return;
+  Result<std::vector<Json>> shown = checkpoint_.catalog().learn((*result)["tools"].items());
+  if (!shown) {
+    checkpoint_.services().journal.tell(shown.error().message);
+    response = make_error(Json(), RpcCode::internal_error, shown.error().message);
+    return;
+  }
+  // A lenient client would read "Tools" in place of the list that was filtered.
+  Json filtered = Json::object({{"tools", Json::array()}});
+  filtered.find("tools")->items() = *std::move(shown);
+  for (const char* key : {"nextCursor", "resultType", "ttlMs", "_meta"}) {
+    if (const Json* value = result->find(key)) filtered.set(key, *value);
+  }
+  if (result->find("cacheScope") != nullptr) filtered.set("cacheScope", "private");
+  *result = std::move(filtered);
+  client_listed_ = true;
+}
+
+void Relay::take_server_request(const RpcMessage& message) {
+  Status admitted = checkpoint_.admit_from_server(message.method(), message.params());
+  if (admitted) {
+    const std::lock_guard lock(mutex_);
+    if (server_requests_.size() >= PendingTable::max_pending) admitted = refuse("too many requests are waiting");
+    if (admitted) server_requests_.insert(id_key(message.id()));
+  }
+  if (admitted) {
+    note_seen(message.body, message.method());
+    return unprompted_(message.body);
+  }
+  const bool unknown = treatment_of(message.method(), message.kind, Side::server) == Treatment::refused;
+  if (unknown) note_refusal(Side::server, admitted.error().message);
+  (void)send_to_server({RpcMessage::Kind::response,
+                        unknown ? make_error(message.id(), RpcCode::method_not_found, admitted.error().message)
+                                : make_denial(message.id(), message.method(), admitted.error().message)});
+}
+
+void Relay::take_server_notification(RpcMessage message) {
+  if (treatment_of(message.method(), message.kind, Side::server) == Treatment::refused) {
+    return note_refusal(Side::server, unknown_method(message.method()));
+  }
+  if (message.method() == tools_changed_method) tools_in_doubt_ = true;
+  note_seen(message.body, message.method());
+
+  const Json token = message.params()["progressToken"];
+  const Json subscription = message.params()["_meta"][subscription_key];
+  const std::vector<Pending> related = pending_.select([&](const PendingRequest& one) {
+    const RpcMessage& request = one.request.message;
+    return (!token.is_null() && request.params()["_meta"]["progressToken"] == token) || request.id() == subscription;
+  });
+  if (related.empty()) return unprompted_(message.body);
+  if (!subscription.is_null()) message.body.find("params")->find("_meta")->set(subscription_key, related[0]->client_id);
+  related[0]->reply(message.body);
+}
+
+void Relay::announce_tools_changed() {
+  if (!client_listed_) return;
+  if (shook_hands_) unprompted_(make_notification(tools_changed_method).body);
+  const auto listens = [](const PendingRequest& one) { return one.request.message.method() == "subscriptions/listen"; };
+  for (const Pending& pending : pending_.select(listens)) {
+    const Json meta = Json::object({{subscription_key, pending->client_id}});
+    pending->reply(make_notification(tools_changed_method, Json::object({{"_meta", meta}})).body);
+  }
+}
+
+}  // namespace cofferdam::gateway

@@ -1,0 +1,67 @@
+#include "gateway/secret_watch.hpp"
+
+#include <map>
+
+#include "secrets/detect.hpp"
+
+namespace cofferdam::gateway {
+namespace {
+
+/// From fingerprint to name.
+using Sightings = std::map<std::string, std::string>;
+
+std::shared_ptr<const secrets::Matcher> matcher_if_any(const Services& services) {
+  std::shared_ptr<const secrets::Matcher> matcher = services.matcher ? services.matcher() : nullptr;
+  return matcher && !matcher->empty() ? matcher : nullptr;
+}
+
+Sightings sightings_in(const Services& services, std::string_view text) {
+  Sightings found;
+  if (const auto matcher = matcher_if_any(services)) {
+    for (const secrets::Match& match : matcher->find_all(text)) found.emplace(match.fingerprint, match.name);
+  }
+  return found;
+}
+
+Json event_about(const Sightings::value_type& sighting) {
+  return Json::object({{"secret", sighting.second}, {"fingerprint", sighting.first}});
+}
+
+}  // namespace
+
+bool watches_secrets(const Services& services) {
+  return matcher_if_any(services) != nullptr;
+}
+
+void note_secrets_seen(const Services& services, std::string_view text, const std::string& source) {
+  for (const auto& sighting : sightings_in(services, text)) {
+    (void)services.journal.record("secret.seen",
+                                  event_about(sighting).set("place", "tool_result").set("detail", source));
+  }
+}
+
+std::optional<std::string> block_secrets(const Services& services, const Json& message, const std::string& server) {
+  if (!watches_secrets(services)) return std::nullopt;
+  const Sightings found = sightings_in(services, message.dump());
+  for (const auto& sighting : found) {
+    (void)services.journal.record(
+        "secret.sent", event_about(sighting).set("host", "mcp:" + server).set("blocked", true).set("approved", false));
+  }
+  if (found.empty()) return std::nullopt;
+  return fmt::format("it holds the secret `{}`, which may not be sent to a tool; leave it out", found.begin()->second);
+}
+
+Status note_secrets_stored(const Services& services, std::string_view text, const std::string& store) {
+  Sightings found = sightings_in(services, text);
+  for (const secrets::Detection& detection : secrets::detect(text)) {
+    found.emplace(detection.finding.fingerprint, detection.finding.kind);
+  }
+  for (const auto& sighting : found) {
+    TRY(services.journal.record("secret.stored", event_about(sighting).set("store", "memory").set("name", store)));
+    services.journal.tell(fmt::format("the secret `{}` entered the memory of {}. Rotate it: deleting the text is not enough",
+                                      sighting.second, store));
+  }
+  return {};
+}
+
+}  // namespace cofferdam::gateway

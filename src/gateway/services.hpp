@@ -1,0 +1,34 @@
+// What a run lends to its gateways.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "authority/authority.hpp"
+#include "authority/journal.hpp"
+#include "authority/tool_set.hpp"
+#include "secrets/matcher.hpp"
+#include "workspace/memory.hpp"
+
+namespace cofferdam::gateway {
+
+struct Services {
+  authority::Authority& authority;
+  authority::Journal& journal;
+  std::string run;
+  workspace::Account account;  ///< Where pins and memory labels are kept.
+  workspace::MemoryMode memory = workspace::MemoryMode::review;
+  /// Finds the run's secrets as they are now. May be empty.
+  std::function<std::shared_ptr<const secrets::Matcher>()> matcher;
+};
+
+/// One server, as the user described it.
+struct ServerProfile {
+  std::string name;      ///< For messages and events.
+  std::string identity;  ///< Its pins are kept under this.
+  std::string prefix;    ///< Rules know its tools as PREFIX + name.
+  authority::ToolSet trusted;
+};
+
+}  // namespace cofferdam::gateway
