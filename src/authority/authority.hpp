@@ -113,7 +113,8 @@ class Authority {
   [[nodiscard]] std::int64_t version() const;
   [[nodiscard]] bool has_planner() const { return options_.model != nullptr; }
   [[nodiscard]] Approvals& approvals() { return approvals_; }
-  /// `listener` is called, with no lock held, after each change. Set it before any call is decided.
+  /// `listener` is called, with no lock held, after each change that may alter `may_call`. Set it before
+  /// any call is decided.
   void on_change(std::function<void()> listener) { listener_ = std::move(listener); }
 
   /// Use counts, taint and trusted text, for a run that spans processes.

@@ -76,7 +76,7 @@ Status Authority::install(const policy::Policy& next, std::int64_t replaces, con
     version_ = replaces + 1;
     updated_ = updated_ || approved_by != "config";
   }
-  if (listener_) listener_();
+  if (listener_ && !has_planner()) listener_();
   return {};
 }
 

@@ -1,9 +1,111 @@
 #include "config/tools_section.hpp"
 
-namespace cofferdam::config {
+#include "authority/authority.hpp"
+#include "base/document.hpp"
+#include "base/net.hpp"
+#include "config/tool_servers.hpp"
 
-Result<ToolsSection> read_tools_section(Fields& /*top*/, Origin& /*origin*/) {
-  return ToolsSection{};
+namespace cofferdam::config {
+namespace {
+
+Status read_policy_table(const Json& table, const std::vector<Json>& rules, Origin& origin, ToolsSection& section) {
+  Fields fields(table, "[policy]");
+  const std::optional<std::string> file = fields.text("file");
+  const std::optional<std::string> organisation = fields.text("organisation");
+  section.ready_provenance = fields.choice("ready", {"provenance"}).has_value();
+  section.claude_code_hook = fields.choice("hook", {"claude-code"}).has_value();
+  section.trusted = read_tool_globs(fields, "trusted");
+  TRY(fields.finish());
+
+  if (!rules.empty()) section.policy = TRY(policy::Policy::from_rules(rules));
+  if (file) section.policy = TRY(TRY(load_policy_file(origin.refer(*file))).with_rules_of(section.policy));
+  if (organisation) section.policy = TRY(under_organisation_file(section.policy, origin.refer(*organisation)));
+  return {};
+}
+
+Result<authority::ApprovalOptions> read_approvals(const Json& table, Origin& origin) {
+  Fields fields(table, "[approvals]");
+  authority::ApprovalOptions options;
+  const std::optional<std::string> approver = fields.choice("approver", {"deny", "allow", "person", "command"});
+  options.tools = read_tool_globs(fields, "tools");
+  options.command = resolve_command(fields.texts("command"), origin);
+  options.timeout = fields.duration("timeout").value_or(options.timeout);
+  if (approver == "command" && options.command.empty()) fields.reject("approver", "needs a `command`");
+  if (!options.command.empty() && approver.value_or("command") != "command") {
+    fields.reject("command", "is used only with `approver = \"command\"`");
+  }
+  TRY(fields.finish());
+  if (approver || !options.command.empty()) options.approver = TRY(authority::parse_approver(approver.value_or("command")));
+  return options;
+}
+
+Result<authority::ModelOptions> read_planner(const Json& table, Origin& origin) {
+  using authority::Backend;
+  Fields fields(table, "[planner]");
+  authority::ModelOptions options;
+  const std::optional<std::string> backend = fields.choice("backend", {"anthropic", "openai", "command"});
+  options.backend = backend == "anthropic" ? Backend::anthropic : backend == "openai" ? Backend::openai : Backend::command;
+  options.model = fields.text("model").value_or("");
+  options.url = fields.text("url").value_or("");
+  options.key_variable = fields.text("key_env").value_or("");
+  options.command = resolve_command(fields.texts("command"), origin);
+  options.timeout = fields.duration("timeout").value_or(options.timeout);
+  options.retries = static_cast<int>(fields.integer("retries", 0, 10).value_or(options.retries));
+  if (const auto record = fields.text("record")) options.record = origin.resolve(*record);
+  if (const auto replay = fields.text("replay")) options.replay = origin.refer(*replay);
+
+  if (!options.url.empty() && !Url::parse(options.url)) fields.reject("url", "must be an http or https URL");
+  if (!options.record.empty() && !options.replay.empty()) fields.reject("record", "cannot stand beside `replay`");
+  TRY(fields.finish());
+  if (!options.replay.empty()) return options;
+  if (options.backend == Backend::command && options.command.empty()) {
+    return bad_value(table, "[planner] needs a `command`, a `replay`, or a `backend` with a `model`");
+  }
+  if (options.backend != Backend::command && options.model.empty()) return bad_value(table, "[planner] needs a `model`");
+  return options;
+}
+
+}  // namespace
+
+Result<ToolsSection> read_tools_section(Fields& top, Origin& origin) {
+  const std::vector<Json>& rules = top.list("rules");
+  const Json& policy = top.value("policy");
+  const Json& approvals = top.value("approvals");
+  const Json& planner = top.value("planner");
+  const std::vector<Json::Member>& servers = top.entries("mcp");
+
+  ToolsSection section;
+  TRY(read_policy_table(policy, rules, origin, section));
+  section.approvals = TRY(read_approvals(approvals, origin));
+  if (!planner.is_null()) section.planner = TRY(read_planner(planner, origin));
+  for (const auto& [name, table] : servers) section.servers.push_back(TRY(read_tool_server(name, table, origin)));
+  return section;
+}
+
+Result<policy::Policy> load_policy_file(const std::string& path) {
+  Result<policy::Policy> policy = policy::Policy::parse(TRY(load_document(path)));
+  if (!policy) return Failure(policy.error().in_file(path));
+  return policy;
+}
+
+Result<policy::Policy> under_organisation_file(const policy::Policy& policy, const std::string& path) {
+  if (!policy.to_json()["organisation"].items().empty()) {
+    return bad_input("the policy has organisation rules already, which {} would replace; keep them in one place", path);
+  }
+  return policy.under(TRY(load_policy_file(path)));
+}
+
+Result<authority::Options> authority_options(const ToolsSection& section, const std::string& task,
+                                             const Environment& host) {
+  authority::Options options{.policy = section.policy,
+                             .ready_provenance = section.ready_provenance,
+                             .approvals = section.approvals,
+                             .task = task};
+  if (section.approvals.approver == authority::Approver::command) options.variables = host.variables;
+  if (!section.planner) return options;
+  if (task.empty()) return bad_input("the planner needs the user's task: give it with `--task`");
+  options.model = TRY(authority::make_model(*section.planner, host));
+  return options;
 }
 
 }  // namespace cofferdam::config

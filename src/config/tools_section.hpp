@@ -43,6 +43,8 @@ Result<ToolsSection> read_tools_section(Fields& top, Origin& origin);
 
 /// Reads a policy file. Errors name the file and the line.
 Result<policy::Policy> load_policy_file(const std::string& path);
+/// `policy` beneath the rules of the file at `path`.
+Result<policy::Policy> under_organisation_file(const policy::Policy& policy, const std::string& path);
 /// The options of a tainted, unattended run of `task`.
 Result<authority::Options> authority_options(const ToolsSection& section, const std::string& task,
                                              const Environment& host);

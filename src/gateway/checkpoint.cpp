@@ -35,6 +35,14 @@ policy::Decision Checkpoint::refuse_request(const JudgedRequest& request, std::s
   return services_.authority.refuse_call(as_rules_see(request.call), std::move(reason));
 }
 
+void Checkpoint::note_refusal(Side sender, const std::string& reason) const {
+  services_.journal.record_later("message.refused",
+                                              Json::object({{"server", server_.name},
+                                                            {"from", sender == Side::client ? "client" : "server"},
+                                                            {"decision", "deny"},
+                                                            {"reason", reason}}));
+}
+
 policy::Decision Checkpoint::admit(const JudgedRequest& request, Patience patience) {
   const policy::Call& call = request.call;
   std::optional<std::string> objection = catalog_.objection_to(call.tool);

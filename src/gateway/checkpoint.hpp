@@ -43,6 +43,8 @@ class Checkpoint {
   policy::Decision admit(const JudgedRequest& request, Patience patience);
   /// Denies and records a request for a cause that lies outside the policy.
   policy::Decision refuse_request(const JudgedRequest& request, std::string reason);
+  /// Records that a message was malformed or had no business here.
+  void note_refusal(Side sender, const std::string& reason) const;
   /// Decides what the server asks of the client. A refusal has the reason. May wait.
   Status admit_from_server(const std::string& method, const Json& params);
 

@@ -38,6 +38,7 @@ void Relay::close(const std::string& why) {
     if (close_reason_.empty()) close_reason_ = why;
   }
   for (const Pending& pending : pending_.close(why)) {
+    if (!pending->settled) lost_requests_ = true;
     deliver(*pending, make_error(Json(), RpcCode::internal_error, why));
   }
   closed_.trigger();
@@ -57,20 +58,11 @@ Status Relay::send_to_server(const RpcMessage& message) {
 }
 
 void Relay::finish_sending() {
-  workers_.wait();
   upstream_->finish_sending();
 }
 
 bool Relay::awaits_responses() const {
   return !pending_.select([](const PendingRequest&) { return true; }).empty();
-}
-
-void Relay::note_refusal(Side sender, const std::string& reason) {
-  checkpoint_.services().journal.record_later("message.refused",
-                                              Json::object({{"server", checkpoint_.server().name},
-                                                            {"from", sender == Side::client ? "client" : "server"},
-                                                            {"decision", "deny"},
-                                                            {"reason", reason}}));
 }
 
 Pending Relay::from_client(RpcMessage message, const Sink& reply) {
@@ -83,7 +75,7 @@ Pending Relay::from_client(RpcMessage message, const Sink& reply) {
 Pending Relay::take_request(RpcMessage message, const Sink& reply) {
   const Json id = message.id();
   const auto reject = [&](RpcCode code, const std::string& reason) -> Pending {
-    note_refusal(Side::client, reason);
+    checkpoint_.note_refusal(Side::client, reason);
     reply(make_error(id, code, reason));
     return nullptr;
   };
@@ -100,7 +92,10 @@ Pending Relay::take_request(RpcMessage message, const Sink& reply) {
   }
   request.message = std::move(message);
   const Result<Pending> added = pending_.add(std::move(request), reply, false);
-  if (!added) return reject(RpcCode::internal_error, added.error().message);
+  if (!added) {
+    lost_requests_ = closed_.triggered();
+    return reject(RpcCode::internal_error, added.error().message);
+  }
 
   const Pending& pending = *added;
   // Calls keep their order while one of them waits for a survey.
@@ -149,7 +144,7 @@ void Relay::cancel(const Pending& pending) {
 
 void Relay::take_notification(const RpcMessage& message) {
   if (treatment_of(message.method(), message.kind, Side::client) == Treatment::refused) {
-    return note_refusal(Side::client, fmt::format("`{}` is no notification", printable(message.method(), 64)));
+    return checkpoint_.note_refusal(Side::client, fmt::format("`{}` is no notification", printable(message.method(), 64)));
   }
   if (message.method() == "notifications/cancelled") {
     const Json& id = message.params()["requestId"];
@@ -165,7 +160,7 @@ void Relay::take_client_response(const RpcMessage& message) {
   std::unique_lock lock(mutex_);
   const bool awaited = !message.id().is_null() && server_requests_.erase(id_key(message.id())) > 0;
   lock.unlock();
-  if (!awaited) return note_refusal(Side::client, "a response answers no request");
+  if (!awaited) return checkpoint_.note_refusal(Side::client, "a response answers no request");
   const auto reason = block_secrets(checkpoint_.services(), message.body, checkpoint_.server().name);
   (void)send_to_server(
       reason ? RpcMessage{RpcMessage::Kind::response, make_error(message.id(), RpcCode::denied, *reason)} : message);

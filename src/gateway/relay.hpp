@@ -36,7 +36,9 @@ class Relay {
   /// With no client: shakes hands as one would, and has the catalog learn every tool.
   Status survey_alone();
 
-  /// The client has no more to say. Waits until its requests have gone on, and tells the server.
+  /// Waits until no message is held up here, by a question or the planner. False if the time ran out.
+  bool wait_until_idle(Millis timeout) { return workers_.wait_for(timeout); }
+  /// Tells the server that the client has no more to say.
   void finish_sending();
   [[nodiscard]] bool awaits_responses() const;
   /// Answers every request with an error, now and later.
@@ -44,8 +46,8 @@ class Relay {
   /// Triggered once the server has gone or `close` was called.
   [[nodiscard]] Interrupt& closed() { return closed_; }
   [[nodiscard]] std::string close_reason() const;
-  /// Waits until all that the server said has been passed on.
-  void settle() { workers_.wait(); }
+  /// Whether a request was left without the server's response when it closed.
+  [[nodiscard]] bool lost_requests() const { return lost_requests_; }
 
  private:
   Relay(Checkpoint& checkpoint, Sink unprompted);
@@ -58,7 +60,6 @@ class Relay {
   void forward(const Pending& pending);
   void answer(const Pending& pending, Json response);
   Status send_to_server(const RpcMessage& message);
-  void note_refusal(Side sender, const std::string& reason);
 
   // From the server: relay_server.cpp.
   void from_server(std::optional<std::string_view> text);
@@ -83,6 +84,7 @@ class Relay {
 
   std::atomic<bool> shook_hands_ = false;
   std::atomic<bool> client_listed_ = false;
+  std::atomic<bool> lost_requests_ = false;
   std::atomic<bool> surveyed_ = false;
   std::atomic<bool> tools_in_doubt_;  ///< They may differ from what the catalog last saw.
 

@@ -26,13 +26,13 @@ void Relay::from_server(std::optional<std::string_view> text) {
   if (message->kind == RpcMessage::Kind::response) return take_response(*std::move(message));
   if (message->kind == RpcMessage::Kind::notification) return take_server_notification(*std::move(message));
   if (!workers_.start([this, request = *std::move(message)] { take_server_request(request); })) {
-    note_refusal(Side::server, "too many of the server's requests are waiting");
+    checkpoint_.note_refusal(Side::server, "too many of the server's requests are waiting");
   }
 }
 
 void Relay::take_unreadable(const Json& rejection, bool might_be_response) {
   const std::string reason = "the server sent a malformed message: " + rejection["error"]["message"].text();
-  note_refusal(Side::server, reason);
+  checkpoint_.note_refusal(Side::server, reason);
   if (!rejection["id"].is_null()) {
     (void)workers_.start([this, rejection] { (void)send_to_server({RpcMessage::Kind::response, rejection}); });
   }
@@ -60,7 +60,7 @@ void Relay::note_seen(const Json& message, std::string_view subject) {
 
 void Relay::take_response(RpcMessage message) {
   const Pending pending = pending_.take_answered(message.id());
-  if (!pending) return note_refusal(Side::server, "a response answers no request");
+  if (!pending) return checkpoint_.note_refusal(Side::server, "a response answers no request");
   Json response = std::move(message.body);
   const std::string& method = pending->request.message.method();
   if (pending->own) return deliver(*pending, std::move(response));
@@ -116,7 +116,7 @@ void Relay::take_server_request(const RpcMessage& message) {
     return unprompted_(message.body);
   }
   const bool unknown = treatment_of(message.method(), message.kind, Side::server) == Treatment::refused;
-  if (unknown) note_refusal(Side::server, admitted.error().message);
+  if (unknown) checkpoint_.note_refusal(Side::server, admitted.error().message);
   (void)send_to_server({RpcMessage::Kind::response,
                         unknown ? make_error(message.id(), RpcCode::method_not_found, admitted.error().message)
                                 : make_denial(message.id(), message.method(), admitted.error().message)});
@@ -124,7 +124,7 @@ void Relay::take_server_request(const RpcMessage& message) {
 
 void Relay::take_server_notification(RpcMessage message) {
   if (treatment_of(message.method(), message.kind, Side::server) == Treatment::refused) {
-    return note_refusal(Side::server, unknown_method(message.method()));
+    return checkpoint_.note_refusal(Side::server, unknown_method(message.method()));
   }
   if (message.method() == tools_changed_method) tools_in_doubt_ = true;
   note_seen(message.body, message.method());

@@ -46,6 +46,11 @@ bool Workers::has_queue() const {
   return !queued_.empty();
 }
 
+bool Workers::wait_for(Millis timeout) {
+  std::unique_lock lock(mutex_);
+  return ended_.wait_for(lock, timeout, [this] { return running_.empty(); });
+}
+
 void Workers::wait() {
   std::unique_lock lock(mutex_);
   ended_.wait(lock, [this] { return running_.empty(); });

@@ -10,6 +10,8 @@
 #include <thread>
 #include <vector>
 
+#include "base/clock.hpp"
+
 namespace cofferdam::gateway {
 
 /// Thread-safe. It has no thread while it has no job. Destroying it waits for the jobs.
@@ -29,6 +31,8 @@ class Workers {
   [[nodiscard]] bool has_queue() const;
   /// Until no job is left. A job must not call this.
   void wait();
+  /// False if the time ran out first.
+  bool wait_for(Millis timeout);
 
  private:
   void spawn_locked(Job job);

@@ -1,0 +1,154 @@
+#include "run/tool_sandbox.hpp"
+
+#include <poll.h>
+
+#include <array>
+#include <csignal>
+
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "gateway/workers.hpp"
+#include "run/session.hpp"
+
+namespace cofferdam::run {
+namespace {
+
+constexpr int keeper_channel_fd = 3;
+constexpr Millis tool_gate_timeout{300'000};
+constexpr Millis keeper_exit_timeout{30'000};
+constexpr Millis server_end_timeout{2000};
+constexpr std::size_t kept_error_output = 1000;
+
+// One start of the server. Closing the channel kills it.
+class SandboxedServer final : public gateway::ServerProcess {
+ public:
+  explicit SandboxedServer(Channel channel) : channel_(std::move(channel)) {}
+
+  std::string describe_end() override {
+    const Result<Message> end = channel_.receive(server_end_timeout);
+    return end ? end->body.text() : "closed its output";
+  }
+
+ private:
+  Channel channel_;
+};
+
+// Its standard error would garble the agent's terminal, so only the end of it is kept, to explain an exit.
+Result<std::string> watch_tool_server(Session& session, const std::vector<std::string>& words, Fd input, Fd output,
+                                      const Channel& gateway) {
+  Pipe errors = TRY(make_pipe());
+  sandbox::Process process = TRY(session.start({.words = words, .stdio = {input.get(), output.get(), errors.write.get()}}));
+  input.reset();
+  output.reset();
+  errors.write.reset();
+
+  std::string last_words;
+  for (;;) {
+    std::array<pollfd, 3> ready = {{{gateway.fd(), POLLIN, 0}, {errors.read.get(), POLLIN, 0}, {process.fd(), POLLIN, 0}}};
+    poll(ready.data(), ready.size(), -1);
+    if (ready[0].revents != 0) {
+      process.signal(SIGKILL);
+      return process.wait().describe();
+    }
+    if (ready[1].revents != 0) {
+      const std::string bytes = read_some(errors.read.get()).value_or("");
+      if (bytes.empty()) errors.read.reset();
+      session.observe_output("stderr", bytes);
+      last_words += bytes;
+      last_words.erase(0, last_words.size() - std::min(last_words.size(), kept_error_output));
+    } else if (const std::optional<ExitStatus> status = ready[2].revents != 0 ? process.next() : std::nullopt) {
+      return status->describe() + (last_words.empty() ? "" : ": " + printable(trim(last_words)));
+    }
+  }
+}
+
+Result<Session> open_tool_session(const Json& order, const Environment& host) {
+  Request request{.config = TRY(config::read_config(order["config"], order["folder"].text(), host)),
+                  .command = order["command"].texts(),
+                  .parent = order["parent"].text(),
+                  .owner = order["owner"].text()};
+  if (order["check"].is_true()) request.intent = Intent::check;
+  return Session::open(std::move(request), host);
+}
+
+Result<Json> verdict_of_tool_gate(Session& session) {
+  if (session.report().ok()) return Json(session.context().id());
+  std::vector<std::string> faults;
+  for (const gate::Probe& probe : session.report().probes) {
+    if (probe.required && probe.result != gate::Outcome::pass) faults.push_back(probe.id + ": " + probe.evidence);
+  }
+  return refuse("{}", join(faults, "; "));
+}
+
+// Returns the sandbox's exit status, once the supervisor has gone or the time limit is reached.
+int serve_server_starts(Session& session, const Channel& supervisor, gateway::Workers& servers) {
+  const std::optional<Millis> limit = session.context().spec().limits.time;
+  const Deadline deadline(limit.value_or(Millis(0)));
+  for (;;) {
+    Result<Message> start = supervisor.receive(limit ? std::optional(deadline.remaining()) : std::nullopt);
+    if (!start) return start.error().code == ETIMEDOUT ? exit_time_limit : 0;
+    if (start->descriptors.size() != 3) continue;
+    const auto ends = std::make_shared<std::vector<Fd>>(std::move(start->descriptors));
+    (void)servers.start([&session, ends] {
+      const Channel gateway(std::move((*ends)[2]));
+      const Result<std::string> end = watch_tool_server(session, session.context().request().command,
+                                                        std::move((*ends)[0]), std::move((*ends)[1]), gateway);
+      (void)gateway.send(end ? *end : "could not be started: " + end.error().message);
+    });
+  }
+}
+
+}  // namespace
+
+Result<std::unique_ptr<ToolSandbox>> ToolSandbox::launch(const config::ToolServer& server, const Context& parent) {
+  std::vector<std::string> command = server.command;
+  if (command.empty()) command = {TRY(real_path(own_program)), "mcp-bridge", server.url};
+  std::pair<Channel, Channel> channels = TRY(Channel::make_pair());
+  Child keeper = TRY(Child::start({.command = {own_program, "tool-sandbox"},
+                                   .variables = parent.host().variables,
+                                   .directory = parent.host().directory,
+                                   .descriptors = {-1, -1, 2, channels.second.fd()}}));
+  TRY(channels.first.send(Json::object({{"config", server.sandbox},
+                                        {"folder", parent.config().folder},
+                                        {"command", command},
+                                        {"parent", parent.id()},
+                                        {"owner", parent.request().owner},
+                                        {"check", parent.request().intent == Intent::check}})));
+  return std::make_unique<ToolSandbox>(std::move(channels.first), std::move(keeper));
+}
+
+ToolSandbox::~ToolSandbox() {
+  channel_ = Channel();
+  keeper_.wait_for(keeper_exit_timeout);
+}
+
+Result<std::string> ToolSandbox::await_gate() {
+  return TRY(channel_.receive_reply(tool_gate_timeout)).body.text();
+}
+
+gateway::ServerStarter ToolSandbox::starter() {
+  return [this](int input, int output) -> Result<std::unique_ptr<gateway::ServerProcess>> {
+    std::pair<Channel, Channel> channels = TRY(Channel::make_pair());
+    const std::lock_guard lock(mutex_);
+    if (!channel_.send("start", {input, output, channels.second.fd()})) return fail("the server's sandbox has ended");
+    return std::make_unique<SandboxedServer>(std::move(channels.first));
+  };
+}
+
+Status keep_tool_sandbox(const Environment& host) {
+  const Channel supervisor{Fd(keeper_channel_fd)};
+  Result<Session> session = open_tool_session(TRY(supervisor.receive()).body, host);
+  if (!session) return supervisor.reply(Failure(session.error()));
+
+  const Result<Json> verdict = verdict_of_tool_gate(*session);
+  int exit_code = exit_not_started;
+  {
+    gateway::Workers servers;
+    if (supervisor.reply(verdict) && verdict) exit_code = serve_server_starts(*session, supervisor, servers);
+    session->context().sandbox().end();
+  }
+  Ending ending;
+  return session->close(exit_code, ending);
+}
+
+}  // namespace cofferdam::run
