@@ -21,7 +21,17 @@ Result<Json> report_policy(Authority& authority) {
 }
 
 Result<Json> update_policy(Authority& authority, const Json& request) {
-  return authority.propose(TRY(policy::Policy::parse(request["policy"])), read_proposal(request)).to_json();
+  policy::Policy draft = TRY(policy::Policy::parse(request["policy"]));
+  Proposal proposal = read_proposal(request);
+  if (request["add"].is_true()) {
+    if (!proposal.version) proposal.version = authority.version();
+    const Json in_force = authority.policy().to_json();
+    Json joined = draft.to_json();
+    std::vector<Json>& rules = joined.find("rules")->items();
+    rules.insert(rules.begin(), in_force["rules"].items().begin(), in_force["rules"].items().end());
+    draft = TRY(policy::Policy::parse(joined));
+  }
+  return authority.propose(draft, proposal).to_json();
 }
 
 Result<Json> decide_requested_call(Authority& authority, const Json& request) {

@@ -3,7 +3,7 @@
 //     approvals                                              the questions that wait
 //     approve        {id, approved, by}                      answers one
 //     policy                                                 {version, policy, tainted, approver}
-//     policy.update  {policy, by, approved?, dry_run?, version?}   an `Update`; may wait
+//     policy.update  {policy, by, add?, approved?, dry_run?, version?}   an `Update`; may wait
 //     decide         {tool, arguments, dry_run?}             {decision, rule, reason}; may wait
 //     result         {tool, arguments, result, trusted?}     what an allowed call gave; may wait
 //     taint          {source}

@@ -8,6 +8,16 @@
 namespace cofferdam::config {
 namespace {
 
+Result<policy::Policy> load_rules_file(const std::string& path) {
+  Result<policy::Policy> policy = policy::Policy::parse(TRY(load_document(path)));
+  if (!policy) return Failure(policy.error().in_file(path));
+  return policy;
+}
+
+bool has_organisation_rules(const policy::Policy& policy) {
+  return !policy.to_json()["organisation"].items().empty();
+}
+
 Status read_policy_table(const Json& table, const std::vector<Json>& rules, Origin& origin, ToolsSection& section) {
   Fields fields(table, "[policy]");
   const std::optional<std::string> file = fields.text("file");
@@ -18,7 +28,7 @@ Status read_policy_table(const Json& table, const std::vector<Json>& rules, Orig
   TRY(fields.finish());
 
   if (!rules.empty()) section.policy = TRY(policy::Policy::from_rules(rules));
-  if (file) section.policy = TRY(TRY(load_policy_file(origin.refer(*file))).with_rules_of(section.policy));
+  if (file) section.policy = TRY(with_policy_file(section.policy, origin.refer(*file)));
   if (organisation) section.policy = TRY(under_organisation_file(section.policy, origin.refer(*organisation)));
   return {};
 }
@@ -82,17 +92,18 @@ Result<ToolsSection> read_tools_section(Fields& top, Origin& origin) {
   return section;
 }
 
-Result<policy::Policy> load_policy_file(const std::string& path) {
-  Result<policy::Policy> policy = policy::Policy::parse(TRY(load_document(path)));
-  if (!policy) return Failure(policy.error().in_file(path));
-  return policy;
+Result<policy::Policy> with_policy_file(const policy::Policy& policy, const std::string& path) {
+  const policy::Policy added = TRY(load_rules_file(path));
+  if (!has_organisation_rules(policy)) return added.with_rules_of(policy);
+  if (!has_organisation_rules(added)) return policy.with_rules_of(added);
+  return bad_input("{} has organisation rules, and so has the config; keep them in one place", path);
 }
 
 Result<policy::Policy> under_organisation_file(const policy::Policy& policy, const std::string& path) {
-  if (!policy.to_json()["organisation"].items().empty()) {
+  if (has_organisation_rules(policy)) {
     return bad_input("the policy has organisation rules already, which {} would replace; keep them in one place", path);
   }
-  return policy.under(TRY(load_policy_file(path)));
+  return policy.under(TRY(load_rules_file(path)));
 }
 
 Result<authority::Options> authority_options(const ToolsSection& section, const std::string& task,

@@ -41,8 +41,8 @@ struct ToolsSection {
 
 Result<ToolsSection> read_tools_section(Fields& top, Origin& origin);
 
-/// Reads a policy file. Errors name the file and the line.
-Result<policy::Policy> load_policy_file(const std::string& path);
+/// `policy` with the rules of the file at `path` too. Errors name the file and the line.
+Result<policy::Policy> with_policy_file(const policy::Policy& policy, const std::string& path);
 /// `policy` beneath the rules of the file at `path`.
 Result<policy::Policy> under_organisation_file(const policy::Policy& policy, const std::string& path);
 /// The options of a tainted, unattended run of `task`.

@@ -73,11 +73,7 @@ Result<Session> open_tool_session(const Json& order, const Environment& host) {
 
 Result<Json> verdict_of_tool_gate(Session& session) {
   if (session.report().ok()) return Json(session.context().id());
-  std::vector<std::string> faults;
-  for (const gate::Probe& probe : session.report().probes) {
-    if (probe.required && probe.result != gate::Outcome::pass) faults.push_back(probe.id + ": " + probe.evidence);
-  }
-  return refuse("{}", join(faults, "; "));
+  return refuse("{}", session.report().summary());
 }
 
 // Returns the sandbox's exit status, once the supervisor has gone or the time limit is reached.

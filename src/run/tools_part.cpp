@@ -69,10 +69,8 @@ class ToolsPart final : public Part {
   Status probe(gate::Report& report) override {
     for (const ServedTools& server : servers_) {
       const Result<std::string> run = server.sandbox->await_gate();
-      report.probes.push_back({.id = "mcp." + server.name,
-                               .result = run ? gate::Outcome::pass : gate::Outcome::fail,
-                               .evidence = run ? "its own sandbox passed the gate, as run " + *run
-                                               : "its own sandbox did not pass: " + run.error().message});
+      report.add("mcp." + server.name, run ? gate::Outcome::pass : gate::Outcome::fail,
+                 run ? "its own sandbox passed the gate, as run " + *run : "its own sandbox did not pass: " + run.error().message);
     }
     return {};
   }

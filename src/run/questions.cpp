@@ -1,0 +1,64 @@
+#include "run/questions.hpp"
+
+#include <pwd.h>
+#include <unistd.h>
+
+#include "base/text.hpp"
+#include "gateway/pins.hpp"
+#include "ledger/ledger.hpp"
+#include "run/control.hpp"
+
+namespace cofferdam::run {
+namespace {
+
+Status answer_about_tool(const Environment& host, const Json& question, bool approved) {
+  Json fields = question;
+  fields.set("approved", approved).set("by", user_name());
+  TRY(TRY(ledger::Ledger::open(host.state)).append({{.kind = "approval.answered", .fields = fields}}));
+  TRY(gateway::ToolPins(host.state).answer(question, approved));
+  if (!approved) return {};
+  // A gateway that misses this still finds the new pin at the next listing or call.
+  for (const std::string& run : live_runs(host)) (void)send_control(host, run, Json::object({{"verb", "tools.changed"}}));
+  return {};
+}
+
+}  // namespace
+
+std::string user_name() {
+  const passwd* entry = getpwuid(getuid());
+  return fmt::format("user:{}", entry != nullptr ? entry->pw_name : std::to_string(getuid()));
+}
+
+Result<std::vector<Json>> open_questions(const Environment& host) {
+  std::vector<Json> questions;
+  for (const std::string& run : live_runs(host)) {
+    // A run that has just ended has no questions.
+    Json waiting = send_control(host, run, Json::object({{"verb", "approvals"}})).value_or(Json());
+    for (Json& question : waiting.items()) questions.push_back(question.set("run", run));
+  }
+  const std::vector<Json> held = TRY(gateway::ToolPins(host.state).held());
+  questions.insert(questions.end(), held.begin(), held.end());
+  return questions;
+}
+
+Status answer_question(const Environment& host, const Json& question, bool approved) {
+  if (question["type"].text() == "tool") return answer_about_tool(host, question, approved);
+  TRY(send_control(host, question["run"].text(),
+                   Json::object({{"verb", "approve"}, {"id", question["id"]}, {"approved", approved}, {"by", user_name()}})));
+  return {};
+}
+
+Result<std::string> choose_live_run(const Environment& host, const std::optional<std::string>& prefix) {
+  std::vector<std::string> runs = live_runs(host);
+  std::erase_if(runs, [&](const std::string& run) {
+    if (prefix) return !run.starts_with(*prefix);
+    const Result<Json> status = send_control(host, run, Json::object({{"verb", "status"}}));
+    return status && !(*status)["parent"].text().empty();
+  });
+  if (runs.size() == 1) return runs.front();
+  if (runs.size() > 1) return bad_input("several runs are live; choose one with --run: {}", join(runs, ", "));
+  if (prefix) return bad_input("no live run has an id that starts with `{}`", printable(*prefix, 64));
+  return bad_input("no run is live; to change a later one, edit its config");
+}
+
+}  // namespace cofferdam::run

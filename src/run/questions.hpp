@@ -1,0 +1,23 @@
+// Everything that waits for this user's answer: the questions of live runs, and held tools.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/environment.hpp"
+#include "base/error.hpp"
+#include "base/json.hpp"
+
+namespace cofferdam::run {
+
+/// As authority/approvals.hpp and gateway/pins.hpp describe them. Those of a live run have `run`.
+Result<std::vector<Json>> open_questions(const Environment& host);
+Status answer_question(const Environment& host, const Json& question, bool approved);
+
+/// The live run whose id starts with `prefix`; with none, the only one that is no tool server's sandbox.
+Result<std::string> choose_live_run(const Environment& host, const std::optional<std::string>& prefix);
+/// How the ledger names the person at this terminal.
+std::string user_name();
+
+}  // namespace cofferdam::run
