@@ -8,6 +8,7 @@
 #include "authority/user_command.hpp"
 #include "base/http_client.hpp"
 #include "base/interrupt.hpp"
+#include "base/json.hpp"
 #include "base/text.hpp"
 
 namespace cofferdam::authority {

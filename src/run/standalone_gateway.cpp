@@ -106,7 +106,7 @@ class StandaloneGateway {
       if (verb == "tools.changed" || verb == "status") return Json::object({{"run", services.run}, {"intent", "mcp"}});
       return bad_input("run {} is a gateway with no sandbox, and cannot take `{}`", services.run, printable(verb, 64));
     };
-    const auto control = TRY(ControlServer::start(host_, services.run, answer));
+    const auto control = TRY(ControlServer::open(host_, services.run, answer));
     Status served = serve();
     services.authority.close();
     return served;
@@ -129,18 +129,21 @@ Status serve_gateway(const StandaloneOptions& options, const GatewayOptions& gat
   wanted.tainted = !options.trusted_workspace;
   const Fd stop = TRY(catch_stop_signals());
 
-  const std::unique_ptr<LedgerJournal> journal = TRY(LedgerJournal::open(host, ledger::new_run_id(now())));
-  journal->record_start("mcp", profile.name, wanted.tainted);
-  authority::Authority authority(std::move(wanted), *journal);
+  // With no record, no call may pass: the gateway stops, and closing the journal reports why.
+  LedgerJournal journal(host, ledger::new_run_id(now()), [](const Error&) { kill(getpid(), SIGTERM); });
+  TRY(journal.open());
+  journal.record_start("mcp", profile.name, wanted.tainted);
+  authority::Authority authority(std::move(wanted), journal);
   authority.begin();
   gateway::Checkpoint checkpoint(
-      {.authority = authority, .journal = *journal, .run = journal->run(), .account = {host.state}, .memory = options.memory},
+      {.authority = authority, .journal = journal, .run = journal.run(), .account = {host.state}, .memory = options.memory},
       profile);
 
   StandaloneGateway served(checkpoint, connector_for(gateway, host), host, stop.get());
   const std::string token_file = gateway.token_file.empty() ? join_path(host.state, "mcp-token") : gateway.token_file;
-  const Status outcome = gateway.listen ? served.serve_http(*gateway.listen, token_file) : served.serve_stdio();
-  TRY(journal->record("run.end", Json::object({{"exit_code", outcome ? 0 : static_cast<int>(outcome.error().fault)}})));
+  Status outcome = gateway.listen ? served.serve_http(*gateway.listen, token_file) : served.serve_stdio();
+  journal.record_later("run.end", Json::object({{"exit_code", outcome ? 0 : static_cast<int>(outcome.error().fault)}}));
+  TRY(journal.close());
   return outcome;
 }
 

@@ -57,20 +57,21 @@ Result<Json> answer_hook_here(std::string_view input, const StandaloneOptions& o
   const Json session = TRY(read_hook_session(path));
 
   const std::string run = session.is_null() ? ledger::new_run_id(now()) : session["run"].text();
-  const std::unique_ptr<LedgerJournal> journal = TRY(LedgerJournal::open(host, run));
-  authority::Authority authority(TRY(hook_authority_options(options)), *journal);
+  // It is written once, by `close`, and an error there blocks the call.
+  LedgerJournal journal(host, run, [](const Error&) {});
+  authority::Authority authority(TRY(hook_authority_options(options)), journal);
   if (session.is_null()) {
     prune_hook_sessions(folder);
-    journal->record_start("hook", "claude-code", !options.trusted_workspace);
+    journal.record_start("hook", "claude-code", !options.trusted_workspace);
     authority.begin();
   } else {
     TRY(authority.restore(session["history"]));
   }
 
-  Json answer = gateway::answer_hook(event, {.authority = authority, .journal = *journal, .run = run}, hook);
+  Json answer = gateway::answer_hook(event, {.authority = authority, .journal = journal, .run = run}, hook);
   const Json updated = Json::object({{"version", hook_session_version}, {"run", run}, {"history", authority.history()}});
   if (updated != session) TRY(write_file(path, updated.dump() + "\n"));
-  TRY(journal->flush());
+  TRY(journal.close());
   return answer;
 }
 

@@ -1,0 +1,35 @@
+// The journal of a gateway or hook that has no Session: the ledger, and standard error.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include "authority/journal.hpp"
+#include "base/environment.hpp"
+#include "ledger/recorder.hpp"
+
+namespace cofferdam::run {
+
+class LedgerJournal final : public authority::Journal {
+ public:
+  /// `on_failure` is called once if the ledger cannot be written, and must see to it that no more is allowed.
+  LedgerJournal(const Environment& host, std::string run, std::function<void(const Error&)> on_failure);
+
+  [[nodiscard]] const std::string& run() const { return run_; }
+  Status open() { return recorder_.open(); }
+  Status close() { return recorder_.close(); }
+  /// `run.start`, and the taint that the run starts with.
+  void record_start(std::string_view intent, const std::string& subject, bool tainted);
+
+  Status record(std::string kind, Json fields) override;
+  void record_later(std::string kind, Json fields) override;
+  void tell(std::string_view text) override;
+
+ private:
+  const std::string run_;
+  const std::string directory_;
+  ledger::Recorder recorder_;
+};
+
+}  // namespace cofferdam::run
