@@ -89,7 +89,8 @@ Answer Approvals::ask_person(const Json& question) {
                             headline(question), format_duration(options_.timeout), question["id"].text()));
   lock.lock();
   answered_.wait_for(lock, options_.timeout, [&] { return entry->answer || closing_.triggered(); });
-  Answer answer = entry->answer.value_or(Answer{false, closing_.triggered() ? nobody_closed : nobody_timeout});
+  Answer answer =
+      entry->answer.value_or(Answer{false, closing_.triggered() ? nobody_closed : nobody_timeout});
   waiting_.erase(entry);
   return answer;
 }

@@ -45,8 +45,8 @@ struct Answer {
 };
 
 /// A question is `{type, ...}`. The type "call" has `tool`, `arguments`, `rule` and `reason`. The types
-/// "policy" and "routes" have `proposed_by`, `verdict`, `witness`, `example` (the witness in words) or `doubt`, and
-/// `added` and `removed` (rules in words). Thread-safe.
+/// "policy" and "routes" have `proposed_by`, `verdict`, `witness`, `example` (the witness in words) or
+/// `doubt`, and `added` and `removed` (rules in words). Thread-safe.
 class Approvals {
  public:
   /// Further questions are refused at once.

@@ -52,7 +52,8 @@ Decision Authority::record_call(const Call& call, Decision decision, const std::
   if (decision.effect == Effect::allow && approved_by.empty()) {
     journal_.record_later("call", std::move(fields));
   } else if (const Status recorded = journal_.record("call", std::move(fields)); !recorded) {
-    if (decision.effect != Effect::deny) decision.reason = "it could not be recorded: " + recorded.error().message;
+    if (decision.effect != Effect::deny)
+      decision.reason = "it could not be recorded: " + recorded.error().message;
     decision.effect = Effect::deny;
   }
   return decision;

@@ -41,6 +41,8 @@ struct Options {
   std::string task;  ///< From outside the sandbox.
   bool tainted = true;
   Variables variables;  ///< The environment of the approver's command.
+  /// Stands in for `describe_change`. Only tests set it, to see what a faulty prover could grant.
+  std::function<Json(const policy::Policy& before, const policy::Policy& after)> compare;
 };
 
 /// Who offers a change.

@@ -9,7 +9,8 @@ std::string sender_of(const Json& request) {
 
 Result<Json> answer_question(Authority& authority, const Json& request) {
   if (!request["approved"].is_bool()) return bad_input("`approved` must be true or false");
-  TRY(authority.approvals().answer(request["id"].text(), {request["approved"].is_true(), sender_of(request)}));
+  TRY(authority.approvals().answer(request["id"].text(),
+                                   {request["approved"].is_true(), sender_of(request)}));
   return Json::object({{"id", request["id"]}, {"approved", request["approved"]}});
 }
 
@@ -40,7 +41,8 @@ Result<Json> decide_requested_call(Authority& authority, const Json& request) {
 }
 
 Result<Json> take_result(Authority& authority, const Json& request) {
-  authority.finish_call(TRY(policy::Call::from_json(request)), request["result"], request["trusted"].is_true());
+  authority.finish_call(TRY(policy::Call::from_json(request)), request["result"],
+                        request["trusted"].is_true());
   return Json::object({{"tainted", authority.taint_source().has_value()}});
 }
 

@@ -13,8 +13,8 @@ inline constexpr std::size_t max_recorded_arguments = std::size_t{32} << 10;
 /// About the length of the value's text.
 std::size_t weight_of(const Json& value);
 
-/// Sets `arguments` in the fields of an event. Past the limit, long strings give way to their size and digest,
-/// and `abridged` is set. No string is cut, since half a secret would escape redaction.
+/// Sets `arguments` in the fields of an event. Past the limit, long strings give way to their size and
+/// digest, and `abridged` is set. No string is cut, since half a secret would escape redaction.
 void set_arguments(Json& fields, const Json& arguments);
 
 }  // namespace cofferdam::authority

@@ -105,7 +105,8 @@ struct ModelApi {
   Result<std::string> (*read_text)(const Json& reply);
 };
 
-constexpr ModelApi anthropic_api{"https://api.anthropic.com", "ANTHROPIC_API_KEY", anthropic_call, anthropic_text};
+constexpr ModelApi anthropic_api{"https://api.anthropic.com", "ANTHROPIC_API_KEY", anthropic_call,
+                                 anthropic_text};
 constexpr ModelApi openai_api{"https://api.openai.com/v1", "OPENAI_API_KEY", openai_call, openai_text};
 
 class ApiModel final : public RetryingModel {
@@ -126,11 +127,12 @@ class ApiModel final : public RetryingModel {
     call.headers.set("Content-Type", "application/json");
 
     std::optional<Interrupt::Watch> watch;
-    const HttpReply reply = TRY(client_.send(call, {.socket = [&](int socket) {
-                                               watch.reset();
-                                               if (socket < 0) return;
-                                               watch.emplace(closing_, [socket] { shutdown(socket, SHUT_RDWR); });
-                                             }}));
+    const HttpReply reply =
+        TRY(client_.send(call, {.socket = [&](int socket) {
+                           watch.reset();
+                           if (socket < 0) return;
+                           watch.emplace(closing_, [socket] { shutdown(socket, SHUT_RDWR); });
+                         }}));
     if (reply.status == 408 || reply.status == 429 || reply.status >= 500) {
       const std::int64_t seconds = parse_int(reply.headers.get("Retry-After").value_or("")).value_or(0);
       pause = std::max(pause, Millis(std::clamp<std::int64_t>(seconds, 0, 3600) * 1000));
@@ -138,7 +140,8 @@ class ApiModel final : public RetryingModel {
     }
     // The body stays out of the message: some APIs echo a rejected key.
     if (!reply.ok()) {
-      return refuse("the model's API answered {}; check `model`, `url` and the key under [planner]", reply.status);
+      return refuse("the model's API answered {}; check `model`, `url` and the key under [planner]",
+                    reply.status);
     }
     return api_.read_text(TRY(parse_json(reply.body)));
   }
@@ -156,7 +159,8 @@ Result<std::unique_ptr<Model>> make_backend(const ModelOptions& options, const E
   if (variable.empty() && options.url.empty()) variable = api.key_variable;
   const std::string key = variable.empty() ? "" : host.get(variable).value_or("");
   if (!variable.empty() && key.empty()) {
-    return bad_input("the planner needs a key in {}; set it, or name another variable with `key_env`", variable);
+    return bad_input("the planner needs a key in {}; set it, or name another variable with `key_env`",
+                     variable);
   }
   if (!options.url.empty()) {
     const Url url = TRY(Url::parse(options.url));

@@ -45,14 +45,16 @@ Planner::Planner(std::shared_ptr<Model> model, std::string task, std::vector<Jso
 Json Planner::input_for(std::string_view step) const {
   Json tools = Json::array();
   for (const Json& tool : tools_) {
-    tools.push(Json::object(
-        {{"name", tool["name"]}, {"description", tool["description"]}, {"inputSchema", tool["inputSchema"]}}));
+    tools.push(Json::object({{"name", tool["name"]},
+                             {"description", tool["description"]},
+                             {"inputSchema", tool["inputSchema"]}}));
   }
   return Json::object({{"step", step}, {"task", task_}, {"tools", std::move(tools)}});
 }
 
 Result<policy::Policy> Planner::draft(const Json& input) const {
-  const std::string instructions = instructions_for(input["step"].text()) + "\n" + instructions_for("language");
+  const std::string instructions =
+      instructions_for(input["step"].text()) + "\n" + instructions_for("language");
   const Json reply = TRY(parse_reply(TRY(model_->complete({instructions, input.dump()}))));
   if (reply.members().size() != 1 || !reply["rules"].is_array()) {
     return bad_input("the reply must be an object with `rules` and nothing else");

@@ -101,7 +101,7 @@ Status Authority::try_proposal(const policy::Policy& draft, const Proposal& prop
     if (proposal.version && *proposal.version != replaces) {
       return refuse("the policy changed meanwhile; propose the update again");
     }
-    update.question = describe_change(before, next);
+    update.question = options_.compare ? options_.compare(before, next) : describe_change(before, next);
     update.question.set("type", "policy").set("proposed_by", proposal.by).set("replaces", replaces);
     if (proposal.dry_run) return {};
 
@@ -145,7 +145,8 @@ void Authority::offer_tools(const std::vector<Json>& tools) {
 
   const auto add_ready_rules = [&]() -> Status {
     const policy::Policy next = TRY(options_.policy.with_rules_of(TRY(policy::Policy::parse(ready))));
-    return install(next, replaces, Json::object({{"verdict", "initial"}, {"proposed_by", "ready"}}), "config");
+    return install(next, replaces, Json::object({{"verdict", "initial"}, {"proposed_by", "ready"}}),
+                   "config");
   };
   if (const Status added = add_ready_rules(); !added) {
     journal_.tell("the ready provenance rules were not added: " + added.error().message);

@@ -20,7 +20,8 @@ Result<Fd> input_file(std::string_view input) {
 }
 
 Failure command_timed_out(const UserCommand& command) {
-  Failure failure = fail("`{}` gave no answer in {}", command.words.front(), format_duration(command.timeout));
+  Failure failure =
+      fail("`{}` gave no answer in {}", command.words.front(), format_duration(command.timeout));
   failure.error().code = ETIMEDOUT;
   return failure;
 }

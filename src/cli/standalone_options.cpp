@@ -33,9 +33,11 @@ Result<run::StandaloneOptions> read_standalone_options(const Arguments& argument
   }
   policy::Policy& rules = options.tools.policy;
   if (const auto path = arguments.get("--policy")) rules = TRY(config::with_policy_file(rules, *path));
-  if (const auto path = arguments.get("--organisation")) rules = TRY(config::under_organisation_file(rules, *path));
+  if (const auto path = arguments.get("--organisation"))
+    rules = TRY(config::under_organisation_file(rules, *path));
   if (const auto name = arguments.get("--ready")) {
-    if (*name != "provenance") return bad_input("`{}` is no ready policy; there is `provenance`", printable(*name, 64));
+    if (*name != "provenance")
+      return bad_input("`{}` is no ready policy; there is `provenance`", printable(*name, 64));
     options.tools.ready_provenance = true;
   }
   for (const std::string& glob : arguments.all("--trusted")) options.tools.trusted.push_back(glob);

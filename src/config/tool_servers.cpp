@@ -13,8 +13,11 @@ namespace {
 
 // The name goes into URLs, TOML keys and Claude Code's mcp__SERVER__TOOL.
 bool is_server_name(std::string_view name) {
-  const auto fits = [](char letter) { return std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '-' || letter == '_'; };
-  return !name.empty() && name.size() <= 64 && std::all_of(name.begin(), name.end(), fits) && !name.contains("__");
+  const auto fits = [](char letter) {
+    return std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '-' || letter == '_';
+  };
+  return !name.empty() && name.size() <= 64 && std::all_of(name.begin(), name.end(), fits) &&
+         !name.contains("__");
 }
 
 bool is_plain_file(const std::string& path) {
@@ -47,7 +50,8 @@ std::vector<std::string> read_tool_globs(Fields& fields, std::string_view key) {
   if (value.is_bool()) return value.is_true() ? std::vector<std::string>{"*"} : std::vector<std::string>{};
   std::vector<std::string> globs = fields.texts(key);
   if (globs.empty()) return globs;
-  if (const auto tools = authority::ToolSet::of(globs); !tools) fields.reject(key, "is faulty: " + tools.error().message);
+  if (const auto tools = authority::ToolSet::of(globs); !tools)
+    fields.reject(key, "is faulty: " + tools.error().message);
   return globs;
 }
 
@@ -68,7 +72,8 @@ std::vector<std::string> resolve_command(std::vector<std::string> words, Origin&
 
 Result<ToolServer> read_tool_server(const std::string& name, const Json& table, Origin& origin) {
   if (!is_server_name(name)) {
-    return bad_value(table, "`{}` cannot name a server: use letters, digits, `-` and single `_`", printable(name, 80));
+    return bad_value(table, "`{}` cannot name a server: use letters, digits, `-` and single `_`",
+                     printable(name, 80));
   }
   Fields fields(table, fmt::format("[mcp.{}]", name));
   ToolServer server{.name = name, .sandbox = Json::object()};
@@ -76,7 +81,8 @@ Result<ToolServer> read_tool_server(const std::string& name, const Json& table, 
   server.url = fields.text("url").value_or("");
   server.prefix = fields.text("prefix").value_or("");
   server.trusted = read_tool_globs(fields, "trusted");
-  for (const char* key : {"use", "files", "env", "limits", "network", "route", "secrets", "gate", "canary", "alert"}) {
+  for (const char* key :
+       {"use", "files", "env", "limits", "network", "route", "secrets", "gate", "canary", "alert"}) {
     if (!fields.value(key).is_null()) server.sandbox.set(key, fields.value(key));
   }
   if (!server.url.empty()) {
@@ -90,7 +96,8 @@ Result<ToolServer> read_tool_server(const std::string& name, const Json& table, 
   }
 
   Json files = server.sandbox["files"];
-  const bool has_script = server.command.size() > 1 && server.command[1].starts_with('/') && is_plain_file(server.command[1]);
+  const bool has_script =
+      server.command.size() > 1 && server.command[1].starts_with('/') && is_plain_file(server.command[1]);
   if (has_script && (files.is_null() || files.is_object())) {
     append_to_list(files, "read", server.command[1]);
     server.sandbox.set("files", std::move(files));

@@ -18,7 +18,8 @@ bool has_organisation_rules(const policy::Policy& policy) {
   return !policy.to_json()["organisation"].items().empty();
 }
 
-Status read_policy_table(const Json& table, const std::vector<Json>& rules, Origin& origin, ToolsSection& section) {
+Status read_policy_table(const Json& table, const std::vector<Json>& rules, Origin& origin,
+                         ToolsSection& section) {
   Fields fields(table, "[policy]");
   const std::optional<std::string> file = fields.text("file");
   const std::optional<std::string> organisation = fields.text("organisation");
@@ -29,14 +30,16 @@ Status read_policy_table(const Json& table, const std::vector<Json>& rules, Orig
 
   if (!rules.empty()) section.policy = TRY(policy::Policy::from_rules(rules));
   if (file) section.policy = TRY(with_policy_file(section.policy, origin.refer(*file)));
-  if (organisation) section.policy = TRY(under_organisation_file(section.policy, origin.refer(*organisation)));
+  if (organisation)
+    section.policy = TRY(under_organisation_file(section.policy, origin.refer(*organisation)));
   return {};
 }
 
 Result<authority::ApprovalOptions> read_approvals(const Json& table, Origin& origin) {
   Fields fields(table, "[approvals]");
   authority::ApprovalOptions options;
-  const std::optional<std::string> approver = fields.choice("approver", {"deny", "allow", "person", "command"});
+  const std::optional<std::string> approver =
+      fields.choice("approver", {"deny", "allow", "person", "command"});
   options.tools = read_tool_globs(fields, "tools");
   options.command = resolve_command(fields.texts("command"), origin);
   options.timeout = fields.duration("timeout").value_or(options.timeout);
@@ -45,7 +48,8 @@ Result<authority::ApprovalOptions> read_approvals(const Json& table, Origin& ori
     fields.reject("command", "is used only with `approver = \"command\"`");
   }
   TRY(fields.finish());
-  if (approver || !options.command.empty()) options.approver = TRY(authority::parse_approver(approver.value_or("command")));
+  if (approver || !options.command.empty())
+    options.approver = TRY(authority::parse_approver(approver.value_or("command")));
   return options;
 }
 
@@ -54,7 +58,9 @@ Result<authority::ModelOptions> read_planner(const Json& table, Origin& origin) 
   Fields fields(table, "[planner]");
   authority::ModelOptions options;
   const std::optional<std::string> backend = fields.choice("backend", {"anthropic", "openai", "command"});
-  options.backend = backend == "anthropic" ? Backend::anthropic : backend == "openai" ? Backend::openai : Backend::command;
+  options.backend = backend == "anthropic" ? Backend::anthropic
+                    : backend == "openai"  ? Backend::openai
+                                           : Backend::command;
   options.model = fields.text("model").value_or("");
   options.url = fields.text("url").value_or("");
   options.key_variable = fields.text("key_env").value_or("");
@@ -65,13 +71,15 @@ Result<authority::ModelOptions> read_planner(const Json& table, Origin& origin) 
   if (const auto replay = fields.text("replay")) options.replay = origin.refer(*replay);
 
   if (!options.url.empty() && !Url::parse(options.url)) fields.reject("url", "must be an http or https URL");
-  if (!options.record.empty() && !options.replay.empty()) fields.reject("record", "cannot stand beside `replay`");
+  if (!options.record.empty() && !options.replay.empty())
+    fields.reject("record", "cannot stand beside `replay`");
   TRY(fields.finish());
   if (!options.replay.empty()) return options;
   if (options.backend == Backend::command && options.command.empty()) {
     return bad_value(table, "[planner] needs a `command`, a `replay`, or a `backend` with a `model`");
   }
-  if (options.backend != Backend::command && options.model.empty()) return bad_value(table, "[planner] needs a `model`");
+  if (options.backend != Backend::command && options.model.empty())
+    return bad_value(table, "[planner] needs a `model`");
   return options;
 }
 
@@ -88,7 +96,8 @@ Result<ToolsSection> read_tools_section(Fields& top, Origin& origin) {
   TRY(read_policy_table(policy, rules, origin, section));
   section.approvals = TRY(read_approvals(approvals, origin));
   if (!planner.is_null()) section.planner = TRY(read_planner(planner, origin));
-  for (const auto& [name, table] : servers) section.servers.push_back(TRY(read_tool_server(name, table, origin)));
+  for (const auto& [name, table] : servers)
+    section.servers.push_back(TRY(read_tool_server(name, table, origin)));
   return section;
 }
 
@@ -101,7 +110,8 @@ Result<policy::Policy> with_policy_file(const policy::Policy& policy, const std:
 
 Result<policy::Policy> under_organisation_file(const policy::Policy& policy, const std::string& path) {
   if (has_organisation_rules(policy)) {
-    return bad_input("the policy has organisation rules already, which {} would replace; keep them in one place", path);
+    return bad_input(
+        "the policy has organisation rules already, which {} would replace; keep them in one place", path);
   }
   return policy.under(TRY(load_rules_file(path)));
 }

@@ -11,7 +11,8 @@ namespace cofferdam::gateway {
 namespace {
 
 constexpr std::array<const char*, 2> hooked_events = {"PreToolUse", "PostToolUse"};
-// Claude Code lets a call through when a hook exits with anything but 2, as a crash or a missing program does.
+// Claude Code lets a call through when a hook exits with anything but 2, as a crash or a missing program
+// does.
 constexpr std::string_view blocking_suffix = " || exit 2";
 
 std::int64_t whole_seconds(Millis duration) {
@@ -34,7 +35,8 @@ std::vector<sandbox::File> mcp_settings(const std::string& base_url, const std::
     const std::string url = base_url + "/" + name;
     claude.set(name, Json::object({{"type", "http"}, {"url", url}}));
     gemini.set(name, Json::object({{"httpUrl", url}, {"timeout", timeout.count()}}));
-    codex += fmt::format("[mcp_servers.{}]\nurl = \"{}\"\ntool_timeout_sec = {}\n", name, url, whole_seconds(timeout));
+    codex += fmt::format("[mcp_servers.{}]\nurl = \"{}\"\ntool_timeout_sec = {}\n", name, url,
+                         whole_seconds(timeout));
   }
   const auto document = [](const Json& list) { return Json::object({{"mcpServers", list}}).pretty() + "\n"; };
   return {{mcp_settings_path, document(claude)},
@@ -87,7 +89,9 @@ Result<bool> install_hook(const std::string& path, const std::vector<std::string
   const std::optional<struct stat> status = status_of(target);
   const std::string text = status ? TRY(read_text(target)) : "";
   const Result<Json> before = trim(text).empty() ? Json::object() : parse_json(text, {.track_lines = true});
-  const Result<Json> after = !before ? before : command.empty() ? without_hook(*before) : with_hook(*before, command, timeout);
+  const Result<Json> after = !before           ? before
+                             : command.empty() ? without_hook(*before)
+                                               : with_hook(*before, command, timeout);
   if (!after) return Failure(after.error().in_file(path));
   if (*after == *before) return false;
   TRY(make_folders(parent_path(target), 0755));

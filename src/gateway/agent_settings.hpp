@@ -15,8 +15,8 @@ namespace cofferdam::gateway {
 inline constexpr const char* mcp_settings_path = "/etc/cofferdam/mcp.json";
 inline constexpr const char* claude_managed_settings_path = "/etc/claude-code/managed-settings.json";
 
-/// The system-wide settings of Claude Code, Codex and Gemini CLI, which the agent cannot edit. Each server is at
-/// `base_url`/NAME, and a call may take `timeout`.
+/// The system-wide settings of Claude Code, Codex and Gemini CLI, which the agent cannot edit. Each server is
+/// at `base_url`/NAME, and a call may take `timeout`.
 std::vector<sandbox::File> mcp_settings(const std::string& base_url, const std::vector<std::string>& servers,
                                         Millis timeout);
 
@@ -25,7 +25,8 @@ Result<Json> without_hook(Json settings);
 /// The same with `command`, which must be `PROGRAM hook claude-code ...`, as a hook that blocks if it fails.
 Result<Json> with_hook(Json settings, const std::vector<std::string>& command, Millis timeout);
 
-/// Edits a settings file in place, or makes it. An empty `command` removes the hook. False if nothing changed.
+/// Edits a settings file in place, or makes it. An empty `command` removes the hook. False if nothing
+/// changed.
 Result<bool> install_hook(const std::string& path, const std::vector<std::string>& command, Millis timeout);
 
 }  // namespace cofferdam::gateway

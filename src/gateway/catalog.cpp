@@ -61,7 +61,8 @@ void Catalog::find_faults() {
     const Status sound = policy::check_against_tools(rules, {tool});
     if (sound) continue;
     faults_[name] = "the policy is in error: " + sound.error().message;
-    if (!earlier.contains(name)) news.push_back(fmt::format("{}. Calls of `{}` are denied", faults_[name], name));
+    if (!earlier.contains(name))
+      news.push_back(fmt::format("{}. Calls of `{}` are denied", faults_[name], name));
   }
   lock.unlock();
   for (const std::string& line : news) services_.journal.tell(line);

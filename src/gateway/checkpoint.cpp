@@ -37,17 +37,18 @@ policy::Decision Checkpoint::refuse_request(const JudgedRequest& request, std::s
 
 void Checkpoint::note_refusal(Side sender, const std::string& reason) const {
   services_.journal.record_later("message.refused",
-                                              Json::object({{"server", server_.name},
-                                                            {"from", sender == Side::client ? "client" : "server"},
-                                                            {"decision", "deny"},
-                                                            {"reason", reason}}));
+                                 Json::object({{"server", server_.name},
+                                               {"from", sender == Side::client ? "client" : "server"},
+                                               {"decision", "deny"},
+                                               {"reason", reason}}));
 }
 
 policy::Decision Checkpoint::admit(const JudgedRequest& request, Patience patience) {
   const policy::Call& call = request.call;
   std::optional<std::string> objection = catalog_.objection_to(call.tool);
   // A memory is the agent's own store and no destination: a secret that enters it marks it as exposed.
-  if (!objection && !writes_memory(call)) objection = block_secrets(services_, request.message.body, server_.name);
+  if (!objection && !writes_memory(call))
+    objection = block_secrets(services_, request.message.body, server_.name);
   if (!objection && reads_memory(call) && request.message.params().find("task") != nullptr) {
     objection = "memory cannot be read as a task; call the tool directly";
   }
@@ -56,7 +57,8 @@ policy::Decision Checkpoint::admit(const JudgedRequest& request, Patience patien
 
   authority::Authority& authority = services_.authority;
   const policy::Call judged = as_rules_see(call);
-  policy::Decision decision = patience == Patience::wait ? authority.decide(judged) : authority.decide_at_once(judged);
+  policy::Decision decision =
+      patience == Patience::wait ? authority.decide(judged) : authority.decide_at_once(judged);
   if (decision.effect != policy::Effect::allow) return decision;
   if (const Status labelled = memory_.before(call); !labelled) {
     return refuse_request(request, "what it writes could not be labelled: " + labelled.error().message);
@@ -98,7 +100,8 @@ Status Checkpoint::admit_input_requests(const JudgedRequest& request, const Json
   TRY(parse_json(asked.dump(), {.refuse_case_twins = true}));
   for (const auto& [name, input] : asked.members()) {
     const Status admitted = admit_from_server(input["method"].text(), input["params"]);
-    if (!admitted) return Failure(admitted.error().within("the server asked for something that is not allowed"));
+    if (!admitted)
+      return Failure(admitted.error().within("the server asked for something that is not allowed"));
   }
   const std::lock_guard lock(mutex_);
   if (interrupted_.size() == max_interrupted) interrupted_.pop_front();

@@ -22,7 +22,7 @@ enum class Patience : std::uint8_t { none, wait };
 /// A request that the policy judges.
 struct JudgedRequest {
   RpcMessage message;
-  policy::Call call;  ///< From `call_of`.
+  policy::Call call;                ///< From `call_of`.
   std::int64_t policy_version = 0;  ///< When it arrived.
 };
 

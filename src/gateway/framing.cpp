@@ -35,7 +35,8 @@ void LineFramer::emit(std::string_view line) {
   constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
   if (line.ends_with('\r')) line.remove_suffix(1);
   const bool too_long = std::exchange(overlong_, false) || line.size() > limit_;
-  if (std::exchange(first_, false) && line.starts_with(byte_order_mark)) line.remove_prefix(byte_order_mark.size());
+  if (std::exchange(first_, false) && line.starts_with(byte_order_mark))
+    line.remove_prefix(byte_order_mark.size());
   handler_(too_long ? std::nullopt : std::optional(line));
 }
 

@@ -18,16 +18,19 @@ constexpr std::string_view after_tool_event = "PostToolUse";
 
 Json answer_before_tool(const policy::Call& call, const Services& services, const HookOptions& options) {
   authority::Authority& authority = services.authority;
-  const policy::Decision decision = options.from_sandbox ? authority.decide(call) : authority.decide_leaving_ask(call);
+  const policy::Decision decision =
+      options.from_sandbox ? authority.decide(call) : authority.decide_leaving_ask(call);
   // Now, because the event that follows a call does not come if the call fails.
   if (decision.effect != policy::Effect::deny && !options.trusted.contains(call.tool)) {
     authority.taint("tool " + call.tool);
   }
   if (decision.effect == policy::Effect::allow) return {};
-  const std::string_view lead = decision.effect == policy::Effect::ask ? "Cofferdam asks" : "Cofferdam denied this call";
-  const Json output = Json::object({{"hookEventName", before_tool_event},
-                                    {"permissionDecision", policy::name_of(decision.effect)},
-                                    {"permissionDecisionReason", fmt::format("{}: {}", lead, decision.reason)}});
+  const std::string_view lead =
+      decision.effect == policy::Effect::ask ? "Cofferdam asks" : "Cofferdam denied this call";
+  const Json output =
+      Json::object({{"hookEventName", before_tool_event},
+                    {"permissionDecision", policy::name_of(decision.effect)},
+                    {"permissionDecisionReason", fmt::format("{}: {}", lead, decision.reason)}});
   return Json::object({{"hookSpecificOutput", output}});
 }
 
@@ -58,8 +61,11 @@ Result<HookEvent> parse_hook_event(std::string_view text) {
 }
 
 Json answer_hook(const HookEvent& event, const Services& services, const HookOptions& options) {
-  const auto serves_it = [&](const std::string& server) { return event.call.tool.starts_with("mcp__" + server + "__"); };
-  if (!event.is_about_tool() || std::any_of(options.gateway_servers.begin(), options.gateway_servers.end(), serves_it)) {
+  const auto serves_it = [&](const std::string& server) {
+    return event.call.tool.starts_with("mcp__" + server + "__");
+  };
+  if (!event.is_about_tool() ||
+      std::any_of(options.gateway_servers.begin(), options.gateway_servers.end(), serves_it)) {
     return {};
   }
   if (event.name == before_tool_event) return answer_before_tool(event.call, services, options);

@@ -28,7 +28,8 @@ class ReplyWriter {
   Status stream(std::string_view bytes) {
     if (!may_stream_) return {};
     if (!std::exchange(streaming_, true)) {
-      TRY(responder_.begin(200, headers_.set("Content-Type", "text/event-stream").set("Cache-Control", "no-store")));
+      TRY(responder_.begin(
+          200, headers_.set("Content-Type", "text/event-stream").set("Cache-Control", "no-store")));
     }
     return responder_.write(bytes);
   }
@@ -48,7 +49,9 @@ class ReplyWriter {
   }
 
  private:
-  static std::string as_event(const Json& message) { return "event: message\ndata: " + message.dump() + "\n\n"; }
+  static std::string as_event(const Json& message) {
+    return "event: message\ndata: " + message.dump() + "\n\n";
+  }
 
   Status finish(const Json& response) {
     if (streaming_) return response.is_null() ? Status() : stream(as_event(response));
@@ -74,7 +77,8 @@ struct HttpFront::Session {
   std::uint64_t last_use = 0;
 };
 
-HttpFront::HttpFront(Checkpoint& checkpoint, Connector connect) : checkpoint_(checkpoint), connect_(std::move(connect)) {}
+HttpFront::HttpFront(Checkpoint& checkpoint, Connector connect)
+    : checkpoint_(checkpoint), connect_(std::move(connect)) {}
 
 HttpFront::~HttpFront() = default;
 
@@ -92,9 +96,8 @@ Result<HttpFront::SessionPointer> HttpFront::open_session(const std::string& id)
   const std::lock_guard one_at_a_time(opening_);
   if (SessionPointer existing = find_session(id)) return existing;
   const auto session = std::make_shared<Session>();
-  session->relay = TRY(Relay::open(checkpoint_, connect_, [&board = session->switchboard](const Json& message) {
-    board.put(message);
-  }));
+  session->relay = TRY(Relay::open(
+      checkpoint_, connect_, [&board = session->switchboard](const Json& message) { board.put(message); }));
 
   std::unique_lock lock(mutex_);
   auto old = sessions_.find(id);
@@ -114,8 +117,9 @@ Result<HttpFront::SessionPointer> HttpFront::open_session(const std::string& id)
 void HttpFront::handle(const HttpRequest& request, HttpResponder& responder) {
   const std::optional<std::string> revision = request.headers.get(revision_header);
   if (revision && !is_known_revision(*revision)) {
-    (void)responder.send(rpc_refusal(400, fmt::format("the revision `{}` is not supported; use {} or {}",
-                                                      printable(*revision, 32), handshake_revision, stateless_revision)));
+    (void)responder.send(
+        rpc_refusal(400, fmt::format("the revision `{}` is not supported; use {} or {}",
+                                     printable(*revision, 32), handshake_revision, stateless_revision)));
   } else if (request.method == "POST") {
     (void)post(request, responder);
   } else if (request.method == "GET" && request.headers.get(session_header)) {
@@ -133,7 +137,8 @@ Status HttpFront::post(const HttpRequest& request, HttpResponder& responder) {
   std::expected<RpcMessage, Json> message = parse_message(request.body, Side::client);
   if (message) {
     if (const Status mirrored = check_mirrored_headers(*message, request.headers); !mirrored) {
-      message = std::unexpected(make_error(message->id(), RpcCode::header_mismatch, mirrored.error().message));
+      message =
+          std::unexpected(make_error(message->id(), RpcCode::header_mismatch, mirrored.error().message));
     }
   }
   if (!message) {
@@ -147,7 +152,8 @@ Status HttpFront::post(const HttpRequest& request, HttpResponder& responder) {
   Result<SessionPointer> opened = find_session(id);
   if (!*opened && (greeting || id.empty())) opened = open_session(id);
   if (!opened) {
-    return responder.send(HttpResponse::json(502, make_error(message->id(), RpcCode::internal_error, opened.error().message)));
+    return responder.send(
+        HttpResponse::json(502, make_error(message->id(), RpcCode::internal_error, opened.error().message)));
   }
   const SessionPointer session = *opened;
   if (!session) return responder.send(unknown_session());
@@ -158,7 +164,8 @@ Status HttpFront::post(const HttpRequest& request, HttpResponder& responder) {
 
   const std::shared_ptr<Mailbox> mailbox = TRY(Mailbox::make());
   if (accepts_events(request)) session->switchboard.attach(mailbox, false);
-  const Pending pending = session->relay->from_client(*std::move(message), [mailbox](const Json& reply) { mailbox->put(reply); });
+  const Pending pending =
+      session->relay->from_client(*std::move(message), [mailbox](const Json& reply) { mailbox->put(reply); });
   HttpHeaders headers;
   if (greeting) headers.set(session_header, id);
   Status sent = ReplyWriter(responder, headers, accepts_events(request)).forward(*mailbox, keep_alive_period);

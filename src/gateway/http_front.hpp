@@ -13,8 +13,8 @@
 
 namespace cofferdam::gateway {
 
-/// Each `initialize` opens a session with a connection, or a server process, of its own. Requests that name no
-/// session share one. Thread-safe.
+/// Each `initialize` opens a session with a connection, or a server process, of its own. Requests that name
+/// no session share one. Thread-safe.
 class HttpFront {
  public:
   /// A further one takes the place of the one that was used longest ago.

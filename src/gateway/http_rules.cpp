@@ -14,7 +14,8 @@ constexpr std::string_view encoded_header_start = "=?base64?";
 constexpr std::string_view encoded_header_end = "?=";
 
 std::string encode_header_value(const std::string& value) {
-  const bool plain = std::all_of(value.begin(), value.end(), [](char byte) { return byte >= ' ' && byte <= '~'; });
+  const bool plain =
+      std::all_of(value.begin(), value.end(), [](char byte) { return byte >= ' ' && byte <= '~'; });
   if (plain && trim(value) == value && !value.starts_with(encoded_header_start)) return value;
   return fmt::format("{}{}{}", encoded_header_start, to_base64(value), encoded_header_end);
 }
@@ -31,7 +32,8 @@ const std::string& mirrored_name(const RpcMessage& message) {
   return message.params()[message.method() == "resources/read" ? "uri" : "name"].text();
 }
 
-Status check_mirror(const HttpHeaders& headers, std::string_view name, const std::string& value, bool required) {
+Status check_mirror(const HttpHeaders& headers, std::string_view name, const std::string& value,
+                    bool required) {
   const std::optional<std::string> sent = headers.get(name);
   if (!sent && required && !value.empty()) return bad_input("the header {} is missing", name);
   if (sent && (headers.count(name) > 1 || decode_header_value(*sent) != value)) {
@@ -67,7 +69,8 @@ HttpResponse rpc_refusal(int status, std::string_view cause) {
 
 std::optional<HttpResponse> screen_request(const HttpRequest& request, const std::string& token) {
   const HttpHeaders& headers = request.headers;
-  for (const char* name : {"Host", "Origin", "Authorization", "Content-Type", session_header, revision_header}) {
+  for (const char* name :
+       {"Host", "Origin", "Authorization", "Content-Type", session_header, revision_header}) {
     if (headers.count(name) > 1) return rpc_refusal(400, fmt::format("the header {} is repeated", name));
   }
   // A web page reaches loopback under its own name by rebinding that name.
@@ -82,7 +85,8 @@ std::optional<HttpResponse> screen_request(const HttpRequest& request, const std
     refusal.headers.set("WWW-Authenticate", "Bearer");
     return refusal;
   }
-  if (request.method == "POST" && (headers.media_type() != "application/json" || headers.get("Content-Encoding"))) {
+  if (request.method == "POST" &&
+      (headers.media_type() != "application/json" || headers.get("Content-Encoding"))) {
     return rpc_refusal(415, "the body must be application/json, and not compressed");
   }
   return std::nullopt;

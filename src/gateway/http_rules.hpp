@@ -19,8 +19,8 @@ void mirror_in_headers(const RpcMessage& message, HttpHeaders& headers);
 /// Such headers must agree with the body, and a stateless request must have them.
 Status check_mirrored_headers(const RpcMessage& message, const HttpHeaders& headers);
 
-/// Refuses a request that is not addressed to loopback, comes from a foreign web page, lacks `token`, or has a
-/// body that is not plain JSON. An empty `token` is for a listener that only one sandbox can reach.
+/// Refuses a request that is not addressed to loopback, comes from a foreign web page, lacks `token`, or has
+/// a body that is not plain JSON. An empty `token` is for a listener that only one sandbox can reach.
 std::optional<HttpResponse> screen_request(const HttpRequest& request, const std::string& token);
 
 /// A status with a JSON-RPC error as its body.

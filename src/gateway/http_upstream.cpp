@@ -40,7 +40,8 @@ class HttpUpstream final : public Upstream {
   Status send(const RpcMessage& message) override {
     // Later messages need the session that `initialize` opens, and must not overtake a notification.
     if (message.kind == RpcMessage::Kind::request && message.method() != "initialize") {
-      if (!requests_.start([this, message] { request(message); })) return fail("too many requests are under way");
+      if (!requests_.start([this, message] { request(message); }))
+        return fail("too many requests are under way");
     } else if (message.kind == RpcMessage::Kind::request) {
       request(message);
     } else {
@@ -81,28 +82,30 @@ class HttpUpstream final : public Upstream {
     bool streamed = false;
     std::string body;
     std::optional<Interrupt::Watch> watch;
-    const HttpReceiver receiver{
-        .head =
-            [&](const HttpReply& head) {
-              streamed = head.headers.media_type() == "text/event-stream";
-              const std::lock_guard lock(mutex_);
-              if (session_.empty() && head.ok()) session_ = head.headers.get(session_header).value_or("");
-              return true;
-            },
-        .data =
-            [&](std::string_view bytes) {
-              if (streamed) events.feed(bytes);
-              if (!streamed) body += bytes;
-              return body.size() <= max_message_size;
-            },
-        .socket =
-            [&](int socket) {
-              watch.reset();
-              if (socket >= 0) watch.emplace(closing_, [socket] { shutdown(socket, SHUT_RDWR); });
-            }};
+    const HttpReceiver receiver{.head =
+                                    [&](const HttpReply& head) {
+                                      streamed = head.headers.media_type() == "text/event-stream";
+                                      const std::lock_guard lock(mutex_);
+                                      if (session_.empty() && head.ok())
+                                        session_ = head.headers.get(session_header).value_or("");
+                                      return true;
+                                    },
+                                .data =
+                                    [&](std::string_view bytes) {
+                                      if (streamed) events.feed(bytes);
+                                      if (!streamed) body += bytes;
+                                      return body.size() <= max_message_size;
+                                    },
+                                .socket =
+                                    [&](int socket) {
+                                      watch.reset();
+                                      if (socket >= 0)
+                                        watch.emplace(closing_, [socket] { shutdown(socket, SHUT_RDWR); });
+                                    }};
     HttpReply reply = TRY(client_.send(call, receiver));
     if (reply.headers.media_type() == "application/json") take(body);
-    if (reply.status == 404 && call.headers.get(session_header)) listener_.closed("the server ended the session");
+    if (reply.status == 404 && call.headers.get(session_header))
+      listener_.closed("the server ended the session");
     return reply;
   }
 
@@ -120,8 +123,9 @@ class HttpUpstream final : public Upstream {
       listener_.message(text);
     });
     if (answered) return;
-    const std::string why = reply ? fmt::format("the server answered HTTP {} with no usable response", reply->status)
-                                  : reply.error().message;
+    const std::string why =
+        reply ? fmt::format("the server answered HTTP {} with no usable response", reply->status)
+              : reply.error().message;
     listener_.message(make_error(message.id(), RpcCode::internal_error, why).dump());
   }
 

@@ -32,7 +32,8 @@ class Mailbox {
   std::deque<Json> messages_;
 };
 
-/// Gives what belongs to no request to one of a session's open streams, or keeps it for the next. Thread-safe.
+/// Gives what belongs to no request to one of a session's open streams, or keeps it for the next.
+/// Thread-safe.
 class Switchboard {
  public:
   static constexpr std::size_t max_backlog = 64;

@@ -24,9 +24,9 @@ MemoryFact observation_fact(const Json& entity_name, const Json& observation) {
 }
 
 MemoryFact relation_fact(const Json& relation) {
-  return make_fact(
-      "relation", relation["from"], Json::array({relation["relationType"], relation["to"]}),
-      fmt::format("{} {} {}", relation["from"].text(), relation["relationType"].text(), relation["to"].text()));
+  return make_fact("relation", relation["from"], Json::array({relation["relationType"], relation["to"]}),
+                   fmt::format("{} {} {}", relation["from"].text(), relation["relationType"].text(),
+                               relation["to"].text()));
 }
 
 bool sift_graph(Json& graph, const FactFilter& keep) {
@@ -35,8 +35,9 @@ bool sift_graph(Json& graph, const FactFilter& keep) {
   std::erase_if(entities, [&](const Json& entity) { return !keep(entity_fact(entity)); });
   for (Json& entity : entities) {
     if (Json* observations = entity.find("observations")) {
-      std::erase_if(observations->items(),
-                    [&](const Json& observation) { return !keep(observation_fact(entity["name"], observation)); });
+      std::erase_if(observations->items(), [&](const Json& observation) {
+        return !keep(observation_fact(entity["name"], observation));
+      });
     }
   }
   std::erase_if(graph.find("relations")->items(),
@@ -73,8 +74,10 @@ std::vector<MemoryFact> facts_in(const Json& graph) {
     add_observations(entity["name"], entity["observations"]);
   }
   for (const Json& relation : graph["relations"].items()) facts.push_back(relation_fact(relation));
-  for (const Json& entry : graph["observations"].items()) add_observations(entry["entityName"], entry["contents"]);
-  for (const Json& entry : graph["results"].items()) add_observations(entry["entityName"], entry["addedObservations"]);
+  for (const Json& entry : graph["observations"].items())
+    add_observations(entry["entityName"], entry["contents"]);
+  for (const Json& entry : graph["results"].items())
+    add_observations(entry["entityName"], entry["addedObservations"]);
   return facts;
 }
 

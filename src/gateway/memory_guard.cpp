@@ -33,7 +33,8 @@ Status MemoryGuard::before(const policy::Call& call) {
 
   const std::optional<std::string> source = services_.authority.taint_source();
   if (!source || services_.memory == MemoryMode::off) return {};
-  const LabelState state = services_.memory == MemoryMode::review ? LabelState::withheld : LabelState::visible;
+  const LabelState state =
+      services_.memory == MemoryMode::review ? LabelState::withheld : LabelState::visible;
   std::unique_lock lock(mutex_);
   const Labels existing = TRY(load());
   std::vector<Label> labels;
@@ -53,7 +54,8 @@ Status MemoryGuard::before(const policy::Call& call) {
   TRY(store_.put(labels));
   lock.unlock();
   return services_.journal.record(
-      "memory.labelled", Json::object({{"store", "mcp:" + server_}, {"facts", labels.size()}, {"source", *source}}));
+      "memory.labelled",
+      Json::object({{"store", "mcp:" + server_}, {"facts", labels.size()}, {"source", *source}}));
 }
 
 // Otherwise a tainted run could hide any reviewed fact just by writing it again.
@@ -86,8 +88,8 @@ Result<std::optional<std::string>> MemoryGuard::sift(Json& result) const {
     const auto found = labels.find(fact.key);
     if (found == labels.end()) return true;
     const Label& label = found->second;
-    const bool shown =
-        label.state == LabelState::visible || (label.state == LabelState::withheld && label.run == services_.run);
+    const bool shown = label.state == LabelState::visible ||
+                       (label.state == LabelState::withheld && label.run == services_.run);
     if (shown) taint = "memory " + label.id();
     if (!shown) withheld.insert(fact.key);
     return shown;

@@ -39,14 +39,16 @@ Result<RpcMessage::Kind> kind_of_message(const Json& body) {
     return RpcMessage::Kind::response;
   }
   if (!method->is_string()) return bad_input("`method` must be a string");
-  if (!body["params"].is_object() && !body["params"].is_null()) return bad_input("`params` must be an object");
+  if (!body["params"].is_object() && !body["params"].is_null())
+    return bad_input("`params` must be an object");
   return id != nullptr ? RpcMessage::Kind::request : RpcMessage::Kind::notification;
 }
 
 Json rejection_of(const Json& body, std::string_view cause) {
   // The id of a broken response belongs to the other side's requests.
   const bool is_response = body.find("method") == nullptr && (body.find("result") || body.find("error"));
-  return make_error(is_usable_id(body["id"]) && !is_response ? body["id"] : Json(), RpcCode::invalid_request, cause);
+  return make_error(is_usable_id(body["id"]) && !is_response ? body["id"] : Json(), RpcCode::invalid_request,
+                    cause);
 }
 
 }  // namespace

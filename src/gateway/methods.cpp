@@ -57,7 +57,8 @@ Status check_parameters(const Json& params, std::initializer_list<std::string_vi
 }  // namespace
 
 bool is_known_revision(std::string_view revision) {
-  return is_among(revision, {"2024-11-05", "2025-03-26", "2025-06-18", handshake_revision, stateless_revision});
+  return is_among(revision,
+                  {"2024-11-05", "2025-03-26", "2025-06-18", handshake_revision, stateless_revision});
 }
 
 Treatment treatment_of(std::string_view method, RpcMessage::Kind kind, Side sender) {
@@ -74,8 +75,9 @@ std::string unknown_method(std::string_view method) {
 
 bool is_acceptable_tool_name(std::string_view name) {
   namespace route = policy::route_call;
-  return !name.empty() && name.size() <= max_tool_name_size && printable(name) == name && trim(name) == name &&
-         !is_judged_method(name, Side::client) && !is_judged_method(name, Side::server) &&
+  return !name.empty() && name.size() <= max_tool_name_size && printable(name) == name &&
+         trim(name) == name && !is_judged_method(name, Side::client) &&
+         !is_judged_method(name, Side::server) &&
          !is_among(name, {route::request, route::fetch, route::push, route::field, route::connect});
 }
 

@@ -18,7 +18,8 @@ Result<Pending> PendingTable::add(JudgedRequest request, Sink reply, bool own) {
   if (!closed_.empty()) return fail("{}", closed_);
   if (requests_.size() >= max_pending) {
     // A cancelled request may still be answered. Once we forget one, no id of the client's is safe to use.
-    forgot_cancelled_ |= std::erase_if(requests_, [](const auto& entry) { return entry.second->settled.load(); }) > 0;
+    forgot_cancelled_ |=
+        std::erase_if(requests_, [](const auto& entry) { return entry.second->settled.load(); }) > 0;
     if (requests_.size() >= max_pending) return fail("{} requests are waiting already", max_pending);
   }
   if (own || forgot_cancelled_ || requests_.contains(pending->key) ||

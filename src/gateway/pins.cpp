@@ -21,7 +21,8 @@ Result<PinFile> read_pin_file(const std::string& path) {
   if (!exists(path)) return PinFile{};
   const Result<Json> stored = parse_json(TRY(read_file(path)), {.max_depth = 128});
   const std::int64_t version = stored ? (*stored)["version"].to_int().value_or(0) : 0;
-  if (version > ToolPins::format_version) return bad_input("{} was written by a newer cofferdam; upgrade", path);
+  if (version > ToolPins::format_version)
+    return bad_input("{} was written by a newer cofferdam; upgrade", path);
   if (version != ToolPins::format_version || !(*stored)["pinned"].is_array()) {
     return bad_input("{} is damaged; remove it to accept that server's tools as they are now", path);
   }
@@ -80,7 +81,8 @@ bool ToolPins::knows(const std::string& server) const {
   return exists(path_of(server));
 }
 
-Result<std::set<std::string>> ToolPins::check(const std::string& server, const std::vector<Json>& tools) const {
+Result<std::set<std::string>> ToolPins::check(const std::string& server,
+                                              const std::vector<Json>& tools) const {
   TRY(make_folders(folder_));
   const Fd lock = TRY(lock_file(join_path(folder_, "lock")));
   PinFile file = TRY(read_pin_file(path_of(server)));

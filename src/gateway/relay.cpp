@@ -8,15 +8,19 @@
 namespace cofferdam::gateway {
 
 Relay::Relay(Checkpoint& checkpoint, Sink unprompted)
-    : checkpoint_(checkpoint), unprompted_(std::move(unprompted)), tools_in_doubt_(checkpoint.catalog().has_pins()) {}
+    : checkpoint_(checkpoint),
+      unprompted_(std::move(unprompted)),
+      tools_in_doubt_(checkpoint.catalog().has_pins()) {}
 
-Result<std::unique_ptr<Relay>> Relay::open(Checkpoint& checkpoint, const Connector& connect, Sink unprompted) {
+Result<std::unique_ptr<Relay>> Relay::open(Checkpoint& checkpoint, const Connector& connect,
+                                           Sink unprompted) {
   std::unique_ptr<Relay> relay(new Relay(checkpoint, std::move(unprompted)));
   Relay& self = *relay;
   // A server may speak at once, and a reply to it must wait until the connection is in place.
   const std::lock_guard lock(self.upstream_mutex_);
-  self.upstream_ = TRY(connect({.message = [&self](std::optional<std::string_view> text) { self.from_server(text); },
-                                .closed = [&self](const std::string& why) { self.close(why); }}));
+  self.upstream_ =
+      TRY(connect({.message = [&self](std::optional<std::string_view> text) { self.from_server(text); },
+                   .closed = [&self](const std::string& why) { self.close(why); }}));
   return relay;
 }
 
@@ -80,14 +84,16 @@ Pending Relay::take_request(RpcMessage message, const Sink& reply) {
     return nullptr;
   };
   const Treatment treatment = treatment_of(message.method(), message.kind, Side::client);
-  if (treatment == Treatment::refused) return reject(RpcCode::method_not_found, unknown_method(message.method()));
+  if (treatment == Treatment::refused)
+    return reject(RpcCode::method_not_found, unknown_method(message.method()));
 
   JudgedRequest request{.policy_version = checkpoint_.services().authority.version()};
   if (treatment == Treatment::judged) {
     Result<policy::Call> call = call_of(message.method(), message.params());
     if (!call) return reject(RpcCode::invalid_params, call.error().message);
     request.call = *std::move(call);
-  } else if (const auto reason = block_secrets(checkpoint_.services(), message.body, checkpoint_.server().name)) {
+  } else if (const auto reason =
+                 block_secrets(checkpoint_.services(), message.body, checkpoint_.server().name)) {
     return reject(RpcCode::denied, *reason);
   }
   request.message = std::move(message);
@@ -138,17 +144,19 @@ void Relay::cancel(const Pending& pending) {
   if (pending->settled.exchange(true)) return;
   pending->reply(Json());
   if (!pending->sent) return;
-  (void)send_to_server(
-      make_notification("notifications/cancelled", Json::object({{"requestId", pending->request.message.id()}})));
+  (void)send_to_server(make_notification("notifications/cancelled",
+                                         Json::object({{"requestId", pending->request.message.id()}})));
 }
 
 void Relay::take_notification(const RpcMessage& message) {
   if (treatment_of(message.method(), message.kind, Side::client) == Treatment::refused) {
-    return checkpoint_.note_refusal(Side::client, fmt::format("`{}` is no notification", printable(message.method(), 64)));
+    return checkpoint_.note_refusal(Side::client,
+                                    fmt::format("`{}` is no notification", printable(message.method(), 64)));
   }
   if (message.method() == "notifications/cancelled") {
     const Json& id = message.params()["requestId"];
-    for (const Pending& pending : pending_.select([&](const PendingRequest& one) { return one.client_id == id; })) {
+    for (const Pending& pending :
+         pending_.select([&](const PendingRequest& one) { return one.client_id == id; })) {
       cancel(pending);
     }
   } else if (!block_secrets(checkpoint_.services(), message.body, checkpoint_.server().name)) {
@@ -163,7 +171,8 @@ void Relay::take_client_response(const RpcMessage& message) {
   if (!awaited) return checkpoint_.note_refusal(Side::client, "a response answers no request");
   const auto reason = block_secrets(checkpoint_.services(), message.body, checkpoint_.server().name);
   (void)send_to_server(
-      reason ? RpcMessage{RpcMessage::Kind::response, make_error(message.id(), RpcCode::denied, *reason)} : message);
+      reason ? RpcMessage{RpcMessage::Kind::response, make_error(message.id(), RpcCode::denied, *reason)}
+             : message);
 }
 
 }  // namespace cofferdam::gateway

@@ -23,7 +23,8 @@ namespace cofferdam::gateway {
 class Relay {
  public:
   /// `unprompted` gets what the server says that belongs to no request.
-  static Result<std::unique_ptr<Relay>> open(Checkpoint& checkpoint, const Connector& connect, Sink unprompted);
+  static Result<std::unique_ptr<Relay>> open(Checkpoint& checkpoint, const Connector& connect,
+                                             Sink unprompted);
   ~Relay();
 
   /// For a request, `reply` gets its progress and then one response, or JSON null if it is cancelled.

@@ -22,7 +22,8 @@ void Relay::from_server(std::optional<std::string_view> text) {
   if (!text) return take_unreadable(make_oversize_error(), true);
   if (trim(*text).empty()) return;
   std::expected<RpcMessage, Json> message = parse_message(*text, Side::server);
-  if (!message) return take_unreadable(message.error(), text->contains("\"jsonrpc\"") && !text->contains("\"method\""));
+  if (!message)
+    return take_unreadable(message.error(), text->contains("\"jsonrpc\"") && !text->contains("\"method\""));
   if (message->kind == RpcMessage::Kind::response) return take_response(*std::move(message));
   if (message->kind == RpcMessage::Kind::notification) return take_server_notification(*std::move(message));
   if (!workers_.start([this, request = *std::move(message)] { take_server_request(request); })) {
@@ -34,7 +35,8 @@ void Relay::take_unreadable(const Json& rejection, bool might_be_response) {
   const std::string reason = "the server sent a malformed message: " + rejection["error"]["message"].text();
   checkpoint_.note_refusal(Side::server, reason);
   if (!rejection["id"].is_null()) {
-    (void)workers_.start([this, rejection] { (void)send_to_server({RpcMessage::Kind::response, rejection}); });
+    (void)workers_.start(
+        [this, rejection] { (void)send_to_server({RpcMessage::Kind::response, rejection}); });
   }
   if (!might_be_response) return;
   // Nobody can tell which request it answered, and that one would wait for ever. Their ids stay reserved.
@@ -49,13 +51,15 @@ void Relay::take_unreadable(const Json& rejection, bool might_be_response) {
 void Relay::deliver(PendingRequest& pending, Json response) {
   if (pending.settled.exchange(true)) return;
   response.set("id", pending.client_id);
-  if (!pending.own) note_seen(response, pending.judged() ? pending.request.call.tool : pending.request.message.method());
+  if (!pending.own)
+    note_seen(response, pending.judged() ? pending.request.call.tool : pending.request.message.method());
   pending.reply(response);
 }
 
 void Relay::note_seen(const Json& message, std::string_view subject) {
   if (!watches_secrets(checkpoint_.services())) return;
-  note_secrets_seen(checkpoint_.services(), message.dump(), fmt::format("{} of {}", subject, checkpoint_.server().name));
+  note_secrets_seen(checkpoint_.services(), message.dump(),
+                    fmt::format("{} of {}", subject, checkpoint_.server().name));
 }
 
 void Relay::take_response(RpcMessage message) {
@@ -108,7 +112,8 @@ void Relay::take_server_request(const RpcMessage& message) {
   Status admitted = checkpoint_.admit_from_server(message.method(), message.params());
   if (admitted) {
     const std::lock_guard lock(mutex_);
-    if (server_requests_.size() >= PendingTable::max_pending) admitted = refuse("too many requests are waiting");
+    if (server_requests_.size() >= PendingTable::max_pending)
+      admitted = refuse("too many requests are waiting");
     if (admitted) server_requests_.insert(id_key(message.id()));
   }
   if (admitted) {
@@ -118,8 +123,9 @@ void Relay::take_server_request(const RpcMessage& message) {
   const bool unknown = treatment_of(message.method(), message.kind, Side::server) == Treatment::refused;
   if (unknown) checkpoint_.note_refusal(Side::server, admitted.error().message);
   (void)send_to_server({RpcMessage::Kind::response,
-                        unknown ? make_error(message.id(), RpcCode::method_not_found, admitted.error().message)
-                                : make_denial(message.id(), message.method(), admitted.error().message)});
+                        unknown
+                            ? make_error(message.id(), RpcCode::method_not_found, admitted.error().message)
+                            : make_denial(message.id(), message.method(), admitted.error().message)});
 }
 
 void Relay::take_server_notification(RpcMessage message) {
@@ -133,17 +139,21 @@ void Relay::take_server_notification(RpcMessage message) {
   const Json subscription = message.params()["_meta"][subscription_key];
   const std::vector<Pending> related = pending_.select([&](const PendingRequest& one) {
     const RpcMessage& request = one.request.message;
-    return (!token.is_null() && request.params()["_meta"]["progressToken"] == token) || request.id() == subscription;
+    return (!token.is_null() && request.params()["_meta"]["progressToken"] == token) ||
+           request.id() == subscription;
   });
   if (related.empty()) return unprompted_(message.body);
-  if (!subscription.is_null()) message.body.find("params")->find("_meta")->set(subscription_key, related[0]->client_id);
+  if (!subscription.is_null())
+    message.body.find("params")->find("_meta")->set(subscription_key, related[0]->client_id);
   related[0]->reply(message.body);
 }
 
 void Relay::announce_tools_changed() {
   if (!client_listed_) return;
   if (shook_hands_) unprompted_(make_notification(tools_changed_method).body);
-  const auto listens = [](const PendingRequest& one) { return one.request.message.method() == "subscriptions/listen"; };
+  const auto listens = [](const PendingRequest& one) {
+    return one.request.message.method() == "subscriptions/listen";
+  };
   for (const Pending& pending : pending_.select(listens)) {
     const Json meta = Json::object({{subscription_key, pending->client_id}});
     pending->reply(make_notification(tools_changed_method, Json::object({{"_meta", meta}})).body);

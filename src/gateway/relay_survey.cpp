@@ -1,5 +1,5 @@
-// The gateway's own listing of a server's tools. A client need not list before it calls, so we do: to notice a
-// changed tool, and to have the tools that the planner and the ready policy start from.
+// The gateway's own listing of a server's tools. A client need not list before it calls, so we do: to notice
+// a changed tool, and to have the tools that the planner and the ready policy start from.
 #include <future>
 
 #include "base/environment.hpp"
@@ -29,7 +29,8 @@ Result<Json> Relay::ask_server(std::string_view method, Json params) {
   const auto promise = std::make_shared<std::promise<Json>>();
   std::future<Json> response = promise->get_future();
   const Sink keep = [promise](const Json& message) { promise->set_value(message); };
-  const Pending pending = TRY(pending_.add({.message = make_request(0, method, std::move(params))}, keep, true));
+  const Pending pending =
+      TRY(pending_.add({.message = make_request(0, method, std::move(params))}, keep, true));
   forward(pending);
   if (response.wait_for(survey_timeout) != std::future_status::ready) {
     pending_.remove(pending);
@@ -55,9 +56,9 @@ Status Relay::survey(const Json& meta) {
 
 Status Relay::survey_alone() {
   const Json client = Json::object({{"name", "cofferdam"}, {"version", version()}});
-  const Json greeting = TRY(ask_server(
-      "initialize",
-      Json::object({{"protocolVersion", handshake_revision}, {"capabilities", Json::object()}, {"clientInfo", client}})));
+  const Json greeting = TRY(ask_server("initialize", Json::object({{"protocolVersion", handshake_revision},
+                                                                   {"capabilities", Json::object()},
+                                                                   {"clientInfo", client}})));
   if (greeting.find("result") != nullptr) {
     TRY(send_to_server(make_notification("notifications/initialized")));
     return survey(Json());
@@ -71,7 +72,8 @@ Status Relay::survey_alone() {
 bool Relay::needs_survey(const PendingRequest& pending) const {
   const std::string& method = pending.request.message.method();
   if (method == "tools/call" && tools_in_doubt_) return true;
-  return (pending.judged() || method == "tools/list") && !surveyed_ && checkpoint_.services().authority.needs_tools();
+  return (pending.judged() || method == "tools/list") && !surveyed_ &&
+         checkpoint_.services().authority.needs_tools();
 }
 
 void Relay::survey_then_continue(const Pending& pending) {

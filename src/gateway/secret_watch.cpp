@@ -40,15 +40,18 @@ void note_secrets_seen(const Services& services, std::string_view text, const st
   }
 }
 
-std::optional<std::string> block_secrets(const Services& services, const Json& message, const std::string& server) {
+std::optional<std::string> block_secrets(const Services& services, const Json& message,
+                                         const std::string& server) {
   if (!watches_secrets(services)) return std::nullopt;
   const Sightings found = sightings_in(services, message.dump());
   for (const auto& sighting : found) {
     (void)services.journal.record(
-        "secret.sent", event_about(sighting).set("host", "mcp:" + server).set("blocked", true).set("approved", false));
+        "secret.sent",
+        event_about(sighting).set("host", "mcp:" + server).set("blocked", true).set("approved", false));
   }
   if (found.empty()) return std::nullopt;
-  return fmt::format("it holds the secret `{}`, which may not be sent to a tool; leave it out", found.begin()->second);
+  return fmt::format("it holds the secret `{}`, which may not be sent to a tool; leave it out",
+                     found.begin()->second);
 }
 
 Status note_secrets_stored(const Services& services, std::string_view text, const std::string& store) {
@@ -57,9 +60,11 @@ Status note_secrets_stored(const Services& services, std::string_view text, cons
     found.emplace(detection.finding.fingerprint, detection.finding.kind);
   }
   for (const auto& sighting : found) {
-    TRY(services.journal.record("secret.stored", event_about(sighting).set("store", "memory").set("name", store)));
-    services.journal.tell(fmt::format("the secret `{}` entered the memory of {}. Rotate it: deleting the text is not enough",
-                                      sighting.second, store));
+    TRY(services.journal.record("secret.stored",
+                                event_about(sighting).set("store", "memory").set("name", store)));
+    services.journal.tell(
+        fmt::format("the secret `{}` entered the memory of {}. Rotate it: deleting the text is not enough",
+                    sighting.second, store));
   }
   return {};
 }

@@ -17,7 +17,8 @@ constexpr Millis drain_step{1000};
 
 }  // namespace
 
-Result<std::unique_ptr<StdioFront>> StdioFront::open(Checkpoint& checkpoint, const Connector& connect, int output) {
+Result<std::unique_ptr<StdioFront>> StdioFront::open(Checkpoint& checkpoint, const Connector& connect,
+                                                     int output) {
   std::unique_ptr<StdioFront> front(new StdioFront(checkpoint, output));
   front->relay_ = TRY(Relay::open(checkpoint, connect, front->sink_));
   return front;
@@ -51,7 +52,8 @@ Status StdioFront::serve(int input, int stop) {
   std::string buffer(std::size_t{64} << 10, '\0');
   for (;;) {
     std::array<pollfd, 3> ready = {{{input, POLLIN, 0}, {stop, POLLIN, 0}, {closed.read.get(), POLLIN, 0}}};
-    if (poll(ready.data(), ready.size(), -1) < 0 && errno != EINTR) return fail_errno("cannot wait for the client");
+    if (poll(ready.data(), ready.size(), -1) < 0 && errno != EINTR)
+      return fail_errno("cannot wait for the client");
     if (ready[1].revents != 0) return {};
     if (ready[0].revents != 0) {
       const ssize_t count = read(input, buffer.data(), buffer.size());
@@ -95,7 +97,8 @@ Status bridge(const Connector& connect, int input, int output) {
     const std::lock_guard lock(writing);
     if (message) (void)write_all(output, message->body.dump() + "\n");
   };
-  const std::unique_ptr<Upstream> upstream = TRY(connect({.message = pass_on, .closed = [](const std::string&) {}}));
+  const std::unique_ptr<Upstream> upstream =
+      TRY(connect({.message = pass_on, .closed = [](const std::string&) {}}));
   LineReader lines(input, max_message_size);
   for (;;) {
     const Result<std::optional<std::string>> line = lines.next();

@@ -14,7 +14,8 @@ namespace cofferdam::gateway {
 class StdioFront {
  public:
   /// Starts the server. `output` is borrowed.
-  static Result<std::unique_ptr<StdioFront>> open(Checkpoint& checkpoint, const Connector& connect, int output);
+  static Result<std::unique_ptr<StdioFront>> open(Checkpoint& checkpoint, const Connector& connect,
+                                                  int output);
 
   /// Relays until `stop` is readable, or until `input` has ended and the server has answered. It is an error
   /// if the server goes first.

@@ -12,8 +12,12 @@ namespace {
 class ContextJournal final : public authority::Journal {
  public:
   explicit ContextJournal(Context& context) : context_(context) {}
-  Status record(std::string kind, Json fields) override { return context_.record(std::move(kind), std::move(fields)); }
-  void record_later(std::string kind, Json fields) override { context_.record_later(std::move(kind), std::move(fields)); }
+  Status record(std::string kind, Json fields) override {
+    return context_.record(std::move(kind), std::move(fields));
+  }
+  void record_later(std::string kind, Json fields) override {
+    context_.record_later(std::move(kind), std::move(fields));
+  }
   void tell(std::string_view text) override { context_.tell(text); }
 
  private:
@@ -33,7 +37,8 @@ class LiveAuthority final : public AuthorityPart {
     if (request.intent == Intent::check) section.planner.reset();
     authority::Options options = TRY(config::authority_options(section, request.task, context_.host()));
     options.tainted = !request.directory.empty() && !request.config.workspace->trusted;
-    if (!options.approvals.approver && request.interactive) options.approvals.approver = authority::Approver::person;
+    if (!options.approvals.approver && request.interactive)
+      options.approvals.approver = authority::Approver::person;
     authority_.emplace(std::move(options), journal_);
     if (early_taint_) authority_->note_taint(*early_taint_);
     return {};

@@ -4,7 +4,8 @@
 
 namespace cofferdam::run {
 
-LedgerJournal::LedgerJournal(const Environment& host, std::string run, std::function<void(const Error&)> on_failure)
+LedgerJournal::LedgerJournal(const Environment& host, std::string run,
+                             std::function<void(const Error&)> on_failure)
     : run_(std::move(run)), directory_(host.directory), recorder_(host.state, std::move(on_failure)) {}
 
 void LedgerJournal::record_start(std::string_view intent, const std::string& subject, bool tainted) {

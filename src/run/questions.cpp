@@ -18,7 +18,8 @@ Status answer_about_tool(const Environment& host, const Json& question, bool app
   TRY(gateway::ToolPins(host.state).answer(question, approved));
   if (!approved) return {};
   // A gateway that misses this still finds the new pin at the next listing or call.
-  for (const std::string& run : live_runs(host)) (void)send_control(host, run, Json::object({{"verb", "tools.changed"}}));
+  for (const std::string& run : live_runs(host))
+    (void)send_control(host, run, Json::object({{"verb", "tools.changed"}}));
   return {};
 }
 
@@ -43,8 +44,10 @@ Result<std::vector<Json>> open_questions(const Environment& host) {
 
 Status answer_question(const Environment& host, const Json& question, bool approved) {
   if (question["type"].text() == "tool") return answer_about_tool(host, question, approved);
-  TRY(send_control(host, question["run"].text(),
-                   Json::object({{"verb", "approve"}, {"id", question["id"]}, {"approved", approved}, {"by", user_name()}})));
+  TRY(send_control(
+      host, question["run"].text(),
+      Json::object(
+          {{"verb", "approve"}, {"id", question["id"]}, {"approved", approved}, {"by", user_name()}})));
   return {};
 }
 

@@ -28,15 +28,19 @@ Result<Json> describe_route_change(const Routes& before, const Routes& after) {
   const policy::Policy new_rules = TRY(policy::Policy::parse(policy::lower_routes(after)));
   Json change = authority::describe_change(old_rules, new_rules);
   if (authority::is_narrowing(change) && !policy::keeps_settings(before, after)) {
-    change.set("verdict", "unknown").set("doubt", "a route's settings change, such as its limits or its `auth`");
+    change.set("verdict", "unknown")
+        .set("doubt", "a route's settings change, such as its limits or its `auth`");
   }
   // People wrote routes, not the rules that these are lowered to.
-  return change.set("type", "routes").set("added", routes_only_in(after, before)).set("removed", routes_only_in(before, after));
+  return change.set("type", "routes")
+      .set("added", routes_only_in(after, before))
+      .set("removed", routes_only_in(before, after));
 }
 
 }  // namespace
 
-Status RouteUpdates::try_routes(const Json& request, authority::Approvals& approvals, authority::Update& update) {
+Status RouteUpdates::try_routes(const Json& request, authority::Approvals& approvals,
+                                authority::Update& update) {
   const authority::Proposal proposal = authority::read_proposal(request);
   NetworkPart& network = context_.part<NetworkPart>();
   std::unique_lock lock(mutex_);
@@ -47,7 +51,8 @@ Status RouteUpdates::try_routes(const Json& request, authority::Approvals& appro
   Routes after = TRY(policy::parse_routes(request["route"]));
   for (const policy::Route& route : after) {
     if (route.secret.empty() || context_.config().secrets->find(route.secret)) continue;
-    return bad_input("this run has no secret `{}`, and a live run cannot gain one", printable(route.secret, 80));
+    return bad_input("this run has no secret `{}`, and a live run cannot gain one",
+                     printable(route.secret, 80));
   }
   if (request["add"].is_true()) after.insert(after.begin(), before.begin(), before.end());
   update.question = TRY(describe_route_change(before, after));
@@ -62,7 +67,8 @@ Status RouteUpdates::try_routes(const Json& request, authority::Approvals& appro
   }
 
   lock.lock();
-  if (!current || version_ != replaces) return refuse("the routes changed meanwhile; propose the update again");
+  if (!current || version_ != replaces)
+    return refuse("the routes changed meanwhile; propose the update again");
   Json fields = Json::object({{"version", replaces + 1},
                               {"verdict", update.question["verdict"]},
                               {"approved_by", answer.by},

@@ -32,9 +32,11 @@ struct GatewayOptions {
 };
 
 /// Serves on our standard streams until the client ends, or on `listen` until a signal comes.
-Status serve_gateway(const StandaloneOptions& options, const GatewayOptions& gateway, const Environment& host);
+Status serve_gateway(const StandaloneOptions& options, const GatewayOptions& gateway,
+                     const Environment& host);
 
 /// Answers one hook event; see gateway/hook.hpp. Use counts and taint last for the harness's session.
-Result<Json> answer_hook_here(std::string_view input, const StandaloneOptions& options, const Environment& host);
+Result<Json> answer_hook_here(std::string_view input, const StandaloneOptions& options,
+                              const Environment& host);
 
 }  // namespace cofferdam::run

@@ -45,7 +45,8 @@ Result<std::string> load_gateway_token(const std::string& path) {
 
 gateway::Connector connector_for(const GatewayOptions& options, const Environment& host) {
   if (options.url.empty()) {
-    return gateway::stdio_connector(gateway::host_server({.command = options.command, .variables = host.variables}));
+    return gateway::stdio_connector(
+        gateway::host_server({.command = options.command, .variables = host.variables}));
   }
   HttpHeaders headers;
   if (!options.bearer_token.empty()) headers.set("Authorization", "Bearer " + options.bearer_token);
@@ -54,7 +55,8 @@ gateway::Connector connector_for(const GatewayOptions& options, const Environmen
 
 // The rest of a command line or URL may hold a credential, so it is known only by its digest.
 Result<gateway::ServerProfile> profile_for(const StandaloneOptions& options, const GatewayOptions& server) {
-  const std::string label = server.url.empty() ? file_name(server.command.front()) : TRY(Url::parse(server.url)).authority();
+  const std::string label =
+      server.url.empty() ? file_name(server.command.front()) : TRY(Url::parse(server.url)).authority();
   const std::string digest = sha256_hex(shell_quote(server.command) + server.url).substr(0, 16);
   const std::string name = printable(server.name.empty() ? label : server.name);
   return gateway::ServerProfile{.name = name,
@@ -64,12 +66,14 @@ Result<gateway::ServerProfile> profile_for(const StandaloneOptions& options, con
 
 class StandaloneGateway {
  public:
-  StandaloneGateway(gateway::Checkpoint& checkpoint, gateway::Connector connect, const Environment& host, int stop)
+  StandaloneGateway(gateway::Checkpoint& checkpoint, gateway::Connector connect, const Environment& host,
+                    int stop)
       : checkpoint_(checkpoint), connect_(std::move(connect)), host_(host), stop_(stop) {}
 
   Status serve_stdio() {
     const auto front = TRY(gateway::StdioFront::open(checkpoint_, connect_, STDOUT_FILENO));
-    return under_control([&] { front->announce_tools_changed(); }, [&] { return front->serve(STDIN_FILENO, stop_); });
+    return under_control([&] { front->announce_tools_changed(); },
+                         [&] { return front->serve(STDIN_FILENO, stop_); });
   }
 
   Status serve_http(const HostPort& address, const std::string& token_file) {
@@ -81,10 +85,12 @@ class StandaloneGateway {
       if (request.path() == "/mcp") return front.handle(request, responder);
       (void)responder.send(gateway::rpc_refusal(404, "the server is at /mcp"));
     };
-    const auto screen = [&token](const HttpRequest& request) { return gateway::screen_request(request, token); };
+    const auto screen = [&token](const HttpRequest& request) {
+      return gateway::screen_request(request, token);
+    };
     const auto serve = [&]() -> Status {
-      const HttpServer server =
-          TRY(HttpServer::start(std::move(listener), handle, {.max_body = gateway::max_message_size, .screen = screen}));
+      const HttpServer server = TRY(HttpServer::start(
+          std::move(listener), handle, {.max_body = gateway::max_message_size, .screen = screen}));
       notice(fmt::format("clients must send the token in {} as `Authorization: Bearer TOKEN`", token_file));
       print_line(url);
       wait_readable(stop_, std::nullopt);
@@ -103,8 +109,10 @@ class StandaloneGateway {
       if (auto answered = authority::answer_control(services.authority, request)) return *std::move(answered);
       const std::string& verb = request["verb"].text();
       if (verb == "tools.changed") announce();
-      if (verb == "tools.changed" || verb == "status") return Json::object({{"run", services.run}, {"intent", "mcp"}});
-      return bad_input("run {} is a gateway with no sandbox, and cannot take `{}`", services.run, printable(verb, 64));
+      if (verb == "tools.changed" || verb == "status")
+        return Json::object({{"run", services.run}, {"intent", "mcp"}});
+      return bad_input("run {} is a gateway with no sandbox, and cannot take `{}`", services.run,
+                       printable(verb, 64));
     };
     const auto control = TRY(ControlServer::open(host_, services.run, answer));
     Status served = serve();
@@ -120,7 +128,8 @@ class StandaloneGateway {
 
 }  // namespace
 
-Status serve_gateway(const StandaloneOptions& options, const GatewayOptions& gateway, const Environment& host) {
+Status serve_gateway(const StandaloneOptions& options, const GatewayOptions& gateway,
+                     const Environment& host) {
   if (gateway.listen && !is_loopback_host(gateway.listen->host)) {
     return bad_input("the gateway listens on loopback only; try --listen 127.0.0.1:{}", gateway.listen->port);
   }
@@ -135,14 +144,19 @@ Status serve_gateway(const StandaloneOptions& options, const GatewayOptions& gat
   journal.record_start("mcp", profile.name, wanted.tainted);
   authority::Authority authority(std::move(wanted), journal);
   authority.begin();
-  gateway::Checkpoint checkpoint(
-      {.authority = authority, .journal = journal, .run = journal.run(), .account = {host.state}, .memory = options.memory},
-      profile);
+  gateway::Checkpoint checkpoint({.authority = authority,
+                                  .journal = journal,
+                                  .run = journal.run(),
+                                  .account = {host.state},
+                                  .memory = options.memory},
+                                 profile);
 
   StandaloneGateway served(checkpoint, connector_for(gateway, host), host, stop.get());
-  const std::string token_file = gateway.token_file.empty() ? join_path(host.state, "mcp-token") : gateway.token_file;
+  const std::string token_file =
+      gateway.token_file.empty() ? join_path(host.state, "mcp-token") : gateway.token_file;
   Status outcome = gateway.listen ? served.serve_http(*gateway.listen, token_file) : served.serve_stdio();
-  journal.record_later("run.end", Json::object({{"exit_code", outcome ? 0 : static_cast<int>(outcome.error().fault)}}));
+  journal.record_later("run.end",
+                       Json::object({{"exit_code", outcome ? 0 : static_cast<int>(outcome.error().fault)}}));
   TRY(journal.close());
   return outcome;
 }

@@ -35,7 +35,8 @@ void prune_hook_sessions(const std::string& folder) {
 }
 
 Result<authority::Options> hook_authority_options(const StandaloneOptions& options) {
-  authority::Options wanted{.policy = options.tools.policy, .task = options.task, .tainted = !options.trusted_workspace};
+  authority::Options wanted{
+      .policy = options.tools.policy, .task = options.task, .tainted = !options.trusted_workspace};
   if (options.tools.ready_provenance) {
     const Json ready = policy::provenance_policy(gateway::claude_code_tools());
     wanted.policy = TRY(wanted.policy.with_rules_of(TRY(policy::Policy::parse(ready))));
@@ -45,7 +46,8 @@ Result<authority::Options> hook_authority_options(const StandaloneOptions& optio
 
 }  // namespace
 
-Result<Json> answer_hook_here(std::string_view input, const StandaloneOptions& options, const Environment& host) {
+Result<Json> answer_hook_here(std::string_view input, const StandaloneOptions& options,
+                              const Environment& host) {
   const gateway::HookEvent event = TRY(gateway::parse_hook_event(input));
   if (!event.is_about_tool()) return Json();
   const gateway::HookOptions hook{.trusted = TRY(authority::ToolSet::of(options.tools.trusted))};
@@ -69,7 +71,8 @@ Result<Json> answer_hook_here(std::string_view input, const StandaloneOptions& o
   }
 
   Json answer = gateway::answer_hook(event, {.authority = authority, .journal = journal, .run = run}, hook);
-  const Json updated = Json::object({{"version", hook_session_version}, {"run", run}, {"history", authority.history()}});
+  const Json updated =
+      Json::object({{"version", hook_session_version}, {"run", run}, {"history", authority.history()}});
   if (updated != session) TRY(write_file(path, updated.dump() + "\n"));
   TRY(journal.close());
   return answer;

@@ -34,17 +34,19 @@ class SandboxedServer final : public gateway::ServerProcess {
 };
 
 // Its standard error would garble the agent's terminal, so only the end of it is kept, to explain an exit.
-Result<std::string> watch_tool_server(Session& session, const std::vector<std::string>& words, Fd input, Fd output,
-                                      const Channel& gateway) {
+Result<std::string> watch_tool_server(Session& session, const std::vector<std::string>& words, Fd input,
+                                      Fd output, const Channel& gateway) {
   Pipe errors = TRY(make_pipe());
-  sandbox::Process process = TRY(session.start({.words = words, .stdio = {input.get(), output.get(), errors.write.get()}}));
+  sandbox::Process process =
+      TRY(session.start({.words = words, .stdio = {input.get(), output.get(), errors.write.get()}}));
   input.reset();
   output.reset();
   errors.write.reset();
 
   std::string last_words;
   for (;;) {
-    std::array<pollfd, 3> ready = {{{gateway.fd(), POLLIN, 0}, {errors.read.get(), POLLIN, 0}, {process.fd(), POLLIN, 0}}};
+    std::array<pollfd, 3> ready = {
+        {{gateway.fd(), POLLIN, 0}, {errors.read.get(), POLLIN, 0}, {process.fd(), POLLIN, 0}}};
     poll(ready.data(), ready.size(), -1);
     if (ready[0].revents != 0) {
       process.signal(SIGKILL);
@@ -56,7 +58,8 @@ Result<std::string> watch_tool_server(Session& session, const std::vector<std::s
       session.observe_output("stderr", bytes);
       last_words += bytes;
       last_words.erase(0, last_words.size() - std::min(last_words.size(), kept_error_output));
-    } else if (const std::optional<ExitStatus> status = ready[2].revents != 0 ? process.next() : std::nullopt) {
+    } else if (const std::optional<ExitStatus> status =
+                   ready[2].revents != 0 ? process.next() : std::nullopt) {
       return status->describe() + (last_words.empty() ? "" : ": " + printable(trim(last_words)));
     }
   }
@@ -87,8 +90,9 @@ int serve_server_starts(Session& session, const Channel& supervisor, gateway::Wo
     const auto ends = std::make_shared<std::vector<Fd>>(std::move(start->descriptors));
     (void)servers.start([&session, ends] {
       const Channel gateway(std::move((*ends)[2]));
-      const Result<std::string> end = watch_tool_server(session, session.context().request().command,
-                                                        std::move((*ends)[0]), std::move((*ends)[1]), gateway);
+      const Result<std::string> end =
+          watch_tool_server(session, session.context().request().command, std::move((*ends)[0]),
+                            std::move((*ends)[1]), gateway);
       (void)gateway.send(end ? *end : "could not be started: " + end.error().message);
     });
   }
@@ -96,7 +100,8 @@ int serve_server_starts(Session& session, const Channel& supervisor, gateway::Wo
 
 }  // namespace
 
-Result<std::unique_ptr<ToolSandbox>> ToolSandbox::launch(const config::ToolServer& server, const Context& parent) {
+Result<std::unique_ptr<ToolSandbox>> ToolSandbox::launch(const config::ToolServer& server,
+                                                         const Context& parent) {
   std::vector<std::string> command = server.command;
   if (command.empty()) command = {TRY(real_path(own_program)), "mcp-bridge", server.url};
   std::pair<Channel, Channel> channels = TRY(Channel::make_pair());
@@ -126,7 +131,8 @@ gateway::ServerStarter ToolSandbox::starter() {
   return [this](int input, int output) -> Result<std::unique_ptr<gateway::ServerProcess>> {
     std::pair<Channel, Channel> channels = TRY(Channel::make_pair());
     const std::lock_guard lock(mutex_);
-    if (!channel_.send("start", {input, output, channels.second.fd()})) return fail("the server's sandbox has ended");
+    if (!channel_.send("start", {input, output, channels.second.fd()}))
+      return fail("the server's sandbox has ended");
     return std::make_unique<SandboxedServer>(std::move(channels.first));
   };
 }

@@ -43,7 +43,8 @@ class ToolsPart final : public Part {
     const Millis patience = section_.approvals.timeout + gateway_call_allowance;
     for (const config::ToolServer& server : section_.servers) hook_.gateway_servers.push_back(server.name);
     if (!section_.servers.empty()) {
-      for (auto& file : gateway::mcp_settings(base + "/mcp", hook_.gateway_servers, patience)) spec.files.push_back(file);
+      for (auto& file : gateway::mcp_settings(base + "/mcp", hook_.gateway_servers, patience))
+        spec.files.push_back(file);
       spec.variables["COFFERDAM_MCP_URL"] = base + "/mcp";
       spec.variables["COFFERDAM_MCP_CONFIG"] = gateway::mcp_settings_path;
     }
@@ -70,7 +71,8 @@ class ToolsPart final : public Part {
     for (const ServedTools& server : servers_) {
       const Result<std::string> run = server.sandbox->await_gate();
       report.add("mcp." + server.name, run ? gate::Outcome::pass : gate::Outcome::fail,
-                 run ? "its own sandbox passed the gate, as run " + *run : "its own sandbox did not pass: " + run.error().message);
+                 run ? "its own sandbox passed the gate, as run " + *run
+                     : "its own sandbox did not pass: " + run.error().message);
     }
     return {};
   }
@@ -78,19 +80,23 @@ class ToolsPart final : public Part {
   Status begin() override {
     if (!wanted()) return {};
     AuthorityPart& live = context_.part<AuthorityPart>();
-    services_.emplace(gateway::Services{.authority = live.authority(),
-                                        .journal = live.journal(),
-                                        .run = context_.id(),
-                                        .account = {context_.host().state, context_.request().owner},
-                                        .memory = context_.config().workspace->memory.mode,
-                                        .matcher = [this] { return context_.part<SecretsPart>().matcher(); }});
-    for (std::size_t index = 0; index < servers_.size(); ++index) TRY(connect(section_.servers[index], servers_[index]));
-    if (section_.claude_code_hook && live.authority().needs_tools()) live.authority().offer_tools(gateway::claude_code_tools());
+    services_.emplace(
+        gateway::Services{.authority = live.authority(),
+                          .journal = live.journal(),
+                          .run = context_.id(),
+                          .account = {context_.host().state, context_.request().owner},
+                          .memory = context_.config().workspace->memory.mode,
+                          .matcher = [this] { return context_.part<SecretsPart>().matcher(); }});
+    for (std::size_t index = 0; index < servers_.size(); ++index)
+      TRY(connect(section_.servers[index], servers_[index]));
+    if (section_.claude_code_hook && live.authority().needs_tools())
+      live.authority().offer_tools(gateway::claude_code_tools());
     live.authority().prepare();
 
     // Only this sandbox can reach the listener, so there is nobody to tell apart with a token.
     HttpServer started = TRY(HttpServer::start(
-        std::move(listener_), [this](const HttpRequest& request, HttpResponder& responder) { handle(request, responder); },
+        std::move(listener_),
+        [this](const HttpRequest& request, HttpResponder& responder) { handle(request, responder); },
         {.max_body = gateway::max_message_size,
          .screen = [](const HttpRequest& request) { return gateway::screen_request(request, ""); }}));
     const std::lock_guard lock(mutex_);
@@ -119,17 +125,20 @@ class ToolsPart final : public Part {
   [[nodiscard]] bool wanted() const { return !section_.servers.empty() || section_.claude_code_hook; }
 
   Status connect(const config::ToolServer& server, ServedTools& served) {
-    const gateway::ServerProfile profile{.name = server.name,
-                                         .identity = fmt::format("{} in {}", server.name, context_.config().folder),
-                                         .prefix = server.prefix,
-                                         .trusted = TRY(authority::ToolSet::of(server.trusted))};
+    const gateway::ServerProfile profile{
+        .name = server.name,
+        .identity = fmt::format("{} in {}", server.name, context_.config().folder),
+        .prefix = server.prefix,
+        .trusted = TRY(authority::ToolSet::of(server.trusted))};
     const gateway::Connector connector = gateway::stdio_connector(served.sandbox->starter());
     served.checkpoint = std::make_unique<gateway::Checkpoint>(*services_, profile);
     served.front = std::make_unique<gateway::HttpFront>(*served.checkpoint, connector);
     if (!services_->authority.needs_tools()) return {};
     // Now, before the agent runs: nothing that it reads can reach the first policy.
-    const Status surveyed = TRY(gateway::Relay::open(*served.checkpoint, connector, [](const Json&) {}))->survey_alone();
-    if (!surveyed) return Failure(surveyed.error().within(fmt::format("cannot list the tools of [mcp.{}]", server.name)));
+    const Status surveyed =
+        TRY(gateway::Relay::open(*served.checkpoint, connector, [](const Json&) {}))->survey_alone();
+    if (!surveyed)
+      return Failure(surveyed.error().within(fmt::format("cannot list the tools of [mcp.{}]", server.name)));
     return {};
   }
 
@@ -144,7 +153,8 @@ class ToolsPart final : public Part {
       if (request.path() == "/mcp/" + server.name) return server.front->handle(request, responder);
     }
     if (!section_.claude_code_hook || request.path() != "/hook" || request.method != "POST") {
-      (void)responder.send(gateway::rpc_refusal(404, fmt::format("no server is here; {} lists them", gateway::mcp_settings_path)));
+      (void)responder.send(gateway::rpc_refusal(
+          404, fmt::format("no server is here; {} lists them", gateway::mcp_settings_path)));
       return;
     }
     const Result<gateway::HookEvent> event = gateway::parse_hook_event(request.body);

@@ -9,7 +9,8 @@ namespace {
 
 void show_question(const Json& question) {
   std::vector<std::string> lines = authority::describe_question(question);
-  const std::string place = question["run"].is_string() ? "run " + question["run"].text() : question["server"].text();
+  const std::string place =
+      question["run"].is_string() ? "run " + question["run"].text() : question["server"].text();
   lines.front() = fmt::format("{}  {} ({})", question["id"].text(), lines.front(), printable(place));
   print_line(join(lines, "\n"));
 }
@@ -33,7 +34,8 @@ Result<int> go_through_questions(const std::vector<Json>& questions, const Envir
     const Status given = give_answer(host, question, confirm("Approve this?"), false);
     if (!given) notice(given.error().message);
   }
-  if (!questions.empty() && !as_json && !can_ask()) notice("answer with `cofferdam approve ID`, or add --deny");
+  if (!questions.empty() && !as_json && !can_ask())
+    notice("answer with `cofferdam approve ID`, or add --deny");
   return exit_yes;
 }
 
@@ -43,17 +45,20 @@ Result<int> approve(const Arguments& arguments, const Environment& host) {
   const std::optional<std::string> id = arguments.get("ID");
   if (arguments.has("--deny") && arguments.has("--yes")) return bad_input("give --yes or --deny, not both");
   if (!id) {
-    if (arguments.has("--deny") || arguments.has("--yes")) return bad_input("name the question: `cofferdam approve` lists them");
+    if (arguments.has("--deny") || arguments.has("--yes"))
+      return bad_input("name the question: `cofferdam approve` lists them");
     return go_through_questions(questions, host, as_json);
   }
   for (const Json& question : questions) {
     if (question["id"].text() != *id) continue;
     if (!as_json) show_question(question);
     const bool unprompted = arguments.has("--yes") || as_json || !can_ask();
-    TRY(give_answer(host, question, !arguments.has("--deny") && (unprompted || confirm("Approve this?")), as_json));
+    TRY(give_answer(host, question, !arguments.has("--deny") && (unprompted || confirm("Approve this?")),
+                    as_json));
     return exit_yes;
   }
-  return bad_input("no question `{}` is waiting; `cofferdam approve` lists those that are", printable(*id, 64));
+  return bad_input("no question `{}` is waiting; `cofferdam approve` lists those that are",
+                   printable(*id, 64));
 }
 
 }  // namespace

@@ -23,11 +23,13 @@ constexpr Millis run_hook_patience = std::chrono::hours(24 * 7);
 
 void block_on_every_signal() {
   const auto block = [](int) {
-    constexpr std::string_view text = "cofferdam: the hook was interrupted or ran out of time, so the call is blocked\n";
+    constexpr std::string_view text =
+        "cofferdam: the hook was interrupted or ran out of time, so the call is blocked\n";
     [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, text.data(), text.size());
     _exit(hook_blocks);
   };
-  for (const int number : {SIGALRM, SIGTERM, SIGINT, SIGHUP, SIGABRT, SIGSEGV, SIGBUS}) (void)std::signal(number, block);
+  for (const int number : {SIGALRM, SIGTERM, SIGINT, SIGHUP, SIGABRT, SIGSEGV, SIGBUS})
+    (void)std::signal(number, block);
   alarm(hook_deadline.count());
 }
 
@@ -44,8 +46,9 @@ Result<int> answer_claude_code(const Arguments& arguments, const Environment& ho
   block_on_every_signal();
   const std::string input = TRY(read_all(STDIN_FILENO, gateway::max_message_size));
   const std::optional<std::string> url = arguments.get("--gateway");
-  const Json answer = url ? TRY(ask_run_about_hook(*url, input))
-                          : TRY(run::answer_hook_here(input, TRY(read_standalone_options(arguments, host)), host));
+  const Json answer =
+      url ? TRY(ask_run_about_hook(*url, input))
+          : TRY(run::answer_hook_here(input, TRY(read_standalone_options(arguments, host)), host));
   // Not `print_json`: a refusal that cannot be printed must become an error.
   if (!answer.is_null()) TRY(write_all(STDOUT_FILENO, answer.dump() + "\n"));
   return exit_yes;
@@ -77,29 +80,31 @@ Result<int> uninstall_claude_hook(const Arguments& arguments, const Environment&
 }  // namespace
 
 Command hook_command() {
-  const std::vector<Parameter> where = {{"--user", "Use ~/.claude/settings.json, not this project's local settings"},
-                                        {"--settings", "Use this settings file", "FILE"}};
-  return {.name = "hook",
-          .summary = "Put an agent's built-in tools under a policy",
-          .example = "cofferdam hook install --policy policy.json",
-          .error_status = hook_blocks,
-          .subcommands = {
-              {.name = "claude-code",
-               .summary = "Answer one hook event from standard input; any error blocks the call",
-               .example = "cofferdam hook claude-code --policy policy.json < event.json",
-               .parameters = standalone_parameters({{"--gateway", "Inside a run: let the run decide", "URL"}}),
-               .action = answer_claude_code,
-               .error_status = hook_blocks},
-              {.name = "install",
-               .summary = "Add the hook to Claude Code's settings",
-               .example = "cofferdam hook install --policy policy.json",
-               .parameters = standalone_parameters(where),
-               .action = install_claude_hook},
-              {.name = "uninstall",
-               .summary = "Take the hook out of Claude Code's settings",
-               .example = "cofferdam hook uninstall",
-               .parameters = where,
-               .action = uninstall_claude_hook}}};
+  const std::vector<Parameter> where = {
+      {"--user", "Use ~/.claude/settings.json, not this project's local settings"},
+      {"--settings", "Use this settings file", "FILE"}};
+  return {
+      .name = "hook",
+      .summary = "Put an agent's built-in tools under a policy",
+      .example = "cofferdam hook install --policy policy.json",
+      .error_status = hook_blocks,
+      .subcommands = {
+          {.name = "claude-code",
+           .summary = "Answer one hook event from standard input; any error blocks the call",
+           .example = "cofferdam hook claude-code --policy policy.json < event.json",
+           .parameters = standalone_parameters({{"--gateway", "Inside a run: let the run decide", "URL"}}),
+           .action = answer_claude_code,
+           .error_status = hook_blocks},
+          {.name = "install",
+           .summary = "Add the hook to Claude Code's settings",
+           .example = "cofferdam hook install --policy policy.json",
+           .parameters = standalone_parameters(where),
+           .action = install_claude_hook},
+          {.name = "uninstall",
+           .summary = "Take the hook out of Claude Code's settings",
+           .example = "cofferdam hook uninstall",
+           .parameters = where,
+           .action = uninstall_claude_hook}}};
 }
 
 }  // namespace cofferdam::cli

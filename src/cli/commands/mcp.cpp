@@ -26,9 +26,11 @@ Result<run::GatewayOptions> read_gateway_options(const Arguments& arguments, con
   if (const auto variable = arguments.get("--bearer-env")) {
     if (options.url.empty()) return bad_input("--bearer-env needs --url");
     const Url url = TRY(Url::parse(options.url));
-    if (!url.secure() && !is_loopback_host(url.server.host)) return bad_input("a token is not sent over plain HTTP; give an https URL");
+    if (!url.secure() && !is_loopback_host(url.server.host))
+      return bad_input("a token is not sent over plain HTTP; give an https URL");
     options.bearer_token = host.get(*variable).value_or("");
-    if (options.bearer_token.empty()) return bad_input("the variable {} is not set", printable(*variable, 64));
+    if (options.bearer_token.empty())
+      return bad_input("the variable {} is not set", printable(*variable, 64));
   }
   return options;
 }

@@ -10,7 +10,8 @@ Command mcp_bridge_command() {
   return {.name = "mcp-bridge",
           .parameters = {{"URL", "The server", "", Arity::required}},
           .action = [](const Arguments& arguments, const Environment& host) -> Result<int> {
-            const gateway::Connector connect = gateway::http_connector(*arguments.get("URL"), {}, {.variables = host.variables});
+            const gateway::Connector connect =
+                gateway::http_connector(*arguments.get("URL"), {}, {.variables = host.variables});
             TRY(gateway::bridge(connect, STDIN_FILENO, STDOUT_FILENO));
             return exit_yes;
           }};

@@ -20,7 +20,8 @@ Result<Json> read_update_request(const Json& document) {
     TRY(policy::Policy::parse(document));
     return Json::object({{"verb", "policy.update"}, {"policy", document}});
   }
-  if (document.members().size() > 1) return bad_value(document, "give either rules or routes, and nothing else");
+  if (document.members().size() > 1)
+    return bad_value(document, "give either rules or routes, and nothing else");
   TRY(policy::parse_routes(document["route"]));
   return Json::object({{"verb", "routes.update"}, {"route", document["route"]}});
 }
@@ -51,7 +52,8 @@ Result<int> update_live_policy(const Arguments& arguments, const Environment& ho
   const bool dry_run = arguments.has("--dry-run");
   request->set("by", run::user_name()).set("add", arguments.has("--add")).set("dry_run", dry_run);
   request->set("approved", arguments.has("--yes"));
-  if (!dry_run && !as_json && !arguments.has("--yes") && can_ask() && !TRY(ask_here(host, run, *request))) return exit_no;
+  if (!dry_run && !as_json && !arguments.has("--yes") && can_ask() && !TRY(ask_here(host, run, *request)))
+    return exit_no;
 
   const Json update = TRY(run::send_control(host, run, *request, update_patience));
   const bool applied = update["applied"].is_true();
@@ -59,7 +61,9 @@ Result<int> update_live_policy(const Arguments& arguments, const Environment& ho
     print_json(update);
   } else {
     if (request->find("version") == nullptr) show_change(update);
-    if (applied) print_line(fmt::format("applied as version {}, approved by {}", update["version"].dump(), update["approved_by"].text()));
+    if (applied)
+      print_line(fmt::format("applied as version {}, approved by {}", update["version"].dump(),
+                             update["approved_by"].text()));
     if (update["reason"].is_string()) print_line("not applied: " + printable(update["reason"].text()));
   }
   return applied || (dry_run && update["verdict"].text() == "narrowing") ? exit_yes : exit_no;
