@@ -20,6 +20,7 @@ cofferdam_row(assess server)
 cofferdam_row(cli)
 
 include(cmake/Programs.cmake)
+include(cmake/Install.cmake)
 if(COFFERDAM_TESTS)
   enable_testing()
   include(cmake/Tests.cmake)
