@@ -3,6 +3,7 @@
 #include "base/document.hpp"
 #include "base/files.hpp"
 #include "base/path.hpp"
+#include "config/drill_section.hpp"
 #include "config/gate_section.hpp"
 #include "config/network_section.hpp"
 #include "config/presets.hpp"
@@ -34,6 +35,7 @@ Result<Config> read_config(const Json& document, const std::string& folder, cons
   config.network = section(read_network_section(top, origin));
   config.tools = section(read_tools_section(top, origin));
   config.gate = section(read_gate_section(top, origin));
+  section(read_drill_section(top, origin));  // Only `drill` uses it, and every command checks it.
   // A misspelt section is the likelier cause of a fault elsewhere, so it is reported first.
   TRY(top.finish());
   if (first_fault) return Failure(*first_fault);
@@ -66,7 +68,7 @@ Result<Config> choose_config(const std::optional<std::string>& given, const Envi
   const std::optional<std::string> found = find_config(host);
   if (!found) return read_config(Json::object(), host.directory, host);
   Config config = TRY(load_config(*found, host));
-  if (found) return refuse("{} is not trusted; run `cofferdam trust`", *found);
+  TRY(require_trust(config, host));
   return config;
 }
 

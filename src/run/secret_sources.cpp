@@ -13,9 +13,10 @@ Result<Covering> cover_sources(const config::SecretEntry& entry, const std::stri
   using sandbox::MountKind;
   Covering covering;
   const std::string& where = entry.source.where;
-  if (const auto passed = spec.variables.find(where); entry.source.kind == secrets::Source::Kind::variable &&
-                                                      passed != spec.variables.end() &&
-                                                      passed->second == host.get(where)) {
+  const bool is_variable = entry.source.kind == secrets::Source::Kind::variable;
+  if (is_variable) spec.forgotten.push_back(where);
+  const auto passed = spec.variables.find(where);
+  if (is_variable && passed != spec.variables.end() && passed->second == host.get(where)) {
     passed->second = placeholder;
     covering.notes.push_back(
         fmt::format("{} is the source of the secret `{}`, so inside it holds a placeholder; "

@@ -1,6 +1,7 @@
 #include "run/secrets_part.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <map>
 #include <mutex>
 #include <set>
@@ -38,10 +39,12 @@ class RunSecrets final : public SecretsPart {
   explicit RunSecrets(Context& context)
       : context_(context),
         section_(*context.config().secrets),
-        keyring_(context.host(), token_client_options(context.config().network->broker, context.host())) {}
+        keyring_(context.host(), token_client_options(context.config().network->broker, context.host())) {
+    // Now rather than in `plan`, which is never reached if an earlier part refuses the run.
+    context_.redact_events([this](std::string_view text) { return redact(text); });
+  }
 
   Status plan(sandbox::Spec& spec) override {
-    context_.redact_events([this](std::string_view text) { return matcher()->redact(text); });
     for (const config::SecretEntry& entry : section_.secrets) {
       const std::string& placeholder = placeholders_[entry.name] = secrets::make_placeholder(entry.prefix);
       const Covering covering = TRY(cover_sources(entry, placeholder, context_.host(), spec));
@@ -54,8 +57,10 @@ class RunSecrets final : public SecretsPart {
   Status attach() override {
     std::vector<Keyring::Key> keys;
     for (const config::SecretEntry& entry : section_.secrets) keys.push_back({entry.name, entry.source});
-    TRY(keyring_.load(keys));
+    const Status loaded = keyring_.load(keys);
     if (!keys.empty()) announce_change();
+    TRY(loaded);
+    loaded_ = true;
     for (const Keyring::Standing& key : keyring_.standings()) declare(key.name, key.fingerprint, "brokered");
     TRY(add_home_files());
     const Status following = keyring_.follow({
@@ -186,6 +191,18 @@ class RunSecrets final : public SecretsPart {
     return values;
   }
 
+  /// A run that fails before its secrets are read still records its command line.
+  std::string redact(std::string_view text) const {
+    std::string redacted = matcher()->redact(text);
+    if (loaded_) return redacted;
+    for (const config::SecretEntry& entry : section_.secrets) {
+      const auto source = context_.host().variables.find(entry.source.where);
+      if (source == context_.host().variables.end() || source->second.size() < secrets::min_watched_size) continue;
+      redacted = replace_all(redacted, source->second, fmt::format("[secret {}]", entry.name));
+    }
+    return redacted;
+  }
+
   void announce_change() {
     // One at a time, so that an older set of values cannot overtake a revocation on its way to the broker.
     const std::lock_guard in_order(announcing_);
@@ -295,6 +312,7 @@ class RunSecrets final : public SecretsPart {
   std::map<std::string, std::string> placeholders_;
   std::vector<std::string> notes_;
   std::set<std::string> fragile_;
+  std::atomic<bool> loaded_ = false;
 
   std::recursive_mutex announcing_;  ///< Taken before `mutex_`.
   bool finished_ = false;

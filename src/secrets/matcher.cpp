@@ -30,11 +30,11 @@ constexpr char other_case(char byte) {
 
 /// Four bytes with one of these among them always get a closer look, so the table need not list them.
 constexpr std::string_view interruptions = "%\\\r\n";
-constexpr std::array<std::uint8_t, 256> interrupts = [] {
-  std::array<std::uint8_t, 256> table{};
-  for (const char byte : interruptions) table[index_of(byte)] = 1;
-  return table;
-}();
+
+/// Bits for each byte. One that is `foreign` stands in no match.
+using ByteClasses = std::array<std::uint8_t, 256>;
+constexpr std::uint8_t interrupts = 1;
+constexpr std::uint8_t foreign = 2;
 
 /// A set of four-byte strings that ignores case and may claim a few too many.
 class GramSet {
@@ -52,17 +52,17 @@ class GramSet {
     words_[slot / 64] |= std::uint64_t{1} << (slot % 64);
   }
 
-  /// The first of `at`, `at + stride` and so on that is in the set or is interrupted; npos if none is.
-  [[nodiscard]] std::size_t next_hit(std::string_view text, std::size_t at, std::size_t stride) const {
+  /// The first of `at`, `at + stride` and so on that is in the set or is interrupted, and has no foreign byte;
+  /// npos if none is.
+  [[nodiscard]] std::size_t next_hit(std::string_view text, std::size_t at, std::size_t stride,
+                                     const ByteClasses& classes) const {
     const std::uint64_t* words = words_.data();
-    const std::uint8_t* stops = interrupts.data();
     for (; at + gram_size <= text.size(); at += stride) {
       const char* gram = text.data() + at;
       const std::uint32_t slot = slot_of(gram);
-      const std::uint64_t hit = (words[slot / 64] >> (slot % 64)) | stops[index_of(gram[0])] |
-                                stops[index_of(gram[1])] | stops[index_of(gram[2])] |
-                                stops[index_of(gram[3])];
-      if ((hit & 1) != 0) return at;
+      const std::uint64_t listed = (words[slot / 64] >> (slot % 64)) & 1;
+      const int met = classes[index_of(gram[0])] | classes[index_of(gram[1])] | classes[index_of(gram[2])] | classes[index_of(gram[3])];
+      if ((listed * interrupts | met) == interrupts) return at;
     }
     return std::string_view::npos;
   }
@@ -91,20 +91,23 @@ class Matcher::Index {
         entries_.push_back({std::move(spelling), labels_.size()});
       labels_.push_back({watched.name, watched.value.fingerprint()});
     }
-    for (char byte = '!'; byte <= '~'; ++byte) within_[index_of(byte)] = !std::strchr("\"<>{}", byte);
-    within_['\r'] = within_['\n'] = true;
+    // With spellings in order, one that fails in its first characters rules out its neighbours too.
+    std::ranges::sort(entries_, {}, [](const Entry& entry) { return std::pair(entry.spelling.encoding, entry.spelling.text.reveal()); });
+    classes_.fill(foreign);
+    for (char byte = '!'; byte <= '~'; ++byte) classes_[index_of(byte)] = std::strchr("\"<>{}", byte) ? foreign : 0;
     for (const Entry& entry : entries_) {
       add_grams(entry.spelling);
       add_start(entry);
-      for (const char byte : entry.spelling.text.reveal()) within_[index_of(byte)] = true;
+      for (const char byte : entry.spelling.text.reveal()) classes_[index_of(byte)] = 0;
       longest_ = std::max(longest_, entry.longest_match());
     }
+    for (const char byte : interruptions) classes_[index_of(byte)] = interrupts;
   }
 
   [[nodiscard]] std::vector<Match> search(std::string_view text, std::size_t limit) const {
     std::vector<Match> matches;
-    std::size_t sample = grams_.next_hit(text, stride_ - 1, stride_);
-    for (; sample != std::string_view::npos; sample = grams_.next_hit(text, sample + stride_, stride_)) {
+    const auto next_hit = [&](std::size_t at) { return grams_.next_hit(text, at, stride_, classes_); };
+    for (std::size_t sample = next_hit(stride_ - 1); sample != std::string_view::npos; sample = next_hit(sample + stride_)) {
       for (std::size_t at = next_start(text, sample + 1 - stride_, sample + 1); at <= sample;
            at = next_start(text, at + 1, sample + 1)) {
         collect(text, at, matches);
@@ -137,6 +140,11 @@ class Matcher::Index {
     [[nodiscard]] std::size_t longest_match() const { return (length() + 2) * Escape::max_size; }
   };
 
+  struct Candidate {
+    const Entry* entry;
+    std::size_t shared;  ///< How many characters it has in common with the one before it.
+  };
+
   /// Every uninterrupted window that can start within the first `stride_` bytes of a match.
   void add_grams(const Spelling& spelling) {
     const std::string_view text = spelling.text.reveal();
@@ -166,8 +174,12 @@ class Matcher::Index {
       add_pair(first, text[1]);
       for (const char second : interruptions) add_pair(first, second);
       for (const Escape& escape : escapes_of(first)) add_pair(escape.bytes[0], escape.bytes[1]);
-      if (by_first_[index_of(first)].empty()) firsts_ += first;
-      by_first_[index_of(first)].push_back(&entry);
+      std::vector<Candidate>& candidates = by_first_[index_of(first)];
+      if (candidates.empty()) firsts_ += first;
+      const Spelling* before = candidates.empty() ? nullptr : &candidates.back().entry->spelling;
+      const bool alike = before != nullptr && before->encoding == entry.spelling.encoding;
+      const auto shared = alike ? std::ranges::mismatch(text, before->text.reveal()).in1 - text.begin() : 0;
+      candidates.push_back({&entry, static_cast<std::size_t>(shared)});
     };
     add_first(text[0]);
     if (entry.spelling.encoding == Encoding::hex && text[0] >= 'a') add_first(other_case(text[0]));
@@ -180,19 +192,28 @@ class Matcher::Index {
     return at;
   }
 
+  /// Calls `visit` for each entry whose first `length` characters `text` does not contradict.
   template <class Visit>
-  void each_candidate(std::string_view text, const Visit& visit) const {
-    for (const Entry* entry : by_first_[index_of(text[0])]) visit(*entry);
+  void read_candidates(std::string_view text, std::size_t length, const Visit& visit) const {
+    const auto read_those_of = [&](char first) {
+      std::size_t failed_at = std::string_view::npos;
+      for (const Candidate& candidate : by_first_[index_of(first)]) {
+        if (candidate.shared > failed_at) continue;
+        const Reading reading = read_spelling(text, candidate.entry->spelling, length);
+        const bool differs = reading.outcome == Reading::Outcome::differs;
+        failed_at = differs ? reading.size : std::string_view::npos;
+        if (!differs) visit(*candidate.entry, reading);
+      }
+    };
+    read_those_of(text[0]);
     if (!starts_escape(text[0])) return;
     for (const char first : firsts_) {
-      if (first == text[0] || !may_start_with_escape(text, first)) continue;
-      for (const Entry* entry : by_first_[index_of(first)]) visit(*entry);
+      if (first != text[0] && may_start_with_escape(text, first)) read_those_of(first);
     }
   }
 
   void collect(std::string_view text, std::size_t at, std::vector<Match>& matches) const {
-    each_candidate(text.substr(at), [&](const Entry& entry) {
-      const Reading reading = read_spelling(text.substr(at), entry.spelling, entry.length());
+    read_candidates(text.substr(at), std::string_view::npos, [&](const Entry& entry, const Reading& reading) {
       if (reading.outcome != Reading::Outcome::matches) return;
       const bool escaped = entry.spelling.encoding == Encoding::plain && reading.size != entry.length();
       const Label& label = labels_[entry.label];
@@ -207,7 +228,7 @@ class Matcher::Index {
     const std::size_t floor = text.size() - std::min(text.size(), longest_);
     const char* bytes = text.data();
     std::size_t at = text.size();
-    for (; at > floor && within_[index_of(bytes[at - 1])]; --at) {
+    for (; at > floor && classes_[index_of(bytes[at - 1])] != foreign; --at) {
       if (bytes[at - 1] != '\n') continue;
       if (text.substr(at).starts_with('\n') || text.substr(at).starts_with("\r\n")) break;
     }
@@ -217,10 +238,9 @@ class Matcher::Index {
   [[nodiscard]] bool is_unfinished(std::string_view ending) const {
     using enum Reading::Outcome;
     bool unfinished = false;
-    each_candidate(ending, [&](const Entry& entry) {
+    read_candidates(ending, anchor_size, [&](const Entry& entry, const Reading& /*anchor*/) {
       const Spelling& spelling = entry.spelling;
       if (unfinished || ending.size() >= entry.longest_match()) return;
-      if (read_spelling(ending, spelling, anchor_size).outcome == differs) return;
       if (!spelling.wraps() && ending.contains('\n') && !spelling.text.reveal().contains('\n')) return;
       unfinished = read_spelling(ending, spelling, entry.length()).outcome != matches;
     });
@@ -233,9 +253,9 @@ class Matcher::Index {
   std::size_t longest_ = 0;
   GramSet grams_;
   std::bitset<std::size_t{256} * 256> starts_;
-  std::array<std::vector<const Entry*>, 256> by_first_;
+  std::array<std::vector<Candidate>, 256> by_first_;
   std::string firsts_;
-  std::array<bool, 256> within_{};
+  ByteClasses classes_{};
 };
 
 std::string_view name_of(Encoding encoding) {

@@ -174,7 +174,7 @@ Reading read_spelling(std::string_view text, const Spelling& spelling, std::size
     if (done == text.size()) return {text_ended};
     const char byte = any_case ? fold_case(text[done]) : text[done];
     if (starts_escape(byte) || byte == '\r' || byte == '\n') break;
-    if (byte != wanted[done]) return {differs};
+    if (byte != wanted[done]) return {differs, done};
   }
   if (done == wanted.size()) return {matches, done};
 
@@ -185,7 +185,7 @@ Reading read_spelling(std::string_view text, const Spelling& spelling, std::size
       places.allow('\n');
     }
     places.require(wanted[done]);
-    if (places.empty()) return {places.met_end() ? text_ended : differs};
+    if (places.empty()) return {places.met_end() ? text_ended : differs, done};
   }
   return {matches, places.furthest()};
 }

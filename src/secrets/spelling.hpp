@@ -46,7 +46,7 @@ struct Reading {
   enum class Outcome : std::uint8_t { differs, text_ended, matches };
 
   Outcome outcome;
-  std::size_t size = 0;  ///< Of a match, in the text.
+  std::size_t size = 0;  ///< Of a match, in the text; otherwise how many characters agreed.
 };
 
 /// Compares the start of `text` with the first `length` characters of `spelling`.

@@ -1,11 +1,13 @@
 #include "base/console.hpp"
 #include "cli/sandbox_request.hpp"
+#include "cli/setup.hpp"
 #include "run/session.hpp"
 
 namespace cofferdam::cli {
 namespace {
 
 Result<int> run_sandboxed(const Arguments& arguments, const Environment& host) {
+  if (!arguments.has("--config")) TRY(offer_init(arguments.command, host));
   run::Request request = TRY(request_from(arguments, host));
   request.interactive = can_ask();
   return run::run_in_foreground(std::move(request), host);

@@ -1,0 +1,81 @@
+#include "base/console.hpp"
+#include "base/text.hpp"
+#include "cli/command.hpp"
+#include "run/secret_control.hpp"
+
+namespace cofferdam::cli {
+namespace {
+
+/// A found config that is broken or not trusted must not stand in the way of a revocation.
+Result<config::Config> config_for_secrets(const Arguments& arguments, const Environment& host) {
+  Result<config::Config> chosen = config::choose_config(arguments.get("--config"), host);
+  if (chosen || arguments.has("--config")) return chosen;
+  notice("the config here cannot be used, so only the secrets of earlier and live runs count");
+  return config::read_config(Json::object(), host.directory, host);
+}
+
+Result<int> list_secrets_action(const Arguments& arguments, const Environment& host) {
+  const std::vector<run::SecretStatus> secrets = TRY(run::list_secrets(TRY(config_for_secrets(arguments, host)), host));
+  if (secrets.empty() && !arguments.has("--json")) notice("there are no secrets yet; [secrets] in cofferdam.toml names them");
+  for (const run::SecretStatus& secret : secrets) {
+    if (arguments.has("--json")) {
+      print_json(secret.to_json());
+      continue;
+    }
+    const std::string state = secret.revoked ? "revoked" : secret.live_runs.empty() ? "idle" : "in " + counted(secret.live_runs.size(), "run");
+    print_line(fmt::format("{:<20} {:<10} {:<16}  {}", printable(secret.name), state,
+                           secret.fingerprints.empty() ? "-" : secret.fingerprints.front(), printable(secret.source, 80)));
+  }
+  return exit_yes;
+}
+
+int report_revocation(const Arguments& arguments, const run::RevocationOutcome& outcome, bool revoked) {
+  const std::string name = arguments.get("NAME").value_or("");
+  for (const Error& error : outcome.unconfirmed) notice(error.message + "; it has not confirmed, so end it");
+  if (arguments.has("--json")) {
+    print_json(Json::object({{"name", name}, {"revoked", revoked}, {"fingerprints", outcome.fingerprints},
+                             {"live_runs", outcome.stopped}, {"unconfirmed", outcome.unconfirmed.size()}}));
+  } else {
+    print_line(fmt::format("{} `{}` in {} and in later ones{}", revoked ? "Revoked" : "Restored", printable(name),
+                           counted(outcome.stopped.size(), "live run"),
+                           revoked ? ", until its source has a new value. It is still valid at its issuer: rotate it there." : "."));
+  }
+  return outcome.unconfirmed.empty() ? exit_yes : exit_no_answer;
+}
+
+Result<int> revoke_secret_action(const Arguments& arguments, const Environment& host) {
+  const config::Config config = TRY(config_for_secrets(arguments, host));
+  return report_revocation(arguments, TRY(run::revoke_secret(arguments.get("NAME").value_or(""), config, host)), true);
+}
+
+Result<int> restore_secret_action(const Arguments& arguments, const Environment& host) {
+  return report_revocation(arguments, TRY(run::restore_secret(arguments.get("NAME").value_or(""), host)), false);
+}
+
+}  // namespace
+
+Command secret_command() {
+  const Parameter name{"NAME", "the secret's name", "", Arity::required};
+  const Parameter config{"--config", "the config that names the secrets", "FILE"};
+  const Parameter json{"--json", "print JSON"};
+  return {.name = "secret",
+          .summary = "List and revoke the secrets that runs use",
+          .example = "cofferdam secret revoke github",
+          .subcommands = {{.name = "list",
+                           .summary = "List secrets with their sources and fingerprints, never their values",
+                           .example = "cofferdam secret list",
+                           .parameters = {config, json},
+                           .action = list_secrets_action},
+                          {.name = "revoke",
+                           .summary = "Stop live and later runs from using a secret, until its value changes",
+                           .example = "cofferdam secret revoke github",
+                           .parameters = {name, config, json},
+                           .action = revoke_secret_action},
+                          {.name = "restore",
+                           .summary = "Take a revocation back",
+                           .example = "cofferdam secret restore github",
+                           .parameters = {name, json},
+                           .action = restore_secret_action}}};
+}
+
+}  // namespace cofferdam::cli

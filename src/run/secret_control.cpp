@@ -1,0 +1,180 @@
+#include "run/secret_control.hpp"
+
+#include <algorithm>
+#include <future>
+#include <map>
+#include <set>
+
+#include "base/text.hpp"
+#include "config/secrets_section.hpp"
+#include "ledger/ledger.hpp"
+#include "run/control.hpp"
+#include "secrets/fetcher.hpp"
+#include "secrets/revocations.hpp"
+
+namespace cofferdam::run {
+namespace {
+
+using StatusByName = std::map<std::string, SecretStatus>;
+
+constexpr Millis confirmation_timeout{5'000};
+
+void add_fingerprint(SecretStatus& status, const std::string& fingerprint) {
+  if (!fingerprint.empty() && std::ranges::find(status.fingerprints, fingerprint) == status.fingerprints.end()) {
+    status.fingerprints.push_back(fingerprint);
+  }
+}
+
+/// Asks all at once, so that one run that is suspended delays no other. Runs that ended meanwhile are left out.
+std::map<std::string, Result<Json>> ask_live_runs(const Environment& host, std::string_view verb, Millis timeout) {
+  constexpr std::size_t at_once = 64;
+  const Json request = Json::object({{"verb", verb}});
+  const std::vector<std::string> runs = live_runs(host);
+  std::map<std::string, Result<Json>> answers;
+  for (std::size_t first = 0; first < runs.size(); first += at_once) {
+    std::map<std::string, std::future<Result<Json>>> pending;
+    for (std::size_t at = first; at < std::min(first + at_once, runs.size()); ++at) {
+      pending[runs[at]] = std::async(std::launch::async, [&, at] { return send_control(host, runs[at], request, timeout); });
+    }
+    for (auto& [run, answer] : pending) answers.emplace(run, answer.get());
+  }
+  const std::vector<std::string> still_live = live_runs(host);
+  std::erase_if(answers, [&](const auto& each) { return !each.second && std::ranges::find(still_live, each.first) == still_live.end(); });
+  return answers;
+}
+
+/// Adds the value that each source gave last, and the values that live runs hold.
+Status add_recorded_secrets(StatusByName& statuses, const Environment& host) {
+  const ledger::Ledger ledger = TRY(ledger::Ledger::open(host.state));
+  const std::vector<std::string> live = live_runs(host);
+  std::map<std::pair<std::string, std::string>, std::string> renewed;  // By run and name.
+  std::set<std::pair<std::string, std::string>> sources;               // By name and source.
+  TRY(ledger.each({.kind = "secret.refreshed"}, [&](const ledger::Event& event) {
+    renewed[{event.run, event.fields["secret"].text()}] = event.fields["fingerprint"].text();
+  }));
+  return ledger.each({.kind = "secret.declared", .newest_first = true}, [&](const ledger::Event& event) {
+    if (event.fields["origin"] != "brokered") return;
+    const std::string& name = event.fields["secret"].text();
+    const bool is_live = std::ranges::find(live, event.run) != live.end();
+    if (!sources.emplace(name, event.fields["source"].text()).second && !is_live) return;
+    SecretStatus& status = statuses[name];
+    const auto latest = renewed.find({event.run, name});
+    add_fingerprint(status, latest != renewed.end() ? latest->second : event.fields["fingerprint"].text());
+    if (status.source.empty()) status.source = event.fields["source"].text();
+    if (status.last_run.empty()) status.last_run = event.run;
+    if (is_live) status.live_runs.push_back(event.run);
+  });
+}
+
+void add_configured_secret(SecretStatus& status, const config::SecretEntry& entry, const Environment& host) {
+  if (const auto credential = secrets::Fetcher(host).peek(entry.source)) add_fingerprint(status, credential->value.fingerprint());
+}
+
+/// Makes live runs read the revocations again. Returns the values that they still use under `name`.
+std::vector<std::string> notify_live_runs(const std::string& name, const Environment& host, RevocationOutcome& outcome) {
+  std::vector<std::string> in_use;
+  outcome.stopped.clear();
+  outcome.unconfirmed.clear();
+  for (const auto& [run, answer] : ask_live_runs(host, "secret.check", confirmation_timeout)) {
+    if (!answer) {
+      outcome.unconfirmed.push_back(answer.error().within("the run " + run));
+      continue;
+    }
+    for (const Json& secret : answer->items()) {
+      if (secret["name"] != name) continue;
+      outcome.stopped.push_back(run);
+      if (!secret["revoked"].is_true()) in_use.push_back(secret["fingerprint"].text());
+    }
+  }
+  return in_use;
+}
+
+Status record_outside_runs(const Environment& host, const std::string& kind, const std::string& name,
+                           const std::vector<std::string>& fingerprints) {
+  std::vector<ledger::Event> events;
+  events.reserve(fingerprints.size());
+  for (const std::string& fingerprint : fingerprints) {
+    events.push_back({"", kind, Json::object({{"secret", name}, {"fingerprint", fingerprint}})});
+  }
+  return TRY(ledger::Ledger::open(host.state)).append(events);
+}
+
+}  // namespace
+
+Json SecretStatus::to_json() const {
+  return Json::object({{"name", name},
+                       {"source", source},
+                       {"fingerprint", fingerprints.empty() ? Json() : Json(fingerprints.front())},
+                       {"revoked", revoked},
+                       {"live_runs", live_runs},
+                       {"last_run", last_run.empty() ? Json() : Json(last_run)}});
+}
+
+Result<std::vector<SecretStatus>> list_secrets(const config::Config& config, const Environment& host) {
+  StatusByName statuses;
+  for (const config::SecretEntry& entry : config.secrets->secrets) {
+    statuses[entry.name].source = entry.source.describe();
+    if (entry.source.kind != secrets::Source::Kind::command) add_configured_secret(statuses[entry.name], entry, host);
+  }
+  TRY(add_recorded_secrets(statuses, host));
+  const std::vector<secrets::Revocation> revocations = TRY(secrets::load_revocations(host));
+  for (const secrets::Revocation& each : revocations) add_fingerprint(statuses[each.name], each.fingerprint);
+  std::vector<SecretStatus> list;
+  for (auto& [name, status] : statuses) {
+    status.name = name;
+    status.revoked = !status.fingerprints.empty() && secrets::is_revoked(revocations, status.fingerprints.front());
+    list.push_back(std::move(status));
+  }
+  return list;
+}
+
+Result<RevocationOutcome> revoke_secret(const std::string& name, const config::Config& config, const Environment& host) {
+  StatusByName statuses;
+  // A ledger that cannot be read must not keep live runs from being stopped.
+  const Status recorded = add_recorded_secrets(statuses, host);
+  std::vector<std::string> names;
+  for (const auto& [known, status] : statuses) names.push_back(known);
+  SecretStatus& status = statuses[name];
+
+  RevocationOutcome outcome;
+  const auto revoke = [&]() -> Status {
+    // A run may have renewed its value meanwhile, or not have recorded it yet; its answer says so.
+    for (int round = 0; round < 5; ++round) {
+      if (!status.fingerprints.empty()) TRY(secrets::add_revocations(host, name, status.fingerprints));
+      const std::vector<std::string> in_use = notify_live_runs(name, host, outcome);
+      if (in_use.empty()) return {};
+      for (const std::string& fingerprint : in_use) add_fingerprint(status, fingerprint);
+    }
+    return fail("a live run keeps getting new values for `{}`; stop that run", name);
+  };
+  TRY(revoke());
+  // Last, because a source's command may be slow.
+  if (const config::SecretEntry* entry = config.secrets->find(name)) {
+    const std::size_t before = status.fingerprints.size();
+    add_configured_secret(status, *entry, host);
+    if (status.fingerprints.size() > before) TRY(revoke());
+    if (status.fingerprints.empty()) return fail("{} gives no value now, and no run has used `{}`, so nothing was revoked", printable(entry->source.describe()), name);
+  }
+  TRY(recorded);
+  if (status.fingerprints.empty()) {
+    return bad_input("no run has used a secret `{}`, and the config here has none{}", printable(name, 80),
+                     did_you_mean(name, names).empty() ? "; `cofferdam secret list` shows the names" : did_you_mean(name, names));
+  }
+  outcome.fingerprints = status.fingerprints;
+  TRY(record_outside_runs(host, "secret.revoked", name, outcome.fingerprints));
+  return outcome;
+}
+
+Result<RevocationOutcome> restore_secret(const std::string& name, const Environment& host) {
+  RevocationOutcome outcome;
+  for (const secrets::Revocation& each : TRY(secrets::load_revocations(host))) {
+    if (each.name == name) outcome.fingerprints.push_back(each.fingerprint);
+  }
+  if (outcome.fingerprints.empty()) return bad_input("nothing is revoked under the name `{}`", printable(name, 80));
+  TRY(record_outside_runs(host, "secret.restored", name, outcome.fingerprints));
+  TRY(secrets::remove_revocations(host, name));
+  notify_live_runs(name, host, outcome);
+  return outcome;
+}
+
+}  // namespace cofferdam::run
