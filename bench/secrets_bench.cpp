@@ -27,21 +27,24 @@ std::string prompt() {
   std::mt19937 random(1);
   std::string text;
   while (text.size() < stream_size) {
-    text += fmt::format(R"(    total_{} = compute(\"item\", {}) + the_other_value;\n)", random() % 100, random());
+    text +=
+        fmt::format(R"(    total_{} = compute(\"item\", {}) + the_other_value;\n)", random() % 100, random());
   }
   return text.substr(0, stream_size);
 }
 
 std::shared_ptr<const Matcher> matcher_of(std::int64_t count) {
   std::vector<Watched> values;
-  while (std::ssize(values) < count) values.push_back({"token", Secret("tok_" + to_base64url(random_bytes(27)))});
+  while (std::ssize(values) < count)
+    values.push_back({"token", Secret("tok_" + to_base64url(random_bytes(27)))});
   return std::make_shared<const Matcher>(values);
 }
 
 template <class Feed>
 void stream_through(benchmark::State& state, std::string_view text, Feed feed) {
   while (state.KeepRunning()) {
-    for (std::size_t at = 0; at < text.size(); at += chunk_size) benchmark::DoNotOptimize(feed(text.substr(at, chunk_size)));
+    for (std::size_t at = 0; at < text.size(); at += chunk_size)
+      benchmark::DoNotOptimize(feed(text.substr(at, chunk_size)));
   }
   state.SetBytesProcessed(state.iterations() * std::ssize(text));
 }
@@ -58,7 +61,9 @@ void search(benchmark::State& state, std::string (*make)()) {
 
 void plain_memmem(benchmark::State& state, std::string (*make)()) {
   const std::string value = "tok_" + to_base64url(random_bytes(27));
-  stream_through(state, make(), [&](std::string_view chunk) { return memmem(chunk.data(), chunk.size(), value.data(), value.size()); });
+  stream_through(state, make(), [&](std::string_view chunk) {
+    return memmem(chunk.data(), chunk.size(), value.data(), value.size());
+  });
 }
 
 void build(benchmark::State& state) {

@@ -10,7 +10,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   using namespace cofferdam;
   const auto settings = parse_json({reinterpret_cast<const char*>(data), size});
   if (!settings) return 0;
-  const auto imported = config::import_settings(*settings, {.home = "/made-up/home", .directory = "/made-up/project"});
+  const auto imported =
+      config::import_settings(*settings, {.home = "/made-up/home", .directory = "/made-up/project"});
   if (!imported) return 0;
   const auto again = parse_toml(config::toml_table("", imported->document));
   if (!again || *again != imported->document) std::abort();

@@ -16,7 +16,8 @@ Status offer_trust(const std::string& path, const Environment& host) {
   const config::TrustReview review = TRY(config::review_trust(config, host));
   if (review.usable()) return {};
   show_review(config, review);
-  if (!confirm("Trust it?")) return refuse("{} is not trusted; `cofferdam trust` asks again", printable(path));
+  if (!confirm("Trust it?"))
+    return refuse("{} is not trusted; `cofferdam trust` asks again", printable(path));
   return config::grant_trust(config, host);
 }
 
@@ -26,7 +27,8 @@ void ask_init_questions(config::InitOptions& options, const Environment& host) {
   if (!options.live) {
     options.live = confirm("Show edits live? Otherwise they are applied when a run ends, which is safer.");
   }
-  if (options.home_name.empty() && confirm("Keep a home for this project, so that the agent can resume its conversations?", true)) {
+  if (options.home_name.empty() &&
+      confirm("Keep a home for this project, so that the agent can resume its conversations?", true)) {
     options.home_name = config::suggest_home_name(host);
   }
 }
@@ -51,7 +53,8 @@ Status offer_init(const std::vector<std::string>& command, const Environment& ho
   if (const auto found = config::find_config(host)) return can_ask() ? offer_trust(*found, host) : Status();
   const std::string agent = config::preset_for_program(command.front());
   if (agent.empty() || !config::check_init_folder(host, false)) return {};
-  notice(fmt::format("there is no {} here, so {} cannot reach its model; `cofferdam init` writes one", config::config_file_name, printable(command.front())));
+  notice(fmt::format("there is no {} here, so {} cannot reach its model; `cofferdam init` writes one",
+                     config::config_file_name, printable(command.front())));
   if (!confirm("Write one now?", true)) return {};
   config::InitOptions options{.presets = {agent}};
   ask_init_questions(options, host);
@@ -59,7 +62,8 @@ Status offer_init(const std::vector<std::string>& command, const Environment& ho
   show_draft(draft);
   // The project's files chose these, so the yes to a config for the agent does not cover them.
   const bool grants_more = draft.text.contains("[preset.");
-  if (grants_more && !confirm("Go ahead?", true)) return refuse("nothing was written; `cofferdam init --print` shows the config, for editing");
+  if (grants_more && !confirm("Go ahead?", true))
+    return refuse("nothing was written; `cofferdam init --print` shows the config, for editing");
   return config::adopt_draft(draft, host);
 }
 

@@ -16,8 +16,9 @@ void ask_init_questions(config::InitOptions& options, const Environment& host);
 void show_draft(const config::Draft& draft);
 void show_review(const config::Config& config, const config::TrustReview& review);
 
-/// For `run` with no --config, before the config is chosen. At a terminal it offers `init` if `command` starts a
-/// known agent and there is no config, and `trust` if the config needs it. Elsewhere it only names `init`.
+/// For `run` with no --config, before the config is chosen. At a terminal it offers `init` if `command`
+/// starts a known agent and there is no config, and `trust` if the config needs it. Elsewhere it only names
+/// `init`.
 Status offer_init(const std::vector<std::string>& command, const Environment& host);
 
 }  // namespace cofferdam::cli

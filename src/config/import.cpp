@@ -18,7 +18,8 @@ struct ImportedDomain {
   static std::optional<ImportedDomain> parse(std::string_view text) {
     text = trim(text);
     const bool wild = text.starts_with('*');
-    const auto parsed = policy::Authority::parse(wild ? "x" + std::string(text.substr(1)) : std::string(text));
+    const auto parsed =
+        policy::Authority::parse(wild ? "x" + std::string(text.substr(1)) : std::string(text));
     if (!parsed) return std::nullopt;
     const std::string host = wild ? "*" + parsed->host.text().substr(1) : parsed->host.text();
     if (host != "*" && !policy::parse_host_pattern(host)) return std::nullopt;
@@ -26,7 +27,8 @@ struct ImportedDomain {
   }
 
   [[nodiscard]] bool covers(const ImportedDomain& other) const {
-    return (host == "*" || policy::host_matches(host, other.host)) && (!port || port == other.port.value_or(443));
+    return (host == "*" || policy::host_matches(host, other.host)) &&
+           (!port || port == other.port.value_or(443));
   }
 
   [[nodiscard]] Json route() const {
@@ -36,7 +38,9 @@ struct ImportedDomain {
     return table;
   }
 
-  [[nodiscard]] Json open_route() const { return route().set("allow", Json::array({"* /**?*"})).set("encoded_slashes", true); }
+  [[nodiscard]] Json open_route() const {
+    return route().set("allow", Json::array({"* /**?*"})).set("encoded_slashes", true);
+  }
 };
 
 class SettingsImporter {
@@ -46,9 +50,12 @@ class SettingsImporter {
   Result<Imported> import(const Json& settings) {
     const bool nested = settings["sandbox"].is_object();
     const Json& sandbox = nested ? settings["sandbox"] : settings;
-    if (!nested && !settings.find("network") && !settings.find("filesystem") && !settings.find("credentials")) {
-      return bad_value(settings, "it has no `sandbox`, `network`, `filesystem` or `credentials`, so there is nothing to import{}",
-                       settings.find("permissions") ? "; `cofferdam policy import` reads `permissions`" : "");
+    if (!nested && !settings.find("network") && !settings.find("filesystem") &&
+        !settings.find("credentials")) {
+      return bad_value(
+          settings,
+          "it has no `sandbox`, `network`, `filesystem` or `credentials`, so there is nothing to import{}",
+          settings.find("permissions") ? "; `cofferdam policy import` reads `permissions`" : "");
     }
     if (nested) TRY(report_others(settings, "", {"sandbox", "$schema"}));
     prefix_ = nested ? "sandbox." : "";
@@ -65,20 +72,24 @@ class SettingsImporter {
     result_.left_out.push_back(printable(fmt::format("{}{}: {}", prefix_, key, why), 400));
   }
 
-  Status report_others(const Json& table, const std::string& path, std::initializer_list<std::string_view> known) {
-    if (!table.is_null() && !table.is_object()) return bad_value(table, "`{}{}` must be an object", prefix_, path);
+  Status report_others(const Json& table, const std::string& path,
+                       std::initializer_list<std::string_view> known) {
+    if (!table.is_null() && !table.is_object())
+      return bad_value(table, "`{}{}` must be an object", prefix_, path);
     for (const auto& [key, value] : table.members()) {
       if (std::ranges::find(known, key) != known.end()) continue;
       const std::string hint = did_you_mean(key, {known.begin(), known.end()});
       leave_out(path.empty() ? key : path + "." + key,
-                key == "permissions" ? "`cofferdam policy import` turns these into rules" : "there is no such setting here" + hint);
+                key == "permissions" ? "`cofferdam policy import` turns these into rules"
+                                     : "there is no such setting here" + hint);
     }
     return {};
   }
 
   Result<std::vector<std::string>> read_texts(const Json& table, std::string_view key) const {
     const Json& list = table[key];
-    if (list.is_null() || (list.is_array() && std::ranges::all_of(list.items(), &Json::is_string))) return list.texts();
+    if (list.is_null() || (list.is_array() && std::ranges::all_of(list.items(), &Json::is_string)))
+      return list.texts();
     return bad_value(list, "`{}` must be a list of strings", key);
   }
 
@@ -86,7 +97,10 @@ class SettingsImporter {
     TRY(report_others(network, "network", {"allowedDomains", "deniedDomains"}));
     for (const std::string& text : TRY(read_texts(network, "deniedDomains"))) {
       const auto domain = ImportedDomain::parse(text);
-      if (!domain) return bad_value(network["deniedDomains"], "\"{}\" in `deniedDomains` is no host, so it cannot be honoured", printable(text, 80));
+      if (!domain)
+        return bad_value(network["deniedDomains"],
+                         "\"{}\" in `deniedDomains` is no host, so it cannot be honoured",
+                         printable(text, 80));
       denied_.push_back(*domain);
     }
     for (const std::string& text : TRY(read_texts(network, "allowedDomains"))) {
@@ -101,7 +115,8 @@ class SettingsImporter {
       }
     }
     if (std::ranges::any_of(allowed_, [](const ImportedDomain& domain) { return !domain.port; })) {
-      leave_out("network.allowedDomains", "a host with no port became HTTPS on 443 alone; other protocols need routes of their own");
+      leave_out("network.allowedDomains",
+                "a host with no port became HTTPS on 443 alone; other protocols need routes of their own");
     }
     return {};
   }
@@ -112,11 +127,15 @@ class SettingsImporter {
 
   void add_routes() {
     for (const ImportedDomain& domain : allowed_) {
-      const auto same_place = [&](const Json& route) { return route["host"] == domain.host && route["port"] == domain.route()["port"] && route["scheme"] == domain.route()["scheme"]; };
+      const auto same_place = [&](const Json& route) {
+        return route["host"] == domain.host && route["port"] == domain.route()["port"] &&
+               route["scheme"] == domain.route()["scheme"];
+      };
       if (std::ranges::none_of(routes_.items(), same_place)) routes_.push(domain.open_route());
       for (const ImportedDomain& denied : denied_) {
         const ImportedDomain part{denied.host, domain.port};
-        if (denied.covers(part) && domain.covers(part)) routes_.push(part.route().set("deny", Json::array({"* /**"})));
+        if (denied.covers(part) && domain.covers(part))
+          routes_.push(part.route().set("deny", Json::array({"* /**"})));
       }
     }
     if (!routes_.is_null()) result_.document.set("route", routes_);
@@ -145,11 +164,13 @@ class SettingsImporter {
     if (is_file) unreadable_.push_back(where);
     if (entry["mode"] == "deny") return {};
     if (entry["mode"] != "mask" || hosts.empty() || (is_file && result_.left_out.size() > reported)) {
-      leave_out(key, "it is withheld; only a whole value with mode \"mask\" and `injectHosts` becomes a secret");
+      leave_out(key,
+                "it is withheld; only a whole value with mode \"mask\" and `injectHosts` becomes a secret");
       return {};
     }
     std::string name = lower(is_file ? file_name(where) : where).substr(0, 48);
-    std::ranges::replace_if(name, [](char byte) { return (byte < 'a' || byte > 'z') && (byte < '0' || byte > '9'); }, '_');
+    std::ranges::replace_if(
+        name, [](char byte) { return (byte < 'a' || byte > 'z') && (byte < '0' || byte > '9'); }, '_');
     while (secrets_.find(name) != nullptr) name += '_';
     Json secret = Json::object({{"from", (is_file ? "file:" : "env:") + where}});
     if (!is_file || where.starts_with("~/")) secret.set(is_file ? "file" : "env", where);
@@ -167,15 +188,22 @@ class SettingsImporter {
       if (!wanted) break;
       const ImportedDomain place{wanted->covers(allowed) ? allowed.host : wanted->host, allowed.port};
       if (!allowed.covers(place) || !wanted->covers(place) || is_denied(place) || place.port == 80) continue;
-      const auto taken = [&](const Json& route) { return route["host"] == place.host && route["port"] == place.route()["port"]; };
+      const auto taken = [&](const Json& route) {
+        return route["host"] == place.host && route["port"] == place.route()["port"];
+      };
       if (std::ranges::any_of(routes_.items(), taken)) continue;
       routes_.push(place.open_route().set("secret", secret));
       routed = true;
     }
-    if (!routed) leave_out(key, fmt::format("it is not sent to \"{}\", which is not allowed over HTTPS or has a secret already", text));
+    if (!routed)
+      leave_out(key, fmt::format(
+                         "it is not sent to \"{}\", which is not allowed over HTTPS or has a secret already",
+                         text));
   }
 
-  [[nodiscard]] std::string resolved(std::string_view path) const { return host_.resolve(path, host_.directory); }
+  [[nodiscard]] std::string resolved(std::string_view path) const {
+    return host_.resolve(path, host_.directory);
+  }
   /// The folder that a path or a pattern stays within.
   [[nodiscard]] std::string fixed_part(const std::string& path) const {
     const std::size_t wild = path.find_first_of("*?[");
@@ -213,12 +241,20 @@ class SettingsImporter {
     std::vector<std::string> write;
     for (const std::string& path : TRY(read_path_list(filesystem, "allowWrite"))) {
       if (!is_mountable("allowWrite", path)) continue;
-      const bool restricted = std::ranges::any_of(unwritable, [&](const std::string& denied) { return overlaps(denied, path); });
-      if (restricted) leave_out(fmt::format("filesystem.allowWrite \"{}\"", path), "`denyWrite` covers some of it, so it is read-only");
-      const auto hides_it = [&](const std::string& denied) { return is_within(resolved(path), resolved(denied)); };
-      const auto shows_it = [&](const std::string& shown) { return is_within(resolved(path), resolved(shown)); };
+      const bool restricted =
+          std::ranges::any_of(unwritable, [&](const std::string& denied) { return overlaps(denied, path); });
+      if (restricted)
+        leave_out(fmt::format("filesystem.allowWrite \"{}\"", path),
+                  "`denyWrite` covers some of it, so it is read-only");
+      const auto hides_it = [&](const std::string& denied) {
+        return is_within(resolved(path), resolved(denied));
+      };
+      const auto shows_it = [&](const std::string& shown) {
+        return is_within(resolved(path), resolved(shown));
+      };
       if (std::ranges::any_of(unreadable_, hides_it) && std::ranges::none_of(read, shows_it)) {
-        leave_out(fmt::format("filesystem.allowWrite \"{}\"", path), "`denyRead` covers it, and what is mounted can be read");
+        leave_out(fmt::format("filesystem.allowWrite \"{}\"", path),
+                  "`denyRead` covers it, and what is mounted can be read");
       } else {
         (restricted ? read : write).push_back(path);
       }
@@ -226,8 +262,10 @@ class SettingsImporter {
     const std::vector<std::string> hide = paths_to_hide(read, write);
     std::vector<std::string> protect;
     for (const std::string& path : unwritable) {
-      if (is_within(host_.directory, resolved(path))) protect.emplace_back("**");
-      else if (is_within(resolved(path), host_.directory)) protect.push_back(relative_path(resolved(path), host_.directory));
+      if (is_within(host_.directory, resolved(path)))
+        protect.emplace_back("**");
+      else if (is_within(resolved(path), host_.directory))
+        protect.push_back(relative_path(resolved(path), host_.directory));
     }
     Json files = Json::object({{"read", read}, {"write", write}, {"hide", hide}, {"protect", protect}});
     std::erase_if(files.members(), [](const Json::Member& member) { return member.second.items().empty(); });
@@ -247,11 +285,13 @@ class SettingsImporter {
         const auto touched = [&](const std::string& granted) { return overlaps(path, granted); };
         const bool dropped = std::erase_if(read, touched) + std::erase_if(write, touched) > 0;
         leave_out(fmt::format("filesystem.denyRead \"{}\"", path),
-                  fmt::format("`hide` takes no pattern, so name each such file in the project{}", dropped ? "; other folders that it touches are not mounted" : ""));
+                  fmt::format("`hide` takes no pattern, so name each such file in the project{}",
+                              dropped ? "; other folders that it touches are not mounted" : ""));
         continue;
       }
       // Only what is named is visible, so a folder around the project or the home needs no hiding.
-      if (!is_within(host_.directory, resolved(path)) && !is_within(host_.home, resolved(path))) hide.push_back(path);
+      if (!is_within(host_.directory, resolved(path)) && !is_within(host_.home, resolved(path)))
+        hide.push_back(path);
     }
     return hide;
   }

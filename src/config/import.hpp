@@ -16,8 +16,8 @@ struct Imported {
   std::vector<std::string> left_out;
 };
 
-/// The result never grants more than `settings` did: where a restriction cannot be expressed, the grant that it
-/// restricts goes too. Relative paths start at the working directory. Errors carry their line.
+/// The result never grants more than `settings` did: where a restriction cannot be expressed, the grant that
+/// it restricts goes too. Relative paths start at the working directory. Errors carry their line.
 Result<Imported> import_settings(const Json& settings, const Environment& host);
 
 }  // namespace cofferdam::config

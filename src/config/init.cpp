@@ -44,16 +44,20 @@ Status draft_presets(const Survey& survey, Draft& draft) {
   std::string tables;
   for (const SurveyedPreset& preset : survey.presets) {
     if (!preset.obstacle.empty()) {
-      draft.notes.push_back(fmt::format("to use the preset {}: {}, and add it to `use`", preset.name, preset.obstacle));
+      draft.notes.push_back(
+          fmt::format("to use the preset {}: {}, and add it to `use`", preset.name, preset.obstacle));
       continue;
     }
     use.push(preset.name);
-    std::string line = fmt::format("{}: {}", preset.name, TRY(load_preset(preset.name))["about"]["summary"].text());
+    std::string line =
+        fmt::format("{}: {}", preset.name, TRY(load_preset(preset.name))["about"]["summary"].text());
     if (!preset.options.members().empty()) {
-      line += fmt::format(" ({})", printable(preset.options.members().front().second.is_string()
-                                                 ? preset.options.members().front().second.text()
-                                                 : join(preset.options.members().front().second.texts(), ", ")));
-      tables += "\n" + toml_table(fmt::format("[preset.{}]", preset.name), preset.options) + commented(toml_table("", preset.examples));
+      line +=
+          fmt::format(" ({})", printable(preset.options.members().front().second.is_string()
+                                             ? preset.options.members().front().second.text()
+                                             : join(preset.options.members().front().second.texts(), ", ")));
+      tables += "\n" + toml_table(fmt::format("[preset.{}]", preset.name), preset.options) +
+                commented(toml_table("", preset.examples));
     }
     draft.summary.push_back(std::move(line));
   }
@@ -67,7 +71,8 @@ std::string draft_sections(const Json& document) {
   for (const char* key : {"files", "workspace"}) {
     if (document[key].is_object()) text += "\n" + toml_table(fmt::format("[{}]", key), document[key]);
   }
-  for (const auto& [name, secret] : document["secrets"].members()) text += "\n" + toml_table(fmt::format("[secrets.{}]", name), secret);
+  for (const auto& [name, secret] : document["secrets"].members())
+    text += "\n" + toml_table(fmt::format("[secrets.{}]", name), secret);
   if (document["route"].is_null()) return text + std::string(draft_example);
   text += "\n# Each of these allows a whole host, which is also a way out. Narrow `allow` to what is needed.";
   for (const Json& route : document["route"].items()) text += "\n" + toml_table("[[route]]", route);
@@ -85,10 +90,12 @@ Result<Imported> import_file(const std::string& path, const Environment& host) {
 
 Status check_init_folder(const Environment& host, bool replace) {
   if (is_within(real_path(host.home).value_or(host.home), host.directory)) {
-    return refuse("no run starts in {}, which would put every key in reach; change to a project's folder", printable(host.directory));
+    return refuse("no run starts in {}, which would put every key in reach; change to a project's folder",
+                  printable(host.directory));
   }
   if (!replace && exists(join_path(host.directory, config_file_name))) {
-    return refuse("{} is there already; edit it and run `cofferdam trust`, or start over with --force", config_file_name);
+    return refuse("{} is there already; edit it and run `cofferdam trust`, or start over with --force",
+                  config_file_name);
   }
   return {};
 }
@@ -98,15 +105,19 @@ Result<Draft> draft_config(const InitOptions& options, const Environment& host) 
   Json& document = imported.document;
   if (options.live) document.set("files", Json(document["files"]).set("live", true));
   if (!options.home_name.empty()) {
-    document.set("workspace", Json::object({{"name", TRY(workspace::SandboxName::parse(options.home_name)).text()}}));
+    document.set("workspace",
+                 Json::object({{"name", TRY(workspace::SandboxName::parse(options.home_name)).text()}}));
   }
   Draft draft{.text = std::string(draft_heading), .left_out = std::move(imported.left_out)};
   TRY(draft_presets(TRY(survey_project(options.presets, host)), draft));
   draft.text += draft_sections(document);
-  if (!draft.left_out.empty()) draft.text += "\n# Not carried over:\n" + commented(join(draft.left_out, "\n"));
-  for (std::string& line : describe_changes(Json::object(), document)) draft.summary.push_back(std::move(line));
+  if (!draft.left_out.empty())
+    draft.text += "\n# Not carried over:\n" + commented(join(draft.left_out, "\n"));
+  for (std::string& line : describe_changes(Json::object(), document))
+    draft.summary.push_back(std::move(line));
   if (const auto config = read_config(TRY(parse_toml(draft.text)), host.directory, host); !config) {
-    return bad_input("nothing was written, because the config would not be valid: {}", config.error().message);
+    return bad_input("nothing was written, because the config would not be valid: {}",
+                     config.error().message);
   }
   return draft;
 }
@@ -116,7 +127,8 @@ Status adopt_draft(const Draft& draft, const Environment& host) {
   // The draft is what is trusted, whatever stands in the file a moment later.
   Config config = TRY(read_config(TRY(parse_toml(draft.text)), host.directory, host));
   config.path = path;
-  if (std::rename(path.c_str(), (path + ".old").c_str()) != 0 && errno != ENOENT) return fail_errno("cannot set {} aside", path);
+  if (std::rename(path.c_str(), (path + ".old").c_str()) != 0 && errno != ENOENT)
+    return fail_errno("cannot set {} aside", path);
   TRY(write_file(path, draft.text, 0644));
   return grant_trust(config, host);
 }

@@ -26,8 +26,10 @@ void push_if_new(Json& list, Json item) {
 void grant_git(Json& route, const Json& call) {
   const Json& arguments = call["arguments"];
   std::vector<Json>& grants = member_or(route, "git", Json::array()).items();
-  auto grant = std::ranges::find_if(grants, [&](const Json& each) { return each["repository"] == arguments["repository"]; });
-  if (grant == grants.end()) grant = grants.insert(grant, Json::object({{"repository", arguments["repository"]}}));
+  auto grant = std::ranges::find_if(
+      grants, [&](const Json& each) { return each["repository"] == arguments["repository"]; });
+  if (grant == grants.end())
+    grant = grants.insert(grant, Json::object({{"repository", arguments["repository"]}}));
   if (call["tool"].text() != policy::route_call::push) return;
   // A push that is refused at its first step has not named its branch yet.
   constexpr std::string_view heads = "refs/heads/";
@@ -47,10 +49,12 @@ std::string describe_route_call(const Json& call) {
   const Json& arguments = call["arguments"];
   const std::string& tool = call["tool"].text();
   if (tool == policy::route_call::fetch) return "git fetch of " + arguments["repository"].text();
-  if (tool == policy::route_call::field) return fmt::format("GraphQL {} {}", arguments["operation"].text(), arguments["field"].text());
+  if (tool == policy::route_call::field)
+    return fmt::format("GraphQL {} {}", arguments["operation"].text(), arguments["field"].text());
   if (tool != policy::route_call::push) return "";
   const std::string ref = arguments["ref"].is_string() ? arguments["ref"].text() + " " : "";
-  return fmt::format("git {} {}to {}", arguments["action"] == "delete" ? "deletion" : "push", ref, arguments["repository"].text());
+  return fmt::format("git {} {}to {}", arguments["action"] == "delete" ? "deletion" : "push", ref,
+                     arguments["repository"].text());
 }
 
 }  // namespace
@@ -89,26 +93,33 @@ std::string Suggestions::objection(const std::string& host) const {
   }
   using enum broker::AddressClass;
   const auto kind = broker::classify_address(host).value_or(global);
-  if (kind == loopback) return "nothing listens there inside; a route with host = \"localhost\" reaches one port of yours";
-  if (kind != global && kind != private_network) return fmt::format("that is a {} address", broker::name_of(kind));
+  if (kind == loopback)
+    return "nothing listens there inside; a route with host = \"localhost\" reaches one port of yours";
+  if (kind != global && kind != private_network)
+    return fmt::format("that is a {} address", broker::name_of(kind));
   return "";
 }
 
 bool Suggestions::is_routed(const std::string& host) const {
-  return std::ranges::any_of(config_.network->broker.routes,
-                             [&](const policy::Route& route) { return policy::host_matches(route.host, host); });
+  return std::ranges::any_of(config_.network->broker.routes, [&](const policy::Route& route) {
+    return policy::host_matches(route.host, host);
+  });
 }
 
 Json& Suggestions::route_for(const Place& place) {
   Json table = Json::object({{"host", place.host}});
   if (place.scheme != "https") table.set("scheme", place.scheme);
-  if (place.scheme == "tcp" || place.port != (place.scheme == "http" ? 80 : 443)) table.set("port", place.port);
+  if (place.scheme == "tcp" || place.port != (place.scheme == "http" ? 80 : 443))
+    table.set("port", place.port);
   for (Json& known : routes_) {
-    if (known["host"] == table["host"] && known["scheme"] == table["scheme"] && known["port"] == table["port"]) return known;
+    if (known["host"] == table["host"] && known["scheme"] == table["scheme"] &&
+        known["port"] == table["port"])
+      return known;
   }
   for (const policy::Route& route : config_.network->broker.routes) {
     if (route.port != place.port || !policy::host_matches(route.host, place.host)) continue;
-    for (const char* key : {"secret", "auth", "client_credentials", "private", "encoded_slashes", "untainted"}) {
+    for (const char* key :
+         {"secret", "auth", "client_credentials", "private", "encoded_slashes", "untainted"}) {
       if (!route.written[key].is_null()) table.set(key, route.written[key]);
     }
     break;
@@ -121,17 +132,22 @@ void Suggestions::add_request(const Json& fields) {
   // A client that is told this goes on without the upgrade.
   if (code == "websocket_off") return;
   const Place place{fields["scheme"].text(), fields["host"].text(), fields["port"].to_int().value_or(0)};
-  const std::string target = fields["path"].text() + (fields["query"].text().empty() ? "" : "?" + fields["query"].text());
+  const std::string target =
+      fields["path"].text() + (fields["query"].text().empty() ? "" : "?" + fields["query"].text());
   const std::string pattern = fields["method"].text() + " " + target;
   const std::string call = describe_route_call(fields["call"]);
-  const std::string server = policy::format_authority(place.host, static_cast<std::uint16_t>(place.port), place.scheme == "http" ? 80 : 443);
+  const std::string server = policy::format_authority(place.host, static_cast<std::uint16_t>(place.port),
+                                                      place.scheme == "http" ? 80 : 443);
 
   std::string why_not = objection(place.host);
-  if (code != "not_allowed" && code != "no_route") why_not = fields["reason"].is_string() ? fields["reason"].text() : "it was malformed";
-  if (why_not.empty() && (call.empty() ? pattern : call).contains('*')) why_not = "as a pattern it would allow more than itself";
+  if (code != "not_allowed" && code != "no_route")
+    why_not = fields["reason"].is_string() ? fields["reason"].text() : "it was malformed";
+  if (why_not.empty() && (call.empty() ? pattern : call).contains('*'))
+    why_not = "as a pattern it would allow more than itself";
   if (why_not.empty() && !policy::RequestPattern::parse(pattern)) why_not = "no pattern can express it";
-  const std::string what = call.empty() ? fmt::format("{} {}://{}{}", fields["method"].text(), place.scheme, server, target)
-                                        : fmt::format("{} at {}", call, server);
+  const std::string what =
+      call.empty() ? fmt::format("{} {}://{}{}", fields["method"].text(), place.scheme, server, target)
+                   : fmt::format("{} at {}", call, server);
   if (!note(what, fields, why_not)) return;
   Json& route = route_for(place);
   if (call.empty()) {
@@ -149,11 +165,14 @@ void Suggestions::add_connection(const Json& fields) {
   const std::int64_t port = fields["port"].to_int().value_or(0);
   std::string why_not = objection(host);
   if (why_not.empty() && protocol == "udp") why_not = "UDP has no routes";
-  const bool port_is_routed = std::ranges::any_of(config_.network->broker.routes, [&](const policy::Route& route) {
-    return route.port == port && policy::host_matches(route.host, host);
-  });
-  if (why_not.empty() && (port_is_routed || port == 0)) why_not = fields["reason"].is_string() ? fields["reason"].text() : "it broke off";
-  const std::string what = fmt::format("{} to {}", protocol, policy::format_authority(host, static_cast<std::uint16_t>(port)));
+  const bool port_is_routed =
+      std::ranges::any_of(config_.network->broker.routes, [&](const policy::Route& route) {
+        return route.port == port && policy::host_matches(route.host, host);
+      });
+  if (why_not.empty() && (port_is_routed || port == 0))
+    why_not = fields["reason"].is_string() ? fields["reason"].text() : "it broke off";
+  const std::string what =
+      fmt::format("{} to {}", protocol, policy::format_authority(host, static_cast<std::uint16_t>(port)));
   if (!note(what, fields, why_not)) return;
   route_for({protocol == "tls" || port == 443 ? "https" : port == 80 ? "http" : "tcp", host, port});
 }
@@ -162,8 +181,10 @@ void Suggestions::add_name(const Json& fields) {
   const std::string& name = fields["name"].text();
   if (is_routed(name)) return;
   std::string why_not = objection(name);
-  if (why_not.empty() && (name.ends_with(".arpa") || !name.contains('.'))) why_not = "that is no full host name";
-  if (why_not.empty() && (name.starts_with("metadata.") || name.starts_with("instance-data"))) why_not = "that is a metadata service";
+  if (why_not.empty() && (name.ends_with(".arpa") || !name.contains('.')))
+    why_not = "that is no full host name";
+  if (why_not.empty() && (name.starts_with("metadata.") || name.starts_with("instance-data")))
+    why_not = "that is a metadata service";
   if (note("a look-up of " + name, fields, why_not)) route_for({"https", name, 443});
 }
 
@@ -190,7 +211,8 @@ std::string routes_as_toml(const Json& routes) {
   for (const Json& route : routes.items()) {
     std::string text = toml_table("[[route]]", route);
     if (route["allow"] == Json::array()) {
-      text.insert(text.size() - 1, "  # the next run will name the requests; \"GET /**?*\" allows all reading");
+      text.insert(text.size() - 1,
+                  "  # the next run will name the requests; \"GET /**?*\" allows all reading");
     }
     if (route["scheme"] == "tcp") text += "# Raw TCP is not inspected: anything can leave through it.\n";
     tables.push_back(std::move(text));

@@ -1,5 +1,5 @@
-// Turns what a run was refused into the narrowest config that would allow it. The agent chose these requests, so
-// a suggestion is for a person to review, and no wildcard of the agent's gets into one.
+// Turns what a run was refused into the narrowest config that would allow it. The agent chose these requests,
+// so a suggestion is for a person to review, and no wildcard of the agent's gets into one.
 #pragma once
 
 #include <cstdint>
@@ -26,8 +26,8 @@ class Suggestions {
   /// The agent decides how much is refused, so only this many different things are kept.
   static constexpr std::size_t max_refusals = 1000;
 
-  /// `config` is the run's, and must outlive this. A suggestion takes over the credential of a route to the same
-  /// place.
+  /// `config` is the run's, and must outlive this. A suggestion takes over the credential of a route to the
+  /// same place.
   explicit Suggestions(const Config& config) : config_(config) {}
 
   /// Takes a run's events in order. Those before the gate's verdict are its probes, and are passed over.

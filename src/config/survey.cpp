@@ -20,7 +20,8 @@ Variables variables_for_asking(const Environment& host) {
   std::vector<std::string> folders;
   const std::string path = host.get("PATH").value_or("");
   for (const std::string_view folder : split(path, ':')) {
-    if (folder.starts_with('/') && !is_within(normalise_path(folder), host.directory)) folders.emplace_back(folder);
+    if (folder.starts_with('/') && !is_within(normalise_path(folder), host.directory))
+      folders.emplace_back(folder);
   }
   Variables variables = host.variables;
   variables["PATH"] = folders.empty() ? "/usr/bin:/bin" : join(folders, ":");
@@ -28,7 +29,8 @@ Variables variables_for_asking(const Environment& host) {
 }
 
 /// The addresses that `command` prints, one a line. A user and password in one are dropped.
-std::vector<std::string> ask_for_addresses(const std::string& command, const Environment& host, bool& had_password) {
+std::vector<std::string> ask_for_addresses(const std::string& command, const Environment& host,
+                                           bool& had_password) {
   const auto answer = capture({.command = {"/bin/sh", "-c", command},
                                .variables = variables_for_asking(host),
                                .directory = is_folder(host.home) ? host.home : "/"},
@@ -54,7 +56,8 @@ std::string origin_repository(const std::string& server, const Environment& host
   std::string folder = host.directory;
   while (folder != "/" && !exists(join_path(folder, ".git"))) folder = parent_path(folder);
   std::string git = join_path(folder, ".git");
-  if (const std::string link = is_folder(git) ? "" : read_file(git, 4096).value_or(""); link.starts_with("gitdir:")) {
+  if (const std::string link = is_folder(git) ? "" : read_file(git, 4096).value_or("");
+      link.starts_with("gitdir:")) {
     git = host.resolve(trim(link.substr(link.find(':') + 1)), folder);
     git = host.resolve(trim(read_file(join_path(git, "commondir"), 4096).value_or(".")), git);
   }
@@ -75,7 +78,8 @@ std::string origin_repository(const std::string& server, const Environment& host
   return "";
 }
 
-SurveyedPreset fill_in_preset(const std::string& name, const Json& preset, const Environment& host, Survey& survey) {
+SurveyedPreset fill_in_preset(const std::string& name, const Json& preset, const Environment& host,
+                              Survey& survey) {
   SurveyedPreset surveyed{name};
   bool had_password = false;
   for (const auto& [key, option] : preset["options"].members()) {
@@ -87,18 +91,22 @@ SurveyedPreset fill_in_preset(const std::string& name, const Json& preset, const
     }
     if (!option["ask"].is_string()) continue;
     const std::vector<std::string> addresses = ask_for_addresses(option["ask"].text(), host, had_password);
-    if (!addresses.empty()) surveyed.options.set(key, option["type"] == "addresses" ? Json(addresses) : Json(addresses.front()));
+    if (!addresses.empty())
+      surveyed.options.set(key, option["type"] == "addresses" ? Json(addresses) : Json(addresses.front()));
   }
   for (const auto& [key, option] : preset["options"].members()) {
     if (!option["required"].is_true() || surveyed.options.find(key) != nullptr) continue;
     surveyed.obstacle = fmt::format("set `{}` in [preset.{}] to {}", key, name, option["help"].text());
   }
-  if (const auto checked = read_preset_options(name, preset["options"], surveyed.options, {}, host); !checked && surveyed.obstacle.empty()) {
+  if (const auto checked = read_preset_options(name, preset["options"], surveyed.options, {}, host);
+      !checked && surveyed.obstacle.empty()) {
     surveyed.obstacle = checked.error().message;
   }
   if (had_password) {
-    survey.notes.push_back(fmt::format("the address for {0} held a password, which was left out: put it in [secrets], and set "
-                                       "`secret` and `auth` in [preset.{0}]", name));
+    survey.notes.push_back(
+        fmt::format("the address for {0} held a password, which was left out: put it in [secrets], and set "
+                    "`secret` and `auth` in [preset.{0}]",
+                    name));
   }
   return surveyed;
 }
@@ -106,8 +114,9 @@ SurveyedPreset fill_in_preset(const std::string& name, const Json& preset, const
 bool suits_project(const Json& preset, const Environment& host) {
   const std::string& program = preset["about"]["program"].text();
   if (!program.empty()) return host.find_program(program).has_value();
-  return std::ranges::any_of(preset["about"]["markers"].items(),
-                             [&](const Json& marker) { return exists(join_path(host.directory, marker.text())); });
+  return std::ranges::any_of(preset["about"]["markers"].items(), [&](const Json& marker) {
+    return exists(join_path(host.directory, marker.text()));
+  });
 }
 
 }  // namespace
@@ -116,14 +125,16 @@ std::string preset_for_program(const std::string& program) {
   // Parsing every preset would cost each run with no config a millisecond, so the name is looked for first.
   for (const std::string& name : preset_names()) {
     const std::string command = file_name(program);
-    if (name.starts_with(command) && load_preset(name).value_or(Json())["about"]["program"] == command) return name;
+    if (name.starts_with(command) && load_preset(name).value_or(Json())["about"]["program"] == command)
+      return name;
   }
   return "";
 }
 
 Result<Survey> survey_project(const std::vector<std::string>& wanted, const Environment& host) {
   bool agent_named = false;
-  for (const std::string& name : wanted) agent_named |= TRY(load_preset(name))["about"]["program"].is_string();
+  for (const std::string& name : wanted)
+    agent_named |= TRY(load_preset(name))["about"]["program"].is_string();
 
   Survey survey;
   std::vector<std::size_t> logged_out;
@@ -149,7 +160,8 @@ Result<Survey> survey_project(const std::vector<std::string>& wanted, const Envi
     if (any_logged_in && !agent_named) {
       agent.obstacle = "log in outside the sandbox, or export its API key";
     } else {
-      survey.notes.push_back(fmt::format("{} has no login yet: log in outside the sandbox, or export its API key", agent.name));
+      survey.notes.push_back(
+          fmt::format("{} has no login yet: log in outside the sandbox, or export its API key", agent.name));
     }
   }
   return survey;

@@ -13,7 +13,7 @@ namespace cofferdam::config {
 
 struct SurveyedPreset {
   std::string name;
-  Json options = Json::object();  ///< For [preset.NAME].
+  Json options = Json::object();   ///< For [preset.NAME].
   Json examples = Json::object();  ///< Options worth showing as comments.
   std::string obstacle;            ///< Why it cannot be used as things stand; empty if it can.
 };
@@ -26,8 +26,8 @@ struct Survey {
 /// The preset for the agent that `program` starts; empty if there is none.
 std::string preset_for_program(const std::string& program);
 
-/// The presets named in `wanted`, those that the project's files call for, its repository on GitHub, and, unless
-/// `wanted` names an agent, the installed agents.
+/// The presets named in `wanted`, those that the project's files call for, its repository on GitHub, and,
+/// unless `wanted` names an agent, the installed agents.
 Result<Survey> survey_project(const std::vector<std::string>& wanted, const Environment& host);
 
 }  // namespace cofferdam::config

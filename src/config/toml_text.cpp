@@ -26,7 +26,8 @@ std::string toml_string(std::string_view text) {
 
 std::string toml_key(std::string_view key) {
   constexpr std::string_view bare = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-";
-  return !key.empty() && key.find_first_not_of(bare) == std::string_view::npos ? std::string(key) : toml_string(key);
+  return !key.empty() && key.find_first_not_of(bare) == std::string_view::npos ? std::string(key)
+                                                                               : toml_string(key);
 }
 
 }  // namespace
@@ -35,7 +36,8 @@ std::string toml_value(const Json& value) {
   if (value.is_string()) return toml_string(value.text());
   std::vector<std::string> parts;
   for (const Json& item : value.items()) parts.push_back(toml_value(item));
-  for (const auto& [key, member] : value.members()) parts.push_back(toml_key(key) + " = " + toml_value(member));
+  for (const auto& [key, member] : value.members())
+    parts.push_back(toml_key(key) + " = " + toml_value(member));
   if (value.is_array()) return "[" + join(parts, ", ") + "]";
   return parts.empty() ? value.dump() : "{ " + join(parts, ", ") + " }";
 }

@@ -33,7 +33,8 @@ class RefusalSummary final : public Part {
                                            refusal.why_not.empty() ? "" : ": " + refusal.why_not));
     }
     if (shown < refusals.size()) {
-      ending.summary.push_back(fmt::format("refused {}{} more; `cofferdam log` lists them", suggestions_.left_out() > 0 ? "over " : "",
+      ending.summary.push_back(fmt::format("refused {}{} more; `cofferdam log` lists them",
+                                           suggestions_.left_out() > 0 ? "over " : "",
                                            refusals.size() - shown));
     }
     advise(ending);
@@ -47,10 +48,12 @@ class RefusalSummary final : public Part {
     const std::string& path = context_.config().path;
     if (!toml.empty() && is_short) {
       ending.summary.push_back(fmt::format("if that should be allowed, add to {}:\n  {}",
-                                           path.empty() ? config::config_file_name : printable(path), replace_all(trim(toml), "\n", "\n  ")));
+                                           path.empty() ? config::config_file_name : printable(path),
+                                           replace_all(trim(toml), "\n", "\n  ")));
     }
     if (!is_short || !suggestions_.calls().empty()) {
-      ending.summary.push_back(fmt::format("`cofferdam policy suggest {}` prints the config that would allow it", context_.id()));
+      ending.summary.push_back(
+          fmt::format("`cofferdam policy suggest {}` prints the config that would allow it", context_.id()));
     }
   }
 

@@ -20,13 +20,16 @@ using StatusByName = std::map<std::string, SecretStatus>;
 constexpr Millis confirmation_timeout{5'000};
 
 void add_fingerprint(SecretStatus& status, const std::string& fingerprint) {
-  if (!fingerprint.empty() && std::ranges::find(status.fingerprints, fingerprint) == status.fingerprints.end()) {
+  if (!fingerprint.empty() &&
+      std::ranges::find(status.fingerprints, fingerprint) == status.fingerprints.end()) {
     status.fingerprints.push_back(fingerprint);
   }
 }
 
-/// Asks all at once, so that one run that is suspended delays no other. Runs that ended meanwhile are left out.
-std::map<std::string, Result<Json>> ask_live_runs(const Environment& host, std::string_view verb, Millis timeout) {
+/// Asks all at once, so that one run that is suspended delays no other. Runs that ended meanwhile are left
+/// out.
+std::map<std::string, Result<Json>> ask_live_runs(const Environment& host, std::string_view verb,
+                                                  Millis timeout) {
   constexpr std::size_t at_once = 64;
   const Json request = Json::object({{"verb", verb}});
   const std::vector<std::string> runs = live_runs(host);
@@ -34,12 +37,15 @@ std::map<std::string, Result<Json>> ask_live_runs(const Environment& host, std::
   for (std::size_t first = 0; first < runs.size(); first += at_once) {
     std::map<std::string, std::future<Result<Json>>> pending;
     for (std::size_t at = first; at < std::min(first + at_once, runs.size()); ++at) {
-      pending[runs[at]] = std::async(std::launch::async, [&, at] { return send_control(host, runs[at], request, timeout); });
+      pending[runs[at]] =
+          std::async(std::launch::async, [&, at] { return send_control(host, runs[at], request, timeout); });
     }
     for (auto& [run, answer] : pending) answers.emplace(run, answer.get());
   }
   const std::vector<std::string> still_live = live_runs(host);
-  std::erase_if(answers, [&](const auto& each) { return !each.second && std::ranges::find(still_live, each.first) == still_live.end(); });
+  std::erase_if(answers, [&](const auto& each) {
+    return !each.second && std::ranges::find(still_live, each.first) == still_live.end();
+  });
   return answers;
 }
 
@@ -67,11 +73,13 @@ Status add_recorded_secrets(StatusByName& statuses, const Environment& host) {
 }
 
 void add_configured_secret(SecretStatus& status, const config::SecretEntry& entry, const Environment& host) {
-  if (const auto credential = secrets::Fetcher(host).peek(entry.source)) add_fingerprint(status, credential->value.fingerprint());
+  if (const auto credential = secrets::Fetcher(host).peek(entry.source))
+    add_fingerprint(status, credential->value.fingerprint());
 }
 
 /// Makes live runs read the revocations again. Returns the values that they still use under `name`.
-std::vector<std::string> notify_live_runs(const std::string& name, const Environment& host, RevocationOutcome& outcome) {
+std::vector<std::string> notify_live_runs(const std::string& name, const Environment& host,
+                                          RevocationOutcome& outcome) {
   std::vector<std::string> in_use;
   outcome.stopped.clear();
   outcome.unconfirmed.clear();
@@ -114,7 +122,8 @@ Result<std::vector<SecretStatus>> list_secrets(const config::Config& config, con
   StatusByName statuses;
   for (const config::SecretEntry& entry : config.secrets->secrets) {
     statuses[entry.name].source = entry.source.describe();
-    if (entry.source.kind != secrets::Source::Kind::command) add_configured_secret(statuses[entry.name], entry, host);
+    if (entry.source.kind != secrets::Source::Kind::command)
+      add_configured_secret(statuses[entry.name], entry, host);
   }
   TRY(add_recorded_secrets(statuses, host));
   const std::vector<secrets::Revocation> revocations = TRY(secrets::load_revocations(host));
@@ -122,13 +131,15 @@ Result<std::vector<SecretStatus>> list_secrets(const config::Config& config, con
   std::vector<SecretStatus> list;
   for (auto& [name, status] : statuses) {
     status.name = name;
-    status.revoked = !status.fingerprints.empty() && secrets::is_revoked(revocations, status.fingerprints.front());
+    status.revoked =
+        !status.fingerprints.empty() && secrets::is_revoked(revocations, status.fingerprints.front());
     list.push_back(std::move(status));
   }
   return list;
 }
 
-Result<RevocationOutcome> revoke_secret(const std::string& name, const config::Config& config, const Environment& host) {
+Result<RevocationOutcome> revoke_secret(const std::string& name, const config::Config& config,
+                                        const Environment& host) {
   StatusByName statuses;
   // A ledger that cannot be read must not keep live runs from being stopped.
   const Status recorded = add_recorded_secrets(statuses, host);
@@ -153,12 +164,15 @@ Result<RevocationOutcome> revoke_secret(const std::string& name, const config::C
     const std::size_t before = status.fingerprints.size();
     add_configured_secret(status, *entry, host);
     if (status.fingerprints.size() > before) TRY(revoke());
-    if (status.fingerprints.empty()) return fail("{} gives no value now, and no run has used `{}`, so nothing was revoked", printable(entry->source.describe()), name);
+    if (status.fingerprints.empty())
+      return fail("{} gives no value now, and no run has used `{}`, so nothing was revoked",
+                  printable(entry->source.describe()), name);
   }
   TRY(recorded);
   if (status.fingerprints.empty()) {
     return bad_input("no run has used a secret `{}`, and the config here has none{}", printable(name, 80),
-                     did_you_mean(name, names).empty() ? "; `cofferdam secret list` shows the names" : did_you_mean(name, names));
+                     did_you_mean(name, names).empty() ? "; `cofferdam secret list` shows the names"
+                                                       : did_you_mean(name, names));
   }
   outcome.fingerprints = status.fingerprints;
   TRY(record_outside_runs(host, "secret.revoked", name, outcome.fingerprints));
@@ -170,7 +184,8 @@ Result<RevocationOutcome> restore_secret(const std::string& name, const Environm
   for (const secrets::Revocation& each : TRY(secrets::load_revocations(host))) {
     if (each.name == name) outcome.fingerprints.push_back(each.fingerprint);
   }
-  if (outcome.fingerprints.empty()) return bad_input("nothing is revoked under the name `{}`", printable(name, 80));
+  if (outcome.fingerprints.empty())
+    return bad_input("nothing is revoked under the name `{}`", printable(name, 80));
   TRY(record_outside_runs(host, "secret.restored", name, outcome.fingerprints));
   TRY(secrets::remove_revocations(host, name));
   notify_live_runs(name, host, outcome);

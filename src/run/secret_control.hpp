@@ -32,9 +32,10 @@ struct RevocationOutcome {
   std::vector<Error> unconfirmed;    ///< One for each live run that did not answer.
 };
 
-/// Revokes every value that goes by `name`: in `config`, in live runs, and last in each source that the ledger
-/// knows. A name that nothing knows is bad input.
-Result<RevocationOutcome> revoke_secret(const std::string& name, const config::Config& config, const Environment& host);
+/// Revokes every value that goes by `name`: in `config`, in live runs, and last in each source that the
+/// ledger knows. A name that nothing knows is bad input.
+Result<RevocationOutcome> revoke_secret(const std::string& name, const config::Config& config,
+                                        const Environment& host);
 /// Takes that back.
 Result<RevocationOutcome> restore_secret(const std::string& name, const Environment& host);
 

@@ -197,7 +197,8 @@ class RunSecrets final : public SecretsPart {
     if (loaded_) return redacted;
     for (const config::SecretEntry& entry : section_.secrets) {
       const auto source = context_.host().variables.find(entry.source.where);
-      if (source == context_.host().variables.end() || source->second.size() < secrets::min_watched_size) continue;
+      if (source == context_.host().variables.end() || source->second.size() < secrets::min_watched_size)
+        continue;
       redacted = replace_all(redacted, source->second, fmt::format("[secret {}]", entry.name));
     }
     return redacted;

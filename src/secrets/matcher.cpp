@@ -52,8 +52,8 @@ class GramSet {
     words_[slot / 64] |= std::uint64_t{1} << (slot % 64);
   }
 
-  /// The first of `at`, `at + stride` and so on that is in the set or is interrupted, and has no foreign byte;
-  /// npos if none is.
+  /// The first of `at`, `at + stride` and so on that is in the set or is interrupted, and has no foreign
+  /// byte; npos if none is.
   [[nodiscard]] std::size_t next_hit(std::string_view text, std::size_t at, std::size_t stride,
                                      const ByteClasses& classes) const {
     const std::uint64_t* words = words_.data();
@@ -61,7 +61,8 @@ class GramSet {
       const char* gram = text.data() + at;
       const std::uint32_t slot = slot_of(gram);
       const std::uint64_t listed = (words[slot / 64] >> (slot % 64)) & 1;
-      const int met = classes[index_of(gram[0])] | classes[index_of(gram[1])] | classes[index_of(gram[2])] | classes[index_of(gram[3])];
+      const int met = classes[index_of(gram[0])] | classes[index_of(gram[1])] | classes[index_of(gram[2])] |
+                      classes[index_of(gram[3])];
       if ((listed * interrupts | met) == interrupts) return at;
     }
     return std::string_view::npos;
@@ -92,9 +93,12 @@ class Matcher::Index {
       labels_.push_back({watched.name, watched.value.fingerprint()});
     }
     // With spellings in order, one that fails in its first characters rules out its neighbours too.
-    std::ranges::sort(entries_, {}, [](const Entry& entry) { return std::pair(entry.spelling.encoding, entry.spelling.text.reveal()); });
+    std::ranges::sort(entries_, {}, [](const Entry& entry) {
+      return std::pair(entry.spelling.encoding, entry.spelling.text.reveal());
+    });
     classes_.fill(foreign);
-    for (char byte = '!'; byte <= '~'; ++byte) classes_[index_of(byte)] = std::strchr("\"<>{}", byte) ? foreign : 0;
+    for (char byte = '!'; byte <= '~'; ++byte)
+      classes_[index_of(byte)] = std::strchr("\"<>{}", byte) ? foreign : 0;
     for (const Entry& entry : entries_) {
       add_grams(entry.spelling);
       add_start(entry);
@@ -107,7 +111,8 @@ class Matcher::Index {
   [[nodiscard]] std::vector<Match> search(std::string_view text, std::size_t limit) const {
     std::vector<Match> matches;
     const auto next_hit = [&](std::size_t at) { return grams_.next_hit(text, at, stride_, classes_); };
-    for (std::size_t sample = next_hit(stride_ - 1); sample != std::string_view::npos; sample = next_hit(sample + stride_)) {
+    for (std::size_t sample = next_hit(stride_ - 1); sample != std::string_view::npos;
+         sample = next_hit(sample + stride_)) {
       for (std::size_t at = next_start(text, sample + 1 - stride_, sample + 1); at <= sample;
            at = next_start(text, at + 1, sample + 1)) {
         collect(text, at, matches);

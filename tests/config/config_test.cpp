@@ -17,7 +17,8 @@ TEST(ConfigFile, ReadsTheFirstFormatHoweverItWasSaved) {
   EXPECT_EQ(config.sandbox->set.at("GREETING"), "grüß dich");
   EXPECT_EQ(config.network->broker.routes.at(0).auth.header, "x-token");
   EXPECT_EQ(config.secrets->find("tracker")->source.oauth->client_id, "cli");
-  EXPECT_EQ(must(config_from_toml(scratch, "\xef\xbb\xbf" + replace_all(text, "\n", "\r\n\r\n"))).document, config.document);
+  EXPECT_EQ(must(config_from_toml(scratch, "\xef\xbb\xbf" + replace_all(text, "\n", "\r\n\r\n"))).document,
+            config.document);
 }
 
 TEST(ConfigFile, IsFoundUpToTheTopOfTheCheckoutAndNoFurther) {

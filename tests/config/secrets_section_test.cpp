@@ -15,7 +15,8 @@ TEST(SecretsSection, NamesTheLineAndTheCauseOfAFault) {
       {"from = 'env:T'\nfile = '~/../x'", "starting with ~/"},
       {"from = 'env:T'\nrefresh = '5m'", "is for a command"},
       {"from = 'env:T'\noauth = {}", "needs a file"},
-      {"from = 'file:t'\nfield = 'a'\noauth = { token_url = 'http://a.test', refresh_field = 'r' }", "https://"},
+      {"from = 'file:t'\nfield = 'a'\noauth = { token_url = 'http://a.test', refresh_field = 'r' }",
+       "https://"},
       {"from = 'env:T'\nenv = 'T'\n[secrets.b]\nfrom = 'env:U'\nenv = 'T'", "both set T"},
       {"from = 'env:T'\n[secrets." + std::string(65, 'n') + "]\nfrom = 'env:T'", "cannot name a secret"},
   };
@@ -30,7 +31,8 @@ TEST(SecretsSection, BindsTheScriptsOfACommandAndHidesItsData) {
   const Scratch scratch;
   const std::string script = scratch.write("tools/token.py", "");
   const std::string data = scratch.write("vault.json", "");
-  const Config config = must(config_from_toml(scratch, "secrets.a.from = 'command:/bin/sh -c \"python3 tools/token.py <vault.json\"'"));
+  const Config config = must(config_from_toml(
+      scratch, "secrets.a.from = 'command:/bin/sh -c \"python3 tools/token.py <vault.json\"'"));
   EXPECT_EQ(config.referenced, std::vector{script});
   EXPECT_EQ(config.secrets->find("a")->holders, std::vector{data});
 }

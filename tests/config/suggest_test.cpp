@@ -8,9 +8,12 @@ namespace {
 class SuggestionsForRun : public testing::Test {
  protected:
   SuggestionsForRun() { suggestions.add({"", "gate", Json::object()}); }
-  void deny(const std::string& kind, std::string_view fields) { suggestions.add({"", kind, json(fields).set("decision", "deny")}); }
+  void deny(const std::string& kind, std::string_view fields) {
+    suggestions.add({"", kind, json(fields).set("decision", "deny")});
+  }
   void deny_request(std::string_view fields) {
-    Json event = json(R"({"scheme": "https", "host": "api.test", "port": 443, "method": "GET", "code": "not_allowed"})");
+    Json event = json(
+        R"({"scheme": "https", "host": "api.test", "port": 443, "method": "GET", "code": "not_allowed"})");
     const Json given = json(fields);
     for (const auto& [key, value] : given.members()) event.set(key, value);
     deny("request", event.dump());
@@ -27,8 +30,10 @@ class SuggestionsForRun : public testing::Test {
 TEST_F(SuggestionsForRun, AreExactlyWhatWasRefused) {
   deny_request(R"({"path": "/issues", "query": "state=open", "count": 3})");
   deny_request(R"({"path": "/issues", "query": "state=open"})");
-  deny_request(R"({"path": "/x", "call": {"tool": "git.push", "arguments": {"repository": "a/b", "ref": "refs/heads/fix"}}})");
-  deny_request(R"({"path": "/x", "call": {"tool": "graphql.field", "arguments": {"path": "/g", "operation": "query", "field": "me"}}})");
+  deny_request(
+      R"({"path": "/x", "call": {"tool": "git.push", "arguments": {"repository": "a/b", "ref": "refs/heads/fix"}}})");
+  deny_request(
+      R"({"path": "/x", "call": {"tool": "graphql.field", "arguments": {"path": "/g", "operation": "query", "field": "me"}}})");
   deny("dns", R"({"name": "docs.test"})");
   deny("connection", R"({"protocol": "tcp", "address": "10.0.0.5", "port": 5432})");
   const Json expected = json(R"([
@@ -60,7 +65,8 @@ TEST_F(SuggestionsForRun, PassOverTheGateAndCountAFlood) {
   Suggestions early(config);
   early.add({"", "dns", json(R"({"name": "probe.test", "decision": "deny"})")});
   EXPECT_TRUE(early.refusals().empty());
-  for (std::size_t n = 0; n <= Suggestions::max_refusals; ++n) deny("call", fmt::format(R"({{"tool": "t{}"}})", n));
+  for (std::size_t n = 0; n <= Suggestions::max_refusals; ++n)
+    deny("call", fmt::format(R"({{"tool": "t{}"}})", n));
   EXPECT_EQ(suggestions.left_out(), 1);
 }
 

@@ -32,9 +32,15 @@ tool = "delete_*"
 
 class TrustedProject : public testing::Test {
  protected:
-  void trust(std::string_view toml) { must(grant_trust(must(config_from_toml(scratch, toml)), scratch.host)); }
-  TrustReview review(std::string_view toml) { return must(review_trust(must(config_from_toml(scratch, toml)), scratch.host)); }
-  TrustReview review_edit(std::string_view from, std::string_view to) { return review(replace_all(trusted_toml, from, to)); }
+  void trust(std::string_view toml) {
+    must(grant_trust(must(config_from_toml(scratch, toml)), scratch.host));
+  }
+  TrustReview review(std::string_view toml) {
+    return must(review_trust(must(config_from_toml(scratch, toml)), scratch.host));
+  }
+  TrustReview review_edit(std::string_view from, std::string_view to) {
+    return review(replace_all(trusted_toml, from, to));
+  }
 
   Scratch scratch;
 };
@@ -73,7 +79,8 @@ TEST_F(TrustedProject, SaysInPlainWordsWhatAnyOtherChangeAdds) {
       {"hide = [", "write = [\"~/bin\"]\nhide = [", "write to ~/bin"},
       {"1h", "30m", "stop after"},
       {"secret = \"api\"", "secret = \"api\"\ntrusted = true", "trusted = true"},
-      {"[files]", "network.connect_to = { \"api.test:443\" = \"evil.test:443\" }\n[files]", "to evil.test:443"},
+      {"[files]", "network.connect_to = { \"api.test:443\" = \"evil.test:443\" }\n[files]",
+       "to evil.test:443"},
       {"[files]", "use = [\"anthropic\"]\n[files]", "ANTHROPIC_API_KEY"},
   };
   for (const auto& [from, to, words] : edits) {
@@ -92,7 +99,9 @@ TEST_F(TrustedProject, CountsAForbidThatOnlyTheReadyPolicyWouldMeet) {
 
 TEST_F(TrustedProject, BindsTheFilesThatItRefersTo) {
   const std::string toml = "policy.file = 'rules.json'\nsecrets.a.from = 'command:./token.sh'";
-  const auto allow = [&](std::string_view tool) { scratch.write("rules.json", fmt::format(R"({{"rules": [{{"effect": "allow", "tool": "{}"}}]}})", tool)); };
+  const auto allow = [&](std::string_view tool) {
+    scratch.write("rules.json", fmt::format(R"({{"rules": [{{"effect": "allow", "tool": "{}"}}]}})", tool));
+  };
   allow("read_*");
   scratch.write("token.sh", "echo one");
   trust(toml);

@@ -31,14 +31,17 @@ struct FollowedKey {
   }
 
   void follow() {
-    must(keyring.follow({.refreshed = [this](const Keyring::Standing& key) { std::call_once(once, [&] { first.set_value(key); }); },
-                         .failed = [](const std::string&, const Error&) {},
-                         .replaced = [](const std::string&) {}}));
+    must(keyring.follow(
+        {.refreshed =
+             [this](const Keyring::Standing& key) { std::call_once(once, [&] { first.set_value(key); }); },
+         .failed = [](const std::string&, const Error&) {},
+         .replaced = [](const std::string&) {}}));
   }
 
   Keyring::Standing await_refresh() {
     auto future = first.get_future();
-    if (future.wait_for(std::chrono::seconds(60)) != std::future_status::ready) throw std::runtime_error("no refresh");
+    if (future.wait_for(std::chrono::seconds(60)) != std::future_status::ready)
+      throw std::runtime_error("no refresh");
     return future.get();
   }
 
@@ -77,16 +80,19 @@ TEST(Credential, ReadsFieldsAndExpiries) {
 
 TEST(Credential, WatchesThePartsOfAnAwsKey) {
   const Credential credential = must(read_credential(
-      {}, R"({"AccessKeyId": "id", "SecretAccessKey": "made-up-secret-part", "SessionToken": "made-up-session-part"})"));
+      {},
+      R"({"AccessKeyId": "id", "SecretAccessKey": "made-up-secret-part", "SessionToken": "made-up-session-part"})"));
   EXPECT_EQ(credential.value.reveal(), "id:made-up-secret-part:made-up-session-part");
   ASSERT_EQ(credential.companions.size(), 2U);
   EXPECT_EQ(credential.companions[0].reveal(), "made-up-secret-part");
 }
 
 TEST(LoginFile, HoldsPlaceholdersAndTheFieldsThatWereNamed) {
-  const Json real = Json::object({{"token", "the-value"}, {"plan", "max"}, {"id", made_up_jwt(json(R"({"email": "a@b.test"})"))}});
-  const Json login = fill_login(json(R"({"in": ["{placeholder}", "{source:plan}", "{other}"], "id": "{jwt:id}"})"), "P",
-                                must(read_credential({.field = "token"}, real.dump())), now());
+  const Json real = Json::object(
+      {{"token", "the-value"}, {"plan", "max"}, {"id", made_up_jwt(json(R"({"email": "a@b.test"})"))}});
+  const Json login =
+      fill_login(json(R"({"in": ["{placeholder}", "{source:plan}", "{other}"], "id": "{jwt:id}"})"), "P",
+                 must(read_credential({.field = "token"}, real.dump())), now());
   EXPECT_EQ(login["in"], json(R"(["P", "max", "{other}"])"));
   EXPECT_TRUE(login["id"].text().ends_with(".P"));
   EXPECT_EQ(token_claims(login["id"].text())["email"], Json("a@b.test"));
@@ -120,9 +126,12 @@ TEST(Fetcher, SharesNothingBetweenEnvironments) {
 
 TEST(Keyring, NamesTheSecretAndTheCauseOfAFailure) {
   const Scratch scratch;
-  const Source failing{.kind = Source::Kind::command, .where = "echo locked >&2; exit 3", .help = "Unlock it"};
-  EXPECT_TRUE(contains(error_of(Keyring(scratch.host, {}).load({{"api", failing}})), "exited with 3: locked. Unlock it"));
-  EXPECT_TRUE(contains(error_of(Keyring(scratch.host, {}).load({{"api", {.where = "UNSET"}}})), "`api` from env:UNSET: it is not set"));
+  const Source failing{
+      .kind = Source::Kind::command, .where = "echo locked >&2; exit 3", .help = "Unlock it"};
+  EXPECT_TRUE(contains(error_of(Keyring(scratch.host, {}).load({{"api", failing}})),
+                       "exited with 3: locked. Unlock it"));
+  EXPECT_TRUE(contains(error_of(Keyring(scratch.host, {}).load({{"api", {.where = "UNSET"}}})),
+                       "`api` from env:UNSET: it is not set"));
 }
 
 TEST(Keyring, RenewsACommandAndGoesOnWatchingTheOldValue) {

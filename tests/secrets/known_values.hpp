@@ -20,7 +20,8 @@ inline std::string awkward_value() {
 inline std::shared_ptr<const Matcher> matcher_for(const std::vector<std::string>& values) {
   std::vector<Watched> watched;
   watched.reserve(values.size());
-  for (const std::string& value : values) watched.push_back({"v" + std::to_string(watched.size()), Secret(value)});
+  for (const std::string& value : values)
+    watched.push_back({"v" + std::to_string(watched.size()), Secret(value)});
   return std::make_shared<const Matcher>(watched);
 }
 

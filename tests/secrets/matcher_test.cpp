@@ -38,13 +38,15 @@ std::vector<std::string> encodings_of(const std::string& value) {
                                     Json(Json(value).dump()).dump()};
   for (const std::string lead : {"", "u", "u:", "user:"}) {
     const std::string base64 = to_base64(lead + value + "!");
-    texts.insert(texts.end(), {base64, to_base64url(lead + value), percent_encode(base64), wrapped_at(base64, 76, "\n"),
-                               wrapped_at(base64, 64, "\r\n"), Json(wrapped_at(base64, 20, "\r\n")).dump()});
+    texts.insert(texts.end(),
+                 {base64, to_base64url(lead + value), percent_encode(base64), wrapped_at(base64, 76, "\n"),
+                  wrapped_at(base64, 64, "\r\n"), Json(wrapped_at(base64, 20, "\r\n")).dump()});
   }
   return texts;
 }
 
-std::string scrubbed_in(const std::shared_ptr<const Matcher>& matcher, const std::vector<std::string_view>& chunks) {
+std::string scrubbed_in(const std::shared_ptr<const Matcher>& matcher,
+                        const std::vector<std::string_view>& chunks) {
   Scrubber scrubber(matcher);
   std::string output;
   for (const std::string_view chunk : chunks) output += scrubber.feed(chunk);
@@ -123,14 +125,16 @@ TEST(Scrubber, GivesTheSameOutputWhereverTheStreamIsCut) {
 TEST(Scrubber, MasksAValueWhoseEndCouldStartItAgain) {
   Scrubber scrubber(matcher_for({"abcd-1234-abcd"}));
   std::string output;
-  for (const char byte : std::string("= abcd-1234-abcd-x abcd-1234-abcd")) output += scrubber.feed({&byte, 1});
+  for (const char byte : std::string("= abcd-1234-abcd-x abcd-1234-abcd"))
+    output += scrubber.feed({&byte, 1});
   EXPECT_EQ(output.append(scrubber.finish()), "= **************-x **************");
   EXPECT_EQ(scrubber.found().size(), 1U);
 }
 
 TEST(Scrubber, HoldsBackNoFinishedEventAndCopiesNothing) {
   Scrubber scrubber(matcher_for({"tok_0123456789"}));
-  for (const std::string_view event : {"data: tok_\n\n", "data: dG9rXz\r\n\r\n", "{\"a\":\"tok_\"}", "line 7\n", "ok\n"}) {
+  for (const std::string_view event :
+       {"data: tok_\n\n", "data: dG9rXz\r\n\r\n", "{\"a\":\"tok_\"}", "line 7\n", "ok\n"}) {
     const std::string_view passed = scrubber.feed(event);
     EXPECT_EQ(passed, event);
     EXPECT_TRUE(event == "ok\n" || passed.data() == event.data());

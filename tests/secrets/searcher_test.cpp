@@ -22,10 +22,12 @@ std::string as_zip_entry(const std::string& text) {
   return header + "name" + deflated(text, -15);
 }
 
-Result<std::vector<Match>> search_in_chunks(std::string_view stream, std::size_t size, std::optional<Coding> coding = {}) {
+Result<std::vector<Match>> search_in_chunks(std::string_view stream, std::size_t size,
+                                            std::optional<Coding> coding = {}) {
   Searcher searcher(matcher_for({awkward_value()}), coding);
   std::string passed;
-  for (std::size_t at = 0; at < stream.size(); at += size) passed += TRY(searcher.feed(stream.substr(at, size)));
+  for (std::size_t at = 0; at < stream.size(); at += size)
+    passed += TRY(searcher.feed(stream.substr(at, size)));
   passed += searcher.finish();
   if (searcher.found().empty() && passed != stream) return fail("the stream was changed");
   return searcher.found();
@@ -42,8 +44,9 @@ Result<std::string> decompress_whole(Coding coding, std::string_view input) {
 TEST(Searcher, FindsAValueInUndeclaredCompressedData) {
   const std::string text = text_around_value();
   const std::string gzip = deflated(text, 31);
-  for (const std::string& packed : {gzip, deflated(text, 15), zstd_packed(text), as_zip_entry(text), to_base64(gzip),
-                                    deflated(text + gzip, 15), deflated(to_base64(text), 31), deflated("first", 15) + gzip}) {
+  for (const std::string& packed :
+       {gzip, deflated(text, 15), zstd_packed(text), as_zip_entry(text), to_base64(gzip),
+        deflated(text + gzip, 15), deflated(to_base64(text), 31), deflated("first", 15) + gzip}) {
     ASSERT_FALSE(matcher_for({awkward_value()})->find(packed));
     for (const std::size_t size : {1, 2, 3, 7, 100, 100'000}) {
       const std::vector<Match> found = must(search_in_chunks("--boundary x\x01 H4sI " + packed + "--", size));
@@ -55,7 +58,9 @@ TEST(Searcher, FindsAValueInUndeclaredCompressedData) {
 
 TEST(Searcher, ReadsADeclaredCodingAndRefusesAFalseOne) {
   EXPECT_EQ(must(search_in_chunks(deflated(text_around_value(), -15), 5, Coding::deflate)).size(), 1U);
-  EXPECT_EQ(must(search_in_chunks(deflated("a", 31) + deflated(text_around_value(), 31), 5, Coding::gzip)).size(), 1U);
+  EXPECT_EQ(
+      must(search_in_chunks(deflated("a", 31) + deflated(text_around_value(), 31), 5, Coding::gzip)).size(),
+      1U);
   EXPECT_TRUE(contains(error_of(search_in_chunks("this is not gzip", 5, Coding::gzip)), "damaged"));
 }
 

@@ -18,19 +18,22 @@ Result<int> init_project(const Arguments& arguments, const Environment& host) {
   if (asking) ask_init_questions(options, host);
   const config::Draft draft = TRY(config::draft_config(options, host));
   if (!arguments.has("--json")) show_draft(draft);
-  if (asking && !confirm(fmt::format("Write {} and trust it?", config::config_file_name), true)) return exit_no;
+  if (asking && !confirm(fmt::format("Write {} and trust it?", config::config_file_name), true))
+    return exit_no;
   if (!only_print) TRY(config::adopt_draft(draft, host));
 
   if (arguments.has("--json")) {
-    print_json(Json::object({{"path", only_print ? Json() : Json(join_path(host.directory, config::config_file_name))},
-                             {"config", draft.text},
-                             {"grants", draft.summary},
-                             {"notes", draft.notes},
-                             {"left_out", draft.left_out}}));
+    print_json(Json::object(
+        {{"path", only_print ? Json() : Json(join_path(host.directory, config::config_file_name))},
+         {"config", draft.text},
+         {"grants", draft.summary},
+         {"notes", draft.notes},
+         {"left_out", draft.left_out}}));
   } else if (only_print) {
     print_line(trim(draft.text));
   } else {
-    print_line(fmt::format("Wrote {} and trusted it. Next: cofferdam run -- COMMAND", config::config_file_name));
+    print_line(
+        fmt::format("Wrote {} and trusted it. Next: cofferdam run -- COMMAND", config::config_file_name));
   }
   return exit_yes;
 }
@@ -38,18 +41,19 @@ Result<int> init_project(const Arguments& arguments, const Environment& host) {
 }  // namespace
 
 Command init_command() {
-  return {.name = "init",
-          .summary = "Write a cofferdam.toml for this project and the installed agents",
-          .example = "cofferdam init --use claude-code",
-          .parameters = {{"--use", "use this preset, recognised or not", "PRESET", Arity::any},
-                         {"--from", "import the settings of sandbox-runtime or Claude Code's sandbox", "FILE"},
-                         {"--live", "show edits at once rather than when a run ends"},
-                         {"--name", "keep the sandbox's home under this name", "NAME"},
-                         {"--yes", "ask nothing"},
-                         {"--force", "replace the config, keeping it as cofferdam.toml.old"},
-                         {"--print", "print the config and write nothing"},
-                         {"--json", "print the result as JSON"}},
-          .action = init_project};
+  return {
+      .name = "init",
+      .summary = "Write a cofferdam.toml for this project and the installed agents",
+      .example = "cofferdam init --use claude-code",
+      .parameters = {{"--use", "use this preset, recognised or not", "PRESET", Arity::any},
+                     {"--from", "import the settings of sandbox-runtime or Claude Code's sandbox", "FILE"},
+                     {"--live", "show edits at once rather than when a run ends"},
+                     {"--name", "keep the sandbox's home under this name", "NAME"},
+                     {"--yes", "ask nothing"},
+                     {"--force", "replace the config, keeping it as cofferdam.toml.old"},
+                     {"--print", "print the config and write nothing"},
+                     {"--json", "print the result as JSON"}},
+      .action = init_project};
 }
 
 }  // namespace cofferdam::cli

@@ -15,16 +15,21 @@ Result<config::Config> config_for_secrets(const Arguments& arguments, const Envi
 }
 
 Result<int> list_secrets_action(const Arguments& arguments, const Environment& host) {
-  const std::vector<run::SecretStatus> secrets = TRY(run::list_secrets(TRY(config_for_secrets(arguments, host)), host));
-  if (secrets.empty() && !arguments.has("--json")) notice("there are no secrets yet; [secrets] in cofferdam.toml names them");
+  const std::vector<run::SecretStatus> secrets =
+      TRY(run::list_secrets(TRY(config_for_secrets(arguments, host)), host));
+  if (secrets.empty() && !arguments.has("--json"))
+    notice("there are no secrets yet; [secrets] in cofferdam.toml names them");
   for (const run::SecretStatus& secret : secrets) {
     if (arguments.has("--json")) {
       print_json(secret.to_json());
       continue;
     }
-    const std::string state = secret.revoked ? "revoked" : secret.live_runs.empty() ? "idle" : "in " + counted(secret.live_runs.size(), "run");
+    const std::string state = secret.revoked             ? "revoked"
+                              : secret.live_runs.empty() ? "idle"
+                                                         : "in " + counted(secret.live_runs.size(), "run");
     print_line(fmt::format("{:<20} {:<10} {:<16}  {}", printable(secret.name), state,
-                           secret.fingerprints.empty() ? "-" : secret.fingerprints.front(), printable(secret.source, 80)));
+                           secret.fingerprints.empty() ? "-" : secret.fingerprints.front(),
+                           printable(secret.source, 80)));
   }
   return exit_yes;
 }
@@ -33,23 +38,30 @@ int report_revocation(const Arguments& arguments, const run::RevocationOutcome& 
   const std::string name = arguments.get("NAME").value_or("");
   for (const Error& error : outcome.unconfirmed) notice(error.message + "; it has not confirmed, so end it");
   if (arguments.has("--json")) {
-    print_json(Json::object({{"name", name}, {"revoked", revoked}, {"fingerprints", outcome.fingerprints},
-                             {"live_runs", outcome.stopped}, {"unconfirmed", outcome.unconfirmed.size()}}));
+    print_json(Json::object({{"name", name},
+                             {"revoked", revoked},
+                             {"fingerprints", outcome.fingerprints},
+                             {"live_runs", outcome.stopped},
+                             {"unconfirmed", outcome.unconfirmed.size()}}));
   } else {
-    print_line(fmt::format("{} `{}` in {} and in later ones{}", revoked ? "Revoked" : "Restored", printable(name),
-                           counted(outcome.stopped.size(), "live run"),
-                           revoked ? ", until its source has a new value. It is still valid at its issuer: rotate it there." : "."));
+    print_line(fmt::format(
+        "{} `{}` in {} and in later ones{}", revoked ? "Revoked" : "Restored", printable(name),
+        counted(outcome.stopped.size(), "live run"),
+        revoked ? ", until its source has a new value. It is still valid at its issuer: rotate it there."
+                : "."));
   }
   return outcome.unconfirmed.empty() ? exit_yes : exit_no_answer;
 }
 
 Result<int> revoke_secret_action(const Arguments& arguments, const Environment& host) {
   const config::Config config = TRY(config_for_secrets(arguments, host));
-  return report_revocation(arguments, TRY(run::revoke_secret(arguments.get("NAME").value_or(""), config, host)), true);
+  return report_revocation(arguments,
+                           TRY(run::revoke_secret(arguments.get("NAME").value_or(""), config, host)), true);
 }
 
 Result<int> restore_secret_action(const Arguments& arguments, const Environment& host) {
-  return report_revocation(arguments, TRY(run::restore_secret(arguments.get("NAME").value_or(""), host)), false);
+  return report_revocation(arguments, TRY(run::restore_secret(arguments.get("NAME").value_or(""), host)),
+                           false);
 }
 
 }  // namespace

@@ -11,7 +11,8 @@ namespace cofferdam::cli {
 namespace {
 
 Result<std::string> config_to_trust(const Arguments& arguments, const Environment& host) {
-  const std::optional<std::string> given = arguments.has("PATH") ? arguments.get("PATH") : arguments.get("--config");
+  const std::optional<std::string> given =
+      arguments.has("PATH") ? arguments.get("PATH") : arguments.get("--config");
   if (!given) {
     if (auto found = config::find_config(host)) return *std::move(found);
     return bad_input("there is no {} in this project; `cofferdam init` writes one", config::config_file_name);
@@ -24,8 +25,10 @@ Result<int> trust_config(const Arguments& arguments, const Environment& host) {
   const std::string path = TRY(config_to_trust(arguments, host));
   const bool as_json = arguments.has("--json");
   const auto conclude = [&](bool trusted, std::string_view words, Json result) {
-    if (as_json) print_json(result.set("path", path).set("trusted", trusted));
-    else print_line(fmt::format("{} {}", printable(path), words));
+    if (as_json)
+      print_json(result.set("path", path).set("trusted", trusted));
+    else
+      print_line(fmt::format("{} {}", printable(path), words));
   };
   if (arguments.has("--forget")) {
     conclude(false, TRY(config::withdraw_trust(path, host)) ? "is no longer trusted" : "was not trusted", {});
@@ -46,7 +49,8 @@ Result<int> trust_config(const Arguments& arguments, const Environment& host) {
            !trusted                                        ? "is not trusted"
            : review.standing == config::Standing::narrowed ? "is trusted: its change is a proven narrowing"
                                                            : "is trusted",
-           Json::object({{"standing", standings[static_cast<std::size_t>(review.standing)]}, {"changes", review.changes}}));
+           Json::object({{"standing", standings[static_cast<std::size_t>(review.standing)]},
+                         {"changes", review.changes}}));
   return trusted ? exit_yes : exit_no;
 }
 
