@@ -84,6 +84,8 @@ std::vector<Step> plan_mounts(const Spec& spec, bool as_root) {
   std::vector<Mount> showing;
   std::ranges::copy_if(spec.mounts, std::back_inserter(showing), shows_content);
   std::vector<Step> steps = kernel_steps(as_root);
+  // Only the owner of a PID namespace may make a /proc for it.
+  if (!spec.layers.pid_namespace) steps[0] = {Action::bind, "/proc", "/proc", false, true};
   std::set<std::string> pins;
   for (const Mount& mount : spec.mounts) {
     if (mount.kind == MountKind::pinned) {

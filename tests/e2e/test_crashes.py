@@ -11,6 +11,7 @@ import pytest
 from support.box import json_lines, wait_for
 from support.processes import children, descendants, is_alive, name_of
 
+PROCESS_NAMES = {"broker": "cofferdam-net", "init": "init"}
 ROUNDS = int(os.environ.get("COFFERDAM_CRASH_ROUNDS", 100))
 # It prints each name only after the refusal has come back, so each printed name must be in the ledger.
 AGENT = 'i=0; while :; do i=$((i+1)); curl -sS -o /dev/null -f http://198.18.0.1/$0-$i 2>&1 | grep -q 403 && echo $0-$i; done'
@@ -19,7 +20,7 @@ AGENT = 'i=0; while :; do i=$((i+1)); curl -sS -o /dev/null -f http://198.18.0.1
 def victim_of(run, role):
     if role == "supervisor":
         return run.pid
-    return next((pid for pid in children(run.pid) if (name_of(pid) == "init") == (role == "init")), None)
+    return next((pid for pid in children(run.pid) if name_of(pid) == PROCESS_NAMES[role]), None)
 
 
 @pytest.mark.parametrize("role", ["supervisor", "broker", "init"])
@@ -31,7 +32,8 @@ def test_a_kill_leaves_no_agent_and_loses_no_denial(box, role):
         # Half of the kills fall into start-up, and half into the agent's work.
         printed = run.stdout.readline() if round_number % 2 else ""
         time.sleep(chance.random() * 0.02)
-        victim = wait_for(lambda: victim_of(run, role))
+        victim = wait_for(lambda: victim_of(run, role) or run.poll() is not None)
+        assert run.poll() is None, run.stderr.read()
         started = descendants(run.pid)
         with contextlib.suppress(ProcessLookupError):
             os.kill(victim, signal.SIGKILL)

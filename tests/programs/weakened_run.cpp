@@ -50,6 +50,8 @@ Result<int> run_weakened(const std::string& fault, std::vector<std::string> comm
   run::PartMaker extra;
   if (switches.contains(fault)) {
     request.layers.*switches.at(fault) = false;
+    // Or init could not open the broker's sockets, and the run would be refused before any probe.
+    if (fault == "network_namespace") request.layers.user_namespace = false;
   } else if (fault == "old_landlock") {
     request.layers.max_landlock_abi = 1;
   } else if (fault == "veth") {
