@@ -50,9 +50,10 @@ Status forget_supervisor(const std::vector<std::string>& variables) {
       erase_copies({address(47), static_cast<char*>(sbrk(0))}, value);
   }
   std::memset(address(48), 0, address(51) - address(48));
-  if (address(49) - address(48) > 4) std::memcpy(address(48), "init", 5);
+  char name[16] = {};
+  prctl(PR_GET_NAME, name);
+  std::string_view(name).copy(address(48), address(49) - address(48) - 1);
   clearenv();
-  prctl(PR_SET_NAME, "init");
   return {};
 }
 

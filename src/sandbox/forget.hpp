@@ -1,4 +1,4 @@
-// Init is a fork of the supervisor, so it starts with the supervisor's command line and environment.
+// A fork of the supervisor, such as init, starts with the supervisor's command line and environment.
 #pragma once
 
 #include <string>
@@ -8,7 +8,8 @@
 
 namespace cofferdam::sandbox {
 
-/// Erases the command line and the environment, and every copy on the heap of the values of `variables`.
+/// Replaces the command line by the process's name, and erases the environment and every copy on the heap of
+/// the values of `variables`.
 Status forget_supervisor(const std::vector<std::string>& variables);
 
 }  // namespace cofferdam::sandbox

@@ -48,6 +48,7 @@ class Init {
     const Layers& layers = spec_.layers;
     prctl(PR_SET_DUMPABLE, 1);  // Or the files under /proc/self would not be ours to write.
     if (layers.user_namespace) TRY(map_user(identity));
+    prctl(PR_SET_NAME, "init");
     TRY(forget_supervisor(spec_.forgotten));
     // From here on nothing inside can trace init, or read its memory, descriptors or program.
     prctl(PR_SET_DUMPABLE, 0);
