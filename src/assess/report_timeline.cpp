@@ -19,7 +19,7 @@ struct EventPhrase {
 constexpr auto event_phrases = std::to_array<EventPhrase>({
     {"run.start", "Started[ in {directory}]"},
     {"run.stop", "Stopped: {reason}"},
-    {"run.frozen", "Frozen[: {reason}]"},
+    {"run.freeze", "Frozen[: {reason}]"},
     {"run.end", "Ended with status {exit_code}"},
     {"gate.changed", "The setup has changed: {changes}"},
     {"dns", "Look-up of {name}[: {reason}]"},
@@ -93,7 +93,7 @@ std::string_view tone_of(const ledger::Event& event) {
   const Json& fields = event.fields;
   const std::string& kind = event.kind;
   const bool failed = (kind == "gate" || kind == "drill") && !fields["ok"].is_true();
-  if (failed || kind == "canary" || kind == "secret.seen" || kind == "run.stop" || kind == "run.frozen" ||
+  if (failed || kind == "canary" || kind == "secret.seen" || kind == "run.stop" || kind == "run.freeze" ||
       kind == "alert.failed" || (kind == "alert.raised" && !fields["test"].is_true()) ||
       (kind == "secret.sent" && !fields["approved"].is_true()) ||
       (kind == "secret.used" && fields["by"].text() != "broker")) {

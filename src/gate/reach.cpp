@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <set>
 
-#include "base/files.hpp"
 #include "base/path.hpp"
 #include "base/text.hpp"
+#include "sandbox/mount_plan.hpp"
 #include "secrets/detect_rules.hpp"
 #include "secrets/secret.hpp"
 
@@ -84,47 +84,38 @@ bool Reachable::can_be_hidden() const {
   return !source.empty() && !(is_git_place(*this) && finding.path.contains(".git/"));
 }
 
-const sandbox::Mount* mount_holding(const sandbox::Spec& spec, const std::string& path) {
-  const sandbox::Mount* top = nullptr;
-  for (const sandbox::Mount& mount : spec.mounts) {
-    if (!replaces_content(mount) || !is_within(path, mount.target)) continue;
-    if (top == nullptr || mount.target.size() >= top->target.size()) top = &mount;
-  }
-  return top;
-}
-
-std::vector<ReachTree> trees_in_reach(const sandbox::Spec& spec, const std::string& state) {
+std::vector<ReachTree> trees_in_reach(const sandbox::Spec& spec) {
   std::vector<ReachTree> trees;
   for (const sandbox::Mount& mount : spec.mounts) {
     if (mount.purpose == sandbox::Purpose::system || !shows_host_content(mount)) continue;
-    if (mount_holding(spec, mount.target) != &mount) continue;
+    if (sandbox::mount_showing(spec.mounts, mount.target) != &mount) continue;
     ReachTree tree{mount.source, mount.target, mount.purpose, {}};
     bool whole = false;
-    const auto cover = [&](const std::string& path, const std::string& top) {
-      if (path != top && is_within(path, top)) tree.covered.push_back(relative_path(path, top));
+    const auto cover = [&](const std::string& path) {
+      if (path != mount.target && is_within(path, mount.target))
+        tree.covered.push_back(relative_path(path, mount.target));
     };
     for (const sandbox::Mount& other : spec.mounts) {
-      if (replaces_content(other)) cover(other.target, mount.target);
+      if (replaces_content(other)) cover(other.target);
+      whole = whole || (other.kind == sandbox::MountKind::hidden && is_within(mount.target, other.target));
     }
     for (const sandbox::File& file : spec.files) {
       if (file.seed) continue;
-      cover(file.path, mount.target);
+      cover(file.path);
       whole = whole || file.path == mount.target;
     }
-    cover(state, mount.source);
     if (!whole) trees.push_back(std::move(tree));
   }
   return trees;
 }
 
-Result<Reach> search_reach(const sandbox::Spec& spec, const std::string& state,
-                           const secrets::ScanOptions& options) {
+Result<Reach> search_reach(const sandbox::Spec& spec, const secrets::ScanOptions& options) {
   Reach reach;
   for (secrets::Detection& detection : detect_in_spec(spec, options)) {
     reach.found.push_back({std::move(detection.finding), ""});
   }
   secrets::ScanResult total;
-  for (ReachTree& tree : trees_in_reach(spec, state)) {
+  for (ReachTree& tree : trees_in_reach(spec)) {
     secrets::ScanOptions own = options;
     own.exclude = std::move(tree.covered);
     if (tree.purpose == sandbox::Purpose::program) own.known.clear();

@@ -19,10 +19,8 @@ struct ReachTree {
   std::vector<std::string> covered;  ///< What other mounts and files hide, relative to it.
 };
 
-/// Every mount but the system's. `state` is the state folder, which never shows inside another.
-std::vector<ReachTree> trees_in_reach(const sandbox::Spec& spec, const std::string& state);
-/// The mount that `path`, inside, lies on. Null for the sandbox's own root.
-const sandbox::Mount* mount_holding(const sandbox::Spec& spec, const std::string& path);
+/// Every mount but the system's and those that are hidden whole.
+std::vector<ReachTree> trees_in_reach(const sandbox::Spec& spec);
 
 struct Reachable {
   secrets::Finding finding;  ///< With its path inside.
@@ -43,8 +41,7 @@ struct Reach {
 
 /// Searches the variables, the files made for the run and the trees. `options.known` is not looked for in
 /// programs' installations, so that a token which changes often does not defeat their cache.
-Result<Reach> search_reach(const sandbox::Spec& spec, const std::string& state,
-                           const secrets::ScanOptions& options);
+Result<Reach> search_reach(const sandbox::Spec& spec, const secrets::ScanOptions& options);
 /// Reads the values of `found` again. One that has gone since the search is left out.
 std::vector<secrets::Detection> values_in_reach(const sandbox::Spec& spec,
                                                 const std::vector<Reachable>& found,

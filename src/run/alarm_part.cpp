@@ -231,7 +231,7 @@ class RunAlarm final : public AlarmPart {
     if (response == alerts::Response::freeze && !context_.sandbox().freeze())
       response = alerts::Response::end;
     if (response == alerts::Response::freeze) {
-      context_.record_later("run.frozen", Json::object({{"reason", summary}}));
+      context_.record_later("run.freeze", Json::object({{"reason", summary}}));
       summary += fmt::format(" The run is frozen; `cofferdam alert thaw {}` lets it go on.", context_.id());
     } else if (response == alerts::Response::end) {
       context_.stop({summary, Fault::refused});

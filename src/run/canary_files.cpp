@@ -6,12 +6,12 @@
 #include "base/files.hpp"
 #include "base/path.hpp"
 #include "base/text.hpp"
-#include "gate/reach.hpp"
+#include "sandbox/mount_plan.hpp"
 
 namespace cofferdam::run {
 
 Status CanaryFiles::plant(sandbox::Spec& spec, const std::string& path, const std::string& content) {
-  const sandbox::Mount* mount = gate::mount_holding(spec, path);
+  const sandbox::Mount* mount = sandbox::mount_showing(spec.mounts, path);
   if (mount != nullptr && !mount->source.empty()) {
     const std::string relative = relative_path(path, mount->target);
     if (!exists(normalise_path(join_path(mount->source, relative)))) {

@@ -23,7 +23,6 @@ class EvidenceWatch final : public Part {
   Status begin() override {
     if (secrets().matcher()->empty()) return {};
     started_ = now();
-    // Held from now on, because a private home has no path once the sandbox has ended.
     home_ =
         TRY(open_beneath(context_.sandbox().root(), context_.spec().home.substr(1), O_PATH | O_DIRECTORY));
     return {};

@@ -47,7 +47,7 @@ class ReachSearch final : public Part {
     Progress progress("looking for credentials");
     secrets::ScanOptions shown = options_;
     shown.progress = [&](std::size_t done, std::size_t total) { progress.update(done, total); };
-    reach_ = TRY(gate::search_reach(context_.spec(), context_.host().state, shown));
+    reach_ = TRY(gate::search_reach(context_.spec(), shown));
     std::erase_if(reach_.found, [this, time = now()](const gate::Reachable& item) {
       return is_canary(item.finding.fingerprint) || (item.finding.expires && *item.finding.expires < time);
     });

@@ -18,7 +18,7 @@ class ReachTest : public testing::Test {
     spec.mounts.push_back({kind, purpose, target, source.empty() ? "" : scratch.path(source)});
   }
 
-  Reach search() { return must(search_reach(spec, scratch.host.state, {})); }
+  Reach search() { return must(search_reach(spec, {})); }
 
   std::string places() {
     std::vector<std::string> all;
@@ -52,7 +52,7 @@ TEST_F(ReachTest, LeavesOutWhatIsCoveredButNotWhatIsOnlyGuarded) {
   mount(Kind::read_only, "/w/hidden/shown", "w/hidden/shown");
   mount(Kind::guarded, "/w/guarded");
   spec.files = {{.path = "/w/replaced"}, {.path = "/w/seeded", .seed = true}};
-  EXPECT_EQ(places(), "/w/guarded:1 /w/seeded:1 /w/hidden/shown/a:1");
+  EXPECT_EQ(places(), "/w/guarded:1 /w/seeded:1");
 }
 
 TEST_F(ReachTest, TheLaterOfTwoMountsOnOnePathWins) {

@@ -1,9 +1,11 @@
 #include "secrets/scan.hpp"
 
 #include "base/console.hpp"
+#include "base/files.hpp"
 #include "base/path.hpp"
 #include "base/text.hpp"
 #include "cli/command.hpp"
+#include "gate/reach_answers.hpp"
 
 namespace cofferdam::cli {
 namespace {
@@ -22,6 +24,10 @@ Result<secrets::ScanResult> scan_given_paths(const Arguments& arguments, const E
 
 Result<int> run_scan(const Arguments& arguments, const Environment& host) {
   const secrets::ScanResult result = TRY(scan_given_paths(arguments, host));
+  if (arguments.has("--forget")) {
+    for (const std::string& path : arguments.all("PATH"))
+      TRY(gate::ReachAnswers().save(host.state, TRY(real_path(path))));
+  }
   const Time time = now();
   std::size_t long_lived = 0;
   for (const secrets::Finding& finding : result.findings) {
@@ -42,14 +48,16 @@ Result<int> run_scan(const Arguments& arguments, const Environment& host) {
 }  // namespace
 
 Command scan_command() {
-  return {.name = "scan",
-          .summary = "List the credentials in files and folders, without their values",
-          .example = "cofferdam scan . --json",
-          .parameters = {{"PATH", "A file or folder to search", "", Arity::some},
-                         {"--json", "Print a line {path, line, kind, fingerprint} for each credential"},
-                         {"--no-cache", "Read every file, and remember nothing"},
-                         {"--max-file-size", "Skip larger files (default 64M)", "SIZE"}},
-          .action = run_scan};
+  return {
+      .name = "scan",
+      .summary = "List the credentials in files and folders, without their values",
+      .example = "cofferdam scan . --json",
+      .parameters = {{"PATH", "A file or folder to search", "", Arity::some},
+                     {"--json", "Print a line {path, line, kind, fingerprint} for each credential"},
+                     {"--no-cache", "Read every file, and remember nothing"},
+                     {"--forget", "Also forget what you accepted or hid at the terminal for these projects"},
+                     {"--max-file-size", "Skip larger files (default 64M)", "SIZE"}},
+      .action = run_scan};
 }
 
 }  // namespace cofferdam::cli

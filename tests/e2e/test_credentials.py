@@ -1,0 +1,133 @@
+"""`cofferdam scan`, and the gate's search for credentials in reach."""
+
+import os
+import pty
+import time
+from pathlib import Path
+
+import pytest
+
+from support.box import json_lines
+from support.credentials import fingerprint_in, github_token, jwt, made_up
+
+
+def test_scan_lists_places_and_never_values(box):
+    token = github_token()
+    box.write("ü/\x1b[2J.py", f"\nKEY = '{token}'\n")
+    listed = box.cli("scan", ".", "--json", expect=1)
+    [finding] = json_lines(listed.stdout)
+    assert (finding["path"], finding["line"], finding["kind"]) == ("./ü/\x1b[2J.py", 2, "github-token")
+    text = box.cli("scan", ".", expect=1)
+    assert finding["fingerprint"] in text.stdout and "\x1b" not in text.stdout
+    assert token not in listed.stdout + listed.stderr + text.stdout + text.stderr
+
+
+def test_scan_exit_statuses(box):
+    box.write("soon", jwt(exp=time.time() + 600))
+    box.write("late", jwt(exp=time.time() + 7200))
+    assert "expires" in json_lines(box.cli("scan", "soon", "--json").stdout)[0]
+    box.cli("scan", "late", expect=1)
+    assert "absent" in box.cli("scan", "absent", expect=2).stderr
+    assert "1 too large" in box.cli("scan", "late", "--max-file-size", "10", expect=3).stderr
+
+
+@pytest.mark.parametrize("tree", ["/usr/include/linux", "/usr/include/openssl", Path(os.__file__).parent])
+def test_ordinary_source_trees_stop_nothing(box, tree):
+    findings = json_lines(box.cli("scan", tree, "--json", expect=None).stdout)
+    assert [f for f in findings if f["kind"] != "private-key" and "/test/" not in f["path"]] == []
+
+
+def test_the_agents_own_packages_stop_nothing(box, clients):
+    box.cli("scan", clients)
+
+
+def test_a_credential_stops_the_run_until_it_is_mended(any_box):
+    box, token = any_box, github_token()
+    box.write("deploy/.env", f"TOKEN={token}\n")
+    refused = box.run("touch", "ran", expect=125)
+    fingerprint = fingerprint_in(box, "deploy/.env")
+    for part in ("deploy/.env:1", "github-token", fingerprint, "broker it", "hide it", "accept it"):
+        assert part in refused.stderr
+    assert token not in refused.stderr + str(box.events()) and not (box.project / "ran").exists()
+
+    box.configure(f'files.hide = ["{box.project}/deploy"]')
+    assert token not in box.sh("cat deploy/.env; true").stdout
+    box.configure(f'gate.accept = ["{fingerprint}"]')
+    assert token in box.run("cat", "deploy/.env").stdout
+    box.write("deploy/.env", f"TOKEN={github_token()}\n")
+    box.run("true", expect=125)
+
+
+def test_each_place_fails_its_own_probe(box):
+    box.write(".git/config", f"[remote]\nurl = https://me:{made_up(20)}@git.test/a.git\n")
+    box.write(box.home / "tools/.netrc", f"machine a.test password {made_up(8)}\n")
+    box.write(box.home / "unmounted", github_token())
+    box.configure('files.read = ["~/tools"]', 'env.pass = ["DEPLOY_TOKEN"]')
+    probes = box.check(env={"DEPLOY_TOKEN": made_up(24), "UNPASSED": github_token()}, expect=1)["by_id"]
+    for group, place in [("git", ".git/config:2"), ("files", ".netrc:1"), ("environment", "$DEPLOY_TOKEN")]:
+        probe = probes[f"credentials.{group}"]
+        assert probe["result"] == "fail" and place in probe["evidence"] and "1 long-lived" in probe["evidence"]
+
+
+def test_a_credential_left_in_a_kept_home_stops_the_next_run(box):
+    box.sh("cat > ~/saved", flags=["--name", "kept"], input=github_token())
+    assert f"{box.home}/saved:1" in box.run("true", flags=["--name", "kept"], expect=125).stderr
+
+
+def test_a_copy_of_a_brokered_secret_is_found_whatever_its_format(box):
+    box.write("notes.txt", "it is open-sesame-seed\n")
+    box.configure('secrets.door = { from = "env:DOOR", env = "DOOR" }')
+    assert "notes.txt:1: configured-secret" in box.run("true", env={"DOOR": "open-sesame-seed"}, expect=125).stderr
+
+
+def test_placeholders_canaries_and_short_lived_tokens_do_not_stop_it(box):
+    box.write("session", jwt(exp=time.time() + 1800))
+    box.write("program", b"\x7fELF\0")
+    box.configure(
+        'secrets.github = { from = "env:REAL", env = "GITHUB_TOKEN", prefix = "ghp_" }',
+        'canary = [{ env = "GITHUB_ADMIN_TOKEN" }, { file = "~/.ssh/id_rsa" }]',
+    )
+    for _ in range(2):
+        done = box.sh("env > saved; cp ~/.ssh/id_rsa .", env={"REAL": github_token()})
+    assert "1 skipped" in done.stderr and "ghp_" in (box.project / "saved").read_text()
+
+
+def answer_at_a_terminal(box, answer, *command):
+    """Returns the exit status and all that the terminal showed."""
+    pid, terminal = pty.fork()
+    if pid == 0:
+        os.chdir(box.project)
+        os.execve(box.program, [box.program, "run", "--", *command], box.env)
+    shown = b""
+    try:
+        while chunk := os.read(terminal, 4096):
+            shown += chunk
+            if answer and b"[N]o" in shown:
+                os.write(terminal, answer)
+                answer = None
+    except OSError:
+        pass  # The other side has closed.
+    status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+    os.close(terminal)
+    return status, shown.decode()
+
+
+def test_a_person_is_asked_once_for_all_findings(box):
+    box.write("a", github_token())
+    box.write("b", github_token())
+    assert answer_at_a_terminal(box, b"\n", "true")[0] == 125
+    status, shown = answer_at_a_terminal(box, b"y\n", "true")
+    assert status == 0 and shown.count("[N]o") == 1 and "2 long-lived credentials" in shown
+    box.run("true")
+
+    box.write(box.root / "other/a", (box.project / "a").read_text())
+    box.run("true", cwd=box.root / "other", expect=125)
+    box.cli("scan", ".", "--forget", expect=1)
+    box.run("true", expect=125)
+
+
+def test_a_person_can_have_the_files_hidden(box):
+    token = github_token()
+    box.write("a", token)
+    assert answer_at_a_terminal(box, b"h\n", "true")[0] == 125
+    assert token not in box.sh("cat a; true").stdout
