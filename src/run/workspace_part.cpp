@@ -1,6 +1,20 @@
+#include <algorithm>
+#include <mutex>
+
+#include "base/console.hpp"
 #include "base/files.hpp"
+#include "base/path.hpp"
+#include "base/text.hpp"
+#include "config/sandbox_section.hpp"
 #include "config/workspace_section.hpp"
 #include "run/parts.hpp"
+#include "run/secrets_part.hpp"
+#include "workspace/collect.hpp"
+#include "workspace/describe.hpp"
+#include "workspace/guarded_workspace.hpp"
+#include "workspace/home.hpp"
+#include "workspace/review.hpp"
+#include "workspace/workspace_memory.hpp"
 
 namespace cofferdam::run {
 namespace {
@@ -10,31 +24,206 @@ class WorkspacePart final : public Part {
   explicit WorkspacePart(Context& context) : context_(context) {}
 
   Status plan(sandbox::Spec& spec) override {
-    using sandbox::MountKind;
-    using sandbox::Purpose;
-    const Request& request = context_.request();
-    if (request.name.empty()) {
-      spec.mounts.push_back({MountKind::empty, Purpose::home, spec.home});
-    } else {
-      const workspace::Account account{context_.host().state, request.owner};
-      const std::string home = account.folder("sandboxes") + "/" +
-                               TRY(workspace::SandboxName::parse(request.name)).text() + "/home";
-      TRY(make_folders(home));
-      spec.mounts.push_back({MountKind::writable, Purpose::home, spec.home, TRY(real_path(home))});
-    }
-    if (!request.directory.empty()) {
-      spec.mounts.push_back({MountKind::writable, Purpose::workspace, request.directory, request.directory});
-    }
+    // A tool server's sandbox leaves this to the run that it serves.
+    if (request().parent.empty()) TRY(offer_to_finish());
+    if (!request().directory.empty() && !options().trusted) add_source("workspace");
+    TRY(plan_home(spec));
+    if (!request().directory.empty()) TRY(plan_workspace(spec));
+    if (!home_ || options().memory.mode == workspace::MemoryMode::off) return {};
+    workspace::HomeWatch watch =
+        TRY(workspace::HomeWatch::start(home_->path(), options().memory, spec.home, request().directory));
+    watch.run = context_.id();
+    watch.taint = taint_;
+    return home_->watch(std::move(watch));
+  }
+
+  Status attach() override {
+    if (!has_stage_) return {};
+    for (std::string& warning : workspace_.look_ahead()) warnings_.push_back(std::move(warning));
+    return {};
+  }
+
+  Status probe(gate::Report& report) override {
+    report.warnings.insert(report.warnings.end(), warnings_.begin(), warnings_.end());
+    if (!has_stage_ || !workspace_.stage().header().live) return {};
+    report.add("workspace.staged", gate::Outcome::not_checked,
+               "the workspace is live, which is weaker than staging: protected paths that exist are "
+               "read-only, but new "
+               "ones reach the host and are set aside only when the run ends");
+    report.remarks.emplace_back("live workspace, weaker than staged");
     return {};
   }
 
   Status begin() override {
-    if (context_.request().directory.empty() || context_.config().workspace->trusted) return {};
-    return context_.record("taint", Json::object({{"source", "workspace"}}));
+    if (has_stage_) workspace::await_file_clock(workspace_.stage().header().started);
+    for (const std::string& source : taint_)
+      context_.record_later("taint", Json::object({{"source", source}}));
+    if (restored_.empty()) return {};
+    return context_.record("snapshot.restored", Json::object({{"id", restored_}, {"name", request().name}}));
+  }
+
+  void observe(const ledger::Event& event) override {
+    if (event.kind != "taint") return;
+    const Json& field = event.fields["source"];
+    const Status kept = keep_taint(field.is_string() ? field.text() : field.dump());
+    if (!kept) context_.stop(kept.error().within("cannot label what this run writes to memory"));
+  }
+
+  Status finish(Ending& ending) override {
+    {
+      const std::scoped_lock lock(mutex_);
+      finished_ = true;
+    }
+    const workspace::Recorder record = [this](std::string kind, Json fields) {
+      return context_.record(std::move(kind), std::move(fields));
+    };
+    const auto known = ending.started ? context_.part<SecretsPart>().matcher() : nullptr;
+    const Status concluded = workspace_.conclude(record, known.get(), ending.summary);
+    if (home_) {
+      const workspace::HomeOutcome outcome =
+          TRY(std::exchange(home_, std::nullopt)->close(record, known.get()));
+      summarise_home(outcome, ending.summary);
+    }
+    return concluded;
   }
 
  private:
+  [[nodiscard]] const Request& request() const { return context_.request(); }
+  [[nodiscard]] const config::WorkspaceSection& options() const { return *context_.config().workspace; }
+  [[nodiscard]] workspace::Account account() const { return {context_.host().state, request().owner}; }
+
+  Status offer_to_finish() {
+    for (const workspace::StageHeader& header : workspace::interrupted_stages(account())) {
+      const std::string question = fmt::format("Run {} in {} was interrupted. Finish it now?", header.run,
+                                               printable(header.roots.front()));
+      if (!request().interactive || !confirm(question, true)) {
+        warnings_.push_back(workspace::describe_interrupted(header));
+        continue;
+      }
+      const std::string& state = context_.host().state;
+      workspace::Review review(TRY(workspace::Stage::open(state, header.run)),
+                               workspace::ledger_recorder(state, header.run));
+      TRY(review.finish());
+      for (const std::string& line : workspace::describe_waiting(review.stage())) notice(line);
+    }
+    return {};
+  }
+
+  [[nodiscard]] Result<std::optional<workspace::SandboxName>> choose_name() const {
+    if (!request().name.empty()) return TRY(workspace::SandboxName::parse(request().name));
+    // The config's name is for the user's own runs, and --from alone must not replace that home.
+    const bool is_plain = request().snapshot.empty() && request().parent.empty() && request().owner.empty() &&
+                          !request().directory.empty();
+    return is_plain ? options().name : std::nullopt;
+  }
+
+  Status plan_home(sandbox::Spec& spec) {
+    using workspace::KeptHome;
+    const std::optional<workspace::SandboxName> name = TRY(choose_name());
+    const workspace::Snapshots snapshots(account(), options().snapshots);
+    std::optional<workspace::Snapshot> snapshot;
+    if (!request().snapshot.empty()) snapshot = TRY(snapshots.find(request().snapshot));
+    if (name) {
+      Result<KeptHome> home = KeptHome::open(account(), *name, KeptHome::IfMissing::create);
+      // The gate alone can be run while the home is in use, on an empty one.
+      if (home || request().intent == Intent::run) home_.emplace(TRY(std::move(home)));
+      if (!home_)
+        warnings_.push_back(fmt::format("the home of `{}` is in use, and was not checked", name->text()));
+    } else if (snapshot) {
+      home_.emplace(TRY(KeptHome::for_one_run(account(), context_.id())));
+    }
+    if (!home_) {
+      spec.mounts.push_back({sandbox::MountKind::empty, sandbox::Purpose::home, spec.home});
+      return {};
+    }
+    if (snapshot) {
+      TRY(home_->restore(snapshots, *snapshot, options().memory));
+      restored_ = snapshot->id;
+      if (snapshot->imported) add_source("imported snapshot " + snapshot->id);
+    }
+    add_sources(TRY(home_->labels_in_view()));
+    spec.mounts.push_back({sandbox::MountKind::writable, sandbox::Purpose::home, spec.home, home_->path()});
+    return {};
+  }
+
+  Status plan_workspace(sandbox::Spec& spec) {
+    using sandbox::MountKind;
+    constexpr sandbox::Purpose purpose = sandbox::Purpose::workspace;
+    const config::Config& config = context_.config();
+    const std::string& state = context_.host().state;
+    add_sources(TRY(workspace::labels_in_view(workspace::MemoryLabels(account()), request().directory)));
+
+    workspace::StageHeader header{
+        .run = context_.id(), .owner = request().owner, .roots = {request().directory}};
+    header.live = request().live && !request().review;
+    header.review = !header.live && (request().review || options().review);
+    header.protection = {config.sandbox->protect, config.referenced, options().memory, context_.host().home};
+    if (!config.path.empty()) header.protection.paths.push_back(config.path);
+    header.taint = taint_;
+    TRY(workspace_.prepare(state, std::move(header)));
+    has_stage_ = true;
+
+    const workspace::Stage& stage = workspace_.stage();
+    for (std::size_t at = 0; at < stage.header().roots.size(); ++at) {
+      const std::string& root = stage.header().roots[at];
+      if (stage.header().live) {
+        spec.mounts.push_back({MountKind::writable, purpose, root, root});
+      } else {
+        spec.mounts.push_back({MountKind::staged, purpose, root, root,
+                               join_path(stage.folder(), workspace::Stage::upper(at)),
+                               join_path(stage.folder(), workspace::Stage::work(at))});
+      }
+    }
+    for (const std::string& path : workspace_.pinned())
+      spec.mounts.push_back({MountKind::pinned, purpose, path});
+    for (const std::string& path : stage.header().guarded)
+      spec.mounts.push_back({MountKind::guarded, purpose, path});
+    return {};
+  }
+
+  void add_source(const std::string& source) {
+    if (taint_.size() < workspace::MemoryLabels::max_sources &&
+        std::count(taint_.begin(), taint_.end(), source) == 0) {
+      taint_.push_back(source);
+    }
+  }
+
+  /// Untrusted memory taints a run with all that had tainted its writer.
+  void add_sources(const std::vector<workspace::Label>& labels) {
+    if (options().memory.mode == workspace::MemoryMode::off) return;
+    for (const workspace::Label& label : labels) {
+      add_source("memory " + printable(label.item, 200));
+      for (const std::string& source : label.sources) add_source(source);
+    }
+  }
+
+  Status keep_taint(const std::string& source) {
+    const std::scoped_lock lock(mutex_);
+    if (finished_) return {};
+    if (has_stage_) TRY(workspace_.stage().add_taint(source));
+    return home_ ? home_->add_taint(source) : Status();
+  }
+
+  static void summarise_home(const workspace::HomeOutcome& outcome, std::vector<std::string>& summary) {
+    if (!outcome.labelled.empty()) {
+      const bool withheld = outcome.labelled.front().state == workspace::LabelState::withheld;
+      summary.push_back(fmt::format("{} in the home labelled untrusted{}; see `cofferdam memory list`",
+                                    counted(outcome.labelled.size(), "memory file"),
+                                    withheld ? " and withheld from later runs" : ""));
+    }
+    for (const std::string& name : outcome.exposed) summary.push_back(workspace::describe_exposure(name));
+  }
+
   Context& context_;
+  std::vector<std::string> taint_;  ///< The sources that the run starts with.
+  std::vector<std::string> warnings_;
+  std::string restored_;
+
+  std::mutex mutex_;  ///< Held while a later taint is written down.
+  bool finished_ = false;
+  bool has_stage_ = false;
+  workspace::GuardedWorkspace workspace_;
+  std::optional<workspace::KeptHome> home_;
 };
 
 }  // namespace

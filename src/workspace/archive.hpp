@@ -1,0 +1,28 @@
+// A snapshot as a tar archive: `snapshot.json` first, and then the files under `home/`.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "workspace/manifest.hpp"
+
+namespace cofferdam::workspace {
+
+/// Past this size, an archive may unpack to at most `max_expansion` times its own.
+inline constexpr std::uint64_t expansion_allowance = std::uint64_t{256} << 20;
+inline constexpr std::uint64_t max_expansion = 500;
+
+struct ArchiveHeader {
+  std::string digest;  ///< Of the manifest.
+  std::string name;
+  Json memory;
+};
+
+/// Compressed with zstd.
+Status write_archive(const std::string& digest, const Manifest& manifest, const Blocks& blocks, int output);
+
+/// Takes zstd, gzip or no compression. Passes on each entry as it is stated, so the sink must trust none.
+/// Hard links, and content of more than `max_size` bytes, are bad input.
+Result<ArchiveHeader> read_archive(int input, std::uint64_t max_size, EntrySink& sink);
+
+}  // namespace cofferdam::workspace

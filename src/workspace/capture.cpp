@@ -1,0 +1,247 @@
+#include "workspace/capture.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <mutex>
+#include <thread>
+
+#include "base/encoding.hpp"
+#include "base/environment.hpp"
+#include "base/path.hpp"
+#include "base/text.hpp"
+#include "secrets/detect.hpp"
+#include "workspace/record.hpp"
+
+namespace cofferdam::workspace {
+namespace {
+
+constexpr std::size_t usual_block = std::size_t{1} << 20;
+/// Read past the end of a piece, so that a credential is found where a large file is cut.
+constexpr std::size_t scan_overlap = std::size_t{16} << 10;
+
+struct Piece {
+  const Entry* entry;
+  std::uint64_t offset;
+  std::size_t size;
+};
+
+struct PlannedBlock {
+  std::vector<Piece> pieces;
+  std::size_t size = 0;
+  std::string key;
+  CapturedBlock result;
+};
+
+Result<std::vector<Entry>> list_entries(Tree& home) {
+  std::vector<Entry> entries;
+  std::map<std::uint64_t, std::uint64_t> names_of_inode;
+  TRY(home.walk("", [&](const std::string& path, unsigned char /*type*/) -> Result<bool> {
+    Entry entry{path, TRY(home.node(path))};
+    Node& node = entry.node;
+    if (node.type != NodeType::file && node.type != NodeType::link && !node.is_folder()) return false;
+    if (entries.size() == max_snapshot_entries)
+      return refuse("it holds more than {} files", max_snapshot_entries);
+    if (node.type == NodeType::link) entry.target = TRY(home.read(path, 0));
+    if (node.type != NodeType::file) node.size = 0;
+    if (node.type == NodeType::file && node.links > 1) ++names_of_inode[node.inode];
+    node.mode &= 0777;
+    entries.push_back(std::move(entry));
+    return true;
+  }));
+  for (const Entry& entry : entries) {
+    if (entry.node.type == NodeType::file && entry.node.links > 1 &&
+        entry.node.links > names_of_inode[entry.node.inode]) {
+      return refuse("~/{} is a hard link to a file outside the home; replace it with a copy",
+                    printable(entry.path));
+    }
+  }
+  return entries;
+}
+
+/// Whether a block ends after this file. It depends on nothing but the file, so that a change to one file
+/// moves no boundary far from it. The hash is FNV-1a, and part of the format.
+bool ends_a_block(const Entry& entry) {
+  std::uint64_t hash = 0xcbf29ce484222325;
+  for (const char byte : entry.path) hash = (hash ^ static_cast<unsigned char>(byte)) * 0x100000001b3;
+  return (hash >> 24) % usual_block < entry.node.size;
+}
+
+std::vector<PlannedBlock> plan_blocks(const std::vector<Entry>& entries) {
+  std::vector<PlannedBlock> plan;
+  bool is_open = false;
+  for (const Entry& entry : entries) {
+    for (std::uint64_t offset = 0; offset < entry.node.size; offset += max_block) {
+      const std::size_t size = std::min<std::uint64_t>(max_block, entry.node.size - offset);
+      if (!is_open || size >= usual_block || plan.back().size + size > max_block) plan.emplace_back();
+      plan.back().pieces.push_back({&entry, offset, size});
+      plan.back().size += size;
+      is_open = !ends_a_block(entry);
+    }
+  }
+  for (PlannedBlock& block : plan) {
+    Sha256 key;
+    for (const auto& [entry, offset, size] : block.pieces) {
+      const Node& node = entry->node;
+      const std::array<std::uint64_t, 6> numbers = {entry->path.size(),
+                                                    offset,
+                                                    node.size,
+                                                    node.inode,
+                                                    static_cast<std::uint64_t>(node.modified),
+                                                    static_cast<std::uint64_t>(node.changed)};
+      key.update({reinterpret_cast<const char*>(numbers.data()), sizeof numbers}).update(entry->path);
+    }
+    block.key = to_hex(key.finish());
+  }
+  return plan;
+}
+
+/// One thread's share of the work.
+class BlockMaker {
+ public:
+  BlockMaker(Tree home, const Blocks& blocks)
+      : home_(std::move(home)), blocks_(blocks), buffer_(max_block + scan_overlap, '\0') {}
+
+  Status make(PlannedBlock& block) {
+    std::size_t filled = 0;
+    for (const auto& [entry, offset, size] : block.pieces) {
+      const std::size_t wanted = std::min<std::uint64_t>(size + scan_overlap, entry->node.size - offset);
+      const Fd file = TRY(home_.open_regular(entry->path));
+      if (::pread(file.get(), &buffer_[filled], wanted, static_cast<off_t>(offset)) !=
+          static_cast<ssize_t>(wanted)) {
+        return fail("~/{} changed or could not be read while it was saved", printable(entry->path));
+      }
+      for (secrets::Detection& found : secrets::detect({&buffer_[filled], wanted}, entry->path)) {
+        block.result.secrets.push_back({entry->path, found.finding.kind, found.finding.fingerprint});
+      }
+      filled += size;
+    }
+    block.result.digest = TRY(blocks_.add({buffer_.data(), filled}, compressor_));
+    return {};
+  }
+
+ private:
+  Tree home_;
+  const Blocks& blocks_;
+  Compressor compressor_;
+  std::string buffer_;
+};
+
+Status make_blocks(const std::string& folder, const Blocks& blocks, const std::vector<PlannedBlock*>& jobs,
+                   unsigned threads, const SnapshotOptions& options) {
+  std::size_t total = 0;
+  for (const PlannedBlock* job : jobs) total += job->size;
+  std::atomic<std::size_t> next = 0;
+  std::mutex mutex;
+  std::size_t done = 0;
+  Status outcome;
+  const auto take_jobs = [&]() -> Status {
+    BlockMaker maker(TRY(Tree::open(folder)), blocks);
+    for (std::size_t job = next++; job < jobs.size(); job = next++) {
+      TRY(maker.make(*jobs[job]));
+      const std::scoped_lock lock(mutex);
+      if (options.progress) options.progress(done += jobs[job]->size, total);
+    }
+    return {};
+  };
+  const auto work = [&] {
+    Status status = take_jobs();
+    if (status) return;
+    next = jobs.size();
+    const std::scoped_lock lock(mutex);
+    outcome = std::move(status);
+  };
+  std::vector<std::jthread> helpers;
+  while (helpers.size() + 1 < std::min<std::size_t>(threads, jobs.size())) helpers.emplace_back(work);
+  if (!jobs.empty()) work();
+  helpers.clear();
+  return outcome;
+}
+
+unsigned threads_for(const std::vector<Entry>& entries, const SnapshotOptions& options) {
+  // Threads would take back from each other the permissions that they lend to something closed.
+  const auto is_closed = [](const Entry& entry) {
+    const mode_t needed = entry.node.is_folder() ? S_IRUSR | S_IXUSR : S_IRUSR;
+    return (entry.node.mode & needed) != needed;
+  };
+  if (std::any_of(entries.begin(), entries.end(), is_closed)) return 1;
+  return options.threads != 0 ? options.threads : std::clamp(std::thread::hardware_concurrency(), 1U, 16U);
+}
+
+}  // namespace
+
+Result<Capture> capture_home(const std::string& folder, const Blocks& blocks, const KnownBlocks& known,
+                             const SnapshotOptions& options) {
+  Capture capture;
+  {
+    Tree home = TRY(Tree::open(folder));
+    capture.entries = TRY(list_entries(home));
+  }
+  std::vector<PlannedBlock> plan = plan_blocks(capture.entries);
+  std::vector<PlannedBlock*> jobs;
+  for (PlannedBlock& block : plan) {
+    const auto found = known.find(block.key);
+    if (found == known.end()) jobs.push_back(&block);
+    if (found != known.end()) block.result = found->second;
+  }
+  TRY(make_blocks(folder, blocks, jobs, threads_for(capture.entries, options), options));
+
+  std::set<std::pair<std::string, std::string>> seen;
+  for (PlannedBlock& block : plan) {
+    capture.blocks.push_back(block.result.digest);
+    for (const StoredSecret& secret : block.result.secrets) {
+      if (seen.emplace(secret.path, secret.fingerprint).second) capture.secrets.push_back(secret);
+    }
+    capture.known[block.key] = std::move(block.result);
+  }
+  return capture;
+}
+
+KnownBlocks load_known_blocks(const std::string& path, const Blocks& blocks) {
+  const Json record = read_record(path, snapshot_version).value_or(Json());
+  KnownBlocks known;
+  // Another release may recognise more credentials.
+  if (record["program"].text() != version()) return known;
+  for (const Json& item : record["blocks"].items()) {
+    const std::string& digest = item["digest"].text();
+    if (is_digest(digest) && blocks.stamp(digest) == item["stamp"].text()) {
+      known[item["key"].text()] = {digest, secrets_from_json(item["secrets"])};
+    }
+  }
+  return known;
+}
+
+Status save_known_blocks(const std::string& path, const KnownBlocks& known, const Blocks& blocks) {
+  Json items = Json::array();
+  for (const auto& [key, block] : known) {
+    items.push(Json::object({{"key", key},
+                             {"digest", block.digest},
+                             {"stamp", blocks.stamp(block.digest)},
+                             {"secrets", secrets_to_json(block.secrets)}}));
+  }
+  return write_record(path, snapshot_version,
+                      Json::object({{"program", version()}, {"blocks", std::move(items)}}),
+                      Durability::cached);
+}
+
+Json secrets_to_json(const std::vector<StoredSecret>& secrets) {
+  Json items = Json::array();
+  for (const StoredSecret& secret : secrets) {
+    items.push(Json::object(
+        {{"path", encode_bytes(secret.path)}, {"kind", secret.kind}, {"fingerprint", secret.fingerprint}}));
+  }
+  return items;
+}
+
+std::vector<StoredSecret> secrets_from_json(const Json& json) {
+  std::vector<StoredSecret> secrets;
+  for (const Json& item : json.items()) {
+    secrets.push_back(
+        {decode_bytes(item["path"]).value_or(""), item["kind"].text(), item["fingerprint"].text()});
+  }
+  return secrets;
+}
+
+}  // namespace cofferdam::workspace

@@ -1,0 +1,73 @@
+// One difference between a workspace and what a run made of it.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "base/json.hpp"
+#include "workspace/tree.hpp"
+
+namespace cofferdam::workspace {
+
+struct Version {
+  Node node;
+  /// If set, it decides whether a file is still this version, in place of the size and time.
+  std::string digest;
+};
+
+enum class ChangeState : std::uint8_t {
+  waiting,    ///< Only in the stage, until somebody applies or discards it.
+  due,        ///< On its way to the host.
+  applied,    ///< On the host. The stage holds what it replaced.
+  reverting,  ///< On its way back.
+  discarded,
+};
+
+enum class ChangeRole : std::uint8_t {
+  plain,
+  git_index,
+  git_object,     ///< Added to a repository that existed. Never undone: later commits may depend on it.
+  harmless_part,  ///< A git config with only the harmless settings of the next change.
+  whole_config,   ///< The change that follows a `harmless_part`.
+};
+
+/// A folder that becomes a file, or the reverse, is two changes: a removal and then an addition.
+struct Change {
+  std::size_t root = 0;
+  std::string path;  ///< Below the root.
+  Version before;
+  Version after;
+  ChangeState state = ChangeState::waiting;
+  ChangeRole role = ChangeRole::plain;
+  std::string guard;       ///< Why it needs review; empty for an ordinary change.
+  bool memory = false;     ///< An agent reads it as its memory.
+  bool conflict = false;   ///< The host's file changed during the run, so `before` is not what the run saw.
+  std::string repository;  ///< Changes that name the same git folder move together.
+  std::string obstacle;    ///< What stopped the last attempt to move it.
+
+  [[nodiscard]] bool is_folder() const { return before.node.is_folder() || after.node.is_folder(); }
+  [[nodiscard]] bool is_unapplied() const {
+    return state == ChangeState::waiting || state == ChangeState::due;
+  }
+  /// Whether it is among a repository's refs, index and logs, which move together or not at all.
+  [[nodiscard]] bool is_bound() const {
+    return !repository.empty() && !is_folder() && role != ChangeRole::git_object;
+  }
+  /// "added", "modified" or "deleted".
+  [[nodiscard]] std::string_view verb() const;
+  /// Why it has not been applied.
+  [[nodiscard]] std::string reason() const;
+
+  [[nodiscard]] Json to_json() const;
+  static Result<Change> from_json(const Json& json);
+};
+
+std::string_view name_of(ChangeState state);
+std::string_view name_of(NodeType type);
+
+/// For `Version::digest`. Empty where the file is too large to be worth reading.
+Result<std::string> version_digest(Tree& tree, const std::string& path, ChangeRole role);
+
+}  // namespace cofferdam::workspace

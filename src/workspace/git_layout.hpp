@@ -1,0 +1,49 @@
+// Where git keeps things, worked out from the files alone. The supervisor never runs git.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "workspace/view.hpp"
+
+namespace cofferdam::workspace {
+
+enum class GitPart : std::uint8_t {
+  other,
+  object,  ///< Named by its content, so adding one changes nothing that exists.
+  index,
+  hook_folder,
+  hook,  ///< Not a sample.
+  config,
+  commondir,
+  alternates,  ///< Makes git read another repository.
+  todo,        ///< A rebase's list of steps, which can hold commands.
+};
+
+/// What a path below a git folder is, the folders of its submodules and worktrees included.
+GitPart git_part(std::string_view path);
+
+/// By its name, or by holding what git looks for: git will use such a folder under any name.
+bool is_git_folder(const View& view, const std::string& folder);
+/// The git folder that `checkout`/.git is or points at.
+std::optional<std::string> git_folder_of(const View& view, const std::string& checkout);
+/// The folder that holds the config, hooks and objects of a git folder: another one for a linked worktree.
+std::string common_git_folder(const View& view, const std::string& git_folder);
+
+/// For a workspace that is a linked worktree or a submodule: the repository outside it that a commit needs.
+/// The repository must name the workspace in turn, so a `.git` file that a run wrote cannot get one mounted.
+std::optional<std::string> linked_git_folder(const std::string& workspace);
+
+struct GitReferences {
+  std::vector<std::string> hook_folders;
+  std::vector<std::string> config_files;  ///< Included ones too.
+};
+/// What git would read and run for a repository, by its own config and the user's. `checkout` is the git
+/// folder itself for a bare one. The paths are not resolved.
+GitReferences git_references(const View& view, const std::string& checkout, const std::string& git_folder,
+                             const std::string& home);
+
+}  // namespace cofferdam::workspace

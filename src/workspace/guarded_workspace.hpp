@@ -1,0 +1,45 @@
+// A workspace for the length of one run: what to mount before it, and what becomes of its changes after.
+#pragma once
+
+#include <atomic>
+#include <future>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "workspace/intake.hpp"
+#include "workspace/recorder.hpp"
+#include "workspace/stage.hpp"
+
+namespace cofferdam::workspace {
+
+/// Not thread-safe.
+class GuardedWorkspace {
+ public:
+  GuardedWorkspace() = default;
+  GuardedWorkspace(const GuardedWorkspace&) = delete;
+  ~GuardedWorkspace() { cancelled_ = true; }
+
+  /// `header.roots` holds the workspace; its repository is added if that lies outside. Starts no thread.
+  Status prepare(const std::string& state, StageHeader header);
+  [[nodiscard]] Stage& stage() { return *stage_; }
+  /// For a live run: the folders that must not be moved away.
+  [[nodiscard]] const std::vector<std::string>& pinned() const { return pinned_; }
+
+  /// Returns warnings about files that cannot be staged. A large workspace is then surveyed by a thread, so
+  /// that the end of the run need not wait for that.
+  std::vector<std::string> look_ahead();
+
+  /// After the last process has ended: applies the ordinary changes, or for a live run sets new protected
+  /// paths aside. Adds lines for the user to `summary`. `known` may be null.
+  Status conclude(const Recorder& record, const secrets::Matcher* known, std::vector<std::string>& summary);
+
+ private:
+  std::optional<Stage> stage_;
+  std::vector<std::string> pinned_;
+  Baseline baseline_;
+  std::atomic<bool> cancelled_ = false;
+  std::future<Result<Survey>> survey_;
+};
+
+}  // namespace cofferdam::workspace

@@ -1,0 +1,156 @@
+#include "workspace/home.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/files.hpp"
+#include "base/path.hpp"
+#include "workspace/record.hpp"
+
+namespace cofferdam::workspace {
+namespace {
+
+constexpr int watch_version = 1;
+
+/// Whoever made the archive chose its labels too, so all of its memory files are untrusted.
+Result<std::vector<Label>> label_imported_memory(const MemoryLabels& store, const std::string& name,
+                                                 const std::string& folder, const Snapshot& snapshot,
+                                                 const MemoryOptions& memory) {
+  std::vector<Label> labels;
+  for (const auto& [path, file] : TRY(HomeWatch::start(folder, memory, "/home", "")).before) {
+    Label label{.kind = MemoryKind::home,
+                .scope = name,
+                .item = path,
+                .sources = {"imported snapshot " + snapshot.id},
+                .state = LabelState::visible,
+                .written_link = file.is_link};
+    label.written = TRY(store.keep_text(file.text));
+    labels.push_back(std::move(label));
+  }
+  return labels;
+}
+
+Status swap_in(const std::string& incoming, const std::string& home) {
+  const Fd folder = TRY(open_file(incoming, O_RDONLY | O_DIRECTORY));
+  if (::syncfs(folder.get()) != 0 ||
+      ::renameat2(AT_FDCWD, incoming.c_str(), AT_FDCWD, home.c_str(), RENAME_EXCHANGE) != 0) {
+    return fail_errno("cannot replace {}", home);
+  }
+  return {};
+}
+
+}  // namespace
+
+KeptHome::KeptHome(const Account& account, std::string name, std::string folder, Fd lock)
+    : store_(account), name_(std::move(name)), folder_(std::move(folder)), lock_(std::move(lock)) {}
+
+std::string KeptHome::path_of(const Account& account, const SandboxName& name) {
+  return fmt::format("{}/{}/home", account.folder("sandboxes"), name.text());
+}
+
+Result<KeptHome> KeptHome::open(const Account& account, const SandboxName& name, IfMissing if_missing) {
+  const std::string path = path_of(account, name);
+  if (if_missing == IfMissing::fail && !exists(path)) {
+    return Failure(Error{
+        fmt::format("no sandbox is named `{0}`; `cofferdam run --name {0} -- CMD` makes one", name.text()),
+        Fault::bad_input, ENOENT});
+  }
+  TRY(make_folders(path));
+  const std::string folder = TRY(real_path(parent_path(path)));
+  Result<Fd> lock = lock_file(folder + "/lock", LockWait::give_up);
+  if (!lock && lock.error().fault == Fault::refused) {
+    return refuse("the sandbox `{}` is in use by another run; wait for it to end, or use another --name",
+                  name.text());
+  }
+  KeptHome home(account, name.text(), folder, TRY(std::move(lock)));
+  if (const Json left = TRY(read_record(folder + "/watch.json", watch_version)); !left.is_null()) {
+    home.watch_ = TRY(HomeWatch::from_json(left));
+    TRY(home.close(ledger_recorder(account.state, home.watch_->run)));
+  }
+  return home;
+}
+
+Result<KeptHome> KeptHome::for_one_run(const Account& account, const std::string& run) {
+  TRY(make_folders(account.folder("restored")));
+  const std::string area = TRY(real_path(account.folder("restored")));
+  const Fd turn = TRY(lock_file(area + ".lock"));
+  for (const FolderEntry& other : TRY(list_folder(area))) {
+    const std::string folder = join_path(area, other.name);
+    if (lock_file(folder + "/lock", LockWait::give_up)) TRY(remove_tree(folder));  // Its run was killed.
+  }
+  const std::string folder = join_path(area, run);
+  TRY(make_folders(folder + "/home"));
+  return KeptHome(account, "", folder, TRY(lock_file(folder + "/lock")));
+}
+
+Status KeptHome::restore(const Snapshots& snapshots, const Snapshot& snapshot, const MemoryOptions& memory) {
+  if (name_.empty()) {
+    TRY(remove_tree(path()));
+    const Json packed = TRY(snapshots.restore(snapshot, path()));
+    for (const Json& item : packed.items()) unnamed_labels_.push_back(TRY(Label::from_json(item)));
+    return {};
+  }
+  const std::string incoming = folder_ + "/incoming";
+  TRY(remove_tree(incoming));
+  std::vector<Label> labels =
+      TRY(unpack_home_labels(store_, name_, TRY(snapshots.restore(snapshot, incoming))));
+  if (snapshot.imported && memory.mode != MemoryMode::off) {
+    for (Label& label : TRY(label_imported_memory(store_, name_, incoming, snapshot, memory))) {
+      labels.push_back(std::move(label));
+    }
+  }
+  std::vector<Label> stale = TRY(store_.list(MemoryKind::home, name_));
+  for (const Label& label : labels)
+    std::erase_if(stale, [&](const Label& old) { return old.item == label.item; });
+  // In this order a crash leaves too many labels, and never too few.
+  TRY(store_.put(labels));
+  TRY(swap_in(incoming, path()));
+  TRY(store_.remove(stale));
+  return remove_tree(incoming);
+}
+
+Result<std::vector<Label>> KeptHome::labels_in_view() const {
+  std::vector<Label> labels = name_.empty() ? unnamed_labels_ : TRY(store_.list(MemoryKind::home, name_));
+  std::erase_if(labels, [](const Label& label) { return label.state != LabelState::visible; });
+  return labels;
+}
+
+Status KeptHome::watch(HomeWatch watch) {
+  if (name_.empty()) return {};
+  watch_ = std::move(watch);
+  return save_watch();
+}
+
+Status KeptHome::save_watch() const {
+  return write_record(folder_ + "/watch.json", watch_version, watch_->to_json());
+}
+
+Status KeptHome::add_taint(const std::string& source) {
+  if (!watch_ || watch_->taint.size() >= MemoryLabels::max_sources ||
+      std::count(watch_->taint.begin(), watch_->taint.end(), source) > 0) {
+    return {};
+  }
+  watch_->taint.push_back(source);
+  return save_watch();
+}
+
+Result<HomeOutcome> KeptHome::close(const Recorder& record, const secrets::Matcher* known) {
+  if (name_.empty()) TRY(remove_tree(folder_));
+  if (!watch_) return HomeOutcome();
+  HomeOutcome outcome = TRY(settle_home_memory(*watch_, path(), name_, store_, record, known));
+  watch_.reset();
+  TRY(remove_tree(folder_ + "/watch.json"));
+  return outcome;
+}
+
+Status remove_kept_home(const Account& account, const SandboxName& name) {
+  const Result<KeptHome> home = KeptHome::open(account, name, KeptHome::IfMissing::fail);
+  if (!home) return home.error().code == ENOENT ? Status() : Failure(home.error());
+  TRY(remove_tree(parent_path(home->path())));
+  const MemoryLabels store(account);
+  return store.remove(TRY(store.list(MemoryKind::home, name.text())));
+}
+
+}  // namespace cofferdam::workspace

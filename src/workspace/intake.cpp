@@ -1,0 +1,226 @@
+#include "workspace/intake.hpp"
+
+#include <fcntl.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+
+#include <array>
+
+#include "base/path.hpp"
+#include "base/text.hpp"
+#include "workspace/collect.hpp"
+#include "workspace/git_config.hpp"
+#include "workspace/git_index.hpp"
+#include "workspace/judge.hpp"
+
+namespace cofferdam::workspace {
+namespace {
+
+/// An overlay's own marks would mislead the next overlay, for which this file will be the lower one.
+Status strip_overlay_marks(Tree& tree, const std::string& path, mode_t mode) {
+  const Fd file = TRY(tree.open_regular(path));
+  const ssize_t size = ::flistxattr(file.get(), nullptr, 0);
+  if (size <= 0) return {};
+  std::string names(static_cast<std::size_t>(size), '\0');
+  if (::flistxattr(file.get(), names.data(), names.size()) < 0)
+    return fail_errno("cannot examine {}", printable(path));
+  const bool writable = (mode & S_IWUSR) != 0;
+  if (!writable) ::fchmod(file.get(), mode | S_IWUSR);
+  for (const std::string_view name : split(names, '\0')) {
+    if (name.starts_with("user.overlay.")) ::fremovexattr(file.get(), std::string(name).c_str());
+  }
+  if (!writable) ::fchmod(file.get(), mode);
+  return {};
+}
+
+class Intake {
+ public:
+  Intake(Stage& stage, const Baseline& baseline, Tree store, std::vector<Tree> hosts)
+      : stage_(stage),
+        header_(stage.header()),
+        baseline_(baseline),
+        store_(std::move(store)),
+        hosts_(std::move(hosts)),
+        protection_(header_.roots, header_.protection) {}
+
+  Status run() {
+    std::vector<Change> found = TRY(collect());
+    if (found.empty()) return {};
+    TRY(extend_protection(found));
+    Judge judge(protection_, before_, after_);
+    for (Change& change : found) {
+      const Judgement judgement =
+          judge.judge(stage_.host_path(change), change.before.node.type, change.after.node.type);
+      if (TRY(is_idle(change, judgement))) continue;
+      TRY(admit(std::move(change), judgement));
+    }
+    std::vector<std::string> files;
+    for (std::size_t index = 0; index < stage_.changes().size(); ++index) {
+      if (stage_.changes()[index].after.node.type == NodeType::file)
+        files.push_back(stage_.staged_slot(index));
+    }
+    // The overlay is volatile, so nothing that the run wrote is on the disk yet.
+    if (!files.empty()) files.emplace_back("stage.json");
+    return sync_files(store_, files);
+  }
+
+ private:
+  static std::string upper_path(const Change& change) {
+    return join_path(Stage::upper(change.root), change.path);
+  }
+
+  Result<std::vector<Change>> collect() {
+    std::vector<Change> found;
+    for (std::size_t root = 0; root < hosts_.size(); ++root) {
+      Tree upper = TRY(Tree::open(join_path(stage_.folder(), Stage::upper(root))));
+      for (Change& change : TRY(collect_changes(upper, hosts_[root], header_.started))) {
+        change.root = root;
+        found.push_back(std::move(change));
+      }
+    }
+    return found;
+  }
+
+  /// Paths are protected if anything leads to them either before the changes or after.
+  Status extend_protection(const std::vector<Change>& changes) {
+    Survey known = baseline_.survey ? *baseline_.survey : TRY(survey(header_.roots));
+    protection_.extend(known, before_);
+    for (const Change& change : changes) {
+      const Node& after = change.after.node;
+      // The judge reads staged files by path, so no folder may hide one. Its real mode is in the change.
+      if (after.is_folder() && (after.mode & S_IXUSR) == 0) {
+        TRY(store_.set_mode(upper_path(change), after.mode | S_IXUSR));
+      }
+      after_.replace(stage_.host_path(change), after.type, join_path(stage_.folder(), upper_path(change)));
+      if (after.exists()) known.note(stage_.host_path(change), after.type == NodeType::link);
+    }
+    protection_.extend(known, after_);
+    return {};
+  }
+
+  /// Whether a change makes no difference that is worth a review, a conflict or a write.
+  Result<bool> is_idle(Change& change, const Judgement& judgement) {
+    if (!change.before.node.is_leaf() || !change.after.node.is_leaf()) return false;
+    // Git only freshens the time of an object that it has. Anything more would be tampering.
+    if (judgement.part == GitPart::object && judgement.guard.empty()) return true;
+    if (judgement.part == GitPart::index && judgement.guard.empty()) return is_refreshed_index(change);
+    const bool is_sensitive = !judgement.guard.empty() || judgement.memory;
+    return is_sensitive && change.before.node.mode == change.after.node.mode &&
+           same_content(store_, upper_path(change), hosts_[change.root], change.path).value_or(false);
+  }
+
+  Result<bool> is_refreshed_index(Change& change) {
+    const std::string staged = TRY(version_digest(store_, upper_path(change), ChangeRole::git_index));
+    const std::string host = TRY(version_digest(hosts_[change.root], change.path, ChangeRole::git_index));
+    if (!staged.empty() && staged == host) return true;
+    if (!change.conflict || !baseline_.index || baseline_.index_path != stage_.host_path(change))
+      return false;
+    const std::string original =
+        git_index_digest(read_all(baseline_.index.get(), max_git_index).value_or(""));
+    change.conflict = host != original;
+    return staged == original;
+  }
+
+  Status admit(Change change, const Judgement& judgement) {
+    change.guard = judgement.guard;
+    change.memory = judgement.memory && !change.is_folder();
+    change.state = change.guard.empty() && !header_.review ? ChangeState::due : ChangeState::waiting;
+    if (change.guard.empty() && judgement.part != GitPart::config) change.repository = judgement.repository;
+    if (!change.repository.empty() && judgement.part == GitPart::index) change.role = ChangeRole::git_index;
+    if (!change.repository.empty() && judgement.part == GitPart::object && !change.before.node.exists() &&
+        before_.type(change.repository) == NodeType::folder) {
+      change.role = ChangeRole::git_object;
+    }
+    TRY(make_safe(change));
+    if (change.state == ChangeState::waiting || change.role == ChangeRole::git_index) {
+      if (change.before.node.is_leaf()) {
+        change.before.digest = TRY(version_digest(hosts_[change.root], change.path, change.role));
+      }
+    }
+    if (change.role == ChangeRole::git_index) {
+      change.after.digest = TRY(version_digest(store_, upper_path(change), change.role));
+    }
+    if (change.guard.starts_with("git config: ") && !header_.review && !change.conflict) {
+      TRY(admit_harmless_part(change));
+    }
+    stage_.changes().push_back(std::move(change));
+    return {};
+  }
+
+  Status make_safe(Change& change) {
+    Node& node = change.after.node;
+    const std::string path = upper_path(change);
+    if (node.is_folder()) node.mode &= ~S_ISUID;
+    if (!node.is_leaf() || node.type == NodeType::link) return {};
+    if ((node.mode & ~0777U) != 0) TRY(store_.set_mode(path, node.mode &= 0777));
+    if (node.type != NodeType::file) return {};
+    // Through a second name, a file that was applied could change one that is still to be reviewed.
+    const bool is_sensitive = !change.guard.empty() || change.memory || file_name(path).starts_with("config");
+    if (node.links > 1 && is_sensitive) {
+      Tree spare = TRY(Tree::open(stage_.folder()));
+      const Place copy = TRY(spare.prepare("unshared"));
+      ::unlinkat(copy.folder, copy.name.c_str(), 0);
+      TRY(copy_leaf(store_, path, copy));
+      const Place place = TRY(store_.prepare(path));
+      if (::renameat(copy.folder, copy.name.c_str(), place.folder, place.name.c_str()) != 0) {
+        return fail_errno("cannot separate {} from its other names", printable(change.path));
+      }
+    }
+    return strip_overlay_marks(store_, path, node.mode);
+  }
+
+  /// A new remote need not wait because a risky key was set in the same run.
+  Status admit_harmless_part(Change& whole) {
+    const std::string path = stage_.host_path(whole);
+    if (whole.after.node.type != NodeType::file) return {};
+    const std::optional<std::string> text = harmless_git_changes(
+        before_.read(path, max_git_config).value_or(""), after_.read(path, max_git_config).value_or(""));
+    if (!text) return {};
+    stage_.changes().push_back({.root = whole.root,
+                                .path = whole.path,
+                                .before = whole.before,
+                                .state = ChangeState::due,
+                                .role = ChangeRole::harmless_part});
+    const std::string slot = stage_.staged_slot(stage_.changes().size() - 1);
+    TRY(store_.prepare(slot));
+    const mode_t mode = whole.before.node.exists() ? whole.before.node.mode : whole.after.node.mode;
+    TRY(write_file(join_path(stage_.folder(), slot), *text, mode & 0666, Durability::cached));
+    const Node written = TRY(store_.node(slot));
+    stage_.changes().back().after = {written, TRY(store_.digest(slot))};
+    whole.role = ChangeRole::whole_config;
+    return {};
+  }
+
+  Stage& stage_;
+  const StageHeader& header_;
+  const Baseline& baseline_;
+  Tree store_;
+  std::vector<Tree> hosts_;
+  Protection protection_;
+  View before_;
+  View after_;
+};
+
+}  // namespace
+
+Baseline Baseline::of(const std::string& workspace) {
+  Baseline baseline;
+  if (const std::optional<std::string> folder = git_folder_of(View(), workspace)) {
+    baseline.index_path = join_path(*folder, "index");
+    if (View().type(baseline.index_path) == NodeType::file) {
+      baseline.index.reset(
+          ::open(baseline.index_path.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
+    }
+  }
+  return baseline;
+}
+
+Status take_in(Stage& stage, const Baseline& baseline) {
+  std::vector<Tree> hosts;
+  for (const std::string& root : stage.header().roots) hosts.push_back(TRY(Tree::open(root)));
+  Tree store = TRY(Tree::open(stage.folder()));
+  stage.changes().clear();
+  return Intake(stage, baseline, std::move(store), std::move(hosts)).run();
+}
+
+}  // namespace cofferdam::workspace

@@ -1,0 +1,26 @@
+// The end of a staged run: lists its changes, judges each, and makes the staged files safe to move.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "base/fd.hpp"
+#include "workspace/stage.hpp"
+#include "workspace/survey.hpp"
+
+namespace cofferdam::workspace {
+
+/// What a supervisor noted when its run began. A stage can be taken in without it, after a crash.
+struct Baseline {
+  std::optional<Survey> survey;  ///< Made afresh if absent.
+  std::string index_path;
+  /// The workspace's git index. Git replaces that file and never rewrites it, so this stays as it was.
+  Fd index;
+
+  static Baseline of(const std::string& workspace);
+};
+
+/// Fills `stage.changes()`, with the ordinary ones due. Nothing is saved, and the host is not changed.
+Status take_in(Stage& stage, const Baseline& baseline);
+
+}  // namespace cofferdam::workspace

@@ -1,0 +1,46 @@
+// Decides whether one change may reach the host without review.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "workspace/git_layout.hpp"
+#include "workspace/protection.hpp"
+#include "workspace/view.hpp"
+
+namespace cofferdam::workspace {
+
+struct Judgement {
+  std::string guard;  ///< Why it must be reviewed; empty if it need not be.
+  bool memory = false;
+  std::string repository;  ///< The outermost git folder that holds the path, if any does.
+  GitPart part = GitPart::other;
+};
+
+/// Borrows its arguments. Not thread-safe.
+class Judge {
+ public:
+  Judge(const Protection& protection, const View& before, const View& after)
+      : protection_(protection), before_(before), after_(after) {}
+
+  /// For the change from `from` to `to` at an absolute path.
+  Judgement judge(const std::string& path, NodeType from, NodeType to);
+  /// The git folders that are or hold `folder`, before or after, outermost first.
+  const std::vector<std::string>& git_folders(const std::string& folder);
+
+ private:
+  std::string guard_in_git(const std::string& git_folder, const std::string& path, NodeType from,
+                           NodeType to);
+  std::string guard_git_config(const std::string& path, NodeType from, NodeType to);
+  std::string guard_git_pointer(const std::string& path, NodeType from, NodeType to);
+  [[nodiscard]] bool wakes_old_files(const std::string& git_folder) const;
+  bool is_own_worktree(const std::string& git_folder, const std::string& value);
+
+  const Protection& protection_;
+  const View& before_;
+  const View& after_;
+  std::map<std::string, std::vector<std::string>> git_folders_;
+};
+
+}  // namespace cofferdam::workspace

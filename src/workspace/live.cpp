@@ -1,0 +1,104 @@
+#include "workspace/live.hpp"
+
+#include <dirent.h>
+
+#include <set>
+
+#include "base/path.hpp"
+#include "workspace/collect.hpp"
+#include "workspace/judge.hpp"
+
+namespace cofferdam::workspace {
+namespace {
+
+NodeType type_of_entry(unsigned char type) {
+  if (type == DT_DIR) return NodeType::folder;
+  if (type == DT_LNK) return NodeType::link;
+  return type == DT_REG ? NodeType::file : NodeType::pipe;
+}
+
+/// Nothing can tell a live edit from a reviewed one, so memory files are guarded in either mode.
+ProtectionOptions live_options(ProtectionOptions options) {
+  if (options.memory.mode == MemoryMode::taint) options.memory.mode = MemoryMode::review;
+  return options;
+}
+
+/// Harmless as they are now, but a run must not be able to rewrite them.
+bool is_git_control_file(const std::string& path, NodeType type, GitPart part) {
+  return part == GitPart::hook_folder || part == GitPart::config || part == GitPart::commondir ||
+         (type != NodeType::folder && file_name(path) == ".git");
+}
+
+}  // namespace
+
+Result<std::vector<std::string>> plan_live(StageHeader& header) {
+  const View host;
+  Protection protection(header.roots, live_options(header.protection));
+  protection.extend(TRY(survey(header.roots)), host);
+  header.protection.paths = protection.named_paths();
+
+  Judge judge(protection, host, host);
+  std::vector<std::string> git_folders;
+  for (const std::string& root : header.roots) {
+    Tree tree = TRY(Tree::open(root, Tree::Access::as_permitted));
+    TRY(tree.walk("", [&](const std::string& relative, unsigned char entry) -> Result<bool> {
+      const std::string path = join_path(root, relative);
+      const NodeType type = type_of_entry(entry);
+      const Judgement judgement = judge.judge(path, NodeType::none, type);
+      if (!judgement.guard.empty() || is_git_control_file(path, type, judgement.part)) {
+        header.guarded.push_back(path);
+        return false;
+      }
+      if (type == NodeType::folder && file_name(path) == ".git") git_folders.push_back(path);
+      return judgement.part != GitPart::object;
+    }));
+  }
+  return git_folders;
+}
+
+Status find_planted(Stage& stage) {
+  const StageHeader& header = stage.header();
+  const View host;
+  Protection protection(header.roots, live_options(header.protection));
+  // No link is followed now: one that the run made could get the user's own files set aside.
+  protection.protect_exactly(header.protection.paths);
+  Judge judge(protection, host, host);
+  const std::set<std::string> guarded(header.guarded.begin(), header.guarded.end());
+
+  stage.changes().clear();
+  for (std::size_t root = 0; root < header.roots.size(); ++root) {
+    Tree tree = TRY(Tree::open(header.roots[root]));
+    TRY(tree.walk("", [&](const std::string& relative, unsigned char entry) -> Result<bool> {
+      const std::string path = join_path(tree.root(), relative);
+      if (guarded.contains(path)) return false;
+      // Another owner's closed folder cannot be listed, and the run cannot have written there either.
+      if (entry == DT_DIR && !tree.list(relative) &&
+          !changed_since(TRY(tree.node(relative)), header.started)) {
+        return false;
+      }
+      const Judgement judgement = judge.judge(path, NodeType::none, type_of_entry(entry));
+      if (judgement.guard.empty()) return true;
+      const Node node = TRY(tree.node(relative));
+      if (node.type == NodeType::other) return false;
+      stage.changes().push_back({.root = root,
+                                 .path = relative,
+                                 .after = {node},
+                                 .state = ChangeState::reverting,
+                                 .guard = judgement.guard,
+                                 .memory = judgement.memory && node.is_leaf()});
+      return true;
+    }));
+  }
+  return {};
+}
+
+std::vector<std::string> changed_guarded_files(const StageHeader& header) {
+  std::vector<std::string> changed;
+  for (const std::string& path : header.guarded) {
+    const std::optional<struct stat> status = status_of(path);
+    if (status && changed_since(Node::from(*status), header.started)) changed.push_back(path);
+  }
+  return changed;
+}
+
+}  // namespace cofferdam::workspace

@@ -1,0 +1,41 @@
+#include "workspace/recorder.hpp"
+
+#include <map>
+#include <memory>
+
+#include "base/text.hpp"
+#include "ledger/ledger.hpp"
+#include "secrets/detect.hpp"
+#include "secrets/matcher.hpp"
+
+namespace cofferdam::workspace {
+
+Recorder ledger_recorder(std::string state, std::string run) {
+  auto opened = std::make_shared<std::optional<ledger::Ledger>>();
+  return [opened, state = std::move(state), run = std::move(run)](std::string kind, Json fields) -> Status {
+    if (!*opened) opened->emplace(TRY(ledger::Ledger::open(state)));
+    return (*opened)->append({{run, std::move(kind), std::move(fields)}});
+  };
+}
+
+Result<std::size_t> record_exposures(const Recorder& record, const std::string& name, std::string_view text,
+                                     const secrets::Matcher* known) {
+  std::map<std::string, std::string>
+      found;  // By fingerprint. A run's own name for a secret is the better one.
+  if (known != nullptr) {
+    for (const secrets::Match& match : known->find_all(text))
+      found.try_emplace(match.fingerprint, match.name);
+  }
+  for (const secrets::Detection& detection : secrets::detect(text, name)) {
+    found.try_emplace(detection.finding.fingerprint, detection.finding.kind);
+  }
+  for (const auto& [fingerprint, secret] : found) {
+    TRY(record("secret.stored", Json::object({{"secret", secret},
+                                              {"fingerprint", fingerprint},
+                                              {"store", "memory"},
+                                              {"name", printable(name)}})));
+  }
+  return found.size();
+}
+
+}  // namespace cofferdam::workspace

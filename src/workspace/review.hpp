@@ -1,0 +1,74 @@
+// What can be done with a run's changes: finish, apply, discard and undo.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "workspace/intake.hpp"
+#include "workspace/recorder.hpp"
+#include "workspace/stage.hpp"
+#include "workspace/transfer.hpp"
+
+namespace cofferdam::workspace {
+
+/// Positions in `Stage::changes`.
+struct Outcome {
+  std::vector<std::size_t> done;
+  std::vector<std::size_t> stuck;  ///< Asked for and not done; each has its obstacle.
+};
+
+enum class OnConflict : std::uint8_t {
+  keep_both,
+  overwrite,  ///< The user's version goes into the stage, from where `undo` brings it back.
+};
+
+/// Each operation settles the stage, so it is the last thing to do with it but for reading its changes.
+/// `paths` are absolute, take in what lies below them, and mean everything when empty. Not thread-safe.
+class Review {
+ public:
+  Review(Stage stage, Recorder record) : stage_(std::move(stage)), record_(std::move(record)) {}
+
+  [[nodiscard]] const Stage& stage() const { return stage_; }
+  /// Whether a crash or an error cut the run, an apply or an undo short.
+  [[nodiscard]] bool interrupted() const { return !stage_.collected() || stage_.in_motion(); }
+  /// The memory files in which `load` found credentials.
+  [[nodiscard]] const std::vector<std::string>& exposed() const { return exposed_; }
+
+  /// Makes the changes known, and changes nothing on the host. The operations call it if it was not called.
+  Status load(const Baseline& baseline = {}, const secrets::Matcher* known = nullptr);
+
+  /// Does what was due: the ordinary changes of a run that has ended, or the rest of an apply or an undo.
+  Result<Outcome> finish();
+  Result<Outcome> apply(const std::vector<std::string>& paths,
+                        OnConflict on_conflict = OnConflict::keep_both);
+  Result<Outcome> discard(const std::vector<std::string>& paths);
+  /// The changes wait again afterwards, so an undo loses nothing either.
+  Result<Outcome> undo();
+
+ private:
+  Status record_intake(const secrets::Matcher* known);
+  [[nodiscard]] Result<std::vector<std::size_t>> select(const std::vector<std::string>& paths) const;
+  Status call_off();
+  Status rejoin_repositories(Direction failed);
+  Status move(Direction direction, Outcome& outcome);
+  Status record_changes(std::string kind, const std::vector<std::size_t>& indices) const;
+
+  Stage stage_;
+  Recorder record_;
+  bool loaded_ = false;
+  std::vector<std::string> exposed_;
+};
+
+/// The run that a command means. `run` is an id or the start of one. If it is empty, this is the latest run
+/// on one of `shelves` whose workspace holds `directory`; where no run's does, the very latest.
+Result<std::optional<std::string>> choose_stage(const std::string& state, const std::string& run,
+                                                const std::string& directory,
+                                                const std::vector<Shelf>& shelves);
+
+/// The stages that were cut short and that nothing is working on. Those with no changes are removed.
+std::vector<StageHeader> interrupted_stages(const Account& account);
+
+}  // namespace cofferdam::workspace

@@ -1,0 +1,242 @@
+#include "workspace/snapshot.hpp"
+
+#include <algorithm>
+
+#include "base/encoding.hpp"
+#include "base/files.hpp"
+#include "base/path.hpp"
+#include "base/text.hpp"
+#include "secrets/detect.hpp"
+#include "workspace/archive.hpp"
+#include "workspace/capture.hpp"
+#include "workspace/home.hpp"
+#include "workspace/snapshot_store.hpp"
+#include "workspace/unpacker.hpp"
+
+namespace cofferdam::workspace {
+namespace {
+
+Failure no_such_snapshot(std::string_view reference) {
+  return Failure(
+      Error{fmt::format("there is no snapshot `{}`, or it has expired; `cofferdam snapshot list` shows yours",
+                        printable(reference, 80)),
+            Fault::bad_input, ENOENT});
+}
+
+/// Memory that is withheld from the home travels in the snapshot too.
+void find_secrets_in_labels(const Json& memory, std::vector<StoredSecret>& found) {
+  for (const Json& label : memory.items()) {
+    for (const char* field : {"written_text", "reviewed_text"}) {
+      for (const secrets::Detection& one : secrets::detect(from_base64(label[field].text()).value_or(""))) {
+        const auto is_same = [&](const StoredSecret& other) {
+          return other.fingerprint == one.finding.fingerprint;
+        };
+        if (std::any_of(found.begin(), found.end(), is_same)) continue;
+        found.push_back({label["item"].text() + " (see `cofferdam memory list`)", one.finding.kind,
+                         one.finding.fingerprint});
+      }
+    }
+  }
+}
+
+Status require_accepted(const std::vector<StoredSecret>& found, const std::vector<std::string>& accepted) {
+  constexpr std::size_t most_listed = 20;
+  std::string lines;
+  std::size_t count = 0;
+  for (const StoredSecret& secret : found) {
+    if (std::count(accepted.begin(), accepted.end(), secret.fingerprint) > 0 || ++count > most_listed)
+      continue;
+    lines += fmt::format("\n  ~/{}: {} {}", printable(secret.path), secret.kind, secret.fingerprint);
+  }
+  if (count == 0) return {};
+  return refuse(
+      "nothing was saved, because the home holds {}:{}\nRotate and remove each, or keep one with `--accept "
+      "FINGERPRINT`",
+      counted(count, "credential"), lines);
+}
+
+/// Returns the record that would describe a capture, with the manifest added to the blocks.
+Result<SnapshotRecord> describe_capture(const SnapshotStore& store, const ArchiveHeader& about,
+                                        Capture& capture) {
+  const Manifest manifest{about.name, about.memory, std::move(capture.entries), capture.blocks};
+  Compressor compressor;
+  SnapshotRecord record{.manifest = TRY(store.blocks().add(manifest.text(), compressor))};
+  record.blocks = capture.blocks;
+  record.snapshot = {.id = record.manifest.substr(0, SnapshotStore::id_length),
+                     .name = about.name,
+                     .exposed = capture.secrets};
+  find_secrets_in_labels(about.memory, record.snapshot.exposed);
+  for (const Entry& entry : manifest.entries) {
+    record.snapshot.files += entry.node.is_leaf() ? 1 : 0;
+    record.snapshot.bytes += entry.node.size;
+  }
+  return record;
+}
+
+Json snapshot_event(const Snapshot& snapshot) {
+  return Json::object({{"id", snapshot.id}, {"name", snapshot.name}, {"owner", snapshot.owner}});
+}
+
+Result<Snapshot> commit_snapshot(const SnapshotStore& store, const Account& account,
+                                 const SnapshotOptions& options, SnapshotRecord record, Time at) {
+  Snapshot& snapshot = record.snapshot;
+  TRY(require_accepted(snapshot.exposed, options.accept));
+  snapshot.owner = account.owner;
+  snapshot.saved = snapshot.used = at;
+  snapshot.lifetime = options.lifetime;
+  // An exposure is on record before it exists.
+  const Recorder note = ledger_recorder(account.state, "");
+  for (const StoredSecret& secret : snapshot.exposed) {
+    TRY(note("secret.stored", Json::object({{"secret", secret.kind},
+                                            {"fingerprint", secret.fingerprint},
+                                            {"store", "snapshot"},
+                                            {"name", snapshot.id}})));
+  }
+  const char* kind = snapshot.imported ? "snapshot.imported" : "snapshot.saved";
+  if (const auto former = store.record(snapshot.id); former && *former && !(*former)->snapshot.imported) {
+    snapshot.imported = false;
+  }
+  TRY(store.commit(record));
+  TRY(note(kind, snapshot_event(snapshot)));
+  return snapshot;
+}
+
+Result<SnapshotRecord> require_record(const SnapshotStore& store, const std::string& id) {
+  std::optional<SnapshotRecord> record = TRY(store.record(id));
+  if (!record) return no_such_snapshot(id);
+  return std::move(*record);
+}
+
+Failure unusable(const Snapshot& snapshot, const Error& error) {
+  if (error.fault != Fault::bad_input || error.code != 0) return Failure(error);
+  return bad_input(
+      "snapshot {} cannot be used, and nothing was changed: {}; save the sandbox again or import a copy",
+      snapshot.id, error.message);
+}
+
+}  // namespace
+
+Json Snapshot::to_json() const {
+  return Json::object({{"id", id},
+                       {"name", name},
+                       {"owner", owner},
+                       {"saved", format_time(saved)},
+                       {"expires", lifetime == Millis(0) ? Json() : Json(format_time(used + lifetime))},
+                       {"files", files},
+                       {"bytes", bytes},
+                       {"imported", imported},
+                       {"exposed", secrets_to_json(exposed)}});
+}
+
+Result<Snapshot> Snapshots::save(const SandboxName& name, Time at) const {
+  const KeptHome home = TRY(KeptHome::open(account_, name, KeptHome::IfMissing::fail));
+  std::ignore = list(at);  // Only to clear away what has expired.
+  const SnapshotStore store = TRY(SnapshotStore::open(account_));
+  const std::string cache = parent_path(home.path()) + "/blocks.json";
+  Result<Snapshot> saved = [&]() -> Result<Snapshot> {
+    const ArchiveHeader about{.name = name.text(),
+                              .memory = TRY(pack_home_labels(MemoryLabels(account_), name.text()))};
+    const KnownBlocks known = load_known_blocks(cache, store.blocks());
+    Capture capture = TRY(capture_home(home.path(), store.blocks(), known, options_));
+    Snapshot snapshot =
+        TRY(commit_snapshot(store, account_, options_, TRY(describe_capture(store, about, capture)), at));
+    // Without the cache the next save is only slower.
+    std::ignore = save_known_blocks(cache, capture.known, store.blocks());
+    return snapshot;
+  }();
+  TRY(store.abandon());
+  return saved;
+}
+
+Result<std::vector<Snapshot>> Snapshots::list(Time at) const {
+  std::vector<Snapshot> current;
+  bool any_expired = false;
+  for (SnapshotRecord& record : TRY(SnapshotStore::records(account_))) {
+    any_expired = any_expired || record.snapshot.expired(at);
+    if (!record.snapshot.expired(at)) current.push_back(std::move(record.snapshot));
+  }
+  if (!any_expired) return current;
+
+  const SnapshotStore store = TRY(SnapshotStore::open(account_));
+  const Recorder note = ledger_recorder(account_.state, "");
+  std::vector<std::string> expired;
+  for (const SnapshotRecord& record : TRY(SnapshotStore::records(account_))) {
+    if (!record.snapshot.expired(at)) continue;
+    TRY(note("snapshot.expired", snapshot_event(record.snapshot)));
+    expired.push_back(record.snapshot.id);
+  }
+  TRY(store.remove(expired));
+  return current;
+}
+
+Result<Snapshot> Snapshots::find(std::string_view reference, Time at) const {
+  constexpr std::size_t shortest_prefix = 4;
+  std::vector<Snapshot> by_id;
+  std::optional<Snapshot> by_name;
+  for (Snapshot& snapshot : TRY(list(at))) {
+    if (snapshot.id == reference) return snapshot;
+    if (snapshot.name == reference) by_name = snapshot;
+    if (reference.size() >= shortest_prefix && snapshot.id.starts_with(reference)) by_id.push_back(snapshot);
+  }
+  if (by_name) return *by_name;
+  if (by_id.size() > 1)
+    return bad_input("`{}` is the start of several snapshots' ids; give more of it", reference);
+  if (by_id.empty()) return no_such_snapshot(reference);
+  return by_id.front();
+}
+
+Result<Snapshot> Snapshots::remove(std::string_view reference, Time at) const {
+  Result<Snapshot> snapshot = find(reference, at);
+  // A whole id works even where a record is too damaged to list.
+  const bool is_id = reference.size() == SnapshotStore::id_length && from_hex(reference).has_value();
+  if (!snapshot && (snapshot.error().code == ENOENT || !is_id)) return snapshot;
+  if (!snapshot) snapshot = Snapshot{.id = std::string(reference), .owner = account_.owner};
+  TRY(TRY(SnapshotStore::open(account_)).remove({snapshot->id}));
+  TRY(ledger_recorder(account_.state, "")("snapshot.deleted", snapshot_event(*snapshot)));
+  return snapshot;
+}
+
+Result<Json> Snapshots::restore(const Snapshot& snapshot, const std::string& folder, Time at) const {
+  if (exists(folder)) return fail("{} exists already", printable(folder));
+  const SnapshotStore store = TRY(SnapshotStore::open(account_));
+  Result<Json> memory = [&]() -> Result<Json> {
+    SnapshotRecord record = TRY(require_record(store, snapshot.id));
+    const Manifest manifest = TRY(store.manifest(record));
+    Unpacker unpacker = TRY(Unpacker::into(folder));
+    TRY(replay(manifest, store.blocks(), unpacker));
+    record.snapshot.used = at;
+    TRY(store.write(record));
+    return manifest.memory;
+  }();
+  if (memory) return memory;
+  TRY(remove_tree(folder));
+  return unusable(snapshot, memory.error());
+}
+
+Status Snapshots::export_to(const Snapshot& snapshot, int output) const {
+  const SnapshotStore store = TRY(SnapshotStore::open(account_));
+  const SnapshotRecord record = TRY(require_record(store, snapshot.id));
+  const Result<Manifest> manifest = store.manifest(record);
+  const Status written = manifest ? write_archive(record.manifest, *manifest, store.blocks(), output)
+                                  : Failure(manifest.error());
+  if (!written) return unusable(snapshot, written.error());
+  return ledger_recorder(account_.state, "")("snapshot.exported", snapshot_event(snapshot));
+}
+
+Result<Snapshot> Snapshots::import_from(int input, Time at) const {
+  const SnapshotStore store = TRY(SnapshotStore::open(account_));
+  Result<Snapshot> imported = [&]() -> Result<Snapshot> {
+    Unpacker unpacker = TRY(Unpacker::into(store.scratch()));
+    const ArchiveHeader header = TRY(read_archive(input, options_.max_import, unpacker));
+    Capture capture = TRY(capture_home(store.scratch(), store.blocks(), {}, options_));
+    SnapshotRecord record = TRY(describe_capture(store, header, capture));
+    if (record.manifest != header.digest) return bad_input("it was damaged or altered after it was exported");
+    record.snapshot.imported = true;
+    return commit_snapshot(store, account_, options_, std::move(record), at);
+  }();
+  TRY(store.abandon());
+  if (!imported) return Failure(imported.error().within("the archive was not imported"));
+  return imported;
+}
+
+}  // namespace cofferdam::workspace

@@ -1,0 +1,270 @@
+#include "workspace/stage.hpp"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/encoding.hpp"
+#include "base/files.hpp"
+#include "base/path.hpp"
+#include "base/text.hpp"
+#include "workspace/record.hpp"
+
+namespace cofferdam::workspace {
+namespace {
+
+constexpr int stage_version = 1;
+constexpr std::array<std::string_view, 3> shelf_names = {"active", "waiting", "applied"};
+constexpr std::array<std::string_view, 3> memory_mode_names = {"review", "taint", "off"};
+
+std::string shelf_folder(const std::string& state, Shelf shelf) {
+  return fmt::format("{}/stages/{}", state, shelf_names.at(static_cast<std::size_t>(shelf)));
+}
+
+Json header_to_json(const StageHeader& header) {
+  const ProtectionOptions& protection = header.protection;
+  return Json::object(
+      {{"run", header.run},
+       {"owner", encode_bytes(header.owner)},
+       {"roots", encode_each(header.roots)},
+       {"started", header.started},
+       {"live", header.live},
+       {"review", header.review},
+       {"protect", encode_each(protection.patterns)},
+       {"protect_paths", encode_each(protection.paths)},
+       {"memory_mode", memory_mode_names.at(static_cast<std::size_t>(protection.memory.mode))},
+       {"memory_files", encode_each(protection.memory.files)},
+       {"home", encode_bytes(protection.home)},
+       {"guarded", encode_each(header.guarded)},
+       {"taint", header.taint},
+       {"scratch", header.scratch}});
+}
+
+Result<StageHeader> header_from_json(const Json& json) {
+  StageHeader header{.run = json["run"].text()};
+  header.owner = TRY(decode_bytes(json["owner"]));
+  header.roots = TRY(decode_each(json["roots"]));
+  header.started = json["started"].to_int().value_or(0);
+  header.live = json["live"].is_true();
+  header.review = json["review"].is_true();
+  header.protection.patterns = TRY(decode_each(json["protect"]));
+  header.protection.paths = TRY(decode_each(json["protect_paths"]));
+  header.protection.memory.mode = TRY(decode_name<MemoryMode>(json["memory_mode"], memory_mode_names));
+  header.protection.memory.files = TRY(decode_each(json["memory_files"]));
+  header.protection.home = TRY(decode_bytes(json["home"]));
+  header.guarded = TRY(decode_each(json["guarded"]));
+  header.taint = json["taint"].texts();
+  header.scratch = json["scratch"].text();
+  if (header.roots.empty() || !is_plain_path(header.scratch)) return bad_input("damaged: it is incomplete");
+  return header;
+}
+
+Result<Fd> lock_stage_folder(const std::string& folder, LockWait wait) {
+  Fd lock = TRY(open_file(folder, O_RDONLY | O_DIRECTORY));
+  while (::flock(lock.get(), LOCK_EX | (wait == LockWait::block ? 0 : LOCK_NB)) != 0) {
+    if (errno == EWOULDBLOCK) {
+      return refuse(
+          "run {} is still going, or another command is using its changes; try again when it has ended",
+          file_name(folder));
+    }
+    if (errno != EINTR) return fail_errno("cannot lock {}", printable(folder));
+  }
+  return lock;
+}
+
+bool is_older_than(const std::string& path, Time limit) {
+  const std::optional<struct stat> status = status_of(path);
+  return status && status->st_mtime < to_millis(limit) / 1000;
+}
+
+}  // namespace
+
+Stage::Stage(std::string state, StageHeader header, Shelf shelf, Fd lock)
+    : state_(std::move(state)), header_(std::move(header)), shelf_(shelf), lock_(std::move(lock)) {}
+
+Result<Stage> Stage::create(const std::string& state, StageHeader header) {
+  const std::string folder = join_path(shelf_folder(state, Shelf::active), header.run);
+  TRY(make_folders(folder));
+  header.scratch = ".cofferdam-" + random_hex(16);
+  Fd lock = TRY(lock_stage_folder(folder, LockWait::block));
+  Stage stage(TRY(real_path(state)), std::move(header), Shelf::active, std::move(lock));
+  for (std::size_t root = 0; root < stage.header_.roots.size() && !stage.header_.live; ++root) {
+    // The upper folder stands for the workspace itself, so it needs that folder's mode.
+    const std::optional<struct stat> lower = status_of(stage.header_.roots[root]);
+    if (!lower || ::mkdirat(stage.lock_.get(), upper(root).c_str(), 0700) != 0 ||
+        ::fchmodat(stage.lock_.get(), upper(root).c_str(), (lower->st_mode & 03777) | S_IRWXU, 0) != 0 ||
+        ::mkdirat(stage.lock_.get(), work(root).c_str(), 0700) != 0) {
+      return fail_errno("cannot make a stage in {}", printable(folder));
+    }
+  }
+  TRY(write_record(folder + "/stage.json", stage_version, header_to_json(stage.header_), Durability::cached));
+  return stage;
+}
+
+Result<StageHeader> Stage::peek(const std::string& state, Shelf shelf, const std::string& run) {
+  const std::string path = fmt::format("{}/{}/stage.json", shelf_folder(state, shelf), run);
+  const Json record = TRY(read_record(path, stage_version));
+  if (record.is_null())
+    return Failure(Error{"run " + printable(run) + " has no changes", Fault::bad_input, ENOENT});
+  Result<StageHeader> header = header_from_json(record);
+  if (!header) return Failure(header.error().in_file(path));
+  header->run = run;
+  return header;
+}
+
+Result<Stage> Stage::open(const std::string& state, const std::string& run) {
+  for (const Shelf shelf : {Shelf::active, Shelf::waiting, Shelf::applied}) {
+    const std::string folder = join_path(shelf_folder(state, shelf), run);
+    if (!exists(folder)) continue;
+    Fd lock = TRY(lock_stage_folder(folder, LockWait::give_up));
+    Result<StageHeader> header = peek(state, shelf, run);
+    if (!header && header.error().code == ENOENT) {
+      // A crash while it was being made or removed left this behind, unless it is being made right now.
+      if (is_older_than(folder, now() - std::chrono::minutes(1))) TRY(remove_tree(folder));
+      continue;
+    }
+    StageHeader loaded = TRY(std::move(header));
+    Stage stage(TRY(real_path(state)), std::move(loaded), shelf, std::move(lock));
+    TRY(stage.load_changes());
+    return stage;
+  }
+  return Failure(Error{"run " + printable(run) + " has no changes", Fault::bad_input, ENOENT});
+}
+
+std::vector<std::string> Stage::list(const std::string& state, Shelf shelf) {
+  std::vector<std::string> runs;
+  for (FolderEntry& entry : list_folder(shelf_folder(state, shelf)).value_or(std::vector<FolderEntry>())) {
+    runs.push_back(std::move(entry.name));
+  }
+  return runs;
+}
+
+void Stage::prune(const std::string& state, Time at) {
+  const std::vector<std::string> runs = list(state, Shelf::applied);
+  std::vector<std::pair<std::int64_t, std::string>> by_last_use;
+  for (const std::string& run : runs) {
+    const std::optional<struct stat> status = status_of(join_path(shelf_folder(state, Shelf::applied), run));
+    if (status) by_last_use.emplace_back(Node::from(*status).modified, run);
+  }
+  std::sort(by_last_use.begin(), by_last_use.end(), std::greater<>());
+  for (std::size_t newer = 0; newer < by_last_use.size(); ++newer) {
+    const auto& [used, run] = by_last_use[newer];
+    if (newer < most_kept_for_undo && from_millis(used / 1'000'000) + time_kept_for_undo > at) continue;
+    // One that is in use or cannot be removed is left for the next time.
+    Result<Stage> stage = open(state, run);
+    if (stage && stage->shelf_ == Shelf::applied) std::ignore = stage->remove();
+  }
+}
+
+std::string Stage::folder() const {
+  return join_path(shelf_folder(state_, shelf_), header_.run);
+}
+
+std::string Stage::upper(std::size_t root) {
+  return root == 0 ? "files" : fmt::format("files{}", root);
+}
+
+std::string Stage::work(std::size_t root) {
+  return fmt::format("work{}", root);
+}
+
+std::string Stage::staged_slot(std::size_t index) const {
+  const Change& change = changes_.at(index);
+  if (change.role == ChangeRole::harmless_part) return fmt::format("parts/{}", index);
+  return join_path(upper(change.root), change.path);
+}
+
+std::string Stage::replaced_slot(std::size_t index) {
+  return fmt::format("replaced/{}", index);
+}
+
+std::string Stage::host_path(const Change& change) const {
+  return join_path(header_.roots.at(change.root), change.path);
+}
+
+std::string Stage::shown_path(const Change& change) const {
+  return change.root == 0 ? change.path : host_path(change);
+}
+
+Status Stage::add_taint(const std::string& source) {
+  std::vector<std::string>& taint = header_.taint;
+  if (taint.size() >= MemoryLabels::max_sources || std::count(taint.begin(), taint.end(), source) > 0)
+    return {};
+  taint.push_back(source);
+  // Only the first source changes what becomes of the files, so only it is worth a wait for the disk.
+  return write_record(folder() + "/stage.json", stage_version, header_to_json(header_),
+                      taint.size() == 1 ? Durability::synced : Durability::cached);
+}
+
+bool Stage::untouched() const {
+  for (std::size_t root = 0; root < header_.roots.size(); ++root) {
+    const Result<std::vector<FolderEntry>> entries = list_folder(join_path(folder(), upper(root)));
+    if (entries ? !entries->empty() : entries.error().code != ENOENT) return false;
+  }
+  return true;
+}
+
+Status Stage::load_changes() {
+  const std::string path = folder() + "/changes.json";
+  const Json record = TRY(read_record(path, stage_version));
+  collected_ = !record.is_null();
+  for (const Json& item : record["changes"].items()) {
+    Result<Change> change = Change::from_json(item);
+    if (change && change->root >= header_.roots.size())
+      change = bad_input("damaged: a change has no workspace");
+    if (!change) return Failure(change.error().in_file(path));
+    changes_.push_back(std::move(*change));
+  }
+  return {};
+}
+
+Status Stage::save_changes() {
+  Json items = Json::array();
+  for (const Change& change : changes_) items.push(change.to_json());
+  Json record;
+  record.set("changes", std::move(items));
+  TRY(write_record(folder() + "/changes.json", stage_version, std::move(record)));
+  collected_ = true;
+  return {};
+}
+
+Status Stage::move_to(Shelf shelf) {
+  if (shelf == shelf_) return {};
+  TRY(make_folders(shelf_folder(state_, shelf)));
+  if (::rename(folder().c_str(), join_path(shelf_folder(state_, shelf), header_.run).c_str()) != 0) {
+    return fail_errno("cannot move {}", printable(folder()));
+  }
+  shelf_ = shelf;
+  return {};
+}
+
+Status Stage::write_journal() {
+  TRY(move_to(Shelf::active));
+  return save_changes();
+}
+
+bool Stage::has(ChangeState state) const {
+  return std::any_of(changes_.begin(), changes_.end(), [&](const Change& one) { return one.state == state; });
+}
+
+Status Stage::settle() {
+  if (in_motion()) return write_journal();
+  if (!has(ChangeState::waiting) && !has(ChangeState::applied)) return remove();
+  TRY(save_changes());
+  for (std::size_t root = 0; root < header_.roots.size(); ++root) TRY(remove_tree(lock_.get(), work(root)));
+  return move_to(has(ChangeState::waiting) ? Shelf::waiting : Shelf::applied);
+}
+
+Status Stage::remove() {
+  // Without its header it is no stage, however far the removal gets; `open` clears away the rest.
+  if (::unlinkat(lock_.get(), "stage.json", 0) != 0 && errno != ENOENT) {
+    return fail_errno("cannot remove {}", printable(folder()));
+  }
+  TRY(move_to(Shelf::active));
+  return remove_tree(folder());
+}
+
+}  // namespace cofferdam::workspace
