@@ -14,6 +14,8 @@
 namespace cofferdam::workspace {
 namespace {
 
+constexpr std::string_view list_of_copies = "ready";
+
 /// A fault of the disk, which the next change would meet too.
 bool stops_a_transfer(const Error& error) {
   return error.code == ENOSPC || error.code == EDQUOT || error.code == EIO || error.code == EROFS;
@@ -81,10 +83,26 @@ class Transfer {
     return {};
   }
 
+  /// A copy that was made and has left the scratch folder has arrived, even if the user has edited it since.
+  Status recognise_copies(const std::vector<Move>& moves) {
+    for (std::size_t root = 0; root < hosts_.size(); ++root) {
+      const std::string& folder = stage_.header().scratch;
+      const std::string list = TRY(hosts_[root].read(join_path(folder, list_of_copies), SIZE_MAX / 2));
+      const std::vector<std::string_view> names = split(list, '\n');
+      const std::set<std::string_view> made(names.begin(), names.end());
+      for (const Move& move : moves) {
+        const std::string name = std::to_string(move.index);
+        if (made.contains(name) && !TRY(hosts_[root].node(join_path(folder, name))).exists()) move.arrive();
+      }
+    }
+    return {};
+  }
+
   Status clear_scratch() {
     scratch_.clear();
     for (Tree& host : hosts_) {
       if (!TRY(host.node(stage_.header().scratch)).exists()) continue;
+      TRY(remove_leaf(host, join_path(stage_.header().scratch, list_of_copies)));
       const Place place = TRY(host.prepare(stage_.header().scratch));
       TRY(remove_tree(place.folder, place.name));
     }
@@ -104,7 +122,11 @@ class Transfer {
       if (!status) move.block(status.error().message);
     }
     TRY(sync_files(store_, copied_backups_));
-    for (const auto& [root, names] : copied_in_) TRY(sync_files(scratch_.at(root), names));
+    for (const auto& [root, names] : copied_in_) {
+      Tree& folder = scratch_.at(root);
+      TRY(sync_files(folder, names));
+      TRY(write_file(join_path(folder.root(), list_of_copies), join(names, "\n"), 0600, Durability::cached));
+    }
     return {};
   }
 
@@ -132,15 +154,12 @@ class Transfer {
     const std::size_t root = move.change->root;
     const Place ready = TRY(TRY(scratch(root))->prepare(std::to_string(move.index)));
     const Node source = TRY(store_.node(move.source(stage_)));
-    if (source.links > 1) {
-      const auto [first, is_first] = first_copies_.try_emplace({root, source.inode}, ready.name);
-      if (!is_first &&
-          ::linkat(ready.folder, first->second.c_str(), ready.folder, ready.name.c_str(), 0) == 0) {
-        return {};
-      }
+    const auto [first, is_first] = first_copies_.try_emplace({root, source.inode}, ready.name);
+    if (is_first || ::linkat(ready.folder, first->second.c_str(), ready.folder, ready.name.c_str(), 0) != 0) {
+      TRY(copy_leaf(store_, move.source(stage_), ready));
     }
     copied_in_[root].push_back(ready.name);
-    return copy_leaf(store_, move.source(stage_), ready);
+    return {};
   }
 
   static std::vector<Move> in_order(const std::vector<Move>& moves) {
@@ -260,8 +279,11 @@ Status transfer(Stage& stage, Direction direction) {
 Status recognise_arrivals(Stage& stage) {
   Transfer transfer = TRY(Transfer::open(stage));
   for (const Direction direction : {Direction::apply, Direction::undo}) {
+    TRY(transfer.recognise_copies(moves_of(stage, direction)));
     for (const Move& move : moves_of(stage, direction)) TRY(transfer.recognise(move));
   }
+  // On a full disk this fails, and the scratch folder may be what fills it. The other signs remain.
+  std::ignore = stage.write_journal();
   return transfer.clear_scratch();
 }
 

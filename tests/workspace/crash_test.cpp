@@ -9,9 +9,11 @@
 namespace cofferdam::workspace {
 namespace {
 
-constexpr const char* tree_before_crash = R"(mkdir -p gone .git/refs; echo old >edit; echo old >gone/f; echo old >swap
+constexpr const char* tree_before_crash =
+    R"(mkdir -p gone .git/refs; echo old >edit; echo old >gone/f; echo old >swap
   echo old >.git/index; echo old >.git/refs/main)";
-constexpr const char* run_before_crash = R"(echo new >edit; rm -r gone swap; mkdir -m 750 swap; echo new >swap/f
+constexpr const char* run_before_crash =
+    R"(echo new >edit; rm -r gone swap; mkdir -m 750 swap; echo new >swap/f
   echo new >.git/index; echo new >.git/refs/main)";
 
 class Crash : public testing::TestWithParam<const char*> {

@@ -12,8 +12,9 @@ namespace {
 constexpr const char* first_commit = "git init -q -b main; echo 1 >f; git add f; git commit -qm one";
 
 TEST(GitConfig, ReadsWhatGitReads) {
-  const std::vector<std::string> pieces = {"[a]", "[A.b]", "[a \"B\\\"\"]", "[a.b \"c\"]", "\n", "\n", "\r\n", "\r", "k", "k=", "K-2 = ",
-                                           "v", " ", "\"", "\\", "\\\n", "\\n", "#", ";", "[", "]", "=", "\f"};
+  const std::vector<std::string> pieces = {
+      "[a]", "[A.b]", "[a \"B\\\"\"]", "[a.b \"c\"]", "\n", "\n", "\r\n", "\r", "k", "k=", "K-2 = ", "v", " ",
+      "\"",  "\\",    "\\\n",          "\\n",         "#",  ";",  "[",    "]",  "=", "\f"};
   std::mt19937 random(1);  // NOLINT(cert-msc51-cpp): the cases must be the same every time.
   const Scratch scratch;
   std::vector<std::string> texts(400, "[s]");
@@ -21,7 +22,8 @@ TEST(GitConfig, ReadsWhatGitReads) {
     for (std::size_t count = random() % 9; count > 0; --count) texts[at] += pieces[random() % pieces.size()];
     scratch.write(std::to_string(at), texts[at]);
   }
-  const std::string listed = shell_in(scratch.path(""), "for n in $(seq 0 399); do git config -z -l -f $n || printf !; printf @; done");
+  const std::string listed = shell_in(
+      scratch.path(""), "for n in $(seq 0 399); do git config -z -l -f $n || printf !; printf @; done");
   std::size_t compared = 0;
   for (std::size_t at = 0; const std::string_view theirs : split(listed, '@')) {
     if (at == texts.size()) break;
@@ -39,14 +41,17 @@ TEST(GitConfig, ReadsWhatGitReads) {
 }
 
 TEST(GitConfig, OnlyKnownKeysWithPlainValuesAreHarmless) {
-  for (const char* text : {"[remote \"o\"]url=https://x.test/a", "[remote \"o\"]url=../other", "[branch \"m\"]merge=refs/heads/m",
-                           "[submodule \"s\"]update=rebase", "[user]name=N"}) {
+  for (const char* text :
+       {"[remote \"o\"]url=https://x.test/a", "[remote \"o\"]url=../other",
+        "[branch \"m\"]merge=refs/heads/m", "[submodule \"s\"]update=rebase", "[user]name=N"}) {
     EXPECT_TRUE(risky_git_changes("", text).empty()) << text;
   }
-  for (const char* text : {"[core]sshCommand=x", "[alias]s=!x", "[include]path=x", "[includeIf \"gitdir:/\"]path=x", "[filter \"f\"]clean=x",
-                           "[credential]helper=x", "[remote \"o\"]uploadpack=x", "[remote \"o\"]url=ext::sh", "[remote \"o\"]url=odd://x",
-                           "[remote \"o\"]url=ssh://-oProxyCommand=x", "[branch \"m\"]remote=ext::sh", "[submodule \"s\"]update=!x",
-                           "[url \"ext::x\"]insteadOf=a", "[user]name=N\n[CORE] pager=x", "[future]key=x", "[user"}) {
+  for (const char* text :
+       {"[core]sshCommand=x", "[alias]s=!x", "[include]path=x", "[includeIf \"gitdir:/\"]path=x",
+        "[filter \"f\"]clean=x", "[credential]helper=x", "[remote \"o\"]uploadpack=x",
+        "[remote \"o\"]url=ext::sh", "[remote \"o\"]url=odd://x", "[remote \"o\"]url=ssh://-oProxyCommand=x",
+        "[branch \"m\"]remote=ext::sh", "[submodule \"s\"]update=!x", "[url \"ext::x\"]insteadOf=a",
+        "[user]name=N\n[CORE] pager=x", "[future]key=x", "[user"}) {
     EXPECT_FALSE(risky_git_changes("", text).empty()) << text;
   }
   EXPECT_FALSE(risky_git_changes("[core]hooksPath=/dev/null", "").empty());
@@ -59,7 +64,8 @@ TEST(GitStaging, TheHarmlessPartOfAConfigAppliesAndTheRestWaits) {
   project.host("git init -q; git remote add old ../old; echo '# mine' >>.git/config");
   const std::string original = project.read(".git/config");
   project.run("git remote remove old; git remote add new ../new; git config core.pager evil");
-  EXPECT_EQ(project.host("git config --get-regexp 'url|pager'; grep mine .git/config"), "remote.new.url ../new\n# mine\n");
+  EXPECT_EQ(project.host("git config --get-regexp 'url|pager'; grep mine .git/config"),
+            "remote.new.url ../new\n# mine\n");
   for (int round = 0; round < 2; ++round) {
     EXPECT_TRUE(must(project.review().apply({})).stuck.empty());
     EXPECT_EQ(project.host("git config core.pager"), "evil\n");
@@ -82,7 +88,8 @@ TEST(GitStaging, RefsAndIndexAreHeldTogether) {
   Project project;
   project.host(first_commit);
   project.run("echo 2 >f; git commit -qam two; git tag v2", "echo mine >g; git add g");
-  EXPECT_EQ(project.host("git fsck --no-dangling; git log --format=%s; git tag; git status --short"), "one\n M f\nA  g\n");
+  EXPECT_EQ(project.host("git fsck --no-dangling; git log --format=%s; git tag; git status --short"),
+            "one\n M f\nA  g\n");
 }
 
 TEST(GitStaging, GitStatusOnTheHostIsNoConflict) {
@@ -98,18 +105,20 @@ TEST(GitStaging, GitStatusOnTheHostIsNoConflict) {
 TEST(GitStaging, ARunCannotRewriteAnObject) {
   Project project;
   project.host(first_commit);
-  project.run("for object in .git/objects/??/*; do rm $object; echo forged >$object; done");
+  project.run("for object in $(find .git/objects -type f); do rm $object; echo forged >$object; done");
   EXPECT_EQ(project.host("git fsck; git show HEAD:f"), "1\n");
 }
 
 TEST(GitIndex, ADigestIgnoresOnlyCachedTimes) {
-  for (const char* setup : {"git init -q", "git init -q; git config index.version 4", "git init -q --object-format=sha256"}) {
+  for (const char* setup :
+       {"git init -q", "git init -q; git config index.version 4", "git init -q --object-format=sha256"}) {
     const Project project;
     const auto after = [&](const std::string& script) {
       project.host(script);
       return git_index_digest(project.read(".git/index"));
     };
-    const std::string first = after(std::string(setup) + "; mkdir d; echo 1 >d/a; echo 2 >d/ab; touch n; git add d; git add -N n");
+    const std::string first =
+        after(std::string(setup) + "; mkdir d; echo 1 >d/a; echo 2 >d/ab; touch n; git add d; git add -N n");
     const std::string bytes = project.read(".git/index");
     EXPECT_EQ(after("touch -d @5 d/a; git status; git write-tree"), first) << setup;
     EXPECT_NE(project.read(".git/index"), bytes);
@@ -120,12 +129,15 @@ TEST(GitIndex, ADigestIgnoresOnlyCachedTimes) {
 
 TEST(LinkedRepository, IsMountedOnlyIfItNamesTheWorkspaceInTurn) {
   const Project project;
-  project.host(std::string(first_commit) + "; git worktree add -q ../tree; git submodule -q add $PWD sub; mkdir ../a ../b ../c\n" +
-               "cp ../tree/.git ../a; echo \"gitdir: $PWD/.git\" >../b/.git; echo \"gitdir: $PWD/.git/modules/sub\" >../c/.git");
+  project.host(std::string(first_commit) +
+               "; git worktree add -q ../tree; git submodule -q add $PWD sub; mkdir ../a ../b ../c\n" +
+               "cp ../tree/.git ../a; echo \"gitdir: $PWD/.git\" >../b/.git; echo \"gitdir: "
+               "$PWD/.git/modules/sub\" >../c/.git");
   const std::string above = project.folder.substr(0, project.folder.rfind('/'));
   EXPECT_EQ(linked_git_folder(above + "/tree"), project.path(".git"));
   EXPECT_EQ(linked_git_folder(project.path("sub")), project.path(".git/modules/sub"));
-  for (const char* forged : {"/a", "/b", "/c", "/project"}) EXPECT_EQ(linked_git_folder(above + forged), std::nullopt);
+  for (const char* forged : {"/a", "/b", "/c", "/project"})
+    EXPECT_EQ(linked_git_folder(above + forged), std::nullopt);
 }
 
 }  // namespace

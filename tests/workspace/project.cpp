@@ -19,11 +19,11 @@ namespace {
 bool changes_a_file(const __ptrace_syscall_info& call) {
   if (call.op != PTRACE_SYSCALL_INFO_ENTRY) return false;
   if (call.entry.nr == SYS_openat) return (call.entry.args[2] & O_CREAT) != 0;
-  const std::set<std::uint64_t> changing = {SYS_renameat, SYS_renameat2, SYS_linkat,    SYS_unlinkat, SYS_mkdirat,
-                                            SYS_symlinkat, SYS_fchmod,   SYS_fchmodat, SYS_utimensat, SYS_write,
-                                            SYS_sendfile,  SYS_ftruncate, SYS_fremovexattr,
+  const std::set<std::uint64_t> changing = {
+      SYS_renameat, SYS_renameat2, SYS_linkat, SYS_unlinkat, SYS_mkdirat,   SYS_symlinkat,    SYS_fchmod,
+      SYS_fchmodat, SYS_utimensat, SYS_write,  SYS_sendfile, SYS_ftruncate, SYS_fremovexattr,
 #ifdef SYS_rename
-                                            SYS_rename,    SYS_unlink,    SYS_mkdir,    SYS_rmdir,    SYS_chmod
+      SYS_rename,   SYS_unlink,    SYS_mkdir,  SYS_rmdir,    SYS_chmod
 #endif
   };
   return changing.contains(call.entry.nr);
@@ -43,11 +43,12 @@ TreeListing listing_of(const std::string& folder) {
 }
 
 std::string shell_in(const std::string& folder, const std::string& script) {
-  const Variables variables = {{"PATH", "/usr/bin:/bin"},      {"HOME", "/nonexistent"},
-                               {"GIT_AUTHOR_NAME", "A"},       {"GIT_AUTHOR_EMAIL", "a@example.test"},
-                               {"GIT_COMMITTER_NAME", "A"},    {"GIT_COMMITTER_EMAIL", "a@example.test"},
+  const Variables variables = {{"PATH", "/usr/bin:/bin"},     {"HOME", "/nonexistent"},
+                               {"GIT_AUTHOR_NAME", "A"},      {"GIT_AUTHOR_EMAIL", "a@example.test"},
+                               {"GIT_COMMITTER_NAME", "A"},   {"GIT_COMMITTER_EMAIL", "a@example.test"},
                                {"GIT_ALLOW_PROTOCOL", "file"}};
-  const Captured done = must(capture({{"sh", "-ec", "umask 022; " + script}, variables, folder}, "", Millis(120'000)));
+  const Captured done =
+      must(capture({{"sh", "-ec", "umask 022; " + script}, variables, folder}, "", Millis(120'000)));
   if (!done.status.ok()) throw std::runtime_error(script + "\n" + done.errors);
   return done.output;
 }
@@ -100,7 +101,8 @@ std::string Project::stage(const std::string& script, const std::string& meanwhi
   const Stage staged = must(Stage::create(machine.host.state, header));
   await_file_clock(header.started);
   const std::string mounted = fmt::format(
-      "mount -t overlay overlay -o userxattr,volatile,lowerdir={0},upperdir={1}/{2},workdir={1}/{3} {0}; cd {0}; {4}",
+      "mount -t overlay overlay -o userxattr,volatile,lowerdir={0},upperdir={1}/{2},workdir={1}/{3} {0}; cd "
+      "{0}; {4}",
       folder, staged.folder(), Stage::upper(0), Stage::work(0), script);
   shell_in("/", shell_quote({"unshare", "-Urm", "sh", "-ec", mounted}));
   if (!meanwhile.empty()) host(meanwhile);

@@ -20,8 +20,8 @@ TreeListing listing_of(const std::string& folder);
 std::string shell_in(const std::string& folder, const std::string& script);
 Status ignore_event(const std::string& kind, const Json& fields);
 
-/// Runs `work` in a child, and kills it just before the `step`th system call that changes a file, counted from
-/// 0. Returns false if it ended first.
+/// Runs `work` in a child, and kills it just before the `step`th system call that changes a file, counted
+/// from 0. Returns false if it ended first.
 bool kill_at_step(int step, const std::function<void()>& work);
 
 class Project {

@@ -20,7 +20,8 @@ INSTANTIATE_TEST_SUITE_P(By, Staging, testing::Values("/tmp", "/dev/shm"),
                          [](const auto& place) { return place.index == 0 ? "renaming" : "copying"; });
 
 TEST_P(Staging, AppliesAsIfRunDirectlyAndUndoesExactly) {
-  const std::string before = R"(mkdir -p gone/deep to-file again closed; echo 1 >gone/deep/f; echo 2 >to-file/f
+  const std::string before =
+      R"(mkdir -p gone/deep to-file again closed; echo 1 >gone/deep/f; echo 2 >to-file/f
     echo 3 >again/old; echo 4 >edit; echo 5 >to-folder; echo 6 >mode; ln -s edit link; echo 7 >closed/f; chmod 555 closed)";
   const std::string script = R"sh(rm -r gone to-file again to-folder; echo f >to-file; mkdir again to-folder
     echo n >again/new; echo n >to-folder/f; echo more >>edit; chmod 700 mode; ln -sfn mode link; mkfifo pipe
@@ -46,12 +47,14 @@ TEST_P(Staging, KeepsTimesAndNewHardLinks) {
 
 TEST_P(Staging, NeverOverwritesWhatTheUserChangedDuringTheRun) {
   project.host("mkdir d; echo 1 >both; echo 1 >d/removed; echo 1 >sly; touch -d @5 sly");
-  const Review review = project.run("echo run >both; rm -r d; echo run >new; echo 2 >sly; echo run >free",
-                                    "echo user >both; echo user >d/removed; echo user >new; echo 3 >sly; touch -d @5 sly");
+  const Review review =
+      project.run("echo run >both; rm -r d; echo run >new; echo 2 >sly; echo run >free",
+                  "echo user >both; echo user >d/removed; echo user >new; echo 3 >sly; touch -d @5 sly");
   EXPECT_EQ(waiting_paths(review), Paths({"both", "d/removed", "new", "sly"}));
   EXPECT_EQ(project.host("cat both d/removed new sly free"), "user\nuser\nuser\n3\nrun\n");
   const std::string staged = review.stage().folder() + "/files/both";
-  EXPECT_TRUE(contains(join(describe_waiting(review.stage()), "\n"), project.path("both") + "; the run's is at " + staged));
+  EXPECT_TRUE(contains(join(describe_waiting(review.stage()), "\n"),
+                       project.path("both") + "; the run's is at " + staged));
   EXPECT_EQ(must(read_file(staged)), "run\n");
 }
 
@@ -98,7 +101,8 @@ TEST_P(Staging, AppliesAndDiscardsByPath) {
 TEST_P(Staging, FollowsNoLinkOutOfTheTreeAndMakesNoSetuidFile) {
   project.host("mkdir d ../outside; echo safe >../outside/f; ln ../outside/f hard; ln -s ../outside soft");
   project.header.review = true;
-  project.run("echo run >hard; echo run >d/f; rm soft; mkdir soft; echo run >soft/f; cp /bin/true s; chmod 6755 s");
+  project.run(
+      "echo run >hard; echo run >d/f; rm soft; mkdir soft; echo run >soft/f; cp /bin/true s; chmod 6755 s");
   project.host("rmdir d; ln -s ../outside d");
   EXPECT_EQ(must(project.review().apply({})).stuck.size(), 1);
   EXPECT_EQ(project.host("cat ../outside/f hard soft/f; stat -c %a s"), "safe\nrun\nrun\n755\n");
@@ -148,7 +152,9 @@ TEST(Stages, PruningNeverDropsUnappliedChanges) {
 
 TEST(Stages, ATreePastTheDepthLimitIsKeptAndCanBeDiscarded) {
   Project project;
-  const auto nest = [](std::size_t depth) { return "mkdir -p " + replace_all(std::string(depth, 'd'), "d", "d/"); };
+  const auto nest = [](std::size_t depth) {
+    return "mkdir -p " + replace_all(std::string(depth, 'd'), "d", "d/");
+  };
   project.stage(nest(Tree::max_depth + 1));
   EXPECT_TRUE(contains(error_of(project.review().finish()), "folders deep"));
   must(project.review().discard({}));
@@ -172,8 +178,10 @@ TEST(Stages, ACommandMeansTheLatestRunInItsOwnFolder) {
 
 TEST(Stages, ADiffCannotHideAnything) {
   Project project;
-  const Review review = project.run(R"sh(mkdir .vscode; printf 'evil\0\033[2K\rfine\n' >"$(printf '.vscode/a\nb')")sh");
-  const std::string shown = change_as_line(review.stage(), 1) + "|" + must(change_as_patch(review.stage(), 1));
+  const Review review =
+      project.run(R"sh(mkdir .vscode; printf 'evil\0\033[2K\rfine\n' >"$(printf '.vscode/a\nb')")sh");
+  const std::string shown =
+      change_as_line(review.stage(), 1) + "|" + must(change_as_patch(review.stage(), 1));
   EXPECT_TRUE(contains(shown, "+evil"));
   EXPECT_EQ(shown.find_first_of(std::string("\0\033\r", 3)), std::string::npos);
   EXPECT_FALSE(contains(shown, "a\nb"));
