@@ -2,6 +2,7 @@
 #include <map>
 
 #include "base/console.hpp"
+#include "base/encoding.hpp"
 #include "base/path.hpp"
 #include "base/text.hpp"
 #include "config/gate_section.hpp"
@@ -138,6 +139,10 @@ class ReachSearch final : public Part {
       if (!names.contains(finding.fingerprint) && detection.value.size() >= min_watched_finding) {
         found.push_back({name_of_found(finding), secrets::Secret(detection.value)});
         names.emplace(finding.fingerprint, found.back().name);
+        // A key's text is wrapped into lines, which the matcher sees through when it knows the bytes.
+        const auto bytes = from_base64(detection.value.substr(0, detection.value.find('=')));
+        if (finding.kind == "private-key" && bytes)
+          found.push_back({name_of_found(finding), secrets::Secret(*bytes)});
       }
     }
     context_.part<SecretsPart>().watch(std::move(found), SecretOrigin::found);

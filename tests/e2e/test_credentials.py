@@ -1,7 +1,6 @@
 """`cofferdam scan`, and the gate's search for credentials in reach."""
 
 import os
-import pty
 import time
 from pathlib import Path
 
@@ -9,6 +8,7 @@ import pytest
 
 from support.box import json_lines
 from support.credentials import fingerprint_in, github_token, jwt, made_up
+from support.terminal import Terminal
 
 
 def test_scan_lists_places_and_never_values(box):
@@ -92,32 +92,20 @@ def test_placeholders_canaries_and_short_lived_tokens_do_not_stop_it(box):
     assert "1 skipped" in done.stderr and "ghp_" in (box.project / "saved").read_text()
 
 
-def answer_at_a_terminal(box, answer, *command):
-    """Returns the exit status and all that the terminal showed."""
-    pid, terminal = pty.fork()
-    if pid == 0:
-        os.chdir(box.project)
-        os.execve(box.program, [box.program, "run", "--", *command], box.env)
-    shown = b""
-    try:
-        while chunk := os.read(terminal, 4096):
-            shown += chunk
-            if answer and b"[N]o" in shown:
-                os.write(terminal, answer)
-                answer = None
-    except OSError:
-        pass  # The other side has closed.
-    status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
-    os.close(terminal)
-    return status, shown.decode()
+def answer_at_a_terminal(box, answer):
+    """Returns the exit status of a run that asks once, and what it showed before the question."""
+    terminal = Terminal(box, box.program, "run", "--", "true")
+    shown = terminal.expect(r"(?s).*\[N\]o").group()
+    terminal.type(answer + "\n")
+    return terminal.process.wait(60), shown
 
 
 def test_a_person_is_asked_once_for_all_findings(box):
     box.write("a", github_token())
     box.write("b", github_token())
-    assert answer_at_a_terminal(box, b"\n", "true")[0] == 125
-    status, shown = answer_at_a_terminal(box, b"y\n", "true")
-    assert status == 0 and shown.count("[N]o") == 1 and "2 long-lived credentials" in shown
+    assert answer_at_a_terminal(box, "")[0] == 125
+    status, shown = answer_at_a_terminal(box, "y")
+    assert status == 0 and "2 long-lived credentials" in shown
     box.run("true")
 
     box.write(box.root / "other/a", (box.project / "a").read_text())
@@ -129,5 +117,5 @@ def test_a_person_is_asked_once_for_all_findings(box):
 def test_a_person_can_have_the_files_hidden(box):
     token = github_token()
     box.write("a", token)
-    assert answer_at_a_terminal(box, b"h\n", "true")[0] == 125
+    assert answer_at_a_terminal(box, "h")[0] == 125
     assert token not in box.sh("cat a; true").stdout
