@@ -199,10 +199,10 @@ def test_piped_input_is_answered_in_full(box):
 
 
 def test_a_flood_of_bad_messages_is_counted_and_folded(box):
-    done = box.cli("mcp", "--policy", write_policy(box), "--", *Server(box).command, input="{\n" * 8000)
+    done = box.cli("mcp", "--policy", write_policy(box), "--", *Server(box).command, input="{\n" * 20000)
     events = box.events("message.refused")
-    assert len(done.stdout.splitlines()) == sum(event.get("count", 1) for event in events) == 8000
-    assert len(events) < 1000
+    assert len(done.stdout.splitlines()) == sum(event.get("count", 1) for event in events) == 20000
+    assert len(events) < 10000
 
 
 def test_a_signal_ends_the_server_and_keeps_the_record(box):

@@ -1,0 +1,67 @@
+"""What the MCP gateway adds to a call of the reference filesystem server."""
+
+import contextlib
+import json
+import os
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from support import PROGRAM, QUICK, REPOSITORY, Scratch, median_seconds, report, scratch
+
+CLIENTS = Path(os.environ.get("COFFERDAM_CLIENTS", REPOSITORY / "build/clients"))
+SERVER = CLIENTS / "node_modules/.bin/mcp-server-filesystem"
+# Two servers of one kind differ by several per cent, by what their compilers happened to do.
+PAIRS = 2 if QUICK else 4
+CALLS = 500 if QUICK else 3000
+
+
+@contextlib.contextmanager
+def client(box: Scratch, command: list[str], note: Path) -> Iterator[Callable[[], None]]:
+    """A function that reads `note` through the server. It does next to nothing itself, so as to hide no cost."""
+    pipes = subprocess.PIPE
+    with subprocess.Popen(command, env=box.env, stdin=pipes, stdout=pipes, stderr=subprocess.DEVNULL) as server:
+        assert server.stdin and server.stdout
+        to_server, from_server = server.stdin.fileno(), server.stdout
+
+        def line(method: str, **params: object) -> bytes:
+            return json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}).encode() + b"\n"
+
+        about = {"name": "bench", "version": "1"}
+        for request in line("initialize", protocolVersion="2025-11-25", capabilities={}, clientInfo=about), line("tools/list"):
+            os.write(to_server, request)
+            from_server.readline()
+        read = line("tools/call", name="read_text_file", arguments={"path": str(note)})
+
+        def call() -> None:
+            os.write(to_server, read)
+            if b"A line of the note" not in from_server.readline():
+                sys.exit("the call failed")
+
+        yield call
+
+
+def measure_pair(box: Scratch, policy: Path, note: Path) -> list[float]:
+    direct = [str(SERVER), str(box.project)]
+    gated = [str(PROGRAM), "mcp", "--policy", str(policy), "--", *direct]
+    with client(box, direct, note) as plain, client(box, gated, note) as judged:
+        median_seconds(CALLS // 3, plain, judged)
+        return median_seconds(CALLS, plain, judged)
+
+
+def main() -> None:
+    if not SERVER.exists():
+        sys.exit("the reference servers are not installed; scripts/test installs them")
+    with scratch() as box:
+        note, policy = box.project / "note.txt", box.root / "policy.json"
+        note.write_text("A line of the note, of the usual length for a line of text.\n" * 17)
+        rule = {"effect": "allow", "tool": "read_text_file", "args": {"path": {"under": str(box.project)}}}
+        policy.write_text(json.dumps({"rules": [rule]}))
+        direct, gated = (sum(times) / PAIRS for times in zip(*(measure_pair(box, policy, note) for _ in range(PAIRS))))
+    detail = f"{gated * 1e6:.0f} µs against {direct * 1e6:.0f} µs to read 1 KiB from the reference filesystem server"
+    report("MCP gateway, per cent added to a call", (gated / direct - 1) * 100, detail, at_most=15)
+
+
+if __name__ == "__main__":
+    main()
