@@ -55,7 +55,9 @@ Answer Approvals::ask(Json question, const std::optional<Answer>& given) {
   const std::string id = random_hex(8);
   question.set("id", id);
   Json asked = question;
-  if (const Json* arguments = question.find("arguments")) set_arguments(asked, *arguments);
+  if (const Json* arguments = question.find("arguments")) {
+    set_arguments(asked.set("reason", mask_credentials(question["reason"].text())), *arguments);
+  }
   if (!journal_.record("approval.asked", std::move(asked))) return {false, nobody_failed};
 
   Answer answer = given ? *given : consult(question);

@@ -46,7 +46,7 @@ Decision Authority::record_call(const Call& call, Decision decision, const std::
   Json fields = Json::object({{"tool", call.tool}});
   set_arguments(fields, call.arguments);
   fields.set("decision", policy::name_of(decision.effect)).set("rule", decision.rule);
-  if (!decision.reason.empty()) fields.set("reason", decision.reason);
+  if (!decision.reason.empty()) fields.set("reason", mask_credentials(decision.reason));
   if (!approved_by.empty()) fields.set("approved_by", approved_by);
 
   if (decision.effect == Effect::allow && approved_by.empty()) {

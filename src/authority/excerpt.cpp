@@ -1,6 +1,8 @@
 #include "authority/excerpt.hpp"
 
 #include "base/encoding.hpp"
+#include "base/text.hpp"
+#include "secrets/detect.hpp"
 
 namespace cofferdam::authority {
 namespace {
@@ -15,7 +17,23 @@ void digest_long_strings(Json& value) {
   for (Json::Member& member : value.members()) digest_long_strings(member.second);
 }
 
+void mask_credentials_within(Json& value) {
+  if (value.is_string()) value = mask_credentials(value.text());
+  for (Json& item : value.items()) mask_credentials_within(item);
+  for (Json::Member& member : value.members()) mask_credentials_within(member.second);
+}
+
 }  // namespace
+
+std::string mask_credentials(std::string text) {
+  for (const secrets::Detection& found : secrets::detect(text)) {
+    std::string mask = fmt::format("[{} {}]", found.finding.kind, found.finding.fingerprint);
+    // A private key is broken into lines, so it cannot be picked out.
+    if (!text.contains(found.value) && !text.contains(mask)) return mask;
+    text = replace_all(text, found.value, mask);
+  }
+  return text;
+}
 
 std::size_t weight_of(const Json& value) {
   std::size_t weight = 2 + value.text().size() + value.number_text().size();
@@ -31,6 +49,7 @@ void set_arguments(Json& fields, const Json& arguments) {
     if (weight_of(kept) > max_recorded_arguments) kept = Json::object();
     fields.set("abridged", true);
   }
+  mask_credentials_within(kept);
   fields.set("arguments", std::move(kept));
 }
 

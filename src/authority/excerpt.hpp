@@ -1,8 +1,8 @@
-// Keeps what the agent can put into the ledger bounded.
+// Keeps what the agent can put into the ledger bounded, and free of credentials.
 #pragma once
 
 #include <cstddef>
-#include <string_view>
+#include <string>
 
 #include "base/json.hpp"
 
@@ -13,7 +13,11 @@ inline constexpr std::size_t max_recorded_arguments = std::size_t{32} << 10;
 /// About the length of the value's text.
 std::size_t weight_of(const Json& value);
 
-/// Sets `arguments` in the fields of an event. Past the limit, long strings give way to their size and
+/// Replaces whatever has the format of a credential. A run's own secrets are redacted by its journal, but the
+/// agent may come by others, and a gateway outside a run knows none.
+std::string mask_credentials(std::string text);
+
+/// Sets `arguments`, masked, in the fields of an event. Past the limit, long strings give way to their size and
 /// digest, and `abridged` is set. No string is cut, since half a secret would escape redaction.
 void set_arguments(Json& fields, const Json& arguments);
 

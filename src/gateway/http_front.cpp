@@ -80,7 +80,12 @@ struct HttpFront::Session {
 HttpFront::HttpFront(Checkpoint& checkpoint, Connector connect)
     : checkpoint_(checkpoint), connect_(std::move(connect)) {}
 
-HttpFront::~HttpFront() = default;
+HttpFront::~HttpFront() {
+  // A session's last listing may change the policy, and so bring `announce_tools_changed` here once more.
+  std::unique_lock lock(mutex_);
+  const auto ending = std::exchange(sessions_, {});
+  lock.unlock();
+}
 
 HttpFront::SessionPointer HttpFront::find_session(const std::string& id) {
   const std::lock_guard lock(mutex_);

@@ -214,6 +214,14 @@ def test_a_signal_ends_the_server_and_keeps_the_record(box):
     assert [event["tool"] for event in box.events("call")] == ["shell"]
 
 
+def test_a_credential_in_a_call_stays_out_of_the_ledger(box):
+    token = "ghp" + "_" + "k3Jd9LqPz7XwB2mN5vTc8RyH4gFs6AeU1oQi"
+    gateway = Gateway(box, Server(box).command, allow("a"), rule("ask", "b"), allow("c", {"text": "x"}))
+    assert [denied(gateway.call(name, text=f"use {token} now")) for name in "abc"] == [False, True, True]
+    gateway.close()
+    assert token[4:16] not in json.dumps(box.events()) and "use [github" in box.events("call")[0]["arguments"]["text"]
+
+
 def test_a_bad_policy_starts_no_server(box):
     policy = box.write("policy.json", '{"rules": [\n{"effect": "alow", "tool": "a"}]}')
     assert "policy.json:2" in box.cli("mcp", "--policy", policy, "--", "touch", "started", expect=2).stderr
