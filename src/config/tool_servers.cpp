@@ -81,8 +81,8 @@ Result<ToolServer> read_tool_server(const std::string& name, const Json& table, 
   server.url = fields.text("url").value_or("");
   server.prefix = fields.text("prefix").value_or("");
   server.trusted = read_tool_globs(fields, "trusted");
-  for (const char* key :
-       {"use", "preset", "agent", "files", "env", "limits", "network", "route", "secrets", "gate", "canary", "alert"}) {
+  for (const char* key : {"use", "preset", "agent", "files", "env", "limits", "network", "route", "secrets",
+                          "gate", "canary", "alert"}) {
     if (!fields.value(key).is_null()) server.sandbox.set(key, fields.value(key));
   }
   if (!server.url.empty()) {
