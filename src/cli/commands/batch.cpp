@@ -1,0 +1,73 @@
+// `cofferdam batch`.
+#include "server/batch.hpp"
+
+#include <algorithm>
+#include <thread>
+
+#include "base/console.hpp"
+#include "base/path.hpp"
+#include "base/text.hpp"
+#include "cli/command.hpp"
+#include "cli/numbers.hpp"
+
+namespace cofferdam::cli {
+namespace {
+
+Result<server::BatchOptions> read_batch_options(const Arguments& arguments, const Environment& host) {
+  const std::string path = *arguments.get("JOBS");
+  server::BatchOptions options{.jobs_path = path == "-" ? path : host.resolve(path, host.directory),
+                               .config = TRY(config::choose_config(arguments.get("--config"), host)),
+                               .restart = arguments.has("--restart")};
+  options.parallel =
+      TRY(count_option(arguments, "--parallel", std::max(1U, std::thread::hardware_concurrency()), 1024));
+  // A folder that holds the home is never a workspace.
+  if (!arguments.has("--empty") && !is_within(host.home, host.directory)) options.workspace = host.directory;
+  if (const auto output = arguments.get("--output")) options.output = host.resolve(*output, host.directory);
+  for (const std::string& folder : arguments.all("--shared")) {
+    options.shared.push_back(host.resolve(folder, host.directory));
+  }
+  return options;
+}
+
+Result<int> run_jobs_file(const Arguments& arguments, const Environment& host) {
+  const std::vector<server::Job> jobs = TRY(server::load_jobs(*arguments.get("JOBS")));
+  const server::BatchOptions options = TRY(read_batch_options(arguments, host));
+  const bool json = arguments.has("--json");
+  std::vector<std::string> failures;
+  std::optional<Progress> progress(std::in_place, "running jobs");
+  const server::BatchWatcher watcher{
+      .result =
+          [&](const server::JobResult& result) {
+            if (json) print_json(result.to_json());
+            if (!json && !result.ok()) failures.push_back(result.describe());
+          },
+      .progress = [&](std::size_t done, std::size_t total) { progress->update(done, total); }};
+  const server::BatchSummary summary = TRY(server::run_batch(jobs, options, host, watcher));
+  progress.reset();
+
+  for (const std::string& line : failures) print_line(line);
+  std::string line = summary.tally.describe();
+  if (summary.resumed > 0) line += fmt::format("; {} resumed from an earlier attempt", summary.resumed);
+  if (!summary.output.empty()) line += "; their output is in " + printable(summary.output);
+  (json ? notice : print_line)(line);
+  return summary.tally.succeeded == jobs.size() ? exit_yes : exit_no;
+}
+
+}  // namespace
+
+Command batch_command() {
+  return {.name = "batch",
+          .summary = "Run a JSON Lines file of jobs, each in a sandbox of its own",
+          .example = "cofferdam batch jobs.jsonl --parallel 8 --output results",
+          .parameters = {{"JOBS", R"(A line {"id": ..., "command": [...]} for each job)", "", Arity::required},
+                         {"--config", "The config of every job", "FILE"},
+                         {"--parallel", "How many jobs run at once; by default one for each processor", "N"},
+                         {"--output", "Keep output and results here, and skip the jobs that have a result", "FOLDER"},
+                         {"--restart", "Forget earlier results and run every job"},
+                         {"--empty", "Do not show jobs the working directory"},
+                         {"--shared", "Let the jobs share this writable folder", "FOLDER", Arity::any},
+                         {"--json", "Print a line {id, exit_code, ...} for each job"}},
+          .action = run_jobs_file};
+}
+
+}  // namespace cofferdam::cli

@@ -1,0 +1,101 @@
+#include "server/holder.hpp"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+
+#include "base/encoding.hpp"
+
+namespace cofferdam::server {
+namespace {
+
+/// A file in memory, so that nobody has to feed a pipe, and sealed, so that the command cannot grow it.
+Result<Fd> make_input_file(std::string_view content) {
+  Fd file(memfd_create("input", MFD_CLOEXEC | MFD_ALLOW_SEALING));
+  if (!file) return fail_errno("cannot hold the command's input");
+  TRY(write_all(file.get(), content));
+  if (fcntl(file.get(), F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_GROW | F_SEAL_SHRINK | F_SEAL_SEAL) != 0 ||
+      lseek(file.get(), 0, SEEK_SET) != 0) {
+    return fail_errno("cannot hold the command's input");
+  }
+  return file;
+}
+
+Failure sandbox_has_ended() {
+  return Failure(Error{"the sandbox stopped before the command ended", Fault::refused, EBUSY});
+}
+
+}  // namespace
+
+Result<std::shared_ptr<Holder>> Holder::start(const Launch& launch, const Environment& host) {
+  auto [ours, theirs] = TRY(Channel::make_pair());
+  Child child = TRY(Child::start({.command = {own_program, "hold"},
+                                  .variables = host.variables,
+                                  .descriptors = {-1, -1, STDERR_FILENO, theirs.fd()}}));
+  theirs = Channel();
+  TRY(ours.send(launch.to_json()));
+  auto opened = ours.receive_reply();
+  if (!opened) {
+    const std::optional<ExitStatus> status = child.wait_for(std::chrono::seconds(30));
+    if (opened.error().code == EPIPE && status) return fail("the sandbox's process {}", status->describe());
+    // The code is about the holder's own system calls, and says nothing about the caller's request.
+    return Failure(Error{opened.error().message, opened.error().fault});
+  }
+  return std::make_shared<Holder>(std::move(child), std::move(ours), std::move(opened->body));
+}
+
+Holder::Holder(Child child, Channel channel, Json opened)
+    : child_(std::move(child)), channel_(std::move(channel)), opened_(std::move(opened)) {}
+
+Holder::~Holder() {
+  close();
+}
+
+bool Holder::ended() const {
+  // All that a holder sends after its first message is its last.
+  return wait_readable(channel_.fd(), Millis(0));
+}
+
+Result<Completion> Holder::execute(const Execution& execution, const OutputSink& sink, int caller) {
+  auto [ours, theirs] = TRY(Channel::make_pair());
+  {
+    const Fd input = TRY(make_input_file(execution.input));
+    const std::lock_guard lock(mutex_);
+    const Json request = Json::object({{"start", execution.to_json()}});
+    if (closing_ || !channel_.send(request, {theirs.fd(), input.get()})) return sandbox_has_ended();
+  }
+  theirs = Channel();
+
+  std::array<pollfd, 2> waiting{{{ours.fd(), POLLIN, 0}, {caller, POLLRDHUP, 0}}};
+  for (;;) {
+    if (poll(waiting.data(), waiting.size(), -1) < 0) continue;
+    if (waiting[1].revents != 0) return fail("the caller has gone");
+    const auto message = ours.receive();
+    if (!message) return sandbox_has_ended();
+    const Json& body = message->body;
+    if (body["error"].is_string()) return refuse("{}", body["error"].text());
+    if (const auto code = body["exit_code"].to_int()) {
+      return Completion{static_cast<int>(*code), body["stopped"].text()};
+    }
+    TRY(sink(body["stream"].text(), from_base64(body["data"].text()).value_or("")));
+  }
+}
+
+Closing Holder::close(int exit_code) {
+  const std::lock_guard lock(mutex_);
+  if (closing_) return *closing_;
+  // If this fails the holder is closing already, and its last message still comes.
+  (void)channel_.send(Json::object({{"exit_code", exit_code}}));
+  const auto last = channel_.receive(std::chrono::minutes(10));
+  if (!last) child_.signal(SIGKILL);
+  const ExitStatus status = child_.wait();
+  closing_ = last ? Closing{last->body["summary"].texts(), last->body["error"].text()}
+                  : Closing{{}, "the sandbox's process " + status.describe()};
+  return *closing_;
+}
+
+}  // namespace cofferdam::server

@@ -1,0 +1,45 @@
+#include "server/job_runner.hpp"
+
+#include "config/sandbox_section.hpp"
+#include "run/session.hpp"
+#include "server/sharing.hpp"
+
+namespace cofferdam::server {
+namespace {
+
+Status attempt_job(const Job& job, const Launch& launch, const Environment& host, const OutputSink& sink,
+                   JobResult& result) {
+  const std::shared_ptr<Holder> holder = TRY(Holder::start(launch, host));
+  result.run = holder->run();
+  if (!holder->refusal().empty()) return refuse("{}", holder->refusal());
+  // From here on the command may have done something, so it must not be taken for one that can be retried.
+  result.started = true;
+  const auto completion = holder->execute(job.execution, sink);
+  if (completion) result.exit_code = completion->exit_code;
+  const Closing closing = holder->close(*result.exit_code);
+  if (!completion) return Failure(completion.error());
+  result.error = completion->stopped.empty() ? closing.error : completion->stopped;
+  return {};
+}
+
+}  // namespace
+
+JobResult run_job(const Job& job, const JobPlace& place, const config::Config& config, const Environment& host,
+                  const OutputSink& sink) {
+  const auto start = std::chrono::steady_clock::now();
+  JobResult result{.id = job.id, .exit_code = run::exit_not_started};
+  const Status attempt = launch_of(config, "batch", job.safe_name(), host).and_then([&](Launch launch) {
+    launch.command = job.execution.words;
+    launch.directory = place.directory;
+    launch.review = !place.apply && !place.directory.empty() && !config.sandbox->live;
+    launch.snapshot = job.snapshot;
+    launch.task = job.task;
+    return attempt_job(job, launch, host, sink, result);
+  });
+  if (!attempt) result.error = attempt.error().message;
+  const Millis taken = std::chrono::ceil<Millis>(std::chrono::steady_clock::now() - start);
+  result.seconds = static_cast<double>(taken.count()) / 1000;
+  return result;
+}
+
+}  // namespace cofferdam::server

@@ -1,0 +1,114 @@
+#include "server/relay.hpp"
+
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "base/encoding.hpp"
+#include "base/text.hpp"
+
+namespace cofferdam::server {
+
+int poll_timeout(const Deadline& deadline) {
+  return static_cast<int>(std::min<Millis::rep>(deadline.remaining().count() + 1, 1 << 30));
+}
+
+Relay::Relay(run::Session& session, Execution execution, Fd input, Channel caller,
+             const std::atomic<bool>& out_of_time)
+    : session_(session), caller_(std::move(caller)), out_of_time_(out_of_time) {
+  thread_ = std::async(std::launch::async,
+                       [this, execution = std::move(execution), input = std::move(input)]() mutable {
+                         const auto last = follow_command(execution, std::move(input));
+                         (void)caller_.send(last ? *last : Json::object({{"error", last.error().message}}));
+                         drop_the_rest();
+                       });
+}
+
+Relay::~Relay() {
+  // A caller that has stopped reading must not keep the run from ending.
+  if (thread_.wait_for(std::chrono::seconds(5)) != std::future_status::ready) shutdown(caller_.fd(), SHUT_RDWR);
+  thread_.wait();
+}
+
+bool Relay::finished() const {
+  return thread_.wait_for(Millis(0)) == std::future_status::ready;
+}
+
+Result<Json> Relay::follow_command(const Execution& execution, Fd input) {
+  Pipe output = TRY(make_pipe());
+  Pipe errors = TRY(make_pipe());
+  sandbox::Process process = TRY(session_.start({.words = execution.words,
+                                                 .stdio = {input.get(), output.write.get(), errors.write.get()},
+                                                 .variables = execution.variables,
+                                                 .directory = execution.directory}));
+  input.reset();
+  output.write.reset();
+  errors.write.reset();
+  outputs_ = {std::move(output.read), std::move(errors.read)};
+
+  const Deadline deadline(execution.timeout.value_or(Millis(0)));
+  bool late = false;
+  bool killed = false;
+  std::optional<ExitStatus> status;
+  while (!status) {
+    std::array<pollfd, 4> waiting{{{outputs_[0].get(), POLLIN, 0},
+                                   {outputs_[1].get(), POLLIN, 0},
+                                   {process.fd(), POLLIN, 0},
+                                   {killed ? -1 : caller_.fd(), POLLRDHUP, 0}}};
+    const bool timed = execution.timeout && !killed;
+    if (poll(waiting.data(), waiting.size(), timed ? poll_timeout(deadline) : -1) < 0) continue;
+    if (waiting[0].revents != 0) pass_on(0, true);
+    if (waiting[1].revents != 0) pass_on(1, true);
+    if (waiting[2].revents != 0) status = process.next();
+    late = late || (!status && timed && deadline.passed());
+    if (!status && !killed && (late || waiting[3].revents != 0)) {
+      process.signal(SIGKILL);
+      killed = true;
+    }
+  }
+  pass_on_buffered();
+
+  std::string stopped;
+  if (late) {
+    stopped = fmt::format("the command's time limit of {} was reached", format_duration(*execution.timeout));
+  } else if (const auto reason = session_.stop_reason(); reason && status->signal == SIGKILL) {
+    stopped = reason->message;
+    late = out_of_time_;
+  }
+  return Json::object({{"exit_code", late ? run::exit_time_limit : status->shell_code()}, {"stopped", stopped}});
+}
+
+std::size_t Relay::pass_on(std::size_t stream, bool to_caller) {
+  const std::string bytes = read_some(outputs_[stream].get()).value_or("");
+  if (bytes.empty()) {
+    outputs_[stream].reset();
+    return 0;
+  }
+  const std::string_view name = stream == 0 ? "stdout" : "stderr";
+  session_.observe_output(name, bytes);
+  if (to_caller) (void)caller_.send(Json::object({{"stream", name}, {"data", to_base64(bytes)}}));
+  return bytes.size();
+}
+
+/// Only what is in the pipes now: a background process could keep them full for ever.
+void Relay::pass_on_buffered() {
+  for (std::size_t stream = 0; stream < outputs_.size(); ++stream) {
+    int left = 0;
+    if (!outputs_[stream] || ioctl(outputs_[stream].get(), FIONREAD, &left) != 0) continue;
+    while (left > 0 && outputs_[stream]) left -= static_cast<int>(pass_on(stream, true));
+  }
+}
+
+void Relay::drop_the_rest() {
+  while (outputs_[0] || outputs_[1]) {
+    std::array<pollfd, 2> waiting{{{outputs_[0].get(), POLLIN, 0}, {outputs_[1].get(), POLLIN, 0}}};
+    if (poll(waiting.data(), waiting.size(), -1) < 0) continue;
+    if (waiting[0].revents != 0) pass_on(0, false);
+    if (waiting[1].revents != 0) pass_on(1, false);
+  }
+}
+
+}  // namespace cofferdam::server
