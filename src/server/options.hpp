@@ -1,0 +1,45 @@
+// How the service is set up. docs/service.md describes each setting.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/net.hpp"
+#include "config/config.hpp"
+#include "ledger/ledger.hpp"
+#include "server/oidc.hpp"
+
+namespace cofferdam::server {
+
+/// For each user, but for `running_in_all`.
+struct Quotas {
+  unsigned sandboxes = 50;
+  unsigned running = 10;
+  unsigned running_in_all = 250;
+  unsigned snapshots = 50;
+  unsigned requests_each_second = 100;  ///< Twice as many may come in a burst.
+  unsigned requests_at_once = 32;
+  Millis idle = std::chrono::minutes(15);
+};
+
+/// Reports belong to `assess`, which this module cannot include, so the caller lends them.
+struct Reporter {
+  std::function<Result<Json>(const ledger::Ledger&, const std::string& run)> load;
+  std::function<std::string(const Json&)> as_html;
+  std::string style;
+};
+
+struct ServiceOptions {
+  HostPort listen{"127.0.0.1", 7310};
+  std::string certificate;  ///< Paths of PEM files; both empty for plain HTTP.
+  std::string key;
+  config::Config ceiling;
+  std::vector<std::string> shared;
+  std::optional<OidcOptions> oidc;
+  Quotas quotas;
+  Reporter reporter;
+};
+
+}  // namespace cofferdam::server

@@ -1,0 +1,121 @@
+#include <algorithm>
+
+#include "base/fields.hpp"
+#include "config/tools_section.hpp"
+#include "run/control.hpp"
+#include "server/operations.hpp"
+
+namespace cofferdam::server {
+namespace {
+
+/// Sends a verb that may wait for the approver.
+Result<Json> ask_run(const Exchange& exchange, const Holder& holder, const Json& request) {
+  const Millis patience = exchange.backend.options.ceiling.tools->approvals.timeout + std::chrono::minutes(5);
+  return run::send_control(exchange.backend.host, holder.run(), request, patience);
+}
+
+Status answer_from_run(Exchange& exchange, const Json& request) {
+  const SandboxKey key = TRY(exchange.sandbox());
+  const Fleet::Lease holder = TRY(exchange.backend.fleet.lease(key));
+  return exchange.reply(200, TRY(ask_run(exchange, *holder, request)));
+}
+
+/// Built member by member, so that a caller cannot slip in a verb or a yes of their own.
+Json verb_for_call(std::string_view verb, Fields& fields) {
+  const Json& arguments = fields.value("arguments");
+  if (!arguments.is_null() && !arguments.is_object()) fields.reject("arguments", "must be an object");
+  return Json::object({{"verb", verb},
+                       {"tool", fields.required_text("tool")},
+                       {"arguments", arguments.is_null() ? Json::object() : arguments}});
+}
+
+Status decide_call(Exchange& exchange) {
+  const Json body = TRY(exchange.body());
+  Fields fields(body, "the request");
+  Json request = verb_for_call("decide", fields);
+  request.set("dry_run", fields.flag("dry_run").value_or(false));
+  TRY(fields.finish());
+  return answer_from_run(exchange, request);
+}
+
+Status report_result(Exchange& exchange) {
+  const Json body = TRY(exchange.body());
+  Fields fields(body, "the request");
+  Json request = verb_for_call("result", fields);
+  request.set("result", fields.value("result")).set("trusted", fields.flag("trusted").value_or(false));
+  TRY(fields.finish());
+  return answer_from_run(exchange, request);
+}
+
+Status get_policy(Exchange& exchange) {
+  return answer_from_run(exchange, Json::object({{"verb", "policy"}}));
+}
+
+Status update_policy(Exchange& exchange) {
+  const SandboxKey key = TRY(exchange.sandbox());
+  const Json policy = TRY(exchange.body());
+  if (!policy["rules"].is_array()) return bad_input(R"(the body must be a policy: {{"rules": [...]}})");
+  const Fleet::Lease holder = TRY(exchange.backend.fleet.lease(key));
+  if (const auto excess = TRY(find_excess(exchange.backend.options.ceiling, {.policy = policy}))) {
+    return reply_with_excess(exchange, *excess);
+  }
+  Json update = TRY(ask_run(
+      exchange, *holder,
+      Json::object({{"verb", "policy.update"}, {"policy", policy}, {"by", exchange.caller.describe()}})));
+  if (!update["applied"].is_true()) return exchange.reply(403, update.set("error", update["reason"]));
+  TRY(exchange.backend.fleet.keep_policy(key, holder->run()));
+  return exchange.reply(200, update);
+}
+
+Status list_approvals(Exchange& exchange) {
+  const Backend& backend = exchange.backend;
+  Json approvals = Json::array();
+  for (const std::string& run : run::live_runs(backend.host)) {
+    // A run may end at any moment, and then it has no questions.
+    auto waiting = run::send_control(backend.host, run, Json::object({{"verb", "approvals"}}), Millis(2000));
+    if (!waiting || waiting->items().empty()) continue;
+    const ledger::Event start = TRY(start_of_run(backend.ledger, run));
+    for (Json& question : waiting->items()) {
+      const std::vector<std::string> lines = authority::describe_question(question);
+      question.set("lines", lines).set("run", run).set("owner", start.fields["owner"]).set("name", start.fields["name"]);
+      approvals.push(std::move(question));
+    }
+  }
+  return exchange.reply(200, Json::object({{"approvals", std::move(approvals)}}));
+}
+
+Status answer_approval(Exchange& exchange) {
+  const Backend& backend = exchange.backend;
+  const Json body = TRY(exchange.body());
+  Fields fields(body, "the request");
+  const std::optional<bool> approved = fields.flag("approved");
+  if (!approved) fields.reject("approved", "must be true or false");
+  TRY(fields.finish());
+
+  const ledger::Event start = TRY(start_of_run(backend.ledger, exchange.parameter("run")));
+  if (*approved && start.fields["owner"].text() == exchange.caller.user) {
+    return refuse("nobody approves what their own sandbox asks for; another approver must");
+  }
+  const std::vector<std::string> live = run::live_runs(backend.host);
+  if (std::count(live.begin(), live.end(), start.run) == 0) return no_such("question");
+  const Json request = Json::object({{"verb", "approve"},
+                                     {"id", exchange.parameter("question")},
+                                     {"approved", *approved},
+                                     {"by", exchange.caller.describe()}});
+  const auto answered = run::send_control(backend.host, start.run, request);
+  if (!answered) return answered.error().fault == Fault::bad_input ? no_such("question") : Failure(answered.error());
+  return exchange.reply(200, Json::object({{"id", request["id"]}, {"approved", *approved}}));
+}
+
+}  // namespace
+
+std::vector<Operation> policy_operations() {
+  return {{"decideCall", "POST", "/v1/sandboxes/{label}/decisions", {Role::user}, decide_call},
+          {"reportResult", "POST", "/v1/sandboxes/{label}/results", {Role::user}, report_result},
+          {"getPolicy", "GET", "/v1/sandboxes/{label}/policy", {Role::user}, get_policy},
+          {"updatePolicy", "PUT", "/v1/sandboxes/{label}/policy", {Role::user}, update_policy},
+          {"listApprovals", "GET", "/v1/approvals", {Role::approver}, list_approvals},
+          {"answerApproval", "POST", "/v1/runs/{run}/approvals/{question}", {Role::approver}, answer_approval}};
+}
+
+}  // namespace cofferdam::server
