@@ -4,7 +4,6 @@
 #include <string>
 #include <vector>
 
-#include "base/embedded.hpp"
 #include "server/exchange.hpp"
 
 namespace cofferdam::server {
@@ -26,8 +25,5 @@ std::vector<Operation> all_operations();
 Status reply_with_excess(Exchange& exchange, const Excess& excess);
 /// The `run.start` event of the run with exactly this id. An unknown one has the code ENOENT.
 Result<ledger::Event> start_of_run(const ledger::Ledger& ledger, const std::string& run);
-
-/// The files of assets/.
-EmbeddedFiles assets();
 
 }  // namespace cofferdam::server

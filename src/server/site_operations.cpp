@@ -1,3 +1,4 @@
+#include "server/assets.hpp"
 #include "server/operations.hpp"
 
 namespace cofferdam::server {

@@ -1,0 +1,121 @@
+#include "server/kube_results.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/files.hpp"
+#include "base/path.hpp"
+#include "base/process.hpp"
+#include "base/text.hpp"
+#include "run/session.hpp"
+#include "server/job_runner.hpp"
+#include "server/kube_manifests.hpp"
+#include "server/pod_config.hpp"
+
+namespace cofferdam::server {
+namespace {
+
+/// Kubernetes keeps 4096 bytes of a termination message.
+constexpr std::size_t max_error_in_message = 1000;
+
+/// A pod may be gone by now, but its Job still knows which indexes succeeded: "1,3-5".
+void note_completed_indexes(const Json& job, std::size_t first, std::vector<JobResult>& results) {
+  for (const std::string_view range : split(job["status"]["completedIndexes"].text(), ',')) {
+    const std::vector<std::string_view> ends = split(range, '-');
+    const auto low = parse_int(ends.front());
+    const auto high = parse_int(ends.back());
+    if (!low || !high) continue;
+    for (auto index = static_cast<std::size_t>(*low);
+         index <= static_cast<std::size_t>(*high) && index < results.size() - first; ++index) {
+      JobResult& result = results[first + index];
+      if (result.exit_code != 0) result = {.id = result.id, .exit_code = 0, .started = true};
+    }
+  }
+}
+
+void note_pod(const Json& pod, std::size_t first, std::vector<JobResult>& results) {
+  const auto index = parse_int(pod["metadata"]["annotations"]["batch.kubernetes.io/job-completion-index"].text());
+  if (!index || *index < 0 || static_cast<std::size_t>(*index) >= results.size() - first) return;
+  JobResult& result = results[first + static_cast<std::size_t>(*index)];
+  for (const Json& condition : pod["status"]["conditions"].items()) {
+    // Another pod takes its place.
+    if (condition["type"].text() == "DisruptionTarget" && condition["status"].text() == "True") return;
+  }
+  for (const Json& container : pod["status"]["containerStatuses"].items()) {
+    const Json& end = container["state"]["terminated"];
+    const auto code = end["exitCode"].to_int();
+    if (container["name"].text() != "job" || !code || (result.ok() && *code != 0)) continue;
+    const auto message = parse_json(end["message"].text());
+    if (message && (*message)["id"] == result.id) {
+      result = JobResult::from_json(*message);
+    } else {
+      result = {.id = result.id,
+                .exit_code = static_cast<int>(*code),
+                .started = *code != run::exit_not_started && end["reason"].text() != "StartError",
+                .error = fmt::format("pod {} left no result: {}", pod["metadata"]["name"].text(), end["reason"].text())};
+    }
+  }
+}
+
+}  // namespace
+
+Result<JobResult> run_pod_job(const std::string& folder, const std::string& message, const Environment& host) {
+  const std::vector<Job> jobs = TRY(load_jobs(join_path(folder, pod_jobs_file)));
+  const auto index = parse_int(host.get("JOB_COMPLETION_INDEX").value_or(""));
+  if (!index || *index < 0 || *index >= std::ssize(jobs)) {
+    return bad_input("JOB_COMPLETION_INDEX must be below {}; this is the entry point of an Indexed Job", jobs.size());
+  }
+  const Job& job = jobs[static_cast<std::size_t>(*index)];
+  // The kubelet mounts this very file, so it cannot be replaced by a rename.
+  const Fd file = TRY(open_file(message, O_WRONLY | O_CREAT | O_TRUNC));
+  const auto config = config::load_config(join_path(folder, pod_config_file), host);
+  const auto print = [](std::string_view stream, std::string_view bytes) {
+    return write_all(stream == "stdout" ? STDOUT_FILENO : STDERR_FILENO, bytes);
+  };
+  const JobResult result = config ? run_job(job, {.directory = job.directory}, *config, host, print)
+                                  : JobResult{.id = job.id, .exit_code = run::exit_not_started, .error = config.error().message};
+  JobResult shortened = result;
+  shortened.error = printable(result.error, max_error_in_message);
+  TRY(write_all(file.get(), shortened.to_json().dump()));
+  return result;
+}
+
+Result<Json> fetch_batch_objects(const std::string& name, const std::string& space, const Environment& host) {
+  TRY(check_cluster_name(name, 63));
+  if (!host.find_program("kubectl")) return fail("kubectl was not found; install it, or pass its output with --from");
+  std::vector<std::string> command = {"kubectl", "get", "jobs,pods", "--output=json",
+                                      fmt::format("--selector={}={}", batch_label, name)};
+  if (!space.empty()) command.push_back("--namespace=" + space);
+  const Captured answer =
+      TRY(capture({.command = command, .variables = host.variables}, "", std::chrono::minutes(30), std::size_t{4} << 30));
+  if (!answer.status.ok()) return fail("kubectl {}: {}", answer.status.describe(), printable(trim(answer.errors), 1000));
+  return parse_json(answer.output);
+}
+
+Result<std::vector<JobResult>> collect_results(const std::vector<Job>& jobs, const Json& objects) {
+  std::vector<JobResult> results;
+  results.reserve(jobs.size());
+  for (const Job& job : jobs) results.push_back({.id = job.id});
+  const std::string digest = digest_of_jobs(jobs);
+  bool found = false;
+  // Pods first, since they know more.
+  for (const std::string_view kind : {"Pod", "Job"}) {
+    for (const Json& object : objects["items"].items()) {
+      const Json& annotations = object["metadata"]["annotations"];
+      const auto first = parse_int(annotations[first_job_annotation].text());
+      if (object["kind"].text() != kind || !first) continue;
+      if (annotations[jobs_digest_annotation].text() != digest || *first < 0 || *first >= std::ssize(jobs)) {
+        return bad_input("{} {} was made from another jobs file; give the one that `kube job` was given", kind,
+                         printable(object["metadata"]["name"].text()));
+      }
+      (kind == "Pod" ? note_pod : note_completed_indexes)(object, static_cast<std::size_t>(*first), results);
+      found = true;
+    }
+  }
+  if (!found) return bad_input("no Job or pod of this batch was found; check --name and --namespace");
+  return results;
+}
+
+}  // namespace cofferdam::server
