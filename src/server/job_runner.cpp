@@ -7,8 +7,14 @@
 namespace cofferdam::server {
 namespace {
 
-Status attempt_job(const Job& job, const Launch& launch, const Environment& host, const OutputSink& sink,
+Status attempt_job(const Job& job, const JobPlace& place, const config::Config& config, const Environment& host, const OutputSink& sink,
                    JobResult& result) {
+  Launch launch = TRY(launch_of(config, "batch", job.safe_name(), host));
+  launch.command = job.execution.words;
+  launch.directory = place.directory;
+  launch.review = !place.apply && !place.directory.empty() && !config.sandbox->live;
+  launch.snapshot = job.snapshot;
+  launch.task = job.task;
   const std::shared_ptr<Holder> holder = TRY(Holder::start(launch, host));
   result.run = holder->run();
   if (!holder->refusal().empty()) return refuse("{}", holder->refusal());
@@ -28,14 +34,7 @@ JobResult run_job(const Job& job, const JobPlace& place, const config::Config& c
                   const OutputSink& sink) {
   const auto start = std::chrono::steady_clock::now();
   JobResult result{.id = job.id, .exit_code = run::exit_not_started};
-  const Status attempt = launch_of(config, "batch", job.safe_name(), host).and_then([&](Launch launch) {
-    launch.command = job.execution.words;
-    launch.directory = place.directory;
-    launch.review = !place.apply && !place.directory.empty() && !config.sandbox->live;
-    launch.snapshot = job.snapshot;
-    launch.task = job.task;
-    return attempt_job(job, launch, host, sink, result);
-  });
+  const Status attempt = attempt_job(job, place, config, host, sink, result);
   if (!attempt) result.error = attempt.error().message;
   const Millis taken = std::chrono::ceil<Millis>(std::chrono::steady_clock::now() - start);
   result.seconds = static_cast<double>(taken.count()) / 1000;

@@ -83,9 +83,9 @@ Result<PodConfig> make_pod_config(const config::Config& config, const Environmen
   }
   pod.files.set(pod_config_file, document.dump());
   for (const auto& [name, content] : pod.files.members()) {
-    for (const secrets::Finding& finding : secrets::detect(content.text(), name)) {
+    if (const auto found = secrets::detect(content.text(), name); !found.empty()) {
       return bad_input("the config holds a credential ({}), which a ConfigMap would publish; name it as env:NAME",
-                       finding.kind);
+                       found.front().finding.kind);
     }
   }
 

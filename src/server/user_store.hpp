@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "base/clock.hpp"
 #include "server/ceiling.hpp"
 #include "workspace/sandbox_name.hpp"
 

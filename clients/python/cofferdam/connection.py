@@ -1,0 +1,88 @@
+"""Requests to the service. No redirect is followed and no proxy is used, so the token goes nowhere else."""
+
+import contextlib
+import http.client
+import ipaddress
+import json
+import ssl
+from collections.abc import Generator, Iterator, Mapping
+from typing import Any
+from urllib.parse import urlencode, urlsplit
+
+from .errors import CofferdamError
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def _refusal(response: http.client.HTTPResponse) -> CofferdamError:
+    try:
+        details = json.loads(response.read())
+        return CofferdamError(details["error"], response.status, details)
+    except (ValueError, KeyError, TypeError):
+        return CofferdamError(f"the service answered {response.status}", response.status)
+
+
+class Connection:
+    """Each request has a socket of its own, so threads can share this."""
+
+    def __init__(self, url: str, token: str, ca_file: str | None, timeout: float | None) -> None:
+        self._url = urlsplit(url)
+        self._host = self._url.hostname or ""
+        if not self._host or self._url.scheme not in ("http", "https"):
+            raise ValueError("the service's URL must start with http:// or https://")
+        if self._url.scheme == "http" and not _is_loopback(self._host):
+            raise ValueError(f"{self._host} is not loopback, so the token needs https")
+        if not (token.isascii() and token.isprintable()):
+            raise ValueError("the token holds a character that no token has")
+        self._tls = ssl.create_default_context(cafile=ca_file) if self._url.scheme == "https" else None
+        self._token = token
+        self._timeout = timeout
+
+    @contextlib.contextmanager
+    def _open(
+        self, method: str, path: str, body: object, query: Mapping[str, object]
+    ) -> Iterator[http.client.HTTPResponse]:
+        headers = {"Authorization": f"Bearer {self._token}"}
+        content = body if isinstance(body, bytes) else None
+        if body is not None and content is None:
+            content = json.dumps(body, allow_nan=False).encode()
+            headers["Content-Type"] = "application/json"
+        target = self._url.path.rstrip("/") + path + (f"?{urlencode(query)}" if query else "")
+        link = (
+            http.client.HTTPSConnection(self._host, self._url.port, timeout=self._timeout, context=self._tls)
+            if self._tls
+            else http.client.HTTPConnection(self._host, self._url.port, timeout=self._timeout)
+        )
+        try:
+            link.request(method, target, content, headers)
+            with link.getresponse() as response:
+                if response.status >= 300:
+                    raise _refusal(response)
+                yield response
+        except (OSError, http.client.HTTPException) as error:
+            raise CofferdamError(f"no whole answer came from {self._url.netloc}: {error!r}") from error
+        finally:
+            link.close()
+
+    def raw(self, method: str, path: str, body: object = None, /, **query: object) -> bytes:
+        with self._open(method, path, body, query) as response:
+            return response.read()
+
+    def json(self, method: str, path: str, body: object = None, /, **query: object) -> Any:
+        return json.loads(self.raw(method, path, body, **query) or "null")
+
+    def lines(
+        self, method: str, path: str, body: object = None, /, **query: object
+    ) -> Generator[Any, None, None]:
+        """Each line as it arrives. Closing the iterator hangs up."""
+        with self._open(method, path, body, query) as response:
+            pending = b""
+            # readline would take a stream that broke off for one that ended.
+            while piece := response.read1(1 << 16):
+                *whole, pending = (pending + piece).split(b"\n")
+                yield from map(json.loads, whole)
