@@ -11,6 +11,7 @@
 #include "base/text.hpp"
 #include "config/sandbox_section.hpp"
 #include "run/session.hpp"
+#include "server/continuity.hpp"
 #include "server/launch.hpp"
 #include "server/relay.hpp"
 
@@ -29,6 +30,7 @@ Result<run::Session> open_session(const Launch& launch, const Environment& host)
                        .owner = launch.owner,
                        .review = launch.review};
   request.config.path = launch.config_path;
+  request.config.referenced = launch.referenced;
   request.live = request.config.sandbox->live && !launch.directory.empty();
   return run::Session::open(std::move(request), host);
 }
@@ -75,6 +77,10 @@ Status hold_run(const Channel& parent, const Environment& host) {
   if (!session) return parent.reply(Failure(session.error()));
 
   const gate::Report& report = session->report();
+  if (const Status resumed = report.ok() ? resume_authority(session->context(), launch) : Status(); !resumed) {
+ session->context().stop(resumed.error());
+ return parent.reply(Failure(resumed.error()));
+}
   const Status told = parent.reply(Json::object({{"run", session->context().id()},
                                                  {"gate", report.to_json()},
                                                  {"refusal", report.ok() ? "" : report.summary()}}));
@@ -87,8 +93,9 @@ Status hold_run(const Channel& parent, const Environment& host) {
     session->context().sandbox().end();
   }
 
+  Status closed = report.ok() ? suspend_authority(session->context(), launch) : Status();
   run::Ending ending;
-  const Status closed = session->close(exit_code, ending);
+  if (const Status finished = session->close(exit_code, ending); !finished) closed = finished;
   (void)parent.send(Json::object({{"summary", ending.summary}, {"error", closed ? "" : closed.error().message}}));
   return {};
 }

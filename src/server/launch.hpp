@@ -14,11 +14,12 @@ namespace cofferdam::server {
 /// The descriptor on which a holder finds its parent.
 inline constexpr int holder_descriptor = 3;
 
-/// The members mean what those of `run::Request` and `config::Config` do.
+/// Most members mean what those of `run::Request` and `config::Config` do.
 struct Launch {
   Json document;
   std::string folder;
   std::string config_path;
+  std::vector<std::string> referenced;
   std::vector<std::string> command;
   std::string directory;
   std::string owner;
@@ -26,6 +27,8 @@ struct Launch {
   std::string snapshot;
   std::string task;
   bool review = false;
+  Json policy;  ///< Narrows the config's; null for none.
+  std::string history;  ///< The file through which runs pass on their use counts and taint; empty for none.
 
   [[nodiscard]] Json to_json() const;
   static Launch from_json(const Json& value);

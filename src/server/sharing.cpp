@@ -29,10 +29,26 @@ std::string without_symlinks(const std::string& path) {
   return path.size() <= 1 ? path : join_path(without_symlinks(parent_path(path)), file_name(path));
 }
 
-/// Whether one mount of `reach` holds the copies of `own` of more than one sandbox.
-bool holds_several(const std::string& reach, const std::string& own) {
-  const std::string common = parent_path(own.substr(0, own.find(sandbox_blank)) + "x");
+/// Whether one mount of `reach` holds what `own` names for more than one value of `blank`.
+bool holds_several(const std::string& reach, const std::string& own, std::string_view blank) {
+  if (!own.contains(blank)) return false;
+  const std::string common = parent_path(own.substr(0, own.find(blank)) + "x");
   return is_within(without_symlinks(common), without_symlinks(reach));
+}
+
+/// A run hides the file of its own secret, but knows nothing of other users' files beside it.
+Status refuse_reachable_secrets(const config::Config& config, const std::vector<std::string>& reached, const Environment& host) {
+  constexpr std::string_view from_file = "file:";
+  for (const auto& [name, entry] : config.document["secrets"].members()) {
+    const std::string& from = entry["from"].text();
+    if (!from.starts_with(from_file)) continue;
+    const std::string file = host.resolve(trim(std::string_view(from).substr(from_file.size())), config.folder);
+    for (const std::string& reach : reached) {
+      if (!holds_several(reach, file, user_blank) && !holds_several(reach, file, sandbox_blank)) continue;
+      return bad_input("every sandbox sees {}, and so the others' files of the secret `{}`; move those out of it", printable(reach), name);
+    }
+  }
+  return {};
 }
 
 void fill_blanks(Json& value, const std::string& user, const std::string& sandbox) {
@@ -64,14 +80,11 @@ Status refuse_shared_folders(const config::Config& config, const std::vector<std
           printable(folder), sandbox_blank, printable(shell_quote({folder})));
     }
     for (const std::string& reach : reached) {
-      if (!holds_several(reach, folder)) continue;
+      if (!holds_several(reach, folder, sandbox_blank)) continue;
       return bad_input(
           "the writable folders {} would be shared between sandboxes, since each of them sees {}; move them "
           "out of it, or mark them shared with --shared {}",
-          printable(folder), printable(reach), printable(shell_quote({folder})));
-    }
-  }
-  return {};
+          printable(folder), printable(reach), printable(shell_quote({folder}))); } } return refuse_reachable_secrets(config, reached, host);
 }
 
 Result<Launch> launch_of(const config::Config& config, const std::string& user, const std::string& sandbox,
@@ -81,7 +94,7 @@ Result<Launch> launch_of(const config::Config& config, const std::string& user, 
     fill_blanks(filled, user, sandbox);
     if (filled.text() != folder) TRY(make_folders(filled.text()));
   }
-  Launch launch{.document = config.document, .folder = config.folder, .config_path = config.path};
+  Launch launch{.document = config.document, .folder = config.folder, .config_path = config.path, .referenced = config.referenced};
   for (const std::string_view key : {"files", "secrets", "mcp"}) {
     if (Json* section = launch.document.find(key)) fill_blanks(*section, user, sandbox);
   }

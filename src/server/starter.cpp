@@ -5,29 +5,19 @@
 #include "server/sharing.hpp"
 
 namespace cofferdam::server {
-namespace {
-
-/// The run starts under the operator's policy and is then narrowed, so every call must still pass the
-/// operator's too: even a fault in the prover grants nothing.
-Status narrow_run(const Environment& host, const std::string& run, const std::string& user, const Json& policy) {
-  const Json update = TRY(run::send_control(
-      host, run, Json::object({{"verb", "policy.update"}, {"policy", policy}, {"by", user}, {"approved", true}}),
-      std::chrono::minutes(1)));
-  if (update["applied"].is_true()) return {};
-  return refuse("the policy could not be applied: {}", update["reason"].text());
-}
-
-}  // namespace
 
 Result<std::shared_ptr<Holder>> start_run(const config::Config& ceiling, const std::string& user,
                                           const SandboxRecord& record, const std::string& snapshot,
                                           const Environment& host) {
+  const UserStore store(host.state, user);
   // Neither a user's name nor a label holds a "+".
   Launch launch = TRY(launch_of(ceiling, user, user + "+" + record.label.text(), host));
   launch.owner = user;
   launch.name = record.label.text();
   launch.snapshot = snapshot;
   launch.task = record.task;
+  launch.policy = record.wish.policy;
+  launch.history = store.history_path(record.label);
   if (!record.wish.routes.is_null()) launch.document.set("route", record.wish.routes);
   if (Json approvals = launch.document["approvals"]; !approvals.find("approver") && !approvals.find("command")) {
     launch.document.set("approvals", approvals.set("approver", "person"));
@@ -35,8 +25,7 @@ Result<std::shared_ptr<Holder>> start_run(const config::Config& ceiling, const s
 
   std::shared_ptr<Holder> holder = TRY(Holder::start(launch, host));
   if (!holder->refusal().empty()) return holder;
-  if (!record.wish.policy.is_null()) TRY(narrow_run(host, holder->run(), user, record.wish.policy));
-  for (const std::string& secret : TRY(UserStore(host.state, user).revoked())) {
+  for (const std::string& secret : TRY(store.revoked())) {
     if (ceiling.secrets->find(secret) != nullptr) TRY(revoke_in_run(host, holder->run(), secret));
   }
   return holder;

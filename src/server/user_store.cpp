@@ -34,7 +34,12 @@ Status UserStore::write(const SandboxRecord& record) const {
 }
 
 Status UserStore::remove(const workspace::SandboxName& label) const {
+  TRY(remove_tree(history_path(label)));
   return remove_tree(path_of(label));
+}
+
+std::string UserStore::history_path(const workspace::SandboxName& label) const {
+  return join_path(folder_, "histories/" + label.text() + ".json");
 }
 
 Result<std::vector<std::string>> UserStore::revoked() const {

@@ -32,6 +32,8 @@ class UserStore {
   [[nodiscard]] Result<SandboxRecord> read(const workspace::SandboxName& label) const;
   Status write(const SandboxRecord& record) const;
   Status remove(const workspace::SandboxName& label) const;
+  /// For `Launch::history`.
+  [[nodiscard]] std::string history_path(const workspace::SandboxName& label) const;
 
   [[nodiscard]] Result<std::vector<std::string>> revoked() const;
   Status set_revoked(const std::string& secret, bool revoked) const;

@@ -1,8 +1,12 @@
 """The ceiling, approvals and secrets in `cofferdam serve`."""
 
 import json
+import os
+import signal
+import subprocess
 
 from support.box import wait_for
+from support.marked import MarkedSleep
 from support.service import Service
 
 POLICY = "/v1/sandboxes/work/policy"
@@ -88,6 +92,37 @@ def test_an_ask_waits_and_does_not_hold_up_the_end_of_the_service(box):
     wait_for(lambda: dana.get("/v1/approvals")["approvals"])
     service.process.terminate()
     assert service.process.wait(60) == 0
+
+
+def test_use_counts_and_taint_outlast_a_run(box):
+    box.configure('rules = [{effect = "allow", tool = "*"}]')
+    ann = Service(box).user("ann")
+    once = {"effect": "allow", "tool": "pay", "max_uses": 1}
+    policy = {"rules": [once, {"effect": "allow", "tool": "send", "when": "untainted"}]}
+    ann.create(policy=policy)
+    assert ann.decide("pay") == "allow"
+    ann.post("/v1/sandboxes/work/stop")
+    assert (ann.decide("pay"), ann.decide("send")) == ("deny", "allow")
+    ann.post("/v1/sandboxes/work/results", {"tool": "pay", "result": "from a stranger"})
+    ann.post("/v1/sandboxes/work/stop")
+    assert ann.decide("send") == "deny"
+
+    ann.call("DELETE", "/v1/sandboxes/work")
+    ann.create(policy=policy)
+    assert (ann.decide("pay"), ann.decide("send")) == ("allow", "allow")
+
+
+def test_a_sandbox_whose_holder_was_killed_comes_back_tainted(box):
+    service, sleep = Service(box), MarkedSleep()
+    ann = service.user("ann")
+    ann.create()
+    ann.sh(f"{sleep.line} &")
+    wait_for(sleep.alive)
+    holder = int(subprocess.check_output(["ps", "-o", "pid=", "--ppid", str(service.process.pid)]))
+    os.kill(holder, signal.SIGKILL)
+    wait_for(sleep.gone)
+    wait_for(lambda: ann.get("/v1/sandboxes/work")["state"] == "stopped")
+    assert ann.get(POLICY)["tainted"]
 
 
 ROUTE = {"host": "api.test", "allow": ["GET /**"], "secret": "key"}

@@ -39,6 +39,11 @@ TEST_F(SharedFolders, AFolderOfEachOnesOwnMustNotBeSeenThroughAnother) {
   EXPECT_FALSE(check(R"({"files": {"write": ["out/{sandbox}"], "read": ["alias"]}})"));
 }
 
+TEST_F(SharedFolders, OtherUsersSecretFilesMustBeOutOfReach) {
+  EXPECT_TRUE(check(R"({"files": {"read": ["keys/{user}"]}, "secrets": {"a": {"from": "file:keys/{user}/a"}}})"));
+  EXPECT_FALSE(check(R"({"files": {"read": ["keys"]}, "secrets": {"a": {"from": "file:keys/{user}/a"}}})"));
+}
+
 TEST_F(SharedFolders, BlanksAreFilledInPathsAndSourcesButNotInRules) {
   const Launch launch = must(launch_of(
       config_of(R"({"files": {"write": ["out/{sandbox}"]}, "secrets": {"a": {"from": "file:{user}"}}, "rules": ["{user}"]})"),
