@@ -130,7 +130,8 @@ def measure_batch(place: Scratch) -> None:
 
     report("Gated runs a second", RUNS / taken, f"{RUNS} runs of `true`, {PARALLEL} at once")
     first, last = statistics.mean(seconds[:WINDOW]), statistics.mean(seconds[-WINDOW:])
-    detail = f"{last * 1000:.1f} ms against {first * 1000:.1f} ms; bubblewrap drifted by {peer[1] / peer[0]:.2f}"
+    drift = peer[1] / peer[0]
+    detail = f"{last * 1000:.1f} ms against {first * 1000:.1f} ms; for bubblewrap the ratio was {drift:.2f}"
     report(f"Time of the last {WINDOW} runs over the first {WINDOW}", last / first, detail, at_most=1.1)
     # Each job under way holds a few descriptors. One leaked by every run would raise the floor.
     growth = min(held[-WINDOW:]) - max(held[:WINDOW])

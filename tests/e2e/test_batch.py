@@ -48,7 +48,8 @@ def test_people_get_the_failures_and_one_summary(box):
 
 def test_jobs_see_the_folder_but_not_each_other(box):
     box.write("input", "given\n")
-    write_jobs(box, first="echo 1; touch made ~/made /tmp/made", second="cat input out/*; ls made ~/made /tmp/made")
+    places = "made ~/made /tmp/made"
+    write_jobs(box, first=f"echo 1; touch {places}", second=f"cat input out/*; ls {places}")
     results = batch(box, "--parallel", "1", "--output", "out", expect=1)
     assert printed(results["second"]) == "given\n"
     assert not (box.project / "made").exists()

@@ -66,7 +66,8 @@ def test_an_operator_logs_in_approves_and_acknowledges(box, browser):
     shows(browser, "runs", "ann/work")
     shows(browser, "denials", MARKUP + "\\u{202e}")
     assert not browser.find_elements(By.TAG_NAME, "img")
-    assert not browser.get_cookies() and boss.token not in browser.execute_script("return sessionStorage.token")
+    assert not browser.get_cookies()
+    assert boss.token not in browser.execute_script("return sessionStorage.token")
 
     shows(browser, "approvals", "pay")
     press(browser, "approvals", "Approve")

@@ -85,7 +85,8 @@ def finish(cluster, pod, message):
         "containerStatuses": [{**container, "state": {"terminated": end}}],
     }
     patch = json.dumps({"status": status})
-    cluster.kubectl("patch", "pod", pod["metadata"]["name"], "--subresource=status", "--type=merge", "-p", patch)
+    name = pod["metadata"]["name"]
+    cluster.kubectl("patch", "pod", name, "--subresource=status", "--type=merge", "-p", patch)
 
 
 def test_a_real_api_server_takes_the_manifests_and_gives_back_the_results(box, upstream, cluster):
@@ -127,4 +128,5 @@ def test_the_probe_takes_every_flag_that_is_passed_on(box):
     assert arguments == [*flags, "--", "touch", "ran"]
     usage = box.cli("probe", "--help").stdout
     assert all(flag in usage for flag in flags[::2])
-    assert "converts YAML" in box.cli("kube", "probe", "-", "--image", "a", *flags, input="a: b", expect=2).stderr
+    refusal = box.cli("kube", "probe", "-", "--image", "a", *flags, input="a: b", expect=2)
+    assert "converts YAML" in refusal.stderr

@@ -49,7 +49,8 @@ def sign(algorithm, key, text):
 class Issuer:
     def __init__(self, make_upstream):
         self.keys = {name: ec.generate_private_key(curve) for name, curve in CURVES.items()}
-        self.keys.update(RSA=rsa.generate_private_key(65537, 2048), weak=rsa.generate_private_key(65537, 1024))
+        self.keys["RSA"] = rsa.generate_private_key(65537, 2048)
+        self.keys["weak"] = rsa.generate_private_key(65537, 1024)
         self.keys["Ed25519"] = ed25519.Ed25519PrivateKey.generate()
         self.url = make_upstream(handler=self.answer).url
 

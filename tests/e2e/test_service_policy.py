@@ -132,7 +132,8 @@ def serve_route(box, upstream):
     for name in ("ann", "bob"):
         box.write(box.root / f"keys/{name}", f"made-up-key-of-{name}-0123456789")
     secret = f'[secrets.key]\nfrom = "file:{box.root}/keys/{{user}}"\nenv = "KEY"'
-    box.configure(upstream.network(), secret, "[[route]]", *(f"{k} = {json.dumps(v)}" for k, v in ROUTE.items()))
+    route = [f"{key} = {json.dumps(value)}" for key, value in ROUTE.items()]
+    box.configure(upstream.network(), secret, "[[route]]", *route)
     return Service(box)
 
 
@@ -142,7 +143,7 @@ def fetch(caller, path="/a"):
 
 def test_routes_can_only_be_narrowed(box, upstream):
     ann = serve_route(box, upstream).user("ann")
-    for change in ({"allow": ["POST /a"]}, {"host": "evil.test"}, {"auth": "header:x-echo"}, {"trusted": True}):
+    for change in ({"allow": ["POST /a"]}, {"host": "evil.test"}, {"auth": "header:x"}, {"trusted": True}):
         ann.create(routes=[{**ROUTE, **change}], expect=403)
     ann.create(routes=[{**ROUTE, "allow": ["GET /a"]}])
     assert (fetch(ann, "/a"), fetch(ann, "/b")) == ("200", "403")

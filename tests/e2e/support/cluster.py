@@ -61,14 +61,16 @@ class Cluster:
         self.start("kube-controller-manager", kubeconfig=kubeconfig, **controllers)
 
     def start(self, name, **flags):
-        command = [self.programs / name, *(f"--{key.replace('_', '-')}={value}" for key, value in flags.items())]
+        words = [f"--{key.replace('_', '-')}={value}" for key, value in flags.items()]
         with open(self.box.root / "cluster.log", "a") as log:
-            self.box.started.append(subprocess.Popen(command, **self.box.popen_options(stdout=log, stderr=log)))
+            options = self.box.popen_options(stdout=log, stderr=log)
+            self.box.started.append(subprocess.Popen([self.programs / name, *words], **options))
 
     def is_ready(self):
         log = self.box.root / "cluster.log"
         assert all(process.poll() is None for process in self.box.started), log.read_text()[-3000:]
-        return "Serving securely" in log.read_text() and not self.kubectl("get", "--raw=/readyz", expect=None).returncode
+        listening = "Serving securely" in log.read_text()
+        return listening and self.kubectl("get", "--raw=/readyz", expect=None).returncode == 0
 
     def kubectl(self, *arguments, **options):
         return self.box.host("kubectl", *arguments, **options)
