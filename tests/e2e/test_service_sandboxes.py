@@ -124,6 +124,15 @@ def test_requests_under_way_are_bounded(box):
     service.user("bob").get("/v1/me")
 
 
+def test_commands_that_hold_their_output_are_bounded(box):
+    ann = Service(box).user("ann")
+    ann.create()
+    for _ in range(64):
+        ann.sh("sleep 600 &")
+    refusal = ann.post("/v1/sandboxes/work/commands", {"command": ["true"]}, expect=403)
+    assert "64 commands" in refusal["error"]
+
+
 def test_an_idle_sandbox_stops_and_keeps_its_files_but_a_busy_one_is_not_idle(box):
     ann, sleep = Service(box, "--idle", "100ms").user("ann"), MarkedSleep()
     ann.create()
