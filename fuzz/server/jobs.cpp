@@ -9,7 +9,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   const auto job = server::Job::from_json(value.value_or(Json()));
   if (!job) return 0;
   const std::string name = job->safe_name();
-  if (name.empty() || name.starts_with('.') || name.contains('/') || job->execution.words.empty()) std::abort();
+  if (name.empty() || name.starts_with('.') || name.contains('/') || job->execution.words.empty())
+    std::abort();
   if (server::Execution::from_json(job->execution.to_json()).words != job->execution.words) std::abort();
   return 0;
 }

@@ -4,7 +4,8 @@
 
 namespace cofferdam::cli {
 
-Result<unsigned> count_option(const Arguments& arguments, std::string_view name, unsigned usual, unsigned max) {
+Result<unsigned> count_option(const Arguments& arguments, std::string_view name, unsigned usual,
+                              unsigned max) {
   const auto text = arguments.get(name);
   if (!text) return usual;
   const auto count = parse_int(*text);

@@ -10,7 +10,8 @@
 namespace cofferdam::cli {
 
 /// From 1 to `max`, or `usual` if the option was not given.
-Result<unsigned> count_option(const Arguments& arguments, std::string_view name, unsigned usual, unsigned max);
+Result<unsigned> count_option(const Arguments& arguments, std::string_view name, unsigned usual,
+                              unsigned max);
 /// Longer than zero, or `usual` if the option was not given.
 Result<Millis> duration_option(const Arguments& arguments, std::string_view name, Millis usual);
 

@@ -49,9 +49,10 @@ Status refuse_nested_workspaces(const std::map<std::string, const Job*>& writers
       seen_by_others = seen_by_others || writers.contains(above);
     }
     if (seen_by_others) {
-      return bad_input("job `{}` writes to {}, which is shared with another job's workspace; give each job a "
-                       "`directory` of its own, or mark it shared with --shared",
-                       printable(job->name()), printable(folder));
+      return bad_input(
+          "job `{}` writes to {}, which is shared with another job's workspace; give each job a "
+          "`directory` of its own, or mark it shared with --shared",
+          printable(job->name()), printable(folder));
     }
   }
   return {};
@@ -78,9 +79,10 @@ Result<std::vector<JobPlace>> place_jobs(const std::vector<Job>& jobs, const Bat
     const bool writes = place.apply || (options.config.sandbox->live && !place.directory.empty());
     if (!writes || is_marked_shared(place.directory, options.shared)) continue;
     if (const auto [first, fresh] = writers.emplace(place.directory, &job); !fresh) {
-      return bad_input("the writable folder {} would be shared between jobs `{}` and `{}`; give each job a "
-                       "`directory` of its own, or mark it shared with --shared",
-                       printable(place.directory), printable(first->second->name()), printable(job.name()));
+      return bad_input(
+          "the writable folder {} would be shared between jobs `{}` and `{}`; give each job a "
+          "`directory` of its own, or mark it shared with --shared",
+          printable(place.directory), printable(first->second->name()), printable(job.name()));
     }
   }
   if (jobs.size() > 1) {
@@ -177,8 +179,8 @@ Result<std::string> folder_for_batch(const BatchOptions& options, const Environm
 
 }  // namespace
 
-Result<BatchSummary> run_batch(const std::vector<Job>& jobs, const BatchOptions& options, const Environment& host,
-                               const BatchWatcher& watcher) {
+Result<BatchSummary> run_batch(const std::vector<Job>& jobs, const BatchOptions& options,
+                               const Environment& host, const BatchWatcher& watcher) {
   std::vector<JobPlace> places = TRY(place_jobs(jobs, options, host));
   const std::string folder = TRY(folder_for_batch(options, host));
   BatchJournal journal = TRY(BatchJournal::open(folder));
@@ -191,7 +193,8 @@ Result<BatchSummary> run_batch(const std::vector<Job>& jobs, const BatchOptions&
     Json hidden = files["hide"];
     hiding.config.document.set("files", files.set("hide", hidden.push(options.output)));
   }
-  const BatchSummary summary = TRY(BatchRun(jobs, std::move(places), hiding, host, watcher, journal, folder).run());
+  const BatchSummary summary =
+      TRY(BatchRun(jobs, std::move(places), hiding, host, watcher, journal, folder).run());
   if (options.output.empty() && summary.tally.not_started == 0) TRY(journal.clear());
   return summary;
 }

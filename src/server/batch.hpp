@@ -39,7 +39,7 @@ struct BatchSummary {
 };
 
 /// Runs nothing if the jobs would share a writable folder.
-Result<BatchSummary> run_batch(const std::vector<Job>& jobs, const BatchOptions& options, const Environment& host,
-                               const BatchWatcher& watcher);
+Result<BatchSummary> run_batch(const std::vector<Job>& jobs, const BatchOptions& options,
+                               const Environment& host, const BatchWatcher& watcher);
 
 }  // namespace cofferdam::server

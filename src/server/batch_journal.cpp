@@ -23,7 +23,8 @@ Result<BatchJournal> BatchJournal::open(const std::string& folder) {
   BatchJournal journal;
   auto lock = lock_file(join_path(folder, "journal.lock"), LockWait::give_up);
   if (!lock && lock.error().fault == Fault::refused) {
-    return refuse("this batch is running already; wait for it, or give this one another folder with --output");
+    return refuse(
+        "this batch is running already; wait for it, or give this one another folder with --output");
   }
   journal.lock_ = TRY(std::move(lock));
   const std::string path = join_path(folder, "journal.jsonl");
@@ -35,10 +36,12 @@ Result<BatchJournal> BatchJournal::open(const std::string& folder) {
     if (line.empty()) continue;
     const auto entry = parse_json(line);
     if (!entry) return fail("{} is damaged; remove it to run every job again", path);
-    if (const Status known = check_stored_version(*entry); !known) return Failure(known.error().in_file(path));
+    if (const Status known = check_stored_version(*entry); !known)
+      return Failure(known.error().in_file(path));
     journal.results_[(*entry)["job"].text()] = JobResult::from_json((*entry)["result"]);
   }
-  if (ftruncate(journal.file_.get(), static_cast<off_t>(text.size())) != 0) return fail_errno("cannot write {}", path);
+  if (ftruncate(journal.file_.get(), static_cast<off_t>(text.size())) != 0)
+    return fail_errno("cannot write {}", path);
   return journal;
 }
 

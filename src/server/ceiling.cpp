@@ -13,11 +13,11 @@ std::optional<Excess> excess_over(const policy::Policy& ceiling, const policy::P
                                   std::string_view what) {
   const prover::Comparison comparison = prover::compare(ceiling, wanted);
   if (comparison.verdict == prover::Verdict::narrowing) return std::nullopt;
-  return Excess{comparison.witness ? fmt::format("{} would allow more than the operator's: {}", what,
-                                                 comparison.witness->describe())
-                                   : fmt::format("{} could not be proven to be within the operator's: {}", what,
-                                                 comparison.reason),
-                comparison.to_json()};
+  return Excess{
+      comparison.witness
+          ? fmt::format("{} would allow more than the operator's: {}", what, comparison.witness->describe())
+          : fmt::format("{} could not be proven to be within the operator's: {}", what, comparison.reason),
+      comparison.to_json()};
 }
 
 Result<std::optional<Excess>> excess_of_policy(const policy::Policy& ceiling, const Json& document) {
@@ -33,12 +33,14 @@ Result<std::optional<Excess>> excess_of_policy(const policy::Policy& ceiling, co
 Result<std::optional<Excess>> excess_of_routes(const std::vector<policy::Route>& ceiling, const Json& list) {
   const std::vector<policy::Route> wanted = TRY(policy::parse_routes(list));
   const policy::Policy most = TRY(policy::Policy::parse(policy::lower_routes(ceiling)));
-  if (auto excess = excess_over(most, TRY(policy::Policy::parse(policy::lower_routes(wanted))), "the routes")) {
+  if (auto excess =
+          excess_over(most, TRY(policy::Policy::parse(policy::lower_routes(wanted))), "the routes")) {
     return excess;
   }
   if (policy::keeps_settings(ceiling, wanted)) return std::nullopt;
-  return Excess{"a route must keep the operator's settings: only what it allows may shrink, and its limits fall",
-                prover::Comparison().to_json()};
+  return Excess{
+      "a route must keep the operator's settings: only what it allows may shrink, and its limits fall",
+      prover::Comparison().to_json()};
 }
 
 }  // namespace

@@ -23,8 +23,8 @@ Status run_command(Exchange& exchange) {
   const Fleet::Lease holder = TRY(exchange.backend.fleet.lease(key));
   const auto pass_on = [&](std::string_view stream, std::string_view bytes) {
     const bool text = is_utf8(bytes);
-    return exchange.stream_line(
-        Json::object({{"stream", stream}, {text ? "text" : "base64", text ? std::string(bytes) : to_base64(bytes)}}));
+    return exchange.stream_line(Json::object(
+        {{"stream", stream}, {text ? "text" : "base64", text ? std::string(bytes) : to_base64(bytes)}}));
   };
   const Completion completion = TRY(holder->execute(execution, pass_on, exchange.connection()));
   Json last = Json::object({{"exit_code", completion.exit_code}, {"run", holder->run()}});
@@ -37,10 +37,11 @@ Status transfer_file(Exchange& exchange, const std::string& script, const std::s
   const SandboxKey key = TRY(exchange.sandbox());
   const std::string path = exchange.request.query("path").value_or("");
   if (path.empty() || path.contains('\0')) return bad_input("give the file's path as ?path=");
-  const Execution execution{.words = {"/bin/sh", "-c", script, "sh", path.starts_with('/') ? path : "./" + path},
-                            .variables = {{"PATH", "/usr/bin:/bin"}},
-                            .input = input,
-                            .timeout = file_transfer_limit};
+  const Execution execution{
+      .words = {"/bin/sh", "-c", script, "sh", path.starts_with('/') ? path : "./" + path},
+      .variables = {{"PATH", "/usr/bin:/bin"}},
+      .input = input,
+      .timeout = file_transfer_limit};
   std::string complaint;
   const auto pass_on = [&](std::string_view stream, std::string_view bytes) {
     if (stream == "stdout") return exchange.stream("application/octet-stream", bytes);
@@ -55,7 +56,8 @@ Status transfer_file(Exchange& exchange, const std::string& script, const std::s
 }
 
 Status read_sandbox_file(Exchange& exchange) {
-  TRY(transfer_file(exchange, fmt::format(R"(test -f "$1" || exit {}; exec cat "$1")", exit_no_such_file), ""));
+  TRY(transfer_file(exchange, fmt::format(R"(test -f "$1" || exit {}; exec cat "$1")", exit_no_such_file),
+                    ""));
   return exchange.stream("application/octet-stream", "");
 }
 
@@ -73,7 +75,13 @@ Status write_sandbox_file(Exchange& exchange) {
 std::vector<Operation> command_operations() {
   return {{"runCommand", "POST", "/v1/sandboxes/{label}/commands", {Role::user}, run_command},
           {"readFile", "GET", "/v1/sandboxes/{label}/files", {Role::user}, read_sandbox_file},
-          {"writeFile", "PUT", "/v1/sandboxes/{label}/files", {Role::user}, write_sandbox_file, false, max_file_body}};
+          {"writeFile",
+           "PUT",
+           "/v1/sandboxes/{label}/files",
+           {Role::user},
+           write_sandbox_file,
+           false,
+           max_file_body}};
 }
 
 }  // namespace cofferdam::server

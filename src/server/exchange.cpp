@@ -52,7 +52,8 @@ Status Exchange::send(HttpResponse response) {
 Status Exchange::stream(std::string_view type, std::string_view bytes) {
   if (status_ == 0) {
     status_ = 200;
-    TRY(responder_.begin(status_, with_safe_headers(HttpResponse::content(200, std::string(type), "")).headers));
+    TRY(responder_.begin(status_,
+                         with_safe_headers(HttpResponse::content(200, std::string(type), "")).headers));
   }
   return responder_.write(bytes);
 }
@@ -65,7 +66,8 @@ void Exchange::answer_error(const Error& error) {
   if (status_ != 0) return responder_.abandon();
   const int status = http_status_of(error);
   if (status == 500 && !responder_.gone()) {
-    notice(fmt::format("{} {}: {}", request.method, printable(request.path(), 200), printable(error.message)));
+    notice(
+        fmt::format("{} {}: {}", request.method, printable(request.path(), 200), printable(error.message)));
   }
   (void)send(HttpResponse::error(status, error.message));
 }

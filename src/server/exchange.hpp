@@ -53,7 +53,8 @@ class Exchange {
   /// The body, which must be a JSON object; an empty one for no body.
   [[nodiscard]] Result<Json> body() const;
   /// A query parameter from 0 to `max`.
-  [[nodiscard]] Result<std::int64_t> number(std::string_view name, std::int64_t usual, std::int64_t max) const;
+  [[nodiscard]] Result<std::int64_t> number(std::string_view name, std::int64_t usual,
+                                            std::int64_t max) const;
 
   Status reply(int status, const Json& value);
   Status send(HttpResponse response);

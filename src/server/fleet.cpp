@@ -100,7 +100,8 @@ Result<Fleet::Lease> Fleet::create(const std::string& user, const SandboxRecord&
       return Failure(Error{"you have a sandbox with that label already", Fault::refused, EEXIST});
     }
     if (labels.size() >= options_.quotas.sandboxes) {
-      return over_quota(fmt::format("you may have {} sandboxes; destroy one first", options_.quotas.sandboxes));
+      return over_quota(
+          fmt::format("you may have {} sandboxes; destroy one first", options_.quotas.sandboxes));
     }
     TRY(change.store.write(record));
   }
@@ -195,7 +196,8 @@ Status Fleet::claim_state() {
   if (state_lock_) return {};
   auto claimed = lock_file(join_path(TRY(host_.state_folder("service")), "lock"), LockWait::give_up);
   if (!claimed && claimed.error().fault == Fault::refused) {
-    return Failure(Error{"another `cofferdam serve` holds the sandboxes of this state folder", Fault::refused, EBUSY});
+    return Failure(
+        Error{"another `cofferdam serve` holds the sandboxes of this state folder", Fault::refused, EBUSY});
   }
   state_lock_ = TRY(std::move(claimed));
   return {};
@@ -204,7 +206,8 @@ Status Fleet::claim_state() {
 Result<Fleet::Lease> Fleet::start(const Change& change, const std::string& snapshot) {
   SandboxRecord record = TRY(change.record());
   // The operator may have lowered the ceiling since the sandbox was made.
-  if (const auto excess = TRY(find_excess(options_.ceiling, record.wish))) return refuse("{}", excess->reason);
+  if (const auto excess = TRY(find_excess(options_.ceiling, record.wish)))
+    return refuse("{}", excess->reason);
   return launch(change, std::move(record), snapshot);
 }
 
@@ -254,7 +257,8 @@ Status Fleet::reserve(Slot& slot) {
     own += other->counted && other->key.user == slot.key.user ? 1 : 0;
   }
   if (own >= options_.quotas.running) {
-    return over_quota(fmt::format("you may have {} sandboxes running; stop one first", options_.quotas.running));
+    return over_quota(
+        fmt::format("you may have {} sandboxes running; stop one first", options_.quotas.running));
   }
   if (all >= options_.quotas.running_in_all) return over_quota("the service is full; try again later");
   slot.counted = true;
@@ -303,7 +307,8 @@ void Fleet::stop_idle_sandboxes() {
     woken_.wait(lock, [this] { return closing_ || !slots_.empty(); });
     woken_.wait_for(lock, std::min(options_.quotas.idle, Millis(1000)), [this] { return closing_; });
     lock.unlock();
-    for (const SandboxKey& key : keys_where([&](const Slot& slot) { return slot.changes == 0 && is_due(slot); })) {
+    for (const SandboxKey& key :
+         keys_where([&](const Slot& slot) { return slot.changes == 0 && is_due(slot); })) {
       const Change change(*this, key);
       lock.lock();
       const bool still_due = is_due(*change.slot);

@@ -55,7 +55,8 @@ int serve_parent(const Channel& parent, run::Session& session, std::list<Relay>&
       context.stop(Error{"the process that started this run has ended"});
       return 128 + SIGKILL;
     }
-    if (message->descriptors.size() != 2) return static_cast<int>(message->body["exit_code"].to_int().value_or(0));
+    if (message->descriptors.size() != 2)
+      return static_cast<int>(message->body["exit_code"].to_int().value_or(0));
 
     Channel caller(std::move(message->descriptors[0]));
     relays.remove_if([](const Relay& relay) { return relay.finished(); });
@@ -64,8 +65,8 @@ int serve_parent(const Channel& parent, run::Session& session, std::list<Relay>&
           {{"error", fmt::format("{} commands still run in this sandbox; end some", relays.size())}}));
       continue;
     }
-    relays.emplace_back(session, Execution::from_json(message->body["start"]), std::move(message->descriptors[1]),
-                        std::move(caller), out_of_time);
+    relays.emplace_back(session, Execution::from_json(message->body["start"]),
+                        std::move(message->descriptors[1]), std::move(caller), out_of_time);
   }
 }
 
@@ -77,10 +78,11 @@ Status hold_run(const Channel& parent, const Environment& host) {
   if (!session) return parent.reply(Failure(session.error()));
 
   const gate::Report& report = session->report();
-  if (const Status resumed = report.ok() ? resume_authority(session->context(), launch) : Status(); !resumed) {
- session->context().stop(resumed.error());
- return parent.reply(Failure(resumed.error()));
-}
+  if (const Status resumed = report.ok() ? resume_authority(session->context(), launch) : Status();
+      !resumed) {
+    session->context().stop(resumed.error());
+    return parent.reply(Failure(resumed.error()));
+  }
   const Status told = parent.reply(Json::object({{"run", session->context().id()},
                                                  {"gate", report.to_json()},
                                                  {"refusal", report.ok() ? "" : report.summary()}}));
@@ -96,7 +98,8 @@ Status hold_run(const Channel& parent, const Environment& host) {
   Status closed = report.ok() ? suspend_authority(session->context(), launch) : Status();
   run::Ending ending;
   if (const Status finished = session->close(exit_code, ending); !finished) closed = finished;
-  (void)parent.send(Json::object({{"summary", ending.summary}, {"error", closed ? "" : closed.error().message}}));
+  (void)parent.send(
+      Json::object({{"summary", ending.summary}, {"error", closed ? "" : closed.error().message}}));
   return {};
 }
 

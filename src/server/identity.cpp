@@ -20,7 +20,8 @@ Result<Role> parse_role(std::string_view name) {
   for (std::size_t index = 0; index < role_names.size(); ++index) {
     if (role_names[index] == name) return static_cast<Role>(index);
   }
-  return bad_input("`{}` is no role; the roles are user, approver, operator and monitor", printable(name, 40));
+  return bad_input("`{}` is no role; the roles are user, approver, operator and monitor",
+                   printable(name, 40));
 }
 
 Status check_user_name(std::string_view name) {

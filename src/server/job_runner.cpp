@@ -7,8 +7,8 @@
 namespace cofferdam::server {
 namespace {
 
-Status attempt_job(const Job& job, const JobPlace& place, const config::Config& config, const Environment& host, const OutputSink& sink,
-                   JobResult& result) {
+Status attempt_job(const Job& job, const JobPlace& place, const config::Config& config,
+                   const Environment& host, const OutputSink& sink, JobResult& result) {
   Launch launch = TRY(launch_of(config, "batch", job.safe_name(), host));
   launch.command = job.execution.words;
   launch.directory = place.directory;
@@ -30,8 +30,8 @@ Status attempt_job(const Job& job, const JobPlace& place, const config::Config& 
 
 }  // namespace
 
-JobResult run_job(const Job& job, const JobPlace& place, const config::Config& config, const Environment& host,
-                  const OutputSink& sink) {
+JobResult run_job(const Job& job, const JobPlace& place, const config::Config& config,
+                  const Environment& host, const OutputSink& sink) {
   const auto start = std::chrono::steady_clock::now();
   JobResult result{.id = job.id, .exit_code = run::exit_not_started};
   const Status attempt = attempt_job(job, place, config, host, sink, result);

@@ -15,7 +15,7 @@ struct JobPlace {
 };
 
 /// Every failure becomes part of the result.
-JobResult run_job(const Job& job, const JobPlace& place, const config::Config& config, const Environment& host,
-                  const OutputSink& sink);
+JobResult run_job(const Job& job, const JobPlace& place, const config::Config& config,
+                  const Environment& host, const OutputSink& sink);
 
 }  // namespace cofferdam::server

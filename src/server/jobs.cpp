@@ -21,7 +21,8 @@ const std::string& id_as_text(const Json& id) {
 
 Result<Job> Job::from_json(const Json& value) {
   if (!value.is_object()) {
-    return bad_value(value, R"(a job must be an object on a line of its own, such as {{"id": "a", "command": ["true"]}})");
+    return bad_value(
+        value, R"(a job must be an object on a line of its own, such as {{"id": "a", "command": ["true"]}})");
   }
   Fields fields(value, "a job");
   Job job{.id = fields.value("id"), .execution = read_execution(fields), .written = value};
@@ -67,13 +68,15 @@ Result<std::vector<Job>> load_jobs(const std::string& path) {
   auto jobs = read_jobs(TRY(load_json_lines(path, {.track_lines = true})));
   if (!jobs) return Failure(jobs.error().in_file(path));
   if (jobs->empty()) {
-    return bad_input(R"({} holds no job; write one on each line, such as {{"id": "a", "command": ["true"]}})", path);
+    return bad_input(R"({} holds no job; write one on each line, such as {{"id": "a", "command": ["true"]}})",
+                     path);
   }
   return jobs;
 }
 
 Json JobResult::to_json() const {
-  Json value = Json::object({{"id", id}, {"exit_code", exit_code ? Json(*exit_code) : Json()}, {"started", started}});
+  Json value =
+      Json::object({{"id", id}, {"exit_code", exit_code ? Json(*exit_code) : Json()}, {"started", started}});
   if (!run.empty()) value.set("run", run);
   if (seconds > 0) value.set("seconds", seconds);
   if (!error.empty()) value.set("error", error);

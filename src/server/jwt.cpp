@@ -74,7 +74,8 @@ EVP_PKEY* new_public_key(const Json& jwk) {
     return nullptr;
   }
   const Freed<OSSL_PARAM> parameters(OSSL_PARAM_BLD_to_param(builder.get()), OSSL_PARAM_free);
-  const Freed<EVP_PKEY_CTX> context(EVP_PKEY_CTX_new_from_name(nullptr, type.c_str(), nullptr), EVP_PKEY_CTX_free);
+  const Freed<EVP_PKEY_CTX> context(EVP_PKEY_CTX_new_from_name(nullptr, type.c_str(), nullptr),
+                                    EVP_PKEY_CTX_free);
   EVP_PKEY* key = nullptr;
   if (parameters && context && EVP_PKEY_fromdata_init(context.get()) == 1) {
     EVP_PKEY_fromdata(context.get(), &key, EVP_PKEY_PUBLIC_KEY, parameters.get());
@@ -86,7 +87,8 @@ EVP_PKEY* new_public_key(const Json& jwk) {
 std::string ecdsa_signature_as_der(std::string_view signature, std::size_t half) {
   if (signature.size() != 2 * half) return {};
   const Freed<ECDSA_SIG> pair(ECDSA_SIG_new(), ECDSA_SIG_free);
-  ECDSA_SIG_set0(pair.get(), new_big_number(signature.substr(0, half)), new_big_number(signature.substr(half)));
+  ECDSA_SIG_set0(pair.get(), new_big_number(signature.substr(0, half)),
+                 new_big_number(signature.substr(half)));
   std::string der(static_cast<std::size_t>(std::max(0, i2d_ECDSA_SIG(pair.get(), nullptr))), '\0');
   auto* cursor = reinterpret_cast<unsigned char*>(der.data());
   i2d_ECDSA_SIG(pair.get(), &cursor);
@@ -94,18 +96,19 @@ std::string ecdsa_signature_as_der(std::string_view signature, std::size_t half)
 }
 
 bool signature_holds(const Jwt& token, const JwtAlgorithm& algorithm, EVP_PKEY* key) {
-  const std::string signature =
-      algorithm.coordinate != 0 ? ecdsa_signature_as_der(token.signature, algorithm.coordinate) : token.signature;
+  const std::string signature = algorithm.coordinate != 0
+                                    ? ecdsa_signature_as_der(token.signature, algorithm.coordinate)
+                                    : token.signature;
   const Freed<EVP_MD_CTX> context(EVP_MD_CTX_new(), EVP_MD_CTX_free);
   EVP_PKEY_CTX* settings = nullptr;
-  bool holds =
-      EVP_DigestVerifyInit_ex(context.get(), &settings, algorithm.digest, nullptr, nullptr, key, nullptr) == 1;
+  bool holds = EVP_DigestVerifyInit_ex(context.get(), &settings, algorithm.digest, nullptr, nullptr, key,
+                                       nullptr) == 1;
   if (algorithm.name.starts_with("PS")) {
     holds = holds && EVP_PKEY_CTX_set_rsa_padding(settings, RSA_PKCS1_PSS_PADDING) == 1 &&
             EVP_PKEY_CTX_set_rsa_pss_saltlen(settings, RSA_PSS_SALTLEN_DIGEST) == 1;
   }
-  holds = holds && EVP_DigestVerify(context.get(), octets(signature), signature.size(), octets(token.signed_text),
-                                    token.signed_text.size()) == 1;
+  holds = holds && EVP_DigestVerify(context.get(), octets(signature), signature.size(),
+                                    octets(token.signed_text), token.signed_text.size()) == 1;
   ERR_clear_error();
   return holds;
 }
@@ -144,7 +147,8 @@ Result<Jwt> Jwt::parse(std::string_view token) {
   auto claims = parse_json(decode_jwt_part(parts[1]).value_or(""));
   auto signature = decode_jwt_part(parts[2]);
   if (!header || !claims || !claims->is_object() || !signature) return refuse("the token is not valid");
-  if (algorithm_named((*header)["alg"]) == nullptr) return refuse("the token is not signed with a public key");
+  if (algorithm_named((*header)["alg"]) == nullptr)
+    return refuse("the token is not signed with a public key");
   if (header->find("crit") != nullptr) return refuse("the token needs extensions that are not understood");
   return Jwt{std::move(*header), std::move(*claims), std::string(token.substr(0, token.rfind('.'))),
              std::move(*signature)};
@@ -153,7 +157,8 @@ Result<Jwt> Jwt::parse(std::string_view token) {
 bool Jwt::is_signed_by(const std::vector<SigningKey>& keys) const {
   const JwtAlgorithm* algorithm = algorithm_named(header["alg"]);
   return algorithm != nullptr && std::any_of(keys.begin(), keys.end(), [&](const SigningKey& key) {
-           return key.family == algorithm->family && (key.algorithm.empty() || key.algorithm == algorithm->name) &&
+           return key.family == algorithm->family &&
+                  (key.algorithm.empty() || key.algorithm == algorithm->name) &&
                   (header.find("kid") == nullptr || header["kid"].text() == key.id) &&
                   signature_holds(*this, *algorithm, key.key.get());
          });

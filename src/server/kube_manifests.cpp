@@ -16,7 +16,8 @@ struct ManifestPart {
   std::string lines;
 };
 
-/// The fixed settings are data, in assets/kubernetes/, so that they can be read as the manifests that they are.
+/// The fixed settings are data, in assets/kubernetes/, so that they can be read as the manifests that they
+/// are.
 Json manifest_template(std::string_view name) {
   return parse_json(assets().find(fmt::format("kubernetes/{}.json", name)).value_or("")).value_or(Json());
 }
@@ -53,16 +54,20 @@ Json make_network_policy(const ClusterOptions& options, std::set<std::uint16_t> 
 Json make_pod_spec(const ClusterOptions& options, const PodConfig& pod, const std::string& name) {
   Json spec = manifest_template("pod");
   member_at(spec, {"securityContext", "seccompProfile"}) =
-      options.seccomp == "unconfined" ? Json::object({{"type", "Unconfined"}})
-                                      : Json::object({{"type", "Localhost"}, {"localhostProfile", options.seccomp}});
+      options.seccomp == "unconfined"
+          ? Json::object({{"type", "Unconfined"}})
+          : Json::object({{"type", "Localhost"}, {"localhostProfile", options.seccomp}});
   Json& container = member_at(spec, {"containers"}).items().front();
   container.set("image", options.image);
   member_at(container, {"resources", "requests"}).set("cpu", options.cpu).set("memory", options.memory);
   member_at(container, {"resources", "limits"}).set("memory", options.memory);
-  member_at(member_at(container, {"envFrom"}).items().front(), {"secretRef"}).set("name", options.name + "-env");
+  member_at(member_at(container, {"envFrom"}).items().front(), {"secretRef"})
+      .set("name", options.name + "-env");
 
-  const auto mount = [&](const std::string& volume, const std::string& path, std::string_view kind, Json source) {
-    member_at(spec, {"volumes"}).push(Json::object({{"name", volume}, {std::string(kind), std::move(source)}}));
+  const auto mount = [&](const std::string& volume, const std::string& path, std::string_view kind,
+                         Json source) {
+    member_at(spec, {"volumes"})
+        .push(Json::object({{"name", volume}, {std::string(kind), std::move(source)}}));
     member_at(container, {"volumeMounts"})
         .push(Json::object({{"name", volume}, {"mountPath", path}, {"readOnly", kind != "emptyDir"}}));
   };
@@ -86,8 +91,9 @@ Result<std::vector<ManifestPart>> split_into_parts(const std::vector<Job>& jobs,
     const Job& job = jobs[index];
     const std::string line = job.written.dump() + "\n";
     if (!job.snapshot.empty() || (!job.directory.empty() && !job.directory.starts_with('/'))) {
-      return bad_input("job `{}` names a snapshot or a relative `directory` of this machine; a pod has only its image",
-                       printable(job.name()));
+      return bad_input(
+          "job `{}` names a snapshot or a relative `directory` of this machine; a pod has only its image",
+          printable(job.name()));
     }
     if (config_size + line.size() > max_part_size) {
       return bad_input("job `{}` and the config are longer than {} together; move its data into the image",
@@ -141,18 +147,20 @@ Result<Manifests> make_manifests(const std::vector<Job>& jobs, const config::Con
                              {"immutable", true},
                              {"data", Json(pod.files).set(pod_jobs_file, part.lines)}}));
 
-    metadata.set("annotations",
-                 Json::object({{first_job_annotation, std::to_string(part.first)}, {jobs_digest_annotation, digest}}));
+    metadata.set("annotations", Json::object({{first_job_annotation, std::to_string(part.first)},
+                                              {jobs_digest_annotation, digest}}));
     Json job = manifest_template("job").set("metadata", metadata);
     member_at(job, {"spec"})
         .set("completions", part.count)
         .set("parallelism", std::clamp<std::size_t>(options.parallel / parts.size(), 1, part.count));
     member_at(job, {"spec", "template"})
-        .set("metadata", Json::object({{"labels", metadata["labels"]}, {"annotations", metadata["annotations"]}}))
+        .set("metadata",
+             Json::object({{"labels", metadata["labels"]}, {"annotations", metadata["annotations"]}}))
         .set("spec", make_pod_spec(options, pod, name));
     items.push(std::move(job));
   }
-  return Manifests{Json::object({{"apiVersion", "v1"}, {"kind", "List"}, {"items", std::move(items)}}), pod.secret_keys};
+  return Manifests{Json::object({{"apiVersion", "v1"}, {"kind", "List"}, {"items", std::move(items)}}),
+                   pod.secret_keys};
 }
 
 std::string_view pod_seccomp_profile() {

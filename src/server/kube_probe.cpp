@@ -36,8 +36,10 @@ Status guard_container(Json& container, const ProbeInjection& injection) {
   std::vector<std::string> own = container["command"].texts();
   if (own.empty()) own = injection.entry_point;
   if (own.empty()) {
-    return bad_input("container `{}` has no `command`, and its image's entry point cannot be seen from here; "
-                     "give it after --", printable(container["name"].text()));
+    return bad_input(
+        "container `{}` has no `command`, and its image's entry point cannot be seen from here; "
+        "give it after --",
+        printable(container["name"].text()));
   }
   std::vector<std::string> command = {probe_in_pod};
   command.insert(command.end(), injection.flags.begin(), injection.flags.end());
@@ -71,13 +73,15 @@ Result<Json> add_probe(Json workload, const ProbeInjection& injection) {
   Json* spec = find_pod_spec(workload);
   if (spec == nullptr) return bad_input("this is no Job or CronJob with a container");
   for (const Json& volume : (*spec)["volumes"].items()) {
-    if (volume["name"].text() == probe_volume) return bad_input("it has the probe already; start from the original");
+    if (volume["name"].text() == probe_volume)
+      return bad_input("it has the probe already; start from the original");
   }
   std::vector<std::string> names;
   for (Json& container : spec->find("containers")->items()) {
     const std::string& name = names.emplace_back(container["name"].text());
     const auto& chosen = injection.containers;
-    if (chosen.empty() || std::count(chosen.begin(), chosen.end(), name) > 0) TRY(guard_container(container, injection));
+    if (chosen.empty() || std::count(chosen.begin(), chosen.end(), name) > 0)
+      TRY(guard_container(container, injection));
   }
   for (const std::string& name : injection.containers) {
     if (std::count(names.begin(), names.end(), name) == 0) {

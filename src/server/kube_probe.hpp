@@ -9,9 +9,9 @@
 namespace cofferdam::server {
 
 struct ProbeInjection {
-  std::string image;                    ///< Holds /usr/bin/cofferdam-probe and `cp`.
-  std::vector<std::string> flags;       ///< For the probe.
-  std::vector<std::string> containers;  ///< Which to guard; empty for all.
+  std::string image;                     ///< Holds /usr/bin/cofferdam-probe and `cp`.
+  std::vector<std::string> flags;        ///< For the probe.
+  std::vector<std::string> containers;   ///< Which to guard; empty for all.
   std::vector<std::string> entry_point;  ///< The image's own, for a container with no `command`.
 };
 

@@ -36,7 +36,8 @@ void note_completed_indexes(const Json& job, std::size_t first, std::vector<JobR
 }
 
 void note_pod(const Json& pod, std::size_t first, std::vector<JobResult>& results) {
-  const auto index = parse_int(pod["metadata"]["annotations"]["batch.kubernetes.io/job-completion-index"].text());
+  const auto index =
+      parse_int(pod["metadata"]["annotations"]["batch.kubernetes.io/job-completion-index"].text());
   if (!index || *index < 0 || static_cast<std::size_t>(*index) >= results.size() - first) return;
   JobResult& result = results[first + static_cast<std::size_t>(*index)];
   for (const Json& condition : pod["status"]["conditions"].items()) {
@@ -54,18 +55,21 @@ void note_pod(const Json& pod, std::size_t first, std::vector<JobResult>& result
       result = {.id = result.id,
                 .exit_code = static_cast<int>(*code),
                 .started = *code != run::exit_not_started && end["reason"].text() != "StartError",
-                .error = fmt::format("pod {} left no result: {}", pod["metadata"]["name"].text(), end["reason"].text())};
+                .error = fmt::format("pod {} left no result: {}", pod["metadata"]["name"].text(),
+                                     end["reason"].text())};
     }
   }
 }
 
 }  // namespace
 
-Result<JobResult> run_pod_job(const std::string& folder, const std::string& message, const Environment& host) {
+Result<JobResult> run_pod_job(const std::string& folder, const std::string& message,
+                              const Environment& host) {
   const std::vector<Job> jobs = TRY(load_jobs(join_path(folder, pod_jobs_file)));
   const auto index = parse_int(host.get("JOB_COMPLETION_INDEX").value_or(""));
   if (!index || *index < 0 || *index >= std::ssize(jobs)) {
-    return bad_input("JOB_COMPLETION_INDEX must be below {}; this is the entry point of an Indexed Job", jobs.size());
+    return bad_input("JOB_COMPLETION_INDEX must be below {}; this is the entry point of an Indexed Job",
+                     jobs.size());
   }
   const Job& job = jobs[static_cast<std::size_t>(*index)];
   // The kubelet mounts this very file, so it cannot be replaced by a rename.
@@ -74,8 +78,9 @@ Result<JobResult> run_pod_job(const std::string& folder, const std::string& mess
   const auto print = [](std::string_view stream, std::string_view bytes) {
     return write_all(stream == "stdout" ? STDOUT_FILENO : STDERR_FILENO, bytes);
   };
-  const JobResult result = config ? run_job(job, {.directory = job.directory}, *config, host, print)
-                                  : JobResult{.id = job.id, .exit_code = run::exit_not_started, .error = config.error().message};
+  const JobResult result =
+      config ? run_job(job, {.directory = job.directory}, *config, host, print)
+             : JobResult{.id = job.id, .exit_code = run::exit_not_started, .error = config.error().message};
   JobResult shortened = result;
   shortened.error = printable(result.error, max_error_in_message);
   TRY(write_all(file.get(), shortened.to_json().dump()));
@@ -84,13 +89,15 @@ Result<JobResult> run_pod_job(const std::string& folder, const std::string& mess
 
 Result<Json> fetch_batch_objects(const std::string& name, const std::string& space, const Environment& host) {
   TRY(check_cluster_name(name, 63));
-  if (!host.find_program("kubectl")) return fail("kubectl was not found; install it, or pass its output with --from");
+  if (!host.find_program("kubectl"))
+    return fail("kubectl was not found; install it, or pass its output with --from");
   std::vector<std::string> command = {"kubectl", "get", "jobs,pods", "--output=json",
                                       fmt::format("--selector={}={}", batch_label, name)};
   if (!space.empty()) command.push_back("--namespace=" + space);
-  const Captured answer =
-      TRY(capture({.command = command, .variables = host.variables}, "", std::chrono::minutes(30), std::size_t{4} << 30));
-  if (!answer.status.ok()) return fail("kubectl {}: {}", answer.status.describe(), printable(trim(answer.errors), 1000));
+  const Captured answer = TRY(capture({.command = command, .variables = host.variables}, "",
+                                      std::chrono::minutes(30), std::size_t{4} << 30));
+  if (!answer.status.ok())
+    return fail("kubectl {}: {}", answer.status.describe(), printable(trim(answer.errors), 1000));
   return parse_json(answer.output);
 }
 
@@ -107,8 +114,8 @@ Result<std::vector<JobResult>> collect_results(const std::vector<Job>& jobs, con
       const auto first = parse_int(annotations[first_job_annotation].text());
       if (object["kind"].text() != kind || !first) continue;
       if (annotations[jobs_digest_annotation].text() != digest || *first < 0 || *first >= std::ssize(jobs)) {
-        return bad_input("{} {} was made from another jobs file; give the one that `kube job` was given", kind,
-                         printable(object["metadata"]["name"].text()));
+        return bad_input("{} {} was made from another jobs file; give the one that `kube job` was given",
+                         kind, printable(object["metadata"]["name"].text()));
       }
       (kind == "Pod" ? note_pod : note_completed_indexes)(object, static_cast<std::size_t>(*first), results);
       found = true;

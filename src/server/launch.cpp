@@ -6,26 +6,32 @@ Json Launch::to_json() const {
   return Json::object({{"document", document},
                        {"folder", folder},
                        {"config_path", config_path},
-                       {"referenced", referenced}, {"command", command},
+                       {"referenced", referenced},
+                       {"command", command},
                        {"directory", directory},
                        {"owner", owner},
                        {"name", name},
                        {"snapshot", snapshot},
                        {"task", task},
-                       {"review", review}, {"policy", policy}, {"history", history}});
+                       {"review", review},
+                       {"policy", policy},
+                       {"history", history}});
 }
 
 Launch Launch::from_json(const Json& value) {
   return {.document = value["document"],
           .folder = value["folder"].text(),
           .config_path = value["config_path"].text(),
-          .referenced = value["referenced"].texts(), .command = value["command"].texts(),
+          .referenced = value["referenced"].texts(),
+          .command = value["command"].texts(),
           .directory = value["directory"].text(),
           .owner = value["owner"].text(),
           .name = value["name"].text(),
           .snapshot = value["snapshot"].text(),
           .task = value["task"].text(),
-          .review = value["review"].is_true(), .policy = value["policy"], .history = value["history"].text()};
+          .review = value["review"].is_true(),
+          .policy = value["policy"],
+          .history = value["history"].text()};
 }
 
 Json Execution::to_json() const {

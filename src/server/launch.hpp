@@ -27,7 +27,7 @@ struct Launch {
   std::string snapshot;
   std::string task;
   bool review = false;
-  Json policy;  ///< Narrows the config's; null for none.
+  Json policy;          ///< Narrows the config's; null for none.
   std::string history;  ///< The file through which runs pass on their use counts and taint; empty for none.
 
   [[nodiscard]] Json to_json() const;

@@ -22,7 +22,8 @@ class Metrics {
   mutable std::mutex mutex_;
   std::map<std::string, std::uint64_t> requests_;
   std::map<std::string, std::uint64_t> starts_ = {{"passed", 0}, {"refused", 0}, {"failed", 0}};
-  std::map<double, std::uint64_t> starts_within_ = {{0.025, 0}, {0.05, 0}, {0.1, 0}, {0.25, 0}, {1, 0}, {5, 0}};
+  std::map<double, std::uint64_t> starts_within_ = {{0.025, 0}, {0.05, 0}, {0.1, 0},
+                                                    {0.25, 0},  {1, 0},    {5, 0}};
   double start_seconds_ = 0;
 };
 

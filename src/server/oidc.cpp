@@ -84,7 +84,8 @@ Result<std::vector<SigningKey>> OidcIssuer::fetch_keys() const {
   const std::string root = options_.issuer.substr(0, options_.issuer.find_last_not_of('/') + 1);
   const Json discovery = TRY(fetch_json(root + "/.well-known/openid-configuration"));
   if (discovery["issuer"].text() != options_.issuer) {
-    return fail("it calls itself `{}`; give exactly that as --oidc-issuer", printable(discovery["issuer"].text(), 200));
+    return fail("it calls itself `{}`; give exactly that as --oidc-issuer",
+                printable(discovery["issuer"].text(), 200));
   }
   return read_signing_keys(TRY(fetch_json(discovery["jwks_uri"].text())));
 }

@@ -16,7 +16,8 @@ namespace {
 /// Rules are left alone: a string in one may well be the name of a file.
 void repoint_paths(Json& value, const std::string& from, const std::string& to, const config::Config& config,
                    const Environment& host) {
-  if (value.is_string() && !value.text().empty() && host.resolve(value.text(), config.folder) == from) value = to;
+  if (value.is_string() && !value.text().empty() && host.resolve(value.text(), config.folder) == from)
+    value = to;
   for (Json& item : value.items()) repoint_paths(item, from, to, config, host);
   for (auto& [key, member] : value.members()) {
     if (key != "rules" && key != "env") repoint_paths(member, from, to, config, host);
@@ -28,18 +29,22 @@ Status move_sandbox_to_pod(Json& table, const std::string& prefix, PodConfig& po
   for (const std::string_view key : {"read", "write"}) {
     for (const std::string& path : table["files"][key].texts()) {
       if (!path.starts_with('/') && !path.starts_with('~')) {
-        return bad_input("`{}` in [files] is a path of this machine; name its absolute path in the image", printable(path));
+        return bad_input("`{}` in [files] is a path of this machine; name its absolute path in the image",
+                         printable(path));
       }
       if (key == "read" || path.starts_with('~')) continue;
       const std::size_t blank = path.find('{');
-      pod.writable.insert(blank == std::string::npos ? normalise_path(path) : parent_path(path.substr(0, blank) + "x"));
+      pod.writable.insert(blank == std::string::npos ? normalise_path(path)
+                                                     : parent_path(path.substr(0, blank) + "x"));
     }
   }
   Json* secrets = table.find("secrets");
   if (secrets == nullptr) return {};
   for (auto& [name, entry] : secrets->members()) {
     if (entry.find("oauth") != nullptr) {
-      return bad_input("the secret `{}` is a login that one machine renews, which pods cannot share; use an API key", name);
+      return bad_input(
+          "the secret `{}` is a login that one machine renews, which pods cannot share; use an API key",
+          name);
     }
     if (entry["from"].text().starts_with("command:")) continue;
     const std::string key = prefix + name;
@@ -56,7 +61,8 @@ void add_dialled_ports(const broker::Options& options, std::set<std::uint16_t>& 
     for (const broker::Redirection& redirection : options.connect_to) {
       if (redirection.from.port != route.port) continue;
       const bool exact = redirection.from.host == route.host;
-      if (exact || route.is_wildcard() || redirection.from.host.starts_with("*.")) ports.insert(redirection.to.port);
+      if (exact || route.is_wildcard() || redirection.from.host.starts_with("*."))
+        ports.insert(redirection.to.port);
       redirected = redirected || exact;
     }
     if (redirected) continue;
@@ -84,14 +90,16 @@ Result<PodConfig> make_pod_config(const config::Config& config, const Environmen
   pod.files.set(pod_config_file, document.dump());
   for (const auto& [name, content] : pod.files.members()) {
     if (const auto found = secrets::detect(content.text(), name); !found.empty()) {
-      return bad_input("the config holds a credential ({}), which a ConfigMap would publish; name it as env:NAME",
-                       found.front().finding.kind);
+      return bad_input(
+          "the config holds a credential ({}), which a ConfigMap would publish; name it as env:NAME",
+          found.front().finding.kind);
     }
   }
 
   add_dialled_ports(config.network->broker, pod.ports);
   for (const config::ToolServer& server : config.tools->servers) {
-    add_dialled_ports(TRY(config::read_config(server.sandbox, config.folder, host)).network->broker, pod.ports);
+    add_dialled_ports(TRY(config::read_config(server.sandbox, config.folder, host)).network->broker,
+                      pod.ports);
   }
   return pod;
 }

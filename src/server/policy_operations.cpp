@@ -77,7 +77,10 @@ Status list_approvals(Exchange& exchange) {
     const ledger::Event start = TRY(start_of_run(backend.ledger, run));
     for (Json& question : waiting->items()) {
       const std::vector<std::string> lines = authority::describe_question(question);
-      question.set("lines", lines).set("run", run).set("owner", start.fields["owner"]).set("name", start.fields["name"]);
+      question.set("lines", lines)
+          .set("run", run)
+          .set("owner", start.fields["owner"])
+          .set("name", start.fields["name"]);
       approvals.push(std::move(question));
     }
   }
@@ -103,19 +106,21 @@ Status answer_approval(Exchange& exchange) {
                                      {"approved", *approved},
                                      {"by", exchange.caller.describe()}});
   const auto answered = run::send_control(backend.host, start.run, request);
-  if (!answered) return answered.error().fault == Fault::bad_input ? no_such("question") : Failure(answered.error());
+  if (!answered)
+    return answered.error().fault == Fault::bad_input ? no_such("question") : Failure(answered.error());
   return exchange.reply(200, Json::object({{"id", request["id"]}, {"approved", *approved}}));
 }
 
 }  // namespace
 
 std::vector<Operation> policy_operations() {
-  return {{"decideCall", "POST", "/v1/sandboxes/{label}/decisions", {Role::user}, decide_call},
-          {"reportResult", "POST", "/v1/sandboxes/{label}/results", {Role::user}, report_result},
-          {"getPolicy", "GET", "/v1/sandboxes/{label}/policy", {Role::user}, get_policy},
-          {"updatePolicy", "PUT", "/v1/sandboxes/{label}/policy", {Role::user}, update_policy},
-          {"listApprovals", "GET", "/v1/approvals", {Role::approver}, list_approvals},
-          {"answerApproval", "POST", "/v1/runs/{run}/approvals/{question}", {Role::approver}, answer_approval}};
+  return {
+      {"decideCall", "POST", "/v1/sandboxes/{label}/decisions", {Role::user}, decide_call},
+      {"reportResult", "POST", "/v1/sandboxes/{label}/results", {Role::user}, report_result},
+      {"getPolicy", "GET", "/v1/sandboxes/{label}/policy", {Role::user}, get_policy},
+      {"updatePolicy", "PUT", "/v1/sandboxes/{label}/policy", {Role::user}, update_policy},
+      {"listApprovals", "GET", "/v1/approvals", {Role::approver}, list_approvals},
+      {"answerApproval", "POST", "/v1/runs/{run}/approvals/{question}", {Role::approver}, answer_approval}};
 }
 
 }  // namespace cofferdam::server

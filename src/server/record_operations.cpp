@@ -15,7 +15,8 @@ constexpr std::int64_t events_in_page = 1000;
 /// The start of the run that the path names, if the caller may see it.
 Result<ledger::Event> visible_run(const Exchange& exchange) {
   ledger::Event start = TRY(start_of_run(exchange.backend.ledger, exchange.parameter("run")));
-  if (exchange.caller.has(Role::overseer) || start.fields["owner"].text() == exchange.caller.user) return start;
+  if (exchange.caller.has(Role::overseer) || start.fields["owner"].text() == exchange.caller.user)
+    return start;
   return no_such("run");
 }
 
@@ -53,7 +54,8 @@ Status export_events(Exchange& exchange) {
 
 Result<Json> describe_run(const ledger::Ledger& ledger, const ledger::Event& start, bool live) {
   Json run = Json::object({{"run", start.run}, {"started", format_time(start.time)}, {"live", live}});
-  for (const std::string_view key : {"owner", "name", "command", "directory", "intent"}) run.set(key, start.fields[key]);
+  for (const std::string_view key : {"owner", "name", "command", "directory", "intent"})
+    run.set(key, start.fields[key]);
   const auto gates = TRY(ledger.read({.run = start.run, .kind = "gate", .limit = 1}));
   const auto ends = TRY(ledger.read({.run = start.run, .kind = "run.end", .limit = 1}));
   run.set("gate", gates.empty() ? Json() : gates.front().fields["ok"]);
@@ -84,10 +86,13 @@ Status list_runs(Exchange& exchange) {
   Json runs = Json::array();
   for (const std::string& id : TRY(runs_to_list(exchange, live))) {
     const auto start = start_of_run(exchange.backend.ledger, id);
-    if (start) runs.push(TRY(describe_run(exchange.backend.ledger, *start, std::count(live.begin(), live.end(), id) > 0)));
+    if (start)
+      runs.push(
+          TRY(describe_run(exchange.backend.ledger, *start, std::count(live.begin(), live.end(), id) > 0)));
   }
-  std::stable_sort(runs.items().begin(), runs.items().end(),
-                   [](const Json& left, const Json& right) { return left["started"].text() > right["started"].text(); });
+  std::stable_sort(runs.items().begin(), runs.items().end(), [](const Json& left, const Json& right) {
+    return left["started"].text() > right["started"].text();
+  });
   return exchange.reply(200, Json::object({{"runs", std::move(runs)}}));
 }
 
@@ -98,7 +103,8 @@ Status get_report(Exchange& exchange) {
   if (format != "json" && format != "html") return bad_input("`format` must be json or html");
   Json report = TRY(reporter.load(exchange.backend.ledger, run));
   // These may come from outside the run.
-  if (!exchange.caller.has(Role::overseer)) report.set("measures", Json::array()).set("drills", Json::array());
+  if (!exchange.caller.has(Role::overseer))
+    report.set("measures", Json::array()).set("drills", Json::array());
   if (format == "json") return exchange.reply(200, report);
   return exchange.send(HttpResponse::content(200, "text/html; charset=utf-8", reporter.as_html(report)));
 }
@@ -106,9 +112,11 @@ Status get_report(Exchange& exchange) {
 Status stop_run(Exchange& exchange) {
   const std::string run = TRY(visible_run(exchange)).run;
   const std::vector<std::string> live = run::live_runs(exchange.backend.host);
-  if (std::count(live.begin(), live.end(), run) == 0) return Failure(Error{"the run has ended", Fault::refused, EBUSY});
-  TRY(run::send_control(exchange.backend.host, run,
-                        Json::object({{"verb", "stop"}, {"reason", "stopped by " + exchange.caller.describe()}})));
+  if (std::count(live.begin(), live.end(), run) == 0)
+    return Failure(Error{"the run has ended", Fault::refused, EBUSY});
+  TRY(run::send_control(
+      exchange.backend.host, run,
+      Json::object({{"verb", "stop"}, {"reason", "stopped by " + exchange.caller.describe()}})));
   return exchange.send({.status = 204});
 }
 
@@ -123,7 +131,8 @@ Status list_denials(Exchange& exchange) {
   for (const char* kind : {"request", "connection", "dns", "call"}) {
     TRY(exchange.backend.ledger.each({.kind = kind, .after = after, .limit = window, .newest_first = true},
                                      [&](const ledger::Event& event) {
-                                       if (event.sequence > head || event.fields["decision"].text() != "deny") return;
+                                       if (event.sequence > head || event.fields["decision"].text() != "deny")
+                                         return;
                                        found.emplace(event.sequence, event.to_json());
                                      }));
   }
@@ -136,7 +145,8 @@ Status list_denials(Exchange& exchange) {
 
 Status list_alerts(Exchange& exchange) {
   Json list = Json::array();
-  for (const alerts::Alert& alert : TRY(alerts::Queue(exchange.backend.host.state).list())) list.push(alert.to_json());
+  for (const alerts::Alert& alert : TRY(alerts::Queue(exchange.backend.host.state).list()))
+    list.push(alert.to_json());
   std::reverse(list.items().begin(), list.items().end());
   return exchange.reply(200, Json::object({{"alerts", std::move(list)}}));
 }
@@ -159,15 +169,16 @@ Result<ledger::Event> start_of_run(const ledger::Ledger& ledger, const std::stri
 
 std::vector<Operation> record_operations() {
   const std::vector<Role> owners = {Role::user, Role::overseer};
-  return {{"getSandboxEvents", "GET", "/v1/sandboxes/{label}/events", {Role::user}, get_sandbox_events},
-          {"listRuns", "GET", "/v1/runs", owners, list_runs},
-          {"getRunEvents", "GET", "/v1/runs/{run}/events", owners, get_run_events},
-          {"getReport", "GET", "/v1/runs/{run}/report", owners, get_report},
-          {"stopRun", "POST", "/v1/runs/{run}/stop", owners, stop_run},
-          {"exportEvents", "GET", "/v1/events", {Role::overseer}, export_events},
-          {"listDenials", "GET", "/v1/denials", {Role::overseer}, list_denials},
-          {"listAlerts", "GET", "/v1/alerts", {Role::overseer}, list_alerts},
-          {"acknowledgeAlert", "POST", "/v1/alerts/{alert}/acknowledge", {Role::overseer}, acknowledge_alert}};
+  return {
+      {"getSandboxEvents", "GET", "/v1/sandboxes/{label}/events", {Role::user}, get_sandbox_events},
+      {"listRuns", "GET", "/v1/runs", owners, list_runs},
+      {"getRunEvents", "GET", "/v1/runs/{run}/events", owners, get_run_events},
+      {"getReport", "GET", "/v1/runs/{run}/report", owners, get_report},
+      {"stopRun", "POST", "/v1/runs/{run}/stop", owners, stop_run},
+      {"exportEvents", "GET", "/v1/events", {Role::overseer}, export_events},
+      {"listDenials", "GET", "/v1/denials", {Role::overseer}, list_denials},
+      {"listAlerts", "GET", "/v1/alerts", {Role::overseer}, list_alerts},
+      {"acknowledgeAlert", "POST", "/v1/alerts/{alert}/acknowledge", {Role::overseer}, acknowledge_alert}};
 }
 
 }  // namespace cofferdam::server

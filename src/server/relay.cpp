@@ -29,7 +29,8 @@ Relay::Relay(run::Session& session, Execution execution, Fd input, Channel calle
 
 Relay::~Relay() {
   // A caller that has stopped reading must not keep the run from ending.
-  if (thread_.wait_for(std::chrono::seconds(5)) != std::future_status::ready) shutdown(caller_.fd(), SHUT_RDWR);
+  if (thread_.wait_for(std::chrono::seconds(5)) != std::future_status::ready)
+    shutdown(caller_.fd(), SHUT_RDWR);
   thread_.wait();
 }
 
@@ -38,12 +39,19 @@ bool Relay::finished() const {
 }
 
 Result<Json> Relay::follow_command(const Execution& execution, Fd input) {
+  run::Context& context = session_.context();
+  // Otherwise `run.start` names the command.
+  const bool recorded = context.request().command.empty();
+  const std::string id = random_hex(8);
+  if (recorded)
+    TRY(context.record("command.start", Json::object({{"id", id}, {"command", execution.words}})));
   Pipe output = TRY(make_pipe());
   Pipe errors = TRY(make_pipe());
-  sandbox::Process process = TRY(session_.start({.words = execution.words,
-                                                 .stdio = {input.get(), output.write.get(), errors.write.get()},
-                                                 .variables = execution.variables,
-                                                 .directory = execution.directory}));
+  sandbox::Process process =
+      TRY(session_.start({.words = execution.words,
+                          .stdio = {input.get(), output.write.get(), errors.write.get()},
+                          .variables = execution.variables,
+                          .directory = execution.directory}));
   input.reset();
   output.write.reset();
   errors.write.reset();
@@ -78,7 +86,9 @@ Result<Json> Relay::follow_command(const Execution& execution, Fd input) {
     stopped = reason->message;
     late = out_of_time_;
   }
-  return Json::object({{"exit_code", late ? run::exit_time_limit : status->shell_code()}, {"stopped", stopped}});
+  const int exit_code = late ? run::exit_time_limit : status->shell_code();
+  if (recorded) TRY(context.record("command.end", Json::object({{"id", id}, {"exit_code", exit_code}})));
+  return Json::object({{"exit_code", exit_code}, {"stopped", stopped}});
 }
 
 std::size_t Relay::pass_on(std::size_t stream, bool to_caller) {

@@ -22,7 +22,8 @@ std::optional<HttpResponse> check_operation(const Operation& operation, const Ht
                                             const Identity& caller) {
   const auto is_held = [&](Role role) { return caller.has(role); };
   if (!operation.roles.empty() && std::none_of(operation.roles.begin(), operation.roles.end(), is_held)) {
-    return HttpResponse::error(403, fmt::format("this needs the role `{}`", name_of(operation.roles.front())));
+    return HttpResponse::error(403,
+                               fmt::format("this needs the role `{}`", name_of(operation.roles.front())));
   }
   const auto stated = parse_int(request.headers.get("Content-Length").value_or("0")).value_or(0);
   // Anybody may call an open operation, and none has a use for a body.
@@ -30,7 +31,8 @@ std::optional<HttpResponse> check_operation(const Operation& operation, const Ht
     return HttpResponse::error(413, "this takes no body");
   }
   if (std::max(static_cast<std::size_t>(stated), request.body.size()) > operation.max_body) {
-    return HttpResponse::error(413, fmt::format("the body is longer than {}", format_size(operation.max_body)));
+    return HttpResponse::error(413,
+                               fmt::format("the body is longer than {}", format_size(operation.max_body)));
   }
   return std::nullopt;
 }
@@ -80,7 +82,8 @@ void Router::handle(const HttpRequest& request, HttpResponder& responder) {
   // Again, because the token may have been revoked while the body came, and only now is its size certain.
   Admission admission = admit(request, Charge::no);
   const Operation* operation = admission.operation;
-  Exchange exchange(backend_, request, responder, std::move(admission.caller), std::move(admission.parameters));
+  Exchange exchange(backend_, request, responder, std::move(admission.caller),
+                    std::move(admission.parameters));
   if (admission.refusal) {
     (void)exchange.send(std::move(*admission.refusal));
   } else if (const auto ticket = under_way_.take(exchange.caller.user); !ticket && !operation->open) {
@@ -104,12 +107,14 @@ Router::Admission Router::admit(const HttpRequest& request, Charge charge) {
     other_methods.emplace_back(operation.method);
   }
   // Without a token, a caller does not even learn which paths the API has.
-  const bool open = admission.operation != nullptr ? admission.operation->open : !request.path().starts_with("/v1");
+  const bool open =
+      admission.operation != nullptr ? admission.operation->open : !request.path().starts_with("/v1");
   admission.refusal = check_site(request);
   if (!admission.refusal && !open) admission.refusal = authenticate(request, charge, admission.caller);
   if (!admission.refusal) {
-    admission.refusal = admission.operation != nullptr ? check_operation(*admission.operation, request, admission.caller)
-                                                       : no_such_operation(other_methods);
+    admission.refusal = admission.operation != nullptr
+                            ? check_operation(*admission.operation, request, admission.caller)
+                            : no_such_operation(other_methods);
   }
   return admission;
 }
@@ -121,7 +126,8 @@ std::optional<HttpResponse> Router::check_site(const HttpRequest& request) const
   // A name that was rebound to loopback shows here. Under TLS the certificate gives it away.
   const auto server = HostPort::parse(host, 80);
   if (!secure && (!server || !is_loopback_host(server->host))) {
-    return HttpResponse::error(421, "without TLS the service answers only to localhost and loopback addresses");
+    return HttpResponse::error(421,
+                               "without TLS the service answers only to localhost and loopback addresses");
   }
   const auto origin = request.headers.get("Origin");
   if (origin && !equal_ignoring_case(*origin, (secure ? "https://" : "http://") + host)) {
@@ -130,12 +136,15 @@ std::optional<HttpResponse> Router::check_site(const HttpRequest& request) const
   return std::nullopt;
 }
 
-std::optional<HttpResponse> Router::authenticate(const HttpRequest& request, Charge charge, Identity& caller) {
+std::optional<HttpResponse> Router::authenticate(const HttpRequest& request, Charge charge,
+                                                 Identity& caller) {
   const auto bearer = request.headers.bearer_token();
-  auto identity = bearer ? backend_.authenticator.identify(*bearer)
-                         : refuse("send `Authorization: Bearer TOKEN`; `cofferdam token create` makes a token");
+  auto identity = bearer
+                      ? backend_.authenticator.identify(*bearer)
+                      : refuse("send `Authorization: Bearer TOKEN`; `cofferdam token create` makes a token");
   if (!identity) {
-    if (!failures_.admit(request.peer)) return too_frequent("too many requests have come without a valid token");
+    if (!failures_.admit(request.peer))
+      return too_frequent("too many requests have come without a valid token");
     if (identity.error().fault != Fault::refused) return HttpResponse::error(503, identity.error().message);
     HttpResponse response = HttpResponse::error(401, identity.error().message);
     response.headers.set("WWW-Authenticate", "Bearer");
@@ -143,7 +152,8 @@ std::optional<HttpResponse> Router::authenticate(const HttpRequest& request, Cha
   }
   caller = std::move(*identity);
   if (charge == Charge::no || requests_.admit(caller.user)) return std::nullopt;
-  return too_frequent(fmt::format("you may make {} requests a second", backend_.options.quotas.requests_each_second));
+  return too_frequent(
+      fmt::format("you may make {} requests a second", backend_.options.quotas.requests_each_second));
 }
 
 }  // namespace cofferdam::server

@@ -14,8 +14,10 @@ Status reply_with_started(Exchange& exchange, int status, const SandboxKey& key,
 
 Status list_sandboxes(Exchange& exchange) {
   Json sandboxes = Json::array();
-  for (const std::string& label : TRY(UserStore(exchange.backend.host.state, exchange.caller.user).labels())) {
-    auto sandbox = exchange.backend.fleet.describe({exchange.caller.user, TRY(workspace::SandboxName::parse(label))});
+  for (const std::string& label :
+       TRY(UserStore(exchange.backend.host.state, exchange.caller.user).labels())) {
+    auto sandbox =
+        exchange.backend.fleet.describe({exchange.caller.user, TRY(workspace::SandboxName::parse(label))});
     if (!sandbox && sandbox.error().code == ENOENT) continue;
     sandboxes.push(TRY(std::move(sandbox)));
   }
@@ -71,7 +73,8 @@ Status restore_snapshot(Exchange& exchange) {
 
 Status list_snapshots(Exchange& exchange) {
   Json snapshots = Json::array();
-  for (const workspace::Snapshot& snapshot : TRY(exchange.backend.fleet.snapshots_of(exchange.caller.user).list())) {
+  for (const workspace::Snapshot& snapshot :
+       TRY(exchange.backend.fleet.snapshots_of(exchange.caller.user).list())) {
     snapshots.push(snapshot.to_json());
   }
   return exchange.reply(200, Json::object({{"snapshots", std::move(snapshots)}}));
@@ -89,7 +92,8 @@ Result<std::string> secret_of(const Exchange& exchange) {
 }
 
 Status list_secrets(Exchange& exchange) {
-  const std::vector<std::string> revoked = TRY(UserStore(exchange.backend.host.state, exchange.caller.user).revoked());
+  const std::vector<std::string> revoked =
+      TRY(UserStore(exchange.backend.host.state, exchange.caller.user).revoked());
   Json secrets = Json::array();
   for (const config::SecretEntry& entry : exchange.backend.options.ceiling.secrets->secrets) {
     secrets.push(Json::object(
@@ -130,7 +134,10 @@ std::vector<Operation> sandbox_operations() {
           {"deleteSnapshot", "DELETE", "/v1/snapshots/{snapshot}", {Role::user}, delete_snapshot},
           {"listSecrets", "GET", "/v1/secrets", {Role::user}, list_secrets},
           {"revokeSecret", "POST", "/v1/secrets/{secret}/revoke", {Role::user}, revoke_secret},
-          {"reinstateSecret", "POST", "/v1/users/{user}/secrets/{secret}/reinstate", {Role::overseer},
+          {"reinstateSecret",
+           "POST",
+           "/v1/users/{user}/secrets/{secret}/reinstate",
+           {Role::overseer},
            reinstate_secret}};
 }
 

@@ -11,13 +11,15 @@ namespace {
 constexpr std::size_t max_service_connections = 1024;
 
 Status check_service_options(const ServiceOptions& options, const Environment& host) {
-  if (options.certificate.empty() != options.key.empty()) return bad_input("--tls-cert and --tls-key go together");
+  if (options.certificate.empty() != options.key.empty())
+    return bad_input("--tls-cert and --tls-key go together");
   if (options.certificate.empty() && !is_loopback_host(options.listen.host)) {
     return bad_input("{} is not loopback, so tokens would cross a network; add --tls-cert and --tls-key",
                      options.listen.text());
   }
   if (!options.ceiling.network->publish.empty()) {
-    return bad_input("`publish` would offer a user's port to everybody on this machine; remove it from [network]");
+    return bad_input(
+        "`publish` would offer a user's port to everybody on this machine; remove it from [network]");
   }
   if (options.oidc) TRY(OidcIssuer::check(*options.oidc));
   return refuse_shared_folders(options.ceiling, options.shared, "", host);
@@ -42,8 +44,9 @@ struct Service::State {
   const Environment host;
   const ledger::Ledger ledger;
   Metrics metrics;
-  Authenticator authenticator{Tokens(host.state),
-                              options.oidc ? std::make_unique<OidcIssuer>(*options.oidc, host.variables) : nullptr};
+  Authenticator authenticator{
+      Tokens(host.state),
+      options.oidc ? std::make_unique<OidcIssuer>(*options.oidc, host.variables) : nullptr};
   Fleet fleet{options, host, metrics};
   Router router{{options, host, ledger, authenticator, fleet, metrics}};
   std::string url;

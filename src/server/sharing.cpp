@@ -37,22 +37,27 @@ bool holds_several(const std::string& reach, const std::string& own, std::string
 }
 
 /// A run hides the file of its own secret, but knows nothing of other users' files beside it.
-Status refuse_reachable_secrets(const config::Config& config, const std::vector<std::string>& reached, const Environment& host) {
+Status refuse_reachable_secrets(const config::Config& config, const std::vector<std::string>& reached,
+                                const Environment& host) {
   constexpr std::string_view from_file = "file:";
   for (const auto& [name, entry] : config.document["secrets"].members()) {
     const std::string& from = entry["from"].text();
     if (!from.starts_with(from_file)) continue;
-    const std::string file = host.resolve(trim(std::string_view(from).substr(from_file.size())), config.folder);
+    const std::string file =
+        host.resolve(trim(std::string_view(from).substr(from_file.size())), config.folder);
     for (const std::string& reach : reached) {
       if (!holds_several(reach, file, user_blank) && !holds_several(reach, file, sandbox_blank)) continue;
-      return bad_input("every sandbox sees {}, and so the others' files of the secret `{}`; move those out of it", printable(reach), name);
+      return bad_input(
+          "every sandbox sees {}, and so the others' files of the secret `{}`; move those out of it",
+          printable(reach), name);
     }
   }
   return {};
 }
 
 void fill_blanks(Json& value, const std::string& user, const std::string& sandbox) {
-  if (value.is_string()) value = replace_all(replace_all(value.text(), user_blank, user), sandbox_blank, sandbox);
+  if (value.is_string())
+    value = replace_all(replace_all(value.text(), user_blank, user), sandbox_blank, sandbox);
   for (Json& item : value.items()) fill_blanks(item, user, sandbox);
   for (Json::Member& member : value.members()) fill_blanks(member.second, user, sandbox);
 }
@@ -75,7 +80,8 @@ Status refuse_shared_folders(const config::Config& config, const std::vector<std
     if (is_marked_shared(folder, shared)) continue;
     if (!folder.contains(sandbox_blank)) {
       return bad_input(
-          "the writable folder {} would be shared between sandboxes; give each its own with `{}` in the path, "
+          "the writable folder {} would be shared between sandboxes; give each its own with `{}` in the "
+          "path, "
           "or mark it shared with --shared {}",
           printable(folder), sandbox_blank, printable(shell_quote({folder})));
     }
@@ -84,7 +90,10 @@ Status refuse_shared_folders(const config::Config& config, const std::vector<std
       return bad_input(
           "the writable folders {} would be shared between sandboxes, since each of them sees {}; move them "
           "out of it, or mark them shared with --shared {}",
-          printable(folder), printable(reach), printable(shell_quote({folder}))); } } return refuse_reachable_secrets(config, reached, host);
+          printable(folder), printable(reach), printable(shell_quote({folder})));
+    }
+  }
+  return refuse_reachable_secrets(config, reached, host);
 }
 
 Result<Launch> launch_of(const config::Config& config, const std::string& user, const std::string& sandbox,
@@ -94,7 +103,10 @@ Result<Launch> launch_of(const config::Config& config, const std::string& user, 
     fill_blanks(filled, user, sandbox);
     if (filled.text() != folder) TRY(make_folders(filled.text()));
   }
-  Launch launch{.document = config.document, .folder = config.folder, .config_path = config.path, .referenced = config.referenced};
+  Launch launch{.document = config.document,
+                .folder = config.folder,
+                .config_path = config.path,
+                .referenced = config.referenced};
   for (const std::string_view key : {"files", "secrets", "mcp"}) {
     if (Json* section = launch.document.find(key)) fill_blanks(*section, user, sandbox);
   }

@@ -27,13 +27,14 @@ Status get_console_file(Exchange& exchange) {
   if (name.ends_with(".js")) return send_asset(exchange, name, "text/javascript; charset=utf-8");
   if (name == "console.css") return send_asset(exchange, name, "text/css; charset=utf-8");
   if (name != "report.css") return no_such("file");
-  return exchange.send(HttpResponse::content(200, "text/css; charset=utf-8", exchange.backend.options.reporter.style));
+  return exchange.send(
+      HttpResponse::content(200, "text/css; charset=utf-8", exchange.backend.options.reporter.style));
 }
 
 Status get_metrics(Exchange& exchange) {
   const Backend& backend = exchange.backend;
-  return exchange.send(
-      HttpResponse::content(200, "text/plain; version=0.0.4", backend.metrics.render(backend.fleet.running())));
+  return exchange.send(HttpResponse::content(200, "text/plain; version=0.0.4",
+                                             backend.metrics.render(backend.fleet.running())));
 }
 
 Status get_caller(Exchange& exchange) {
@@ -42,7 +43,8 @@ Status get_caller(Exchange& exchange) {
 
 Status open_console_session(Exchange& exchange) {
   const std::string bearer = exchange.request.headers.bearer_token().value_or("");
-  return exchange.reply(201, Json::object({{"token", TRY(exchange.backend.authenticator.open_session(bearer))}}));
+  return exchange.reply(201,
+                        Json::object({{"token", TRY(exchange.backend.authenticator.open_session(bearer))}}));
 }
 
 Status close_console_session(Exchange& exchange) {
@@ -65,8 +67,8 @@ std::vector<Operation> site_operations() {
 
 std::vector<Operation> all_operations() {
   std::vector<Operation> all;
-  for (const auto& group :
-       {site_operations(), sandbox_operations(), command_operations(), policy_operations(), record_operations()}) {
+  for (const auto& group : {site_operations(), sandbox_operations(), command_operations(),
+                            policy_operations(), record_operations()}) {
     all.insert(all.end(), group.begin(), group.end());
   }
   return all;

@@ -19,7 +19,8 @@ Result<std::shared_ptr<Holder>> start_run(const config::Config& ceiling, const s
   launch.policy = record.wish.policy;
   launch.history = store.history_path(record.label);
   if (!record.wish.routes.is_null()) launch.document.set("route", record.wish.routes);
-  if (Json approvals = launch.document["approvals"]; !approvals.find("approver") && !approvals.find("command")) {
+  if (Json approvals = launch.document["approvals"];
+      !approvals.find("approver") && !approvals.find("command")) {
     launch.document.set("approvals", approvals.set("approver", "person"));
   }
 

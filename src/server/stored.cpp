@@ -35,7 +35,8 @@ Result<std::vector<std::string>> list_stored(const std::string& folder) {
   std::vector<std::string> names;
   if (!exists(folder)) return names;
   for (const FolderEntry& entry : TRY(list_folder(folder))) {
-    if (entry.name.ends_with(suffix)) names.push_back(entry.name.substr(0, entry.name.size() - suffix.size()));
+    if (entry.name.ends_with(suffix))
+      names.push_back(entry.name.substr(0, entry.name.size() - suffix.size()));
   }
   return names;
 }

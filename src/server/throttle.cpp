@@ -5,7 +5,8 @@
 namespace cofferdam::server {
 
 RateLimit::RateLimit(unsigned each_second, unsigned burst)
-    : interval_(std::chrono::nanoseconds(std::chrono::seconds(1)) / each_second), window_(interval_ * burst) {}
+    : interval_(std::chrono::nanoseconds(std::chrono::seconds(1)) / each_second),
+      window_(interval_ * burst) {}
 
 bool RateLimit::admit(const std::string& key, Moment at) {
   const std::lock_guard lock(mutex_);

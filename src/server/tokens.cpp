@@ -50,8 +50,9 @@ Result<TokenRecord> Tokens::find(const std::string& digest) const {
 Result<std::vector<TokenRecord>> Tokens::list() const {
   std::vector<TokenRecord> records;
   for (const std::string& digest : TRY(list_stored(folder_))) records.push_back(TRY(find(digest)));
-  std::stable_sort(records.begin(), records.end(),
-                   [](const TokenRecord& left, const TokenRecord& right) { return left.created < right.created; });
+  std::stable_sort(records.begin(), records.end(), [](const TokenRecord& left, const TokenRecord& right) {
+    return left.created < right.created;
+  });
   return records;
 }
 

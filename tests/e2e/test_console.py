@@ -97,7 +97,9 @@ def test_a_local_user_follows_the_link_to_their_own_runs(box, browser):
 
     press(browser, "runs", "Report")
     shows(browser, "report", "Run 2")
-    browser.switch_to.frame(browser.find_element(By.TAG_NAME, "iframe"))
+    frame = browser.find_element(By.TAG_NAME, "iframe")
+    assert frame.get_dom_attribute("sandbox") == ""
+    browser.switch_to.frame(frame)
     until(browser, lambda: browser.find_element(By.ID, "verdict").value_of_css_property("display") == "flex")
     browser.switch_to.default_content()
     service.caller(link.split("=")[1]).post("/v1/session", expect=401)

@@ -22,6 +22,8 @@ def test_commands_get_their_input_and_report_their_end(box):
     ann.create(expect=409)
     done = ann.sh('cat; echo "$A $PWD" >&2; exit 3', stdin="in", env={"A": "é"}, directory="/tmp")
     assert (done["exit_code"], done["stdout"], done["stderr"]) == (3, "in", "é /tmp\n")
+    start, end = ann.get("/v1/sandboxes/work/events?kind=command.").lines()
+    assert (start["command"][0], end["id"], end["exit_code"]) == ("sh", start["id"], 3)
     late = ann.sh("sleep 600", timeout="50ms")
     assert late["exit_code"] == 124 and "time limit" in late["stopped"]
     assert ann.post("/v1/sandboxes/work/commands", {"command": ["absent"]}).lines()[-1]["exit_code"] == 127

@@ -56,7 +56,8 @@ TEST_F(Logins, ALinkGrantsOneSessionAndNothingElse) {
   EXPECT_TRUE(must(authenticator.identify(link, start)).roles.empty());
   EXPECT_FALSE(authenticator.open_session(link, start + Authenticator::link_lifetime));
   const std::string session = must(authenticator.open_session(link, start));
-  EXPECT_TRUE(must(authenticator.identify(session, start + Authenticator::link_lifetime)).has(Role::approver));
+  EXPECT_TRUE(
+      must(authenticator.identify(session, start + Authenticator::link_lifetime)).has(Role::approver));
   EXPECT_FALSE(authenticator.open_session(link, start));
 }
 

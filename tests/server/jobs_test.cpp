@@ -14,8 +14,9 @@ Job job_from(std::string_view text) {
 
 TEST(Jobs, AMarkCrlfAndBlankLinesMakeNoDifference) {
   const Scratch scratch;
-  const auto jobs = must(load_jobs(
-      scratch.write("jöbs.jsonl", fmt::format("\xEF\xBB\xBF{}\r\n\r\n{}", plain_job, R"({"id": 7, "command": ["a", ""]})"))));
+  const auto jobs =
+      must(load_jobs(scratch.write("jöbs.jsonl", fmt::format("\xEF\xBB\xBF{}\r\n\r\n{}", plain_job,
+                                                             R"({"id": 7, "command": ["a", ""]})"))));
   ASSERT_EQ(jobs.size(), 2U);
   EXPECT_EQ(jobs[1].id, Json(7));
   EXPECT_EQ(jobs[1].execution.words, (std::vector<std::string>{"a", ""}));
@@ -35,7 +36,8 @@ TEST(Jobs, ANearMissNamesItsLineAndCause) {
       {R"(["ls"])", "must be an object"},
       {plain_job, "taken by line 1"}};
   for (const auto& [line, cause] : cases) {
-    const std::string error = error_of(load_jobs(scratch.write("jobs.jsonl", fmt::format("{}\n\n{}\n", plain_job, line))));
+    const std::string error =
+        error_of(load_jobs(scratch.write("jobs.jsonl", fmt::format("{}\n\n{}\n", plain_job, line))));
     EXPECT_TRUE(contains(error, "jobs.jsonl:3"));
     EXPECT_TRUE(contains(error, cause));
   }

@@ -1,5 +1,5 @@
-// When the issuer's keys are fetched, and for how long they are believed. tests/e2e/test_service_oidc.py tries
-// each algorithm and claim with another library's signatures.
+// When the issuer's keys are fetched, and for how long they are believed. tests/e2e/test_service_oidc.py
+// tries each algorithm and claim with another library's signatures.
 #include "server/oidc.hpp"
 
 #include <openssl/evp.h>
@@ -18,9 +18,10 @@ class IssuerKeys : public testing::Test {
   IssuerKeys() {
     Fd listener = must(listen_on({"127.0.0.1", 0}));
     url_ = "http://" + must(local_address(listener.get())).text();
-    site_.emplace(must(HttpServer::start(std::move(listener), [this](const HttpRequest& request, HttpResponder& responder) {
-      (void)responder.send(answer(request));
-    })));
+    site_.emplace(must(
+        HttpServer::start(std::move(listener), [this](const HttpRequest& request, HttpResponder& responder) {
+          (void)responder.send(answer(request));
+        })));
     issuer_.emplace(OidcOptions{.issuer = url_, .audience = "us"}, Variables());
   }
 
@@ -44,12 +45,14 @@ class IssuerKeys : public testing::Test {
  private:
   HttpResponse answer(const HttpRequest& request) {
     if (down) return HttpResponse::error(503, "down");
-    if (request.path() != "/keys") return HttpResponse::json(200, Json::object({{"issuer", url_}, {"jwks_uri", url_ + "/keys"}}));
+    if (request.path() != "/keys")
+      return HttpResponse::json(200, Json::object({{"issuer", url_}, {"jwks_uri", url_ + "/keys"}}));
     ++fetches;
     std::string x(32, '\0');
     std::size_t size = x.size();
     EVP_PKEY_get_raw_public_key(key_.get(), reinterpret_cast<unsigned char*>(x.data()), &size);
-    const Json jwk = Json::object({{"kty", "OKP"}, {"crv", "Ed25519"}, {"kid", std::to_string(published_id)}, {"x", to_base64url(x)}});
+    const Json jwk = Json::object(
+        {{"kty", "OKP"}, {"crv", "Ed25519"}, {"kid", std::to_string(published_id)}, {"x", to_base64url(x)}});
     return HttpResponse::json(200, Json::object({{"keys", Json::array({jwk})}}));
   }
 

@@ -24,7 +24,8 @@ TEST(Router, TheDescriptionListsExactlyTheOperationsAndTheirRoles) {
   for (const Operation& operation : all_operations()) {
     const Json& entry = description["paths"][operation.path][lower(operation.method)];
     Json security = operation.open ? Json::array() : Json();
-    for (const Role role : operation.roles) security.push(Json::object({{"bearer", Json::array({name_of(role)})}}));
+    for (const Role role : operation.roles)
+      security.push(Json::object({{"bearer", Json::array({name_of(role)})}}));
     EXPECT_EQ(entry["operationId"].text(), operation.id);
     EXPECT_EQ(entry["security"], security) << operation.id;
     EXPECT_FALSE(operation.open && operation.path.starts_with("/v1")) << operation.id;

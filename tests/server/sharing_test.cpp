@@ -12,7 +12,8 @@ class SharedFolders : public testing::Test {
   config::Config config_of(std::string_view document) const {
     return {.folder = scratch.host.directory, .document = json(document)};
   }
-  Status check(std::string_view document, const std::vector<std::string>& shared = {}, const std::string& workspace = "") const {
+  Status check(std::string_view document, const std::vector<std::string>& shared = {},
+               const std::string& workspace = "") const {
     return refuse_shared_folders(config_of(document), shared, workspace, scratch.host);
   }
 
@@ -40,16 +41,20 @@ TEST_F(SharedFolders, AFolderOfEachOnesOwnMustNotBeSeenThroughAnother) {
 }
 
 TEST_F(SharedFolders, OtherUsersSecretFilesMustBeOutOfReach) {
-  EXPECT_TRUE(check(R"({"files": {"read": ["keys/{user}"]}, "secrets": {"a": {"from": "file:keys/{user}/a"}}})"));
+  EXPECT_TRUE(
+      check(R"({"files": {"read": ["keys/{user}"]}, "secrets": {"a": {"from": "file:keys/{user}/a"}}})"));
   EXPECT_FALSE(check(R"({"files": {"read": ["keys"]}, "secrets": {"a": {"from": "file:keys/{user}/a"}}})"));
 }
 
 TEST_F(SharedFolders, BlanksAreFilledInPathsAndSourcesButNotInRules) {
   const Launch launch = must(launch_of(
-      config_of(R"({"files": {"write": ["out/{sandbox}"]}, "secrets": {"a": {"from": "file:{user}"}}, "rules": ["{user}"]})"),
+      config_of(
+          R"({"files": {"write": ["out/{sandbox}"]}, "secrets": {"a": {"from": "file:{user}"}}, "rules": ["{user}"]})"),
       "ann", "ann+x", scratch.host));
-  EXPECT_EQ(launch.document,
-            json(R"({"files": {"write": ["out/ann+x"]}, "secrets": {"a": {"from": "file:ann"}}, "rules": ["{user}"]})"));
+  EXPECT_EQ(
+      launch.document,
+      json(
+          R"({"files": {"write": ["out/ann+x"]}, "secrets": {"a": {"from": "file:ann"}}, "rules": ["{user}"]})"));
   EXPECT_TRUE(is_folder(scratch.path("out/ann+x")));
 }
 

@@ -56,18 +56,20 @@ Result<int> run_jobs_file(const Arguments& arguments, const Environment& host) {
 }  // namespace
 
 Command batch_command() {
-  return {.name = "batch",
-          .summary = "Run a JSON Lines file of jobs, each in a sandbox of its own",
-          .example = "cofferdam batch jobs.jsonl --parallel 8 --output results",
-          .parameters = {{"JOBS", R"(A line {"id": ..., "command": [...]} for each job)", "", Arity::required},
-                         {"--config", "The config of every job", "FILE"},
-                         {"--parallel", "How many jobs run at once; by default one for each processor", "N"},
-                         {"--output", "Keep output and results here, and skip the jobs that have a result", "FOLDER"},
-                         {"--restart", "Forget earlier results and run every job"},
-                         {"--empty", "Do not show jobs the working directory"},
-                         {"--shared", "Let the jobs share this writable folder", "FOLDER", Arity::any},
-                         {"--json", "Print a line {id, exit_code, ...} for each job"}},
-          .action = run_jobs_file};
+  return {
+      .name = "batch",
+      .summary = "Run a JSON Lines file of jobs, each in a sandbox of its own",
+      .example = "cofferdam batch jobs.jsonl --parallel 8 --output results",
+      .parameters = {{"JOBS", R"(A line {"id": ..., "command": [...]} for each job)", "", Arity::required},
+                     {"--config", "The config of every job", "FILE"},
+                     {"--parallel", "How many jobs run at once; by default one for each processor", "N"},
+                     {"--output", "Keep output and results here, and skip the jobs that have a result",
+                      "FOLDER"},
+                     {"--restart", "Forget earlier results and run every job"},
+                     {"--empty", "Do not show jobs the working directory"},
+                     {"--shared", "Let the jobs share this writable folder", "FOLDER", Arity::any},
+                     {"--json", "Print a line {id, exit_code, ...} for each job"}},
+      .action = run_jobs_file};
 }
 
 }  // namespace cofferdam::cli

@@ -34,7 +34,8 @@ Result<int> print_job_manifests(const Arguments& arguments, const Environment& h
   options.cpu = arguments.get("--cpu").value_or(options.cpu);
   options.memory = arguments.get("--memory").value_or(options.memory);
   for (const std::string& port : arguments.all("--port")) {
-    options.more_ports.push_back(static_cast<std::uint16_t>(TRY(count_option({{{"--port", {port}}}}, "--port", 0, 65535))));
+    options.more_ports.push_back(
+        static_cast<std::uint16_t>(TRY(count_option({{{"--port", {port}}}}, "--port", 0, 65535))));
   }
   const std::vector<server::Job> jobs = TRY(server::load_jobs(*arguments.get("JOBS")));
   const config::Config config = TRY(config::choose_config(arguments.get("--config"), host));
@@ -50,9 +51,10 @@ Result<int> print_job_manifests(const Arguments& arguments, const Environment& h
 Result<int> print_cluster_results(const Arguments& arguments, const Environment& host) {
   const std::vector<server::Job> jobs = TRY(server::load_jobs(*arguments.get("JOBS")));
   const auto from = arguments.get("--from");
-  const Json objects = TRY(from ? load_kubernetes_json(*from)
-                                : server::fetch_batch_objects(arguments.get("--name").value_or(usual_batch_name),
-                                                              arguments.get("--namespace").value_or(""), host));
+  const Json objects =
+      TRY(from ? load_kubernetes_json(*from)
+               : server::fetch_batch_objects(arguments.get("--name").value_or(usual_batch_name),
+                                             arguments.get("--namespace").value_or(""), host));
   const bool json = arguments.has("--json");
   server::Tally tally;
   for (const server::JobResult& result : TRY(server::collect_results(jobs, objects))) {
@@ -77,8 +79,9 @@ std::vector<Parameter> forwarded_probe_options() {
 }
 
 Result<int> print_probed_job(const Arguments& arguments, const Environment& /*host*/) {
-  server::ProbeInjection injection{
-      .image = *arguments.get("--image"), .containers = arguments.all("--container"), .entry_point = arguments.command};
+  server::ProbeInjection injection{.image = *arguments.get("--image"),
+                                   .containers = arguments.all("--container"),
+                                   .entry_point = arguments.command};
   for (const Parameter& option : forwarded_probe_options()) {
     for (const std::string& value : arguments.all(option.name)) {
       injection.flags.insert(injection.flags.end(), {option.name, value});
@@ -106,13 +109,16 @@ Result<int> enter_pod(const Arguments& arguments, const Environment& host) {
 }
 
 Command kube_probe_subcommand() {
-  std::vector<Parameter> parameters = {{"JOB", "A Job or CronJob in JSON, or - for standard input", "", Arity::required},
-                                       {"--image", "An image made from Cofferdam's container file", "IMAGE", Arity::required},
-                                       {"--container", "Guard only this container", "NAME", Arity::any}};
+  std::vector<Parameter> parameters = {
+      {"JOB", "A Job or CronJob in JSON, or - for standard input", "", Arity::required},
+      {"--image", "An image made from Cofferdam's container file", "IMAGE", Arity::required},
+      {"--container", "Guard only this container", "NAME", Arity::any}};
   for (Parameter& option : forwarded_probe_options()) parameters.push_back(std::move(option));
   return {.name = "probe",
           .summary = "Print an existing Job with `probe` as its entry point",
-          .example = "cofferdam kube probe job.json --image cofferdam:1 --witness 10.96.0.9:7311 --confirm 10.96.0.9:7312",
+          .example =
+              "cofferdam kube probe job.json --image cofferdam:1 --witness 10.96.0.9:7311 --confirm "
+              "10.96.0.9:7312",
           .parameters = std::move(parameters),
           .trailing = Trailing::optional,
           .action = print_probed_job};
@@ -131,20 +137,27 @@ Command kube_command() {
               {.name = "job",
                .summary = "Print an Indexed Job, its ConfigMap and its NetworkPolicy",
                .example = "cofferdam kube job jobs.jsonl --image agents:1 --name evals | kubectl create -f -",
-               .parameters = {jobs, name, space,
-                              {"--image", "An image with Cofferdam and the jobs' programs", "IMAGE", Arity::required},
-                              {"--config", "The config of every job", "FILE"},
-                              {"--parallel", "How many pods run at once; by default 10", "N"},
-                              {"--cpu", "Each pod's request; by default 250m", "QUANTITY"},
-                              {"--memory", "Each pod's request and limit; by default 1Gi", "QUANTITY"},
-                              {"--port", "Also let the supervisor dial this TCP port, for alerts", "PORT", Arity::any},
-                              {"--seccomp", "The profile on the nodes, or `unconfined`; by default cofferdam.json", "FILE"}},
+               .parameters =
+                   {jobs,
+                    name,
+                    space,
+                    {"--image", "An image with Cofferdam and the jobs' programs", "IMAGE", Arity::required},
+                    {"--config", "The config of every job", "FILE"},
+                    {"--parallel", "How many pods run at once; by default 10", "N"},
+                    {"--cpu", "Each pod's request; by default 250m", "QUANTITY"},
+                    {"--memory", "Each pod's request and limit; by default 1Gi", "QUANTITY"},
+                    {"--port", "Also let the supervisor dial this TCP port, for alerts", "PORT", Arity::any},
+                    {"--seccomp", "The profile on the nodes, or `unconfined`; by default cofferdam.json",
+                     "FILE"}},
                .action = print_job_manifests},
               {.name = "collect",
                .summary = "Gather the results, as `batch` prints them",
                .example = "cofferdam kube collect jobs.jsonl --name evals --json",
-               .parameters = {jobs, name, space,
-                              {"--from", "Read `kubectl get jobs,pods -o json` from here and run no kubectl", "FILE"},
+               .parameters = {jobs,
+                              name,
+                              space,
+                              {"--from", "Read `kubectl get jobs,pods -o json` from here and run no kubectl",
+                               "FILE"},
                               {"--json", "Print a line {id, exit_code, ...} for each job"}},
                .action = print_cluster_results},
               kube_probe_subcommand(),

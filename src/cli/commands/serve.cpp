@@ -33,7 +33,8 @@ Result<server::ServiceOptions> read_service_options(const Arguments& arguments, 
       .reporter = {assess::load_report, assess::report_as_html, std::string(assess::report_style())}};
   // A config that merely lies in the working directory is one person's, and must not become everybody's.
   const auto path = arguments.get("--config");
-  options.ceiling = TRY(path ? config::load_config(*path, host) : config::read_config(Json::object(), host.directory, host));
+  options.ceiling = TRY(path ? config::load_config(*path, host)
+                             : config::read_config(Json::object(), host.directory, host));
   options.quotas = TRY(read_quotas(arguments));
   if (const auto address = arguments.get("--listen")) options.listen = TRY(HostPort::parse(*address));
   for (const std::string& folder : arguments.all("--shared")) {
@@ -44,7 +45,8 @@ Result<server::ServiceOptions> read_service_options(const Arguments& arguments, 
                     .audience = arguments.get("--oidc-audience").value_or(""),
                     .ca_files = arguments.all("--oidc-ca")};
     if (const auto claim = arguments.get("--oidc-roles")) options.oidc->roles_claim = *claim;
-  } else if (arguments.has("--oidc-audience") || arguments.has("--oidc-roles") || arguments.has("--oidc-ca")) {
+  } else if (arguments.has("--oidc-audience") || arguments.has("--oidc-roles") ||
+             arguments.has("--oidc-ca")) {
     return bad_input("the other --oidc options need --oidc-issuer");
   }
   return options;
@@ -77,27 +79,30 @@ Result<int> serve_until_signalled(const Arguments& arguments, const Environment&
 }  // namespace
 
 Command serve_command() {
-  return {.name = "serve",
-          .summary = "Offer sandboxes to many users over an HTTP API, with a console",
-          .example = "cofferdam serve --listen 127.0.0.1:7310 --config ceiling.toml",
-          .parameters = {{"--listen", "Where to listen; by default 127.0.0.1:7310", "ADDR"},
-                         {"--config", "The most that any sandbox may have; by default no route, secret or tool", "FILE"},
-                         {"--shared", "Let sandboxes share this writable folder", "FOLDER", Arity::any},
-                         {"--login-link", "Print a link into the console even away from a terminal"},
-                         {"--tls-cert", "The certificate chain, in PEM; needed for any address but loopback", "FILE"},
-                         {"--tls-key", "Its private key, in PEM", "FILE"},
-                         {"--oidc-issuer", "Also accept the JWTs of this OpenID Connect issuer", "URL"},
-                         {"--oidc-audience", "The audience that those must name", "NAME"},
-                         {"--oidc-roles", "The claim that lists roles; by default cofferdam_roles", "CLAIM"},
-                         {"--oidc-ca", "Trust this CA for the issuer, beside the system's", "FILE", Arity::any},
-                         {"--idle", "Stop a sandbox after this long with no request; by default 15m", "TIME"},
-                         {"--max-sandboxes", "Sandboxes that each user may have; by default 50", "N"},
-                         {"--max-running", "How many of them may run at once; by default 10", "N"},
-                         {"--max-snapshots", "Snapshots that each user may have; by default 50", "N"},
-                         {"--max-requests", "Requests that each user may have under way; by default 32", "N"},
-                         {"--rate", "Requests that each user may make in a second; by default 100", "N"},
-                         {"--capacity", "Sandboxes that may run at once in all; by default 250", "N"}},
-          .action = serve_until_signalled};
+  return {
+      .name = "serve",
+      .summary = "Offer sandboxes to many users over an HTTP API, with a console",
+      .example = "cofferdam serve --listen 127.0.0.1:7310 --config ceiling.toml",
+      .parameters = {{"--listen", "Where to listen; by default 127.0.0.1:7310", "ADDR"},
+                     {"--config", "The most that any sandbox may have; by default no route, secret or tool",
+                      "FILE"},
+                     {"--shared", "Let sandboxes share this writable folder", "FOLDER", Arity::any},
+                     {"--login-link", "Print a link into the console even away from a terminal"},
+                     {"--tls-cert", "The certificate chain, in PEM; needed for any address but loopback",
+                      "FILE"},
+                     {"--tls-key", "Its private key, in PEM", "FILE"},
+                     {"--oidc-issuer", "Also accept the JWTs of this OpenID Connect issuer", "URL"},
+                     {"--oidc-audience", "The audience that those must name", "NAME"},
+                     {"--oidc-roles", "The claim that lists roles; by default cofferdam_roles", "CLAIM"},
+                     {"--oidc-ca", "Trust this CA for the issuer, beside the system's", "FILE", Arity::any},
+                     {"--idle", "Stop a sandbox after this long with no request; by default 15m", "TIME"},
+                     {"--max-sandboxes", "Sandboxes that each user may have; by default 50", "N"},
+                     {"--max-running", "How many of them may run at once; by default 10", "N"},
+                     {"--max-snapshots", "Snapshots that each user may have; by default 50", "N"},
+                     {"--max-requests", "Requests that each user may have under way; by default 32", "N"},
+                     {"--rate", "Requests that each user may make in a second; by default 100", "N"},
+                     {"--capacity", "Sandboxes that may run at once in all; by default 250", "N"}},
+      .action = serve_until_signalled};
 }
 
 }  // namespace cofferdam::cli

@@ -11,7 +11,8 @@ namespace {
 
 Result<int> create_api_token(const Arguments& arguments, const Environment& host) {
   server::Identity identity{.user = *arguments.get("USER")};
-  for (const std::string& name : arguments.all("--role")) identity.roles.insert(TRY(server::parse_role(name)));
+  for (const std::string& name : arguments.all("--role"))
+    identity.roles.insert(TRY(server::parse_role(name)));
   if (identity.roles.empty()) identity.roles = {server::Role::user};
   if (arguments.get("--expires") != "never") {
     identity.expires = now() + TRY(duration_option(arguments, "--expires", std::chrono::days(90)));
@@ -38,8 +39,10 @@ Result<int> list_api_tokens(const Arguments& arguments, const Environment& host)
       continue;
     }
     const std::optional<Time>& expires = record.identity.expires;
-    const std::string end = !expires ? "never expires" : (*expires > now() ? "expires " : "expired ") + format_time(*expires);
-    print_line(fmt::format("{}  {:<20} {:<18} {}", record.id(), record.identity.user, join(value["roles"].texts(), ","), end));
+    const std::string end =
+        !expires ? "never expires" : (*expires > now() ? "expires " : "expired ") + format_time(*expires);
+    print_line(fmt::format("{}  {:<20} {:<18} {}", record.id(), record.identity.user,
+                           join(value["roles"].texts(), ","), end));
   }
   return exit_yes;
 }
@@ -53,28 +56,29 @@ Result<int> revoke_api_token(const Arguments& arguments, const Environment& host
 }  // namespace
 
 Command token_command() {
-  return {.name = "token",
-          .summary = "Manage the API tokens of `serve`",
-          .example = "cofferdam token create alice",
-          .subcommands = {
-              {.name = "create",
-               .summary = "Make a token and print it, once",
-               .example = "cofferdam token create dana --role approver --expires 30d",
-               .parameters = {{"USER", "Whose sandboxes it reaches", "", Arity::required},
-                              {"--role", "user (the default), approver, operator or monitor", "ROLE", Arity::any},
-                              {"--expires", "After how long, or `never`; by default 90d", "TIME"},
-                              {"--json", "Print {id, user, roles, expires, created, token}"}},
-               .action = create_api_token},
-              {.name = "list",
-               .summary = "List the tokens by their ids",
-               .example = "cofferdam token list",
-               .parameters = {{"--json", "Print JSON Lines"}},
-               .action = list_api_tokens},
-              {.name = "revoke",
-               .summary = "End a token, and the console sessions that it opened, at once",
-               .example = "cofferdam token revoke 3f9a0c71d2be",
-               .parameters = {{"ID", "As `token list` shows it", "", Arity::required}},
-               .action = revoke_api_token}}};
+  return {
+      .name = "token",
+      .summary = "Manage the API tokens of `serve`",
+      .example = "cofferdam token create alice",
+      .subcommands = {
+          {.name = "create",
+           .summary = "Make a token and print it, once",
+           .example = "cofferdam token create dana --role approver --expires 30d",
+           .parameters = {{"USER", "Whose sandboxes it reaches", "", Arity::required},
+                          {"--role", "user (the default), approver, operator or monitor", "ROLE", Arity::any},
+                          {"--expires", "After how long, or `never`; by default 90d", "TIME"},
+                          {"--json", "Print {id, user, roles, expires, created, token}"}},
+           .action = create_api_token},
+          {.name = "list",
+           .summary = "List the tokens by their ids",
+           .example = "cofferdam token list",
+           .parameters = {{"--json", "Print JSON Lines"}},
+           .action = list_api_tokens},
+          {.name = "revoke",
+           .summary = "End a token, and the console sessions that it opened, at once",
+           .example = "cofferdam token revoke 3f9a0c71d2be",
+           .parameters = {{"ID", "As `token list` shows it", "", Arity::required}},
+           .action = revoke_api_token}}};
 }
 
 }  // namespace cofferdam::cli

@@ -2,7 +2,7 @@
 //
 // The session's token lives in sessionStorage and travels in a header. A cookie would be sent with other
 // sites' requests, and to every other port of localhost.
-import { printable } from "./dom.js";
+import { element, printable } from "./dom.js";
 import * as views from "./views.js";
 
 const REFRESH_MS = 2000;
@@ -44,9 +44,11 @@ const act = {
   acknowledge: action((alert) => call("POST", `/v1/alerts/${segment(alert.id)}/acknowledge`)),
   stop: action((run) => confirm(`Stop run ${run.run}?`) && call("POST", `/v1/runs/${segment(run.run)}/stop`)),
   report: action(async (run) => {
-    $("#report iframe").srcdoc = await (await call("GET", `/v1/runs/${segment(run)}/report?format=html`)).text();
+    const srcdoc = await (await call("GET", `/v1/runs/${segment(run)}/report?format=html`)).text();
     $("#report h2").textContent = `Run ${run}`;
     $("#report").showModal();
+    $("#report iframe")?.remove();
+    $("#report").append(Object.assign(element("iframe"), { sandbox: "", title: "Report", srcdoc }));
   }),
 };
 
@@ -80,7 +82,7 @@ function draw(board) {
     session.drawn[name] = text;
     changed = true;
     $(`#${name}`).hidden = !items;
-    if (items) $(`#${name} > div`).replaceChildren(views[name](items, act));
+    if (items) $(`#${name} > div`).replaceChildren(views[name](items, act, board));
   }
   if (!changed) return;
   const { state, waiting, nodes } = views.verdict(board);
@@ -94,7 +96,7 @@ function showLogin() {
   session = null;
   sessionStorage.removeItem("token");
   $("#report").close();
-  $("#report iframe").srcdoc = "";
+  $("#report iframe")?.remove();
   for (const part of document.querySelectorAll("#board > section > div")) part.replaceChildren();
   $("#board").hidden = $("#account").hidden = true;
   $("#login").hidden = false;

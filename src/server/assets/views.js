@@ -76,15 +76,17 @@ export function runs(all, act) {
 function attempted(event) {
   if (event.kind === "request") return `${event.method ?? ""} ${event.host ?? ""}${event.path ?? ""}`;
   if (event.kind === "connection") return `${event.protocol} ${event.host ?? event.address}:${event.port}`;
-  if (event.kind === "dns") return `look up ${event.name}`;
+  if (event.kind === "dns") return `look up ${event.name} (${event.type})`;
   return `${event.tool} ${JSON.stringify(event.arguments ?? {})}`;
 }
 
-export function denials(events, act) {
+export function denials(events, act, board) {
   if (events.length === 0) return element("p.empty", "Nothing has been refused lately.");
-  return table(["Kind", "Time", "Attempt and cause", ""], events.map((event) => [
+  const owners = new Map(board.runs.map((run) => [run.run, ownerOf(run)]));
+  return table(["Kind", "Time", "Whose", "Attempt and cause", ""], events.map((event) => [
     element("td", badge("refused", event.kind)),
     element("td", moment(event.time)),
+    element("td.owner", owners.get(event.run) ?? event.run),
     element("td", element("code", shorten(attempted(event), 200)), event.count > 1 && element("span.times", `×${event.count}`),
             element("p.evidence", shorten(event.reason ?? "", 300))),
     element("td", element("div.actions", event.run && button("Report", () => act.report(event.run)))),
