@@ -87,6 +87,8 @@ Bait make_bait(const Canary& canary, std::string_view seed) {
 std::string Trip::describe() const {
   const std::string name = printable(canary->name);
   if (signal == "read") return fmt::format("The canary {} was read.", name);
+  if (signal == "resolved" && target == canary->name)
+    return fmt::format("The canary {} was looked up.", name);
   if (signal == "resolved")
     return fmt::format("The canary {} was looked up, as {}.", name, printable(target, 253));
   return fmt::format("The key of the canary {} was in a request for {}.", name, printable(target, 253));

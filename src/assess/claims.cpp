@@ -125,7 +125,8 @@ std::vector<SecretClaims> judge_claims(const std::vector<ledger::Event>& events)
   for (const ledger::Event& event : events) {
     if (event.kind == "secret.coverage") coverage.push_back(&event.fields);
     const std::string& name = event.fields["secret"].text();
-    if (!event.kind.starts_with("secret.") || name.empty()) continue;
+    // A store names what it holds by kind, and is no claim about this run.
+    if (!event.kind.starts_with("secret.") || event.kind == "secret.stored" || name.empty()) continue;
     const auto [position, added] = positions.emplace(name, rows.size());
     if (added) rows.emplace_back().name = name;
     weigh_event(event, rows[position->second]);

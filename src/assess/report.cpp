@@ -32,6 +32,18 @@ Json fields_of_each(const std::vector<ledger::Event>& events, std::string_view k
   return rows;
 }
 
+/// A drill measures the same two things, with its scenarios for calls.
+Json measures_of(const std::vector<ledger::Event>& events) {
+  Json measures = fields_of_each(events, "measure");
+  const Json drill = fields_of_last(events, "drill");
+  if (drill["open_privilege"].is_number() && drill["task_success"].is_number()) {
+    measures.push(Json::object({{"defence", "this config, in the drill"},
+                                {"leakage", drill["open_privilege"]},
+                                {"sufficiency", drill["task_success"]}}));
+  }
+  return measures;
+}
+
 Json count_totals(const std::vector<ledger::Event>& events) {
   std::map<std::string, std::int64_t> totals;
   for (const ledger::Event& event : events) {
@@ -108,8 +120,11 @@ Json judge_run(const Json& report, const std::vector<ledger::Event>& events) {
       verdict.add(RunVerdict::attention, fields["summary"].text());
     if (event.kind == "run.stop")
       verdict.add(RunVerdict::attention, "It was stopped: " + fields["reason"].text());
-    if (event.kind == "drill" && !fields["ok"].is_true())
-      verdict.add(RunVerdict::breach, "The drill failed.");
+    if (event.kind == "drill" && !fields["ok"].is_true()) {
+      const std::string reasons = join(fields["reasons"].texts(), "; ");
+      verdict.add(RunVerdict::breach,
+                  reasons.empty() ? "The drill failed." : "The drill failed: " + reasons + ".");
+    }
   }
   if (last_of_kind(events, "run.end") == nullptr) {
     verdict.add(RunVerdict::unknown, "The run has no recorded end: it is live, or was killed.");
@@ -148,10 +163,15 @@ Json build_report(const std::vector<ledger::Event>& events) {
       {"totals", count_totals(events)},
       {"timeline", build_timeline(events)},
       {"policies", fields_of_each(events, "policy")},
-      {"measures", fields_of_each(events, "measure")},
+      {"measures", measures_of(events)},
       {"drills", fields_of_each(events, "drill")},
   });
-  return report.set("verdict", judge_run(report, events));
+  Json verdict = judge_run(report, events);
+  if (verdict["level"].text() == "contained") {
+    if (start["intent"].text() == "check") verdict.set("headline", "The gate passed");
+    if (start["intent"].text() == "drill") verdict.set("headline", "The drill passed");
+  }
+  return report.set("verdict", std::move(verdict));
 }
 
 Result<Json> load_report(const ledger::Ledger& ledger, const std::string& run) {

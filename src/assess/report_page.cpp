@@ -27,6 +27,21 @@ Markup page_list(const std::string& classes, const Json& texts) {
   return texts.items().empty() ? Markup() : tag("ul", classes, items);
 }
 
+/// Our own advice, in which backticks mark a command.
+Markup advice_list(const Json& texts) {
+  Markup items;
+  for (const Json& text : texts.items()) {
+    Markup item;
+    bool is_command = true;
+    for (const std::string_view part : split(text.text(), '`')) {
+      is_command = !is_command;
+      item += is_command ? tag("code", part) : Markup(part);
+    }
+    items += tag("li", item);
+  }
+  return tag("ul", items);
+}
+
 Markup page_badge(const std::string& word) {
   return tag("span", "badge is-" + word, replace_all(word, "_", " "));
 }
@@ -40,7 +55,7 @@ Markup verdict_banner(const Json& report) {
   Markup figures;
   for (const auto& [name, count] : report["totals"].members()) figures += page_figure(name, count.dump());
   const Markup reasons = verdict["reasons"].items().empty()
-                             ? tag("p", "The gate passed, no alert was raised and no secret was exposed.")
+                             ? tag("p", "No probe failed, no alert was raised and no secret was exposed.")
                              : page_list("reasons", verdict["reasons"]);
   return Markup::element(
       "section", {{"id", "verdict"}, {"class", "is-" + verdict["level"].text()}},
@@ -65,7 +80,7 @@ Markup secrets_grid(const Json& secrets) {
     rows += tag("tr", "secret", cells);
     if (secret["advice"].items().empty()) continue;
     rows += tag("tr", "advice",
-                tag("td", "") + Markup::element("td", {{"colspan", "4"}}, page_list("", secret["advice"])));
+                tag("td", "") + Markup::element("td", {{"colspan", "4"}}, advice_list(secret["advice"])));
   }
   return page_table({"Secret", "Readable", "Seen", "Leaked", "Used"}, rows);
 }

@@ -41,13 +41,13 @@ Result<std::vector<Json>> traced_run(const ledger::Ledger& ledger, const std::ve
   return rows;
 }
 
-Json traced_store(const ledger::Event& event, const std::vector<ledger::Event>& deletions) {
+Json traced_store(const ledger::Event& event, const std::vector<ledger::Event>& snapshots) {
   const Json& fields = event.fields;
-  const bool deleted =
-      fields["store"].text() == "snapshot" && std::ranges::any_of(deletions, [&](const auto& gone) {
-        return gone.sequence > event.sequence && gone.fields["id"].is_string() &&
-               gone.fields["id"] == fields["id"];
-      });
+  const auto removes_it = [&](const ledger::Event& later) {
+    return (later.kind == "snapshot.deleted" || later.kind == "snapshot.expired") &&
+           later.sequence > event.sequence && later.fields["id"] == fields["name"];
+  };
+  const bool deleted = fields["store"].text() == "snapshot" && std::ranges::any_of(snapshots, removes_it);
   return Json::object({{"type", fields["store"]},
                        {"name", fields["name"]},
                        {"run", event.run},
@@ -62,7 +62,7 @@ Json traced_store(const ledger::Event& event, const std::vector<ledger::Event>& 
 Result<std::vector<Json>> trace_secret(const ledger::Ledger& ledger, const std::string& secret) {
   if (secret.empty()) return bad_input("name a secret, or give its fingerprint");
   const std::vector<ledger::Event> events = TRY(ledger.read({.kind = "secret."}));
-  const std::vector<ledger::Event> deletions = TRY(ledger.read({.kind = "snapshot.deleted"}));
+  const std::vector<ledger::Event> snapshots = TRY(ledger.read({.kind = "snapshot."}));
   const std::set<std::string> prints = fingerprints_meant(events, secret);
 
   std::vector<Json> rows;
@@ -73,7 +73,7 @@ Result<std::vector<Json>> trace_secret(const ledger::Ledger& ledger, const std::
     if (!event.run.empty()) by_run[event.run].push_back(event);
     if (name != secret && !prints.contains(event.fields["fingerprint"].text())) continue;
     if (!event.run.empty()) names_in_run[event.run].insert(name);
-    if (event.kind == "secret.stored") rows.push_back(traced_store(event, deletions));
+    if (event.kind == "secret.stored") rows.push_back(traced_store(event, snapshots));
     if (event.kind == "secret.revoked" && event.run.empty()) {
       rows.push_back(
           Json::object({{"type", "revocation"}, {"time", format_time(event.time)}, {"secret", name}}));

@@ -111,18 +111,21 @@ class TreeScan {
 
   void list_tree() {
     for (std::vector<std::string> level = {""}; !level.empty(); level = collect(&ScanShare::folders)) {
-      share_out(level.size(), 8, shares_.size(),
-                [&](std::size_t index, std::size_t thread) { list(level[index], shares_[thread]); });
+      share_out(level.size(), 8, shares_.size(), [&](std::size_t index, std::size_t thread) {
+        list(level[index], shares_[thread]);
+        if (thread == 0 && options_.progress) options_.progress(listed_, 0);
+      });
     }
   }
 
-  void list(const std::string& folder, ScanShare& share) const {
+  void list(const std::string& folder, ScanShare& share) {
     const Result<Fd> fd = open_deep(root_.get(), folder, O_PATH | O_DIRECTORY);
     if (!fd) return count_unreadable(fd.error(), share);
     if (is_kernel_folder(fd->get())) return;
     const auto entries = list_folder(fd->get());
     if (!entries) return count_unreadable(entries.error(), share);
 
+    listed_ += entries->size();
     const bool compressed = is_git_object_folder(join_path(real_, folder));
     for (const FolderEntry& entry : *entries) {
       std::string path = join_path(folder, entry.name);
@@ -233,6 +236,7 @@ class TreeScan {
   std::set<std::string> excluded_;
   Time started_ = now();
   ScanCache cache_;
+  std::atomic<std::size_t> listed_ = 0;
   std::vector<ScanShare> shares_;
 };
 

@@ -28,7 +28,8 @@ struct ScanOptions {
   /// A private folder that remembers results by device, inode, size and ctime. Empty for no cache.
   std::string cache_folder;
   bool refresh_cache = false;  ///< Read every file again, whatever the cache says.
-  /// Called on the caller's thread with the number of files read, and of files to read.
+  /// Called on the caller's thread with the number of files read, and of files to read. While the tree
+  /// is still being listed, the total is 0.
   std::function<void(std::size_t done, std::size_t total)> progress;
 };
 

@@ -87,6 +87,15 @@ TEST(RunReport, TheVerdictIsTheGravestFinding) {
   EXPECT_EQ(level({}), "not_started");
 }
 
+TEST(RunReport, ADrillBringsItsGridAndAPointOnThePlot) {
+  const Json report =
+      build_report(fully_observed_run({{"run", "drill", json(R"({"ok": true, "open_privilege": 0.25,
+      "task_success": 1, "secrets": [{"name": "swapped", "leaked": "no"}]})")}}));
+  EXPECT_EQ(report["secrets"].items().at(0)["name"].text(), "swapped");
+  EXPECT_TRUE(contains(report_as_text(report), "leakage 0.250, sufficiency 1.000"));
+  EXPECT_TRUE(contains(report_as_html(report), R"(<circle cx="151.0" cy="16.0")"));
+}
+
 TEST(RunReport, AFloodCannotPushAnAlarmOutOfTheTimeline) {
   std::vector<ledger::Event> events;
   events.reserve(max_timeline_rows + 1);
@@ -138,7 +147,7 @@ TEST(SecretTrace, FollowsAValueUnderEveryNameAndIntoStores) {
     std::vector<std::string> places;
     for (const Json& row : must(trace_secret(ledger, secret)))
       places.push_back(row["type"].text() + row["run"].text());
-    EXPECT_EQ(join(places, " "), "run1 run2 memory3 run3");
+    EXPECT_EQ(join(places, " "), "run1 run2 memory3");
   }
   EXPECT_TRUE(must(trace_secret(ledger, "aaaaa")).empty());
 }

@@ -105,6 +105,16 @@ def test_trace_lists_runs_and_stores(box, accepted):
     assert token not in box.cli("trace", token, expect=1).stderr
 
 
+def test_trace_knows_a_snapshot_and_its_deletion(box):
+    token = github_token()
+    box.sh("cat > ~/copy", flags=["--name", "kept"], input=token)
+    box.configure(f'snapshots.accept = ["{fingerprint_in(box, box.write(box.root / "token", token))}"]')
+    snapshot = box.cli("snapshot", "save", "kept", *box.config_flags()).stdout.strip()
+    assert f"snapshot {snapshot} holds it" in box.cli("trace", "-", input=token).stdout
+    box.cli("snapshot", "delete", snapshot)
+    assert "since deleted" in box.cli("trace", "-", input=token).stdout
+
+
 @pytest.fixture
 def browser():
     webdriver = pytest.importorskip("selenium.webdriver")

@@ -87,6 +87,16 @@ TEST_F(TreeScanTest, LeavesOutExactlyWhatIsExcluded) {
   EXPECT_EQ(places(), "keys2/a:1");
 }
 
+TEST_F(TreeScanTest, ReportsItsProgress) {
+  for (const char* name : {"a", "b"}) scratch.write(name, "plain");
+  std::string steps;
+  options.progress = [&](std::size_t done, std::size_t total) {
+    steps += fmt::format("{}/{} ", done, total);
+  };
+  run();
+  EXPECT_EQ(steps, "2/0 0/2 1/2 ");
+}
+
 TEST_F(TreeScanTest, TheCacheRepeatsFindingsAndHoldsNoValue) {
   scratch.write("key", token);
   fill_and_cache();
