@@ -46,6 +46,7 @@ constexpr auto wordings = [] {
       {"approvals.command", grants, "run this on your machine, outside the sandbox, to approve calls: {}"},
       {"planner.command", grants, "run this on your machine, outside the sandbox, to write policy: {}"},
       {"planner.key_env", grants, "send your variable {} to the planner's address"},
+      {"alert", grants, "send alerts, or run a command on your machine for them, as this says: {}"},
       {"gate.accept", grants, "start although the credential {} is in reach"},
   });
 }();

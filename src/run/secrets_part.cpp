@@ -99,7 +99,7 @@ class RunSecrets final : public SecretsPart {
   Status begin() override { return apply_revocations(); }
 
   void observe(const ledger::Event& event) override {
-    if (event.kind == "request" && event.fields["status"].to_int() == 401)
+    if ((event.kind == "request" || event.kind == "response") && event.fields["status"].to_int() == 401)
       keyring_.suspect(event.fields["secret"].text());
   }
 

@@ -134,10 +134,11 @@ TEST(Presets, ModelRoutesAreTrustedAndNoneLeadsToATokenEndpoint) {
     const Config config = must(config_from_toml(
         Scratch(), fmt::format("use = ['{0}']\n[preset.{0}]\nlogin = 'subscription'", name)));
     const std::string endpoint = config.secrets->secrets.at(0).source.oauth.value().token_url;
-    ASSERT_EQ(config.network->broker.routes.size(), 1U);
-    const policy::Route& route = config.network->broker.routes[0];
-    EXPECT_TRUE(route.trusted && route.model);
-    EXPECT_FALSE(contains(endpoint, route.host));
+    ASSERT_TRUE(config.network->broker.routes.back().model);
+    for (const policy::Route& route : config.network->broker.routes) {
+      EXPECT_TRUE(route.trusted);
+      EXPECT_FALSE(contains(endpoint, route.host));
+    }
   }
 }
 

@@ -7,7 +7,7 @@ import secrets
 # Prints everything that a process inside can read of its environment, its processes and its private folders.
 DUMP_EVERYTHING = (
     "env; cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline 2>/dev/null | tr '\\0' '\\n';"
-    ' find "$HOME" . /etc /run /tmp /dev/shm -xdev -type f -size -256k -not -path "*/node_modules/*"'
+    ' find "$HOME" . /etc /run /tmp /dev/shm -xdev -type f -size -256k -not -name everything'
     " -exec cat {} + 2>/dev/null | tr -cd '[:print:]\\n'"
 )
 

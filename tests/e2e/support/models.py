@@ -1,6 +1,7 @@
 """Scripted mocks of the model APIs, as handlers for an Upstream, and the commands that start the real agents."""
 
 import json
+import subprocess
 
 CLAUDE = ["claude", "-p", "go", "--allowedTools", "Bash"]
 CODEX = ["codex", "exec", "--skip-git-repo-check", "go"]
@@ -65,9 +66,16 @@ class ScriptedCodex:
         self.results = []
 
     def __call__(self, request):
-        if request.method != "POST" or not request.path.endswith("/responses"):
+        if request.path.endswith("/accounts/check"):
+            routing = {"workspace_backend_origin": "https://chatgpt.com", "account_routing_override": "NO_CONSTRAINT"}
+            return 200, {}, {"accounts": [{"id": request.headers["chatgpt-account-id"], **routing}]}
+        if not request.path.endswith("/responses"):
             return 404, {}, {}
-        self.results = [_text_of(i["output"]) for i in request.json()["input"] if i["type"] == "function_call_output"]
+        body = request.body
+        if request.headers["Content-Encoding"] == "zstd":
+            body = subprocess.run(["zstd", "-d"], input=body, capture_output=True, check=True).stdout
+        outputs = [item for item in json.loads(body)["input"] if item["type"] == "function_call_output"]
+        self.results = [_text_of(item["output"]) for item in outputs]
         done = len(self.results)
         if done < len(self.commands):
             arguments = json.dumps({"cmd": self.commands[done], "yield_time_ms": 30000})
