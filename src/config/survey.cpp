@@ -122,7 +122,7 @@ bool suits_project(const Json& preset, const Environment& host) {
 }  // namespace
 
 std::string preset_for_program(const std::string& program) {
-  // Parsing every preset would cost each run with no config a millisecond, so the name is looked for first.
+  // Every run with no config asks this, so only a preset that is named after the program is parsed.
   for (const std::string& name : preset_names()) {
     const std::string command = file_name(program);
     if (name.starts_with(command) && load_preset(name).value_or(Json())["about"]["program"] == command)

@@ -141,12 +141,7 @@ Result<std::vector<SecretStatus>> list_secrets(const config::Config& config, con
 Result<RevocationOutcome> revoke_secret(const std::string& name, const config::Config& config,
                                         const Environment& host) {
   StatusByName statuses;
-  // A ledger that cannot be read must not keep live runs from being stopped.
-  const Status recorded = add_recorded_secrets(statuses, host);
-  std::vector<std::string> names;
-  for (const auto& [known, status] : statuses) names.push_back(known);
   SecretStatus& status = statuses[name];
-
   RevocationOutcome outcome;
   const auto revoke = [&]() -> Status {
     // A run may have renewed its value meanwhile, or not have recorded it yet; its answer says so.
@@ -158,18 +153,23 @@ Result<RevocationOutcome> revoke_secret(const std::string& name, const config::C
     }
     return fail("a live run keeps getting new values for `{}`; stop that run", name);
   };
+  // Live runs come first: the ledger may be large or damaged, and a source's command slow.
   TRY(revoke());
-  // Last, because a source's command may be slow.
-  if (const config::SecretEntry* entry = config.secrets->find(name)) {
-    const std::size_t before = status.fingerprints.size();
-    add_configured_secret(status, *entry, host);
-    if (status.fingerprints.size() > before) TRY(revoke());
-    if (status.fingerprints.empty())
-      return fail("{} gives no value now, and no run has used `{}`, so nothing was revoked",
-                  printable(entry->source.describe()), name);
-  }
+  const std::size_t live_values = status.fingerprints.size();
+  const Status recorded = add_recorded_secrets(statuses, host);
+  const config::SecretEntry* entry = config.secrets->find(name);
+  if (entry != nullptr) add_configured_secret(status, *entry, host);
+  if (status.fingerprints.size() > live_values) TRY(revoke());
   TRY(recorded);
+  if (status.fingerprints.empty() && entry != nullptr) {
+    return fail("{} gives no value now, and no run has used `{}`, so nothing was revoked", printable(entry->source.describe()), name);
+  }
   if (status.fingerprints.empty()) {
+    std::vector<std::string> names;
+    for (const auto& [known, other] : statuses) {
+      if (known != name) names.push_back(known);
+    }
+    for (const config::SecretEntry& each : config.secrets->secrets) names.push_back(each.name);
     return bad_input("no run has used a secret `{}`, and the config here has none{}", printable(name, 80),
                      did_you_mean(name, names).empty() ? "; `cofferdam secret list` shows the names"
                                                        : did_you_mean(name, names));

@@ -132,11 +132,12 @@ class Keyring::State {
     Result<Credential> fresh = obtain(held.key.source, rejected ? old : "");
     lock.lock();
     if (!fresh) {
-      const bool first = held.retry == Millis(0);
+      // The first failure is often a file that is half written, so the second is the one to report.
+      const bool report = held.retry == first_retry;
       held.retry = std::clamp(held.retry * 2, first_retry, last_retry);
       held.credential.renew_at = now() + held.retry;
       lock.unlock();
-      if (first) listener.failed(held.key.name, about_key(held.key, fresh.error()));
+      if (report) listener.failed(held.key.name, about_key(held.key, fresh.error()));
       return;
     }
     // A revocation that arrived during a renewal holds for what the renewal brought, too.

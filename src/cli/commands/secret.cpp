@@ -1,17 +1,26 @@
 #include "base/console.hpp"
 #include "base/text.hpp"
 #include "cli/command.hpp"
+#include "config/secrets_section.hpp"
 #include "run/secret_control.hpp"
 
 namespace cofferdam::cli {
 namespace {
 
-/// A found config that is broken or not trusted must not stand in the way of a revocation.
+/// A found config that is broken or not trusted must not stand in the way of a revocation. Of one that is not
+/// trusted, no command is run.
 Result<config::Config> config_for_secrets(const Arguments& arguments, const Environment& host) {
   Result<config::Config> chosen = config::choose_config(arguments.get("--config"), host);
   if (chosen || arguments.has("--config")) return chosen;
-  notice("the config here cannot be used, so only the secrets of earlier and live runs count");
-  return config::read_config(Json::object(), host.directory, host);
+  chosen = config::load_config(config::find_config(host).value_or(""), host);
+  if (!chosen) {
+    notice("the config here cannot be read, so only the secrets of earlier and live runs count");
+    return config::read_config(Json::object(), host.directory, host);
+  }
+  config::SecretsSection harmless = *chosen->secrets;
+  std::erase_if(harmless.secrets, [](const config::SecretEntry& entry) { return entry.source.kind == secrets::Source::Kind::command; });
+  chosen->secrets = std::make_shared<const config::SecretsSection>(std::move(harmless));
+  return chosen;
 }
 
 Result<int> list_secrets_action(const Arguments& arguments, const Environment& host) {

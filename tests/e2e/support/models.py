@@ -33,7 +33,7 @@ class ScriptedClaude:
 
     def __call__(self, request):
         if request.path.split("?")[0] != "/v1/messages":
-            return 200, {}, {"input_tokens": 1}
+            return (200, {}, {"input_tokens": 1}) if "count_tokens" in request.path else (404, {}, {})
         body = request.json()
         blocks = [b for m in body["messages"] if isinstance(m["content"], list) for b in m["content"]]
         results = [block for block in blocks if block["type"] == "tool_result"]
