@@ -31,6 +31,7 @@ struct Wording {
 constexpr auto wordings = [] {
   using enum Statement::Sense;
   return std::to_array<Wording>({
+      {"use", grants, "use the preset {}"},
       {"files.read", grants, "read {}"},
       {"files.write", grants, "write to {}, at once and with no review"},
       {"files.hide", limits, "hide {}"},

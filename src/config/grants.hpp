@@ -9,7 +9,7 @@
 namespace cofferdam::config {
 
 /// One safe line for each thing that `after` grants and `before` did not, and for each limit that it drops.
-/// Both are documents with their presets merged in. If they differ in anything but order, there is a line.
+/// If the two documents differ in anything but order, there is a line.
 std::vector<std::string> describe_changes(const Json& before, const Json& after);
 
 }  // namespace cofferdam::config

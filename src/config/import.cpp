@@ -5,6 +5,7 @@
 #include "base/files.hpp"
 #include "base/path.hpp"
 #include "base/text.hpp"
+#include "config/secrets_section.hpp"
 #include "policy/route_names.hpp"
 
 namespace cofferdam::config {
@@ -81,7 +82,7 @@ class SettingsImporter {
       const std::string hint = did_you_mean(key, {known.begin(), known.end()});
       leave_out(path.empty() ? key : path + "." + key,
                 key == "permissions" ? "`cofferdam policy import` turns these into rules"
-                                     : "there is no such setting here" + hint);
+                                     : "it has no counterpart" + hint);
     }
     return {};
   }
@@ -156,6 +157,7 @@ class SettingsImporter {
     const bool is_file = kind == "files";
     const std::string& where = entry[is_file ? "path" : "name"].text();
     if (where.empty()) return bad_value(entry, "each of `{}` needs a `{}`", kind, is_file ? "path" : "name");
+    if (!is_file && !can_name_variable(where)) return bad_value(entry["name"], "\"{}\" cannot be a variable's name", printable(where, 80));
     const std::string key = fmt::format("credentials.{} \"{}\"", kind, where);
     const std::size_t reported = result_.left_out.size();
     TRY(report_others(entry, key, {"name", "path", "mode", "injectHosts"}));

@@ -20,10 +20,6 @@ bool is_made_of_word_characters(std::string_view text, std::string_view others) 
   });
 }
 
-bool can_name_variable(std::string_view name) {
-  return !name.empty() && is_made_of_word_characters(name, "_") && (name[0] < '0' || name[0] > '9');
-}
-
 bool looks_like_program(const std::string& path, mode_t mode) {
   const auto has_ending = [&](std::string_view ending) { return path.ends_with(ending); };
   return (mode & 0111) != 0 ||
@@ -145,6 +141,10 @@ Status read_agent_settings(const Json& table, SecretsSection& section, const Ori
 }
 
 }  // namespace
+
+bool can_name_variable(std::string_view name) {
+  return !name.empty() && is_made_of_word_characters(name, "_") && (name[0] < '0' || name[0] > '9');
+}
 
 Result<SecretsSection> read_secrets_section(Fields& top, Origin& origin) {
   const std::vector<Json::Member>& tables = top.entries("secrets");

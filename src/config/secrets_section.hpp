@@ -42,6 +42,9 @@ struct SecretsSection {
   }
 };
 
+/// Letters, digits and "_", not starting with a digit.
+bool can_name_variable(std::string_view name);
+
 Result<SecretsSection> read_secrets_section(Fields& top, Origin& origin);
 
 }  // namespace cofferdam::config

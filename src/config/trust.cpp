@@ -56,7 +56,7 @@ Result<Json> trust_subject(const Config& config, const Environment& host) {
       {{"written", config.written}, {"files", files}, {"policy", config.tools->policy.to_json()}});
 }
 
-/// The document that is described and compared: presets merged in, and the rules of policy files too.
+/// The document that is compared: presets merged in, and the rules of policy files too.
 Json effective_document(const Json& subject, const Config& config, const Environment& host) {
   Origin origin{host, config.folder};
   Json document = expand_presets(subject["written"], origin).value_or(Json::object());
@@ -68,6 +68,39 @@ Json effective_document(const Json& subject, const Config& config, const Environ
     for (auto& [name, server] : servers->members()) server = expand_presets(server, origin).value_or(server);
   }
   return document;
+}
+
+/// "`npm` (install packages; publish nothing), which reaches mirror.test".
+std::string describe_preset(const std::string& name, const Json& written, Origin& origin) {
+  Json alone = Json::object({{"use", Json::array({name})}, {"secrets", written["secrets"]}, {"preset", Json::object()}});
+  const Json about = load_preset(name).value_or(Json())["about"];
+  for (const std::string& each : {name, about["extends"].text()}) {
+    if (written["preset"][each].is_null()) continue;
+    alone.find("use")->push(each);
+    alone.find("preset")->set(each, written["preset"][each]);
+  }
+  std::vector<std::string> places;
+  const Json expanded = expand_presets(alone, origin).value_or(Json());
+  for (const Json& route : expanded["route"].items()) {
+    const std::string& secret = route["secret"].text();
+    const std::string place = route["host"].text() + (secret.empty() ? "" : " with the secret `" + secret + "`");
+    if (std::ranges::find(places, place) == places.end()) places.push_back(place);
+  }
+  return fmt::format("`{}` ({}), which reaches {}", name, about["summary"].text(), join(places, ", "));
+}
+
+/// `effective` with each preset as one statement, so that their many lines cannot bury one of the project's own.
+/// Secrets stay as they are once merged.
+Json abridged_document(Json effective, const Json& written, const Config& config, const Environment& host) {
+  Origin origin{host, config.folder};
+  for (const char* key : {"route", "env", "agent", "files", "preset"}) {
+    effective.erase(key);
+    if (!written[key].is_null()) effective.set(key, written[key]);
+  }
+  Json presets = Json::array();
+  for (const std::string& name : written["use"].texts()) presets.push(describe_preset(name, written, origin));
+  effective.members().emplace(effective.members().begin(), "use", std::move(presets));
+  return effective;
 }
 
 /// Takes the rules and routes out of two documents, and proves that the later ones allow nothing more.
@@ -136,7 +169,8 @@ TrustReview review_change(const Json& approved, const Json& subject, const Confi
                           const Environment& host) {
   Json before = effective_document(approved, config, host);
   Json after = effective_document(subject, config, host);
-  TrustReview review{Standing::changed, describe_changes(before, after)};
+  TrustReview review{Standing::changed, describe_changes(abridged_document(before, approved["written"], config, host),
+                                                         abridged_document(after, config.written, config, host))};
   for (const auto& [path, digest] : subject["files"].members()) {
     if (const Json& old = approved["files"][path]; !old.is_null() && old != digest) {
       review.changes.insert(review.changes.begin(),
@@ -164,8 +198,8 @@ Result<TrustReview> review_trust(const Config& config, const Environment& host) 
   Json record = TRY(read_trust_record(path));
   const Json subject = TRY(trust_subject(config, host));
   if (record.is_null()) {
-    return TrustReview{Standing::unknown,
-                       describe_changes(Json::object(), effective_document(subject, config, host))};
+    const Json described = abridged_document(effective_document(subject, config, host), config.written, config, host);
+    return TrustReview{Standing::unknown, describe_changes(Json::object(), described)};
   }
   // Compared as text: bytes that are not UTF-8 do not come back from the record as they went in.
   const std::string text = subject.canonical();
