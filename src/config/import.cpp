@@ -157,7 +157,8 @@ class SettingsImporter {
     const bool is_file = kind == "files";
     const std::string& where = entry[is_file ? "path" : "name"].text();
     if (where.empty()) return bad_value(entry, "each of `{}` needs a `{}`", kind, is_file ? "path" : "name");
-    if (!is_file && !can_name_variable(where)) return bad_value(entry["name"], "\"{}\" cannot be a variable's name", printable(where, 80));
+    if (!is_file && !can_name_variable(where))
+      return bad_value(entry["name"], "\"{}\" cannot be a variable's name", printable(where, 80));
     const std::string key = fmt::format("credentials.{} \"{}\"", kind, where);
     const std::size_t reported = result_.left_out.size();
     TRY(report_others(entry, key, {"name", "path", "mode", "injectHosts"}));

@@ -72,7 +72,8 @@ Json effective_document(const Json& subject, const Config& config, const Environ
 
 /// "`npm` (install packages; publish nothing), which reaches mirror.test".
 std::string describe_preset(const std::string& name, const Json& written, Origin& origin) {
-  Json alone = Json::object({{"use", Json::array({name})}, {"secrets", written["secrets"]}, {"preset", Json::object()}});
+  Json alone = Json::object(
+      {{"use", Json::array({name})}, {"secrets", written["secrets"]}, {"preset", Json::object()}});
   const Json about = load_preset(name).value_or(Json())["about"];
   for (const std::string& each : {name, about["extends"].text()}) {
     if (written["preset"][each].is_null()) continue;
@@ -83,14 +84,15 @@ std::string describe_preset(const std::string& name, const Json& written, Origin
   const Json expanded = expand_presets(alone, origin).value_or(Json());
   for (const Json& route : expanded["route"].items()) {
     const std::string& secret = route["secret"].text();
-    const std::string place = route["host"].text() + (secret.empty() ? "" : " with the secret `" + secret + "`");
+    const std::string place =
+        route["host"].text() + (secret.empty() ? "" : " with the secret `" + secret + "`");
     if (std::ranges::find(places, place) == places.end()) places.push_back(place);
   }
   return fmt::format("`{}` ({}), which reaches {}", name, about["summary"].text(), join(places, ", "));
 }
 
-/// `effective` with each preset as one statement, so that their many lines cannot bury one of the project's own.
-/// Secrets stay as they are once merged.
+/// `effective` with each preset as one statement, so that their many lines cannot bury one of the project's
+/// own. Secrets stay as they are once merged.
 Json abridged_document(Json effective, const Json& written, const Config& config, const Environment& host) {
   Origin origin{host, config.folder};
   for (const char* key : {"route", "env", "agent", "files", "preset"}) {
@@ -169,8 +171,9 @@ TrustReview review_change(const Json& approved, const Json& subject, const Confi
                           const Environment& host) {
   Json before = effective_document(approved, config, host);
   Json after = effective_document(subject, config, host);
-  TrustReview review{Standing::changed, describe_changes(abridged_document(before, approved["written"], config, host),
-                                                         abridged_document(after, config.written, config, host))};
+  TrustReview review{Standing::changed,
+                     describe_changes(abridged_document(before, approved["written"], config, host),
+                                      abridged_document(after, config.written, config, host))};
   for (const auto& [path, digest] : subject["files"].members()) {
     if (const Json& old = approved["files"][path]; !old.is_null() && old != digest) {
       review.changes.insert(review.changes.begin(),
@@ -198,7 +201,8 @@ Result<TrustReview> review_trust(const Config& config, const Environment& host) 
   Json record = TRY(read_trust_record(path));
   const Json subject = TRY(trust_subject(config, host));
   if (record.is_null()) {
-    const Json described = abridged_document(effective_document(subject, config, host), config.written, config, host);
+    const Json described =
+        abridged_document(effective_document(subject, config, host), config.written, config, host);
     return TrustReview{Standing::unknown, describe_changes(Json::object(), described)};
   }
   // Compared as text: bytes that are not UTF-8 do not come back from the record as they went in.

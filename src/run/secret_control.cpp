@@ -162,7 +162,8 @@ Result<RevocationOutcome> revoke_secret(const std::string& name, const config::C
   if (status.fingerprints.size() > live_values) TRY(revoke());
   TRY(recorded);
   if (status.fingerprints.empty() && entry != nullptr) {
-    return fail("{} gives no value now, and no run has used `{}`, so nothing was revoked", printable(entry->source.describe()), name);
+    return fail("{} gives no value now, and no run has used `{}`, so nothing was revoked",
+                printable(entry->source.describe()), name);
   }
   if (status.fingerprints.empty()) {
     std::vector<std::string> names;

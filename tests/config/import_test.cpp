@@ -71,7 +71,8 @@ TEST(SettingsImport, DropsAGrantWhoseRestrictionItCannotExpress) {
 TEST(SettingsImport, RefusesWhatItCannotRead) {
   for (const char* settings :
        {"[]", R"({"model": "x"})", R"({"network": []})", R"({"network": {"allowedDomains": "a.test"}})",
-        R"({"network": {"deniedDomains": ["not a host"]}})", R"({"credentials": {"files": [{}]}})", R"({"credentials": {"envVars": [{"name": "$T"}]}})"}) {
+        R"({"network": {"deniedDomains": ["not a host"]}})", R"({"credentials": {"files": [{}]}})",
+        R"({"credentials": {"envVars": [{"name": "$T"}]}})"}) {
     EXPECT_FALSE(import_settings(json(settings), Scratch().host)) << settings;
   }
 }

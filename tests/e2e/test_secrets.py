@@ -89,6 +89,16 @@ def test_a_source_file_is_hidden_in_the_project_and_in_a_mount(box, source):
         path.unlink()
 
 
+def test_a_hidden_file_of_a_staged_project_stays_hidden_when_it_is_replaced(box):
+    box.configure(f'[secrets.api]\nfrom = "file:{box.write("token", made_up_key())}"')
+    run = box.start_run("sh", "-c", "echo up; read line; cat token; echo done")
+    run.stdout.readline()
+    os.replace(box.write(box.home / "new", new_key := made_up_key()), box.project / "token")
+    wait_for(lambda: box.events("secret.refreshed"), "the new value")
+    assert run.communicate("\n", timeout=60)[0] == "done\n"
+    assert (box.project / "token").read_text() == new_key
+
+
 def test_replacing_a_hidden_file_in_a_bound_folder_ends_the_run(box):
     path = box.write(box.home / "keys/token", made_up_key())
     box.configure(f'[files]\nread = ["~/keys"]\n[secrets.api]\nfrom = "file:{path}"')

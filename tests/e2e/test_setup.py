@@ -94,15 +94,17 @@ def test_running_an_agent_with_no_config_offers_one_at_a_terminal_only(box):
     assert written(box)["use"] == ["claude-code"]
 
 
-def test_a_new_user_needs_two_commands_for_the_real_claude_code(box, clients, make_upstream):
+def test_after_init_the_real_claude_code_runs_and_resumes(box, clients, make_upstream):
     with_clients(box, clients)
     api = make_upstream("api.anthropic.com", handler=ScriptedClaude())
     box.env["ANTHROPIC_API_KEY"] = made_up_key()
-    box.cli("init")
+    box.cli("init", "--name", "kept")
     with open(box.project / "cofferdam.toml", "a") as config:
         config.write(api.network())
     box.cli("trust")
     assert "All done." in box.run(*CLAUDE).stdout
+    assert "All done." in box.run(*CLAUDE, "--continue").stdout
+    assert json.dumps(api.requests[-1].json()["messages"]).count("All done.") == 1
 
 
 def test_a_found_config_runs_nothing_until_it_is_trusted(box):

@@ -18,7 +18,9 @@ Result<config::Config> config_for_secrets(const Arguments& arguments, const Envi
     return config::read_config(Json::object(), host.directory, host);
   }
   config::SecretsSection harmless = *chosen->secrets;
-  std::erase_if(harmless.secrets, [](const config::SecretEntry& entry) { return entry.source.kind == secrets::Source::Kind::command; });
+  std::erase_if(harmless.secrets, [](const config::SecretEntry& entry) {
+    return entry.source.kind == secrets::Source::Kind::command;
+  });
   chosen->secrets = std::make_shared<const config::SecretsSection>(std::move(harmless));
   return chosen;
 }
