@@ -43,8 +43,10 @@ void join_sockets(Hub& hub, Fd outside, Fd inside) {
   if (hub.connections >= limits::connections) return;
   const auto stream = std::make_shared<Stream>();
   // The journal only stands in as the owner until each relay has taken its socket.
-  start_relay(hub.loop, std::make_unique<Socket>(hub.loop, std::move(outside), hub.journal), stream, End::client, Share(hub.connections));
-  start_relay(hub.loop, std::make_unique<Socket>(hub.loop, std::move(inside), hub.journal), stream, End::server);
+  start_relay(hub.loop, std::make_unique<Socket>(hub.loop, std::move(outside), hub.journal), stream,
+              End::client, Share(hub.connections));
+  start_relay(hub.loop, std::make_unique<Socket>(hub.loop, std::move(inside), hub.journal), stream,
+              End::server);
 }
 
 }  // namespace cofferdam::broker

@@ -24,7 +24,11 @@ Account::Account(Hub& hub, const Head& head, const Request& request, const Verdi
   rest.reserve(512);
   rest.append(head.method).append(1, '\0').append(head.authority).append(1, '\0').append(head.target);
   for (const auto& [name, value] : head.headers.fields) {
-    (is_credential_header(name) ? credentials : rest).append(1, '\0').append(name).append(1, '\0').append(value);
+    (is_credential_header(name) ? credentials : rest)
+        .append(1, '\0')
+        .append(name)
+        .append(1, '\0')
+        .append(value);
   }
   in_credentials_ = search_head_text(hub.vault, credentials);
   elsewhere_ = search_head_text(hub.vault, rest);
@@ -35,7 +39,9 @@ Account::Account(Hub& hub, const Head& head, const Request& request, const Verdi
 
 Judged<void> Account::clear_head(const policy::Route* route) {
   std::vector<secrets::Match> leaks = std::exchange(elsewhere_, {});
-  const auto is_own = [&](const secrets::Match& match) { return route != nullptr && match.name == route->secret; };
+  const auto is_own = [&](const secrets::Match& match) {
+    return route != nullptr && match.name == route->secret;
+  };
   const auto may_pass = [&](const secrets::Match& match) {
     return route != nullptr && route->client_credentials && hub_.vault.found.contains(match.name);
   };
@@ -49,7 +55,8 @@ Judged<void> Account::clear_head(const policy::Route* route) {
   }
   for (const secrets::Match& match : presented) {
     if (may_pass(match)) note_sent(match, true);
-    hub_.journal.note("secret.used", Json::object({{"secret", match.name}, {"by", "agent"}, {"host", host()}}));
+    hub_.journal.note("secret.used",
+                      Json::object({{"secret", match.name}, {"by", "agent"}, {"host", host()}}));
   }
   return {};
 }
@@ -60,7 +67,9 @@ std::string Account::host() const {
 
 Json Account::describe(std::string_view decision) const {
   // Redacting comes first, or cutting could leave most of a value.
-  const auto shown = [&](const std::string& text) { return clip(holds_secret_ ? hub_.vault.watched->redact(text) : text); };
+  const auto shown = [&](const std::string& text) {
+    return clip(holds_secret_ ? hub_.vault.watched->redact(text) : text);
+  };
   Json fields = Json::object();
   auto& members = fields.members();
   members.reserve(12);
@@ -72,9 +81,12 @@ Json Account::describe(std::string_view decision) const {
   if (!request_.target.query.empty()) members.emplace_back("query", shown(request_.target.query));
   members.emplace_back("decision", decision);
   if (request_.websocket) members.emplace_back("websocket", true);
-  if (!verdict_.rule.empty() && (decision == "allow" || verdict_.route == nullptr)) members.emplace_back("rule", verdict_.rule);
-  if (!verdict_.call.is_null() && !holds_secret_ && verdict_.call.dump().size() < 4096) members.emplace_back("call", verdict_.call);
-  if (decision == "allow" && !verdict_.route->secret.empty()) members.emplace_back("secret", verdict_.route->secret);
+  if (!verdict_.rule.empty() && (decision == "allow" || verdict_.route == nullptr))
+    members.emplace_back("rule", verdict_.rule);
+  if (!verdict_.call.is_null() && !holds_secret_ && verdict_.call.dump().size() < 4096)
+    members.emplace_back("call", verdict_.call);
+  if (decision == "allow" && !verdict_.route->secret.empty())
+    members.emplace_back("secret", verdict_.route->secret);
   return fields;
 }
 
@@ -105,17 +117,24 @@ void Account::note_outcome(int status, bool delivered, const Refusal* failure) {
 }
 
 void Account::note_sent(const secrets::Match& match, bool approved) {
-  hub_.journal.note("secret.sent", Json::object({{"secret", match.name}, {"fingerprint", match.fingerprint}, {"host", host()},
-                                                 {"blocked", !approved}, {"approved", approved}}));
+  hub_.journal.note("secret.sent", Json::object({{"secret", match.name},
+                                                 {"fingerprint", match.fingerprint},
+                                                 {"host", host()},
+                                                 {"blocked", !approved},
+                                                 {"approved", approved}}));
 }
 
 void Account::note_seen_by_model(const secrets::Match& match) {
-  hub_.journal.note("secret.seen", Json::object({{"secret", match.name}, {"fingerprint", match.fingerprint},
-                                                 {"place", "model_request"}, {"detail", host()}}));
+  hub_.journal.note("secret.seen", Json::object({{"secret", match.name},
+                                                 {"fingerprint", match.fingerprint},
+                                                 {"place", "model_request"},
+                                                 {"detail", host()}}));
 }
 
 void Account::note_scrubbed(const secrets::Match& match) {
-  hub_.journal.note("secret.scrubbed", Json::object({{"secret", match.name}, {"fingerprint", match.fingerprint}, {"host", host()}}));
+  hub_.journal.note(
+      "secret.scrubbed",
+      Json::object({{"secret", match.name}, {"fingerprint", match.fingerprint}, {"host", host()}}));
 }
 
 }  // namespace cofferdam::broker

@@ -51,8 +51,11 @@ struct EmbeddingRange {
 };
 
 // "::" and "::1" fall in the first, where they read as 0.0.0.0/8.
-constexpr auto ipv4_embeddings = std::to_array<EmbeddingRange>(
-    {{"::", 96, 12}, {"::ffff:0:0", 96, 12}, {"::ffff:0:0:0", 96, 12}, {"64:ff9b::", 96, 12}, {"2002::", 16, 2}});
+constexpr auto ipv4_embeddings = std::to_array<EmbeddingRange>({{"::", 96, 12},
+                                                                {"::ffff:0:0", 96, 12},
+                                                                {"::ffff:0:0:0", 96, 12},
+                                                                {"64:ff9b::", 96, 12},
+                                                                {"2002::", 16, 2}});
 
 bool address_is_in(int family, const unsigned char* address, const char* start, unsigned bits) {
   std::array<unsigned char, 16> first{};
@@ -70,7 +73,8 @@ AddressClass classify_ipv4(const unsigned char* address) {
 
 AddressClass classify_ipv6(const unsigned char* address) {
   for (const EmbeddingRange& range : ipv4_embeddings) {
-    if (address_is_in(AF_INET6, address, range.start, range.bits)) return classify_ipv4(address + range.offset);
+    if (address_is_in(AF_INET6, address, range.start, range.bits))
+      return classify_ipv4(address + range.offset);
   }
   for (const AddressRange& range : ipv6_ranges) {
     if (address_is_in(AF_INET6, address, range.start, range.bits)) return range.kind;
@@ -88,7 +92,8 @@ std::string_view name_of(AddressClass kind) {
 
 std::optional<AddressClass> classify_address(const std::string& text) {
   in_addr ipv4{};
-  if (inet_aton(text.c_str(), &ipv4) != 0) return classify_ipv4(reinterpret_cast<const unsigned char*>(&ipv4));
+  if (inet_aton(text.c_str(), &ipv4) != 0)
+    return classify_ipv4(reinterpret_cast<const unsigned char*>(&ipv4));
   in6_addr ipv6{};
   if (inet_pton(AF_INET6, text.c_str(), &ipv6) == 1) return classify_ipv6(ipv6.s6_addr);
   return std::nullopt;

@@ -23,7 +23,8 @@ namespace {
 
 constexpr Millis broker_answer_time = std::chrono::seconds(60);
 
-[[noreturn]] void become_broker(const Options& options, const Channel& control, const Channel& reports, pid_t supervisor) {
+[[noreturn]] void become_broker(const Options& options, const Channel& control, const Channel& reports,
+                                pid_t supervisor) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (getppid() != supervisor) _exit(1);
   // In a session of its own it gets none of the terminal's signals.
@@ -44,7 +45,11 @@ Json broker_verb(std::string_view verb) {
 
 struct Broker::State : std::enable_shared_from_this<State> {
   State(const Options& options, Child forked, Channel asking, Channel hearing)
-      : child(std::move(forked)), control(std::move(asking)), reports(std::move(hearing)), routes(options.routes), recheck(options) {}
+      : child(std::move(forked)),
+        control(std::move(asking)),
+        reports(std::move(hearing)),
+        routes(options.routes),
+        recheck(options) {}
 
   Child child;
   Channel control;
@@ -124,8 +129,10 @@ struct Broker::State : std::enable_shared_from_this<State> {
     while (heard) heard = read_report();
     child.signal(SIGKILL);
     const bool has_died = heard.error().code == EPIPE || heard.error().code == ECONNRESET;
-    const Error error{has_died ? "the broker ended unexpectedly, which left the sandbox with no network; start the run again"
-                               : "the broker was stopped: " + heard.error().message};
+    const Error error{
+        has_died
+            ? "the broker ended unexpectedly, which left the sandbox with no network; start the run again"
+            : "the broker was stopped: " + heard.error().message};
     if (!closing) hooks.failed(error);
     const std::lock_guard lock(mutex);
     failure = error;
@@ -156,7 +163,8 @@ struct Broker::State : std::enable_shared_from_this<State> {
       const auto found = resolve_host({host, 0});
       Json answer = broker_verb("resolved").set("host", host);
       Json addresses = Json::array();
-      for (const SocketAddress& address : found.value_or(std::vector<SocketAddress>())) addresses.push(address.host());
+      for (const SocketAddress& address : found.value_or(std::vector<SocketAddress>()))
+        addresses.push(address.host());
       found ? answer.set("addresses", addresses) : answer.set("error", found.error().message);
       if (const auto state = weak.lock()) {
         --state->lookups;
@@ -186,7 +194,8 @@ Result<std::unique_ptr<Broker>> Broker::fork(const Options& options) {
   const pid_t pid = ::fork();
   if (pid < 0) return fail_errno("cannot start the broker");
   if (pid == 0) become_broker(options, brokers_control, brokers_reports, supervisor);
-  auto state = std::make_shared<State>(options, TRY(Child::adopt(pid)), std::move(control), std::move(reports));
+  auto state =
+      std::make_shared<State>(options, TRY(Child::adopt(pid)), std::move(control), std::move(reports));
   return std::unique_ptr<Broker>(new Broker(std::move(state)));
 }
 
@@ -209,17 +218,20 @@ Result<std::vector<sandbox::File>> Broker::attach(Hooks hooks) {
 
 Status Broker::set_secrets(const Holdings& holdings) {
   Json credentials = Json::object();
-  for (const secrets::Watched& entry : holdings.credentials) credentials.set(entry.name, to_hex(entry.value.reveal()));
+  for (const secrets::Watched& entry : holdings.credentials)
+    credentials.set(entry.name, to_hex(entry.value.reveal()));
   Json watched = Json::array();
   const auto add = [&](const std::vector<secrets::Watched>& values, std::string_view origin) {
     for (const secrets::Watched& entry : values) {
-      watched.push(Json::object({{"name", entry.name}, {"value", to_hex(entry.value.reveal())}, {"origin", origin}}));
+      watched.push(
+          Json::object({{"name", entry.name}, {"value", to_hex(entry.value.reveal())}, {"origin", origin}}));
     }
   };
   add(holdings.brokered, "brokered");
   add(holdings.canaries, "canary");
   add(holdings.found, "found");
-  TRY(state_->ask(broker_verb("secrets").set("credentials", std::move(credentials)).set("watched", std::move(watched))));
+  TRY(state_->ask(
+      broker_verb("secrets").set("credentials", std::move(credentials)).set("watched", std::move(watched))));
   return {};
 }
 
@@ -227,7 +239,9 @@ Status Broker::replace_routes(const std::vector<policy::Route>& routes) {
   State& state = *state_;
   TRY(policy::check_route_list(routes));
   if (has_https_route(routes) && !state.has_authority) {
-    return refuse("this run began with no HTTPS route, so nothing inside trusts the broker; add the route to the config and start again");
+    return refuse(
+        "this run began with no HTTPS route, so nothing inside trusts the broker; add the route to the "
+        "config and start again");
   }
   const std::lock_guard changing(state.routes_mutex);
   {

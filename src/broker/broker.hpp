@@ -33,8 +33,8 @@ struct Holdings {
   std::vector<secrets::Watched> found;        ///< These leave only by a route with `client_credentials`.
 };
 
-/// Thread-safe once attached. Each call returns when it has taken effect. Destroying it ends the process, and so
-/// does the death of the thread that forked it.
+/// Thread-safe once attached. Each call returns when it has taken effect. Destroying it ends the process, and
+/// so does the death of the thread that forked it.
 class Broker {
  public:
   /// The process must have one thread. The broker prepares while the caller goes on.
@@ -63,7 +63,8 @@ class Broker {
  private:
   struct State;
   explicit Broker(std::shared_ptr<State> state);
-  std::shared_ptr<State> state_;  ///< Shared with look-ups, which cannot be interrupted and may outlast the run.
+  std::shared_ptr<State>
+      state_;  ///< Shared with look-ups, which cannot be interrupted and may outlast the run.
 };
 
 }  // namespace cofferdam::broker

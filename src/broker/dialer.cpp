@@ -1,4 +1,5 @@
-// Makes one connection to an upstream: resolves, checks the address, connects, passes the proxy, verifies TLS.
+// Makes one connection to an upstream: resolves, checks the address, connects, passes the proxy, verifies
+// TLS.
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 
@@ -23,7 +24,10 @@ constexpr Millis address_patience = std::chrono::seconds(2);
 class Dialer final : public Task {
  public:
   Dialer(Hub& hub, std::shared_ptr<Stream> stream, Target target)
-      : Task(hub.loop), hub_(hub), stream_(std::move(stream)), target_(std::move(target)),
+      : Task(hub.loop),
+        hub_(hub),
+        stream_(std::move(stream)),
+        target_(std::move(target)),
         give_up_(hub.loop.now() + limits::dial_time) {
     choose_next_hop(hub.upstreams.options);
   }
@@ -42,10 +46,13 @@ class Dialer final : public Task {
       if (entry.from.port != port || !policy::host_matches(entry.from.host, host)) continue;
       if (best == nullptr || policy::host_matches(best->from.host, entry.from.host)) best = &entry;
     }
-    const auto is_excepted = [&](const std::string& pattern) { return policy::host_matches(pattern, hop_.host); };
+    const auto is_excepted = [&](const std::string& pattern) {
+      return policy::host_matches(pattern, hop_.host);
+    };
     if (best != nullptr) {
       hop_ = best->to;
-    } else if (options.proxy && !is_loopback_host(host) && std::ranges::none_of(options.proxy->bypass, is_excepted)) {
+    } else if (options.proxy && !is_loopback_host(host) &&
+               std::ranges::none_of(options.proxy->bypass, is_excepted)) {
       proxy_ = &*options.proxy;
       hop_ = proxy_->address;
     }
@@ -61,7 +68,9 @@ class Dialer final : public Task {
     if (outcome && !finished() && step_ == Step::secure) outcome = secure();
     if (finished()) return;
     if (outcome && hub_.loop.now() >= give_up_) {
-      outcome = refused(504, "upstream_timeout", fmt::format("{} did not answer within {}", hop_.text(), format_duration(limits::dial_time)));
+      outcome = refused(
+          504, "upstream_timeout",
+          fmt::format("{} did not answer within {}", hop_.text(), format_duration(limits::dial_time)));
     }
     if (!outcome) {
       stream_->fail(outcome.error());
@@ -85,13 +94,18 @@ class Dialer final : public Task {
     for (const std::string& text : found) {
       kind = classify_address(text).value_or(AddressClass::reserved);
       const auto address = SocketAddress::numeric(text, hop_.port);
-      const bool permitted = is_named_ || kind == AddressClass::global || (kind == AddressClass::private_network && target_.may_be_private);
+      const bool permitted = is_named_ || kind == AddressClass::global ||
+                             (kind == AddressClass::private_network && target_.may_be_private);
       if (address && permitted) addresses_.insert(addresses_.begin(), *address);
     }
     step_ = Step::connect;
     if (!addresses_.empty()) return {};
-    return refused(403, "address_refused", fmt::format("{} resolves to a {} address, which the config does not name", hop_.host, name_of(kind)),
-                   kind == AddressClass::private_network ? "private = true" : fmt::format("connect_to = {{ \"{}\" = \"ADDRESS:PORT\" }}", hop_.text()));
+    return refused(
+        403, "address_refused",
+        fmt::format("{} resolves to a {} address, which the config does not name", hop_.host, name_of(kind)),
+        kind == AddressClass::private_network
+            ? "private = true"
+            : fmt::format("connect_to = {{ \"{}\" = \"ADDRESS:PORT\" }}", hop_.text()));
   }
 
   Judged<void> connect() {
@@ -107,7 +121,9 @@ class Dialer final : public Task {
       addresses_.pop_back();
       set_timer(address_patience);
     }
-    return socket_ ? Judged<void>() : refused(502, "upstream_unreachable", fmt::format("cannot connect to {}: {}", hop_.text(), fault_));
+    return socket_ ? Judged<void>()
+                   : refused(502, "upstream_unreachable",
+                             fmt::format("cannot connect to {}: {}", hop_.text(), fault_));
   }
 
   void start_connecting(const SocketAddress& address) {
@@ -131,7 +147,8 @@ class Dialer final : public Task {
     if (!proxy_->secret.empty()) {
       const auto secret = hub_.vault.credentials.find(proxy_->secret);
       if (secret == hub_.vault.credentials.end()) {
-        return refused(403, "secret_revoked", fmt::format("the proxy's secret `{}` was revoked", proxy_->secret));
+        return refused(403, "secret_revoked",
+                       fmt::format("the proxy's secret `{}` was revoked", proxy_->secret));
       }
       via.header_lines = fmt::format("Proxy-Authorization: Basic {}\r\n", to_base64(secret->second.reveal()));
     }
@@ -141,7 +158,8 @@ class Dialer final : public Task {
       return {};
     }
     socket_->write(fmt::format("CONNECT {0} HTTP/1.1\r\nHost: {0}\r\n{1}\r\n",
-                               policy::format_authority(destination().host, destination().port), via.header_lines));
+                               policy::format_authority(destination().host, destination().port),
+                               via.header_lines));
     proxy_reply_.emplace(HttpParser::Kind::reply_without_body, limits::head_size);
     step_ = Step::proxy;
     return {};
@@ -154,8 +172,9 @@ class Dialer final : public Task {
     const ParsedHttp& reply = proxy_reply_->message();
     if (is_readable && !reply.head_complete && !socket_->input_ended()) return {};
     if (!is_readable || !reply.head_complete || reply.status / 100 != 2) {
-      return refused(502, "proxy_refused", fmt::format("the proxy {} answered {}", hop_.text(),
-                                                       reply.head_complete ? std::to_string(reply.status) : "with no HTTP"));
+      return refused(502, "proxy_refused",
+                     fmt::format("the proxy {} answered {}", hop_.text(),
+                                 reply.head_complete ? std::to_string(reply.status) : "with no HTTP"));
     }
     step_ = Step::secure;
     return {};
@@ -164,7 +183,8 @@ class Dialer final : public Task {
   Judged<void> secure() {
     bool is_http2 = target_.wants_http2;
     if (destination().scheme == policy::Scheme::https) {
-      if (socket_->tls() == nullptr) socket_->start_tls(hub_.tls->connect(destination().host, target_.wants_http2));
+      if (socket_->tls() == nullptr)
+        socket_->start_tls(hub_.tls->connect(destination().host, target_.wants_http2));
       socket_->receive();
       // The last flight of a finished handshake shares a packet with the request.
       if (socket_->handshaking()) {
@@ -172,7 +192,8 @@ class Dialer final : public Task {
         if (!socket_->broken() && !socket_->input_ended()) return {};
         const std::string& fault = socket_->fault();
         return refused(502, "upstream_unverified",
-                       fmt::format("nothing was sent to {}: {}", destination().host, fault.empty() ? "it closed during the handshake" : fault),
+                       fmt::format("nothing was sent to {}: {}", destination().host,
+                                   fault.empty() ? "it closed during the handshake" : fault),
                        fault.contains("verification") ? "upstream_ca = [\"its-authority.pem\"]" : "");
       }
       is_http2 = chose_http2(socket_->tls());

@@ -20,7 +20,8 @@ struct DnsReply {
   bool is_denial = true;
 };
 
-DnsReply answer_dns_query(Hub& hub, std::string_view message, std::string_view protocol, const std::string& server) {
+DnsReply answer_dns_query(Hub& hub, std::string_view message, std::string_view protocol,
+                          const std::string& server) {
   const auto question = parse_dns_query(message);
   if (!question) {
     hub.note_refused(protocol, {server, dns_port}, "", "not a DNS query: " + question.error().message);
@@ -31,11 +32,13 @@ DnsReply answer_dns_query(Hub& hub, std::string_view message, std::string_view p
   if (in_addr ipv4{}; question->type == DnsType::a && inet_pton(AF_INET, address.c_str(), &ipv4) == 1) {
     answer.records.emplace_back(reinterpret_cast<const char*>(&ipv4), sizeof ipv4);
   }
-  Json fields = Json::object({{"name", hub.check_name(question->name)}, {"type", dns_type_name(question->type)},
+  Json fields = Json::object({{"name", hub.check_name(question->name)},
+                              {"type", dns_type_name(question->type)},
                               {"decision", address.empty() ? "deny" : "allow"}});
   if (address.empty()) fields.set("reason", "no route has this name");
   hub.journal.note("dns", std::move(fields));
-  return {make_dns_answer(answer, dns_seconds_to_live).value_or(""), address.empty() || hub.journal.is_crowded()};
+  return {make_dns_answer(answer, dns_seconds_to_live).value_or(""),
+          address.empty() || hub.journal.is_crowded()};
 }
 
 class DnsDatagrams final : public Task {
@@ -60,7 +63,8 @@ class DnsDatagrams final : public Task {
       const ssize_t size = recvfrom(watch_.fd(), message.data(), message.size(), MSG_DONTWAIT,
                                     reinterpret_cast<sockaddr*>(&pending.peer), &pending.peer_size);
       if (size < 0) break;
-      pending.reply = answer_dns_query(hub_, {message.data(), static_cast<std::size_t>(size)}, "udp", address_);
+      pending.reply =
+          answer_dns_query(hub_, {message.data(), static_cast<std::size_t>(size)}, "udp", address_);
       pending.reply.is_denial ? denials_.push_back(std::move(pending)) : send(pending);
       if (count == dns_queries_in_a_run) wake();
     }
@@ -70,7 +74,8 @@ class DnsDatagrams final : public Task {
   void send(const Pending& pending) const {
     const std::string& message = pending.reply.message;
     if (message.empty()) return;
-    sendto(watch_.fd(), message.data(), message.size(), MSG_DONTWAIT, reinterpret_cast<const sockaddr*>(&pending.peer), pending.peer_size);
+    sendto(watch_.fd(), message.data(), message.size(), MSG_DONTWAIT,
+           reinterpret_cast<const sockaddr*>(&pending.peer), pending.peer_size);
   }
 
   Hub& hub_;
@@ -83,7 +88,11 @@ class DnsDatagrams final : public Task {
 class DnsStream final : public Task {
  public:
   DnsStream(Hub& hub, Fd socket, std::string address)
-      : Task(hub.loop), hub_(hub), socket_(hub.loop, std::move(socket), *this), address_(std::move(address)), place_(hub.connections) {
+      : Task(hub.loop),
+        hub_(hub),
+        socket_(hub.loop, std::move(socket), *this),
+        address_(std::move(address)),
+        place_(hub.connections) {
     set_timer(limits::head_time);
   }
 
@@ -123,7 +132,8 @@ std::string address_inside(const std::vector<Listener>& listeners, std::string_v
   const Listener* best = nullptr;
   for (const Listener& listener : listeners) {
     if (!host || !policy::host_matches(listener.host, host->text())) continue;
-    if (best == nullptr || (best->host != listener.host && policy::host_matches(best->host, listener.host))) best = &listener;
+    if (best == nullptr || (best->host != listener.host && policy::host_matches(best->host, listener.host)))
+      best = &listener;
   }
   return best != nullptr ? best->address : "";
 }

@@ -29,18 +29,19 @@ class Exchange final : public Task {
     auto normal = normalise(*std::move(front_->request.head), entrance, request_);
     if (!normal) verdict_.refusal = std::move(normal).error();
     if (hub.exchanges > limits::exchanges) {
-      verdict_.refusal = Refusal{503, "too_many_requests", fmt::format("more than {} requests are under way", limits::exchanges)};
+      verdict_.refusal = Refusal{503, "too_many_requests",
+                                 fmt::format("more than {} requests are under way", limits::exchanges)};
     }
   }
 
  private:
   enum class Phase : std::uint8_t {
-    judging,     ///< Holding as much of the body as the rules need.
-    gathering,   ///< Allowed, and holding a body that is searched or signed whole.
-    admitted,    ///< Waiting for the ledger, if need be.
+    judging,    ///< Holding as much of the body as the rules need.
+    gathering,  ///< Allowed, and holding a body that is searched or signed whole.
+    admitted,   ///< Waiting for the ledger, if need be.
     forwarding,
-    refusing,    ///< Waiting for the ledger.
-    draining,    ///< Refused. The rest of the body is only searched.
+    refusing,  ///< Waiting for the ledger.
+    draining,  ///< Refused. The rest of the body is only searched.
   };
 
   void run() override {
@@ -77,7 +78,9 @@ class Exchange final : public Task {
     if (held_.size() > limits::small_body && hub_.held_bytes > limits::judged_bodies) {
       return refused(503, "too_many_bodies", "too many large bodies are being judged at once; try again");
     }
-    if (timer_passed()) return refused(408, "too_slow", fmt::format("the body took more than {}", format_duration(limits::held_body_time)));
+    if (timer_passed())
+      return refused(408, "too_slow",
+                     fmt::format("the body took more than {}", format_duration(limits::held_body_time)));
     if (!front_->request.ended && !has_timer()) set_timer(limits::held_body_time);
     return {};
   }
@@ -102,15 +105,19 @@ class Exchange final : public Task {
   [[nodiscard]] Judged<void> check_credential() const {
     const std::string& name = verdict_.route->secret;
     if (name.empty() || hub_.vault.credentials.contains(name)) return {};
-    return refused(403, "secret_revoked", fmt::format("the secret `{}` was revoked; give it a new value to use it again", name));
+    return refused(403, "secret_revoked",
+                   fmt::format("the secret `{}` was revoked; give it a new value to use it again", name));
   }
 
   Judged<void> gather() {
     if (auto held = hold(); !held) return held;
     if (held_.size() > limits::judged_body) {
-      return refused(413, "body_too_large", fmt::format("a body that is signed may be at most {}", format_size(limits::judged_body)));
+      return refused(
+          413, "body_too_large",
+          fmt::format("a body that is signed may be at most {}", format_size(limits::judged_body)));
     }
-    const bool wants_whole = request_.length.value_or(UINT64_MAX) <= limits::small_body || signs_body(request_, *verdict_.route);
+    const bool wants_whole =
+        request_.length.value_or(UINT64_MAX) <= limits::small_body || signs_body(request_, *verdict_.route);
     return front_->request.ended || !wants_whole ? admit() : Judged<void>();
   }
 
@@ -135,9 +142,13 @@ class Exchange final : public Task {
       if (!counted) return counted;
     }
     back_ = std::make_shared<Stream>();
-    back_->request.head = Head{.method = request_.method, .target = request_.target.text(),
-                               .authority = request_.destination.authority(), .headers = std::move(outgoing.headers),
-                               .length = request_.length, .has_body = request_.has_body, .upgrade = request_.websocket};
+    back_->request.head = Head{.method = request_.method,
+                               .target = request_.target.text(),
+                               .authority = request_.destination.authority(),
+                               .headers = std::move(outgoing.headers),
+                               .length = request_.length,
+                               .has_body = request_.has_body,
+                               .upgrade = request_.websocket};
     back_->request.add(held_);
     held_share_.set(back_->request.data.size());
     phase_ = Phase::admitted;
@@ -148,12 +159,14 @@ class Exchange final : public Task {
     return {};
   }
 
-  /// Passes the next part of the body through the search for secrets. It is the last if the request has ended.
+  /// Passes the next part of the body through the search for secrets. It is the last if the request has
+  /// ended.
   Judged<void> search(std::string& data) {
     if (!request_.has_body && !request_.websocket) return {};
     if (!leak_filter_) {
       const bool is_model = verdict_.route != nullptr && verdict_.route->model && phase_ < Phase::refusing;
-      const auto coding = request_.websocket ? std::nullopt : content_coding(request_.headers).value_or(std::nullopt);
+      const auto coding =
+          request_.websocket ? std::nullopt : content_coding(request_.headers).value_or(std::nullopt);
       const auto make = [&] {
         return make_leak_filter(hub_.vault, coding, is_model, [this, is_model](const secrets::Match& match) {
           is_model ? account_.note_seen_by_model(match) : account_.note_blocked(match);
@@ -170,7 +183,8 @@ class Exchange final : public Task {
   void dispatch(bool fresh) {
     phase_ = Phase::forwarding;
     back_->client = weak_from_this();
-    hub_.upstreams.send(hub_, back_, {request_.destination, front_->is_http2, verdict_.route->private_addresses}, fresh);
+    hub_.upstreams.send(hub_, back_,
+                        {request_.destination, front_->is_http2, verdict_.route->private_addresses}, fresh);
   }
 
   Judged<void> forward_request() {
@@ -200,7 +214,10 @@ class Exchange final : public Task {
       }
       const std::string folded = lower(name);
       if (!folded.contains("checksum") && !folded.contains("digest") && !folded.contains("md5")) continue;
-      if (auto counted = usage_ != nullptr ? usage_->send(*verdict_.route, name.size() + value.size()) : Judged<void>(); !counted) return counted;
+      if (auto counted =
+              usage_ != nullptr ? usage_->send(*verdict_.route, name.size() + value.size()) : Judged<void>();
+          !counted)
+        return counted;
       back_->request.trailers.fields.emplace_back(std::move(name), std::move(value));
     }
     return {};
@@ -213,7 +230,8 @@ class Exchange final : public Task {
       account_.note_outcome(from.head->status, true);
       ticket_ = hub_.read_from(*verdict_.route, *this);
       if (!hub_.journal.is_written(ticket_)) return {};
-      const bool keeps_coding = verdict_.route->secret.empty() && request_.headers.get("accept-encoding").value_or("identity") == "identity";
+      const bool keeps_coding = verdict_.route->secret.empty() &&
+                                request_.headers.get("accept-encoding").value_or("identity") == "identity";
       if (auto begun = response_.begin(from, to, keeps_coding); !begun) return begun;
       responding_ = true;
       broker::wake(front_->client);
@@ -246,16 +264,19 @@ class Exchange final : public Task {
     const policy::Route& route = *verdict_.route;
     const bool has_sent_all = back_ && back_->delivered && back_->request.ended;
     const bool tainted = has_sent_all ? judged_tainted_ : hub_.tainted;
-    if (route.untainted && tainted) return refused(403, "tainted", "the route closed when the run read untrusted content");
+    if (route.untainted && tainted)
+      return refused(403, "tainted", "the route closed when the run read untrusted content");
     if (table_ == hub_.table) return {};
     const Verdict again = judge(*hub_.table, request_, {{}, !request_.has_body}, tainted);
     if (again.refusal) return std::unexpected(*again.refusal);
     // A body that was judged is gone by now, so such a request goes on only under the very same route.
-    const bool holds = again.route != nullptr ? again.route->secret == route.secret
-                                              : std::ranges::any_of(hub_.table->routes(), [&](const policy::Route& now) {
-                                                  return now.written == route.written;
-                                                });
-    return holds ? Judged<void>() : refused(403, "route_changed", "the route was changed while the request was under way");
+    const bool holds = again.route != nullptr
+                           ? again.route->secret == route.secret
+                           : std::ranges::any_of(hub_.table->routes(), [&](const policy::Route& now) {
+                               return now.written == route.written;
+                             });
+    return holds ? Judged<void>()
+                 : refused(403, "route_changed", "the route was changed while the request was under way");
   }
 
   void refuse(Refusal refusal) {

@@ -33,7 +33,8 @@ class LeakFilter final : public Filter {
     const auto& found = searcher_->found();
     while (reported_ < found.size()) on_match_(found[reported_++]);
     if (!found.empty() && !lets_pass_) return std::unexpected(leak_refusal(found.front()));
-    if (!cleared) return refused(403, "bad_body", "the body cannot be searched for secrets: " + cleared.error().message);
+    if (!cleared)
+      return refused(403, "bad_body", "the body cannot be searched for secrets: " + cleared.error().message);
     if (last) searcher_.reset();
     return {};
   }
@@ -71,12 +72,13 @@ class ScrubFilter final : public Filter {
 }  // namespace
 
 Refusal leak_refusal(const secrets::Match& match) {
-  return {403, "secret_in_request",
-          fmt::format("the request carries the secret `{}` ({})", match.name, secrets::name_of(match.encoding))};
+  return {
+      403, "secret_in_request",
+      fmt::format("the request carries the secret `{}` ({})", match.name, secrets::name_of(match.encoding))};
 }
 
-std::unique_ptr<Filter> make_leak_filter(const Vault& vault, std::optional<secrets::Coding> coding, bool lets_pass,
-                                         OnMatch on_match) {
+std::unique_ptr<Filter> make_leak_filter(const Vault& vault, std::optional<secrets::Coding> coding,
+                                         bool lets_pass, OnMatch on_match) {
   return std::make_unique<LeakFilter>(vault, coding, lets_pass, std::move(on_match));
 }
 

@@ -15,7 +15,8 @@ namespace cofferdam::broker {
 class Filter {
  public:
   virtual ~Filter() = default;
-  /// Replaces `data` with what may go on now. After `last`, nothing is held back, and another body may follow.
+  /// Replaces `data` with what may go on now. After `last`, nothing is held back, and another body may
+  /// follow.
   virtual Judged<void> pass(std::string& data, bool last) = 0;
 };
 
@@ -24,8 +25,8 @@ using OnMatch = std::function<void(const secrets::Match&)>;
 
 /// Refuses a body at the first watched value, before the end of that value has passed. With `lets_pass`, it
 /// only reports. It follows changes to `vault`, which must outlive it.
-std::unique_ptr<Filter> make_leak_filter(const Vault& vault, std::optional<secrets::Coding> coding, bool lets_pass,
-                                         OnMatch on_match);
+std::unique_ptr<Filter> make_leak_filter(const Vault& vault, std::optional<secrets::Coding> coding,
+                                         bool lets_pass, OnMatch on_match);
 Refusal leak_refusal(const secrets::Match& match);
 
 /// Overwrites each brokered value, and keeps the length.

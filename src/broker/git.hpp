@@ -32,8 +32,8 @@ struct PushCommands {
   bool wants_side_band = false;
 };
 
-/// Nothing if `body` ends before the commands do. Signed pushes and push options are refused, because a server
-/// acts on them in ways that the commands do not show.
+/// Nothing if `body` ends before the commands do. Signed pushes and push options are refused, because a
+/// server acts on them in ways that the commands do not show.
 Result<std::optional<PushCommands>> parse_push_commands(std::string_view body);
 
 /// The response with which a server rejects each update. Git prints `reason`.

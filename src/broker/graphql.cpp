@@ -41,7 +41,8 @@ Result<std::vector<std::string_view>> graphql_tokens(std::string_view text) {
       size = std::min(text.find('\n'), text.size());
       const std::string_view comment = trim(text.substr(0, size));
       // Servers also differ on which characters end a comment.
-      if (printable_lines(comment) != comment || comment.contains('\r')) return bad_input("a comment holds a hidden character");
+      if (printable_lines(comment) != comment || comment.contains('\r'))
+        return bad_input("a comment holds a hidden character");
       ignored = true;
     } else if (text[0] == '"') {
       size = TRY(graphql_string_size(text));
@@ -53,7 +54,8 @@ Result<std::vector<std::string_view>> graphql_tokens(std::string_view text) {
       return bad_input("the character \"{}\" has no place there", printable(text.substr(0, 1)));
     }
     if (!ignored) tokens.push_back(text.substr(0, size));
-    if (tokens.size() > limits::json_values) return bad_input("it has more than {} tokens", limits::json_values);
+    if (tokens.size() > limits::json_values)
+      return bad_input("it has more than {} tokens", limits::json_values);
     text.remove_prefix(size);
   }
   return tokens;
@@ -75,10 +77,12 @@ class GraphqlReader {
     std::vector<GraphqlField> found;
     for (auto& [operation, selection] : operations_) {
       TRY(follow_spreads(selection));
-      for (const std::string_view field : selection.fields) found.push_back({std::string(operation), std::string(field)});
+      for (const std::string_view field : selection.fields)
+        found.push_back({std::string(operation), std::string(field)});
     }
     if (found.empty()) return bad_input("it selects no field");
-    if (found.size() > limits::graphql_fields) return bad_input("it selects more than {} fields", limits::graphql_fields);
+    if (found.size() > limits::graphql_fields)
+      return bad_input("it selects more than {} fields", limits::graphql_fields);
     return found;
   }
 
@@ -93,7 +97,8 @@ class GraphqlReader {
   }
 
   [[nodiscard]] Failure unexpected() const {
-    return peek().empty() ? bad_input("it ends too soon") : bad_input("\"{}\" is not expected", printable(peek(), 40));
+    return peek().empty() ? bad_input("it ends too soon")
+                          : bad_input("\"{}\" is not expected", printable(peek(), 40));
   }
 
   Result<std::string_view> name() {
@@ -171,7 +176,8 @@ class GraphqlReader {
     std::vector<std::string_view> pending(selection.spreads.begin(), selection.spreads.end());
     while (!pending.empty()) {
       const auto fragment = fragments_.find(pending.back());
-      if (fragment == fragments_.end()) return bad_input("there is no fragment {}", printable(pending.back(), 80));
+      if (fragment == fragments_.end())
+        return bad_input("there is no fragment {}", printable(pending.back(), 80));
       pending.pop_back();
       selection.fields.insert(fragment->second.fields.begin(), fragment->second.fields.end());
       for (const std::string_view spread : fragment->second.spreads) {

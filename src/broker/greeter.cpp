@@ -29,7 +29,8 @@ class Greeter final : public Task {
   Greeter(Hub& hub, Fd socket, const Listener& listener)
       : Task(hub.loop),
         hub_(hub),
-        client_{std::make_unique<Socket>(hub.loop, std::move(socket), *this), {listener}, Share(hub.connections)},
+        client_{
+            std::make_unique<Socket>(hub.loop, std::move(socket), *this), {listener}, Share(hub.connections)},
         choose_host_([this](std::string_view asked) { return choose_host(asked); }) {
     set_timer(limits::head_time);
   }
@@ -76,8 +77,11 @@ class Greeter final : public Task {
     } else if (!http2_preface.starts_with(socket.input)) {
       return hand_over(socket.input.starts_with(http2_preface));
     }
-    if (socket.input_ended() && listener().host.empty()) return refuse("tcp", "", "no route leads to this address");
-    if (timer_passed()) return refuse("tcp", listener().host, fmt::format("no request came within {}", format_duration(limits::head_time)));
+    if (socket.input_ended() && listener().host.empty())
+      return refuse("tcp", "", "no route leads to this address");
+    if (timer_passed())
+      return refuse("tcp", listener().host,
+                    fmt::format("no request came within {}", format_duration(limits::head_time)));
     if (socket.input_ended()) finish();
   }
 
@@ -120,7 +124,8 @@ std::optional<std::string> peek_server_name(std::string_view bytes) {
   constexpr std::size_t record_header = 5;
   constexpr std::size_t before_session_id = 38;  // The message's type and length, a version and a nonce.
   if (bytes.size() < record_header) return std::nullopt;
-  const std::size_t stated = static_cast<unsigned char>(bytes[3]) * 256U + static_cast<unsigned char>(bytes[4]);
+  const std::size_t stated =
+      static_cast<unsigned char>(bytes[3]) * 256U + static_cast<unsigned char>(bytes[4]);
   if (bytes.size() < record_header + stated) return std::nullopt;
   std::string_view hello = bytes.substr(record_header, stated);
   hello.remove_prefix(std::min(before_session_id, hello.size()));

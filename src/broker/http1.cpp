@@ -7,7 +7,8 @@ namespace cofferdam::broker {
 namespace {
 
 void append_header_lines(std::string& text, const HttpHeaders& headers) {
-  for (const auto& [name, value] : headers.fields) text.append(name).append(": ").append(value).append("\r\n");
+  for (const auto& [name, value] : headers.fields)
+    text.append(name).append(": ").append(value).append("\r\n");
 }
 
 bool upgrades_to_websocket(const HttpHeaders& headers) {
@@ -24,7 +25,8 @@ Judged<void> take_request_head(ParsedHttp& message, Head& head) {
   for (const auto& [name, value] : message.headers.fields) {
     if (equal_ignoring_case(name, "host") && ++hosts == 1) head.authority = value;
     chunked |= equal_ignoring_case(name, "transfer-encoding");
-    if (equal_ignoring_case(name, "content-length")) has_plain_length = value.find_first_not_of("0123456789") == std::string::npos;
+    if (equal_ignoring_case(name, "content-length"))
+      has_plain_length = value.find_first_not_of("0123456789") == std::string::npos;
   }
   head.method = message.method;
   head.target = std::move(message.target);
@@ -32,7 +34,8 @@ Judged<void> take_request_head(ParsedHttp& message, Head& head) {
   head.has_body = !message.complete;
   head.upgrade = head.method == "GET" && message.version == 11 && upgrades_to_websocket(message.headers);
   head.headers = std::move(message.headers);
-  std::erase_if(head.headers.fields, [](const auto& field) { return equal_ignoring_case(field.first, "host"); });
+  std::erase_if(head.headers.fields,
+                [](const auto& field) { return equal_ignoring_case(field.first, "host"); });
 
   if (hosts != 1) return refused(400, "bad_host", "a request needs exactly one Host header");
   if (!has_plain_length) return refused(400, "bad_request", "Content-Length is not one number");
@@ -42,8 +45,11 @@ Judged<void> take_request_head(ParsedHttp& message, Head& head) {
 
 Head take_response_head(ParsedHttp& message) {
   const bool upgrade = message.status == 101 && upgrades_to_websocket(message.headers);
-  return {.status = message.status, .headers = std::move(message.headers), .length = message.length,
-          .has_body = !message.complete, .upgrade = upgrade};
+  return {.status = message.status,
+          .headers = std::move(message.headers),
+          .length = message.length,
+          .has_body = !message.complete,
+          .upgrade = upgrade};
 }
 
 bool take_body(ParsedHttp& message, Flow& flow) {
@@ -53,7 +59,8 @@ bool take_body(ParsedHttp& message, Flow& flow) {
   return changed;
 }
 
-void Http1Writer::write_head(Socket& socket, std::string first_line, const Head& head, bool chunked, std::string_view extra) {
+void Http1Writer::write_head(Socket& socket, std::string first_line, const Head& head, bool chunked,
+                             std::string_view extra) {
   began_ = true;
   chunked_ = chunked;
   std::string text = std::move(first_line);

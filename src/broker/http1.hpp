@@ -21,7 +21,8 @@ bool take_body(ParsedHttp& message, Flow& flow);
 class Http1Writer {
  public:
   /// `extra` is more header lines, each with its line end.
-  void write_head(Socket& socket, std::string first_line, const Head& head, bool chunked, std::string_view extra);
+  void write_head(Socket& socket, std::string first_line, const Head& head, bool chunked,
+                  std::string_view extra);
   /// Writes what the flow holds, and the message's end when the flow has ended. With `discard` the data is
   /// dropped, as for a response to HEAD.
   void write_body(Socket& socket, Flow& flow, bool discard = false);

@@ -39,7 +39,8 @@ class Http1Client final : public Task, public Upstream {
  private:
   void expect_reply() {
     const bool is_head = stream_->request.head->method == "HEAD";
-    parser_.emplace(is_head ? HttpParser::Kind::reply_without_body : HttpParser::Kind::reply, limits::head_size);
+    parser_.emplace(is_head ? HttpParser::Kind::reply_without_body : HttpParser::Kind::reply,
+                    limits::head_size);
   }
 
   void run() override {
@@ -49,7 +50,8 @@ class Http1Client final : public Task, public Upstream {
     const Status read = read_response();
     if (!read) {
       stream_->stale = is_reused_ && !has_heard_;
-      stream_->fail({502, has_heard_ ? "bad_response" : "upstream_closed", "the upstream failed: " + read.error().message});
+      stream_->fail({502, has_heard_ ? "bad_response" : "upstream_closed",
+                     "the upstream failed: " + read.error().message});
       finish();
     } else if (stream_->response.head && parser_->message().status == 101) {
       start_relay(hub_.loop, std::move(socket_), stream_, End::server);
@@ -72,7 +74,8 @@ class Http1Client final : public Task, public Upstream {
       if (proxy_) line.append("http://").append(head.authority);
       line.append(head.target).append(" HTTP/1.1\r\nHost: ").append(head.authority).append("\r\n");
       if (proxy_) line += proxy_->header_lines;
-      writer_.write_head(*socket_, std::move(line), head, head.has_body && !head.length, head.upgrade ? upgrade_lines : "");
+      writer_.write_head(*socket_, std::move(line), head, head.has_body && !head.length,
+                         head.upgrade ? upgrade_lines : "");
       stream_->delivered = true;
     }
     // What a client sends after asking for an upgrade waits until the upstream has agreed to it.
@@ -97,7 +100,8 @@ class Http1Client final : public Task, public Upstream {
         continue;
       }
       Head head = take_response_head(message);
-      if (head.status == 101 && !(head.upgrade && stream_->request.head->upgrade)) return fail("it switched protocols unasked");
+      if (head.status == 101 && !(head.upgrade && stream_->request.head->upgrade))
+        return fail("it switched protocols unasked");
       response.head = std::move(head);
       broker::wake(stream_->client);
       if (message.status == 101) return {};
@@ -105,7 +109,9 @@ class Http1Client final : public Task, public Upstream {
     if (response.head) TRY(parser_->feed(socket_->input));
     if (socket_->input.empty()) release(socket_->input);
     const bool is_cut = socket_->input_ended() && !parser_->message().complete;
-    const Status ending = !is_cut ? Status() : socket_->fault().empty() ? parser_->feed_end() : fail("{}", socket_->fault());
+    const Status ending = !is_cut                    ? Status()
+                          : socket_->fault().empty() ? parser_->feed_end()
+                                                     : fail("{}", socket_->fault());
     if (response.head && take_body(parser_->message(), response)) broker::wake(stream_->client);
     return ending;
   }
@@ -117,7 +123,8 @@ class Http1Client final : public Task, public Upstream {
     stream_.reset();
     parser_.reset();
     // A connection that carries the proxy's password would outlive its revocation.
-    if (!is_clean || (proxy_ && !proxy_->header_lines.empty()) || !hub_.upstreams.offer(key_, *this)) return finish();
+    if (!is_clean || (proxy_ && !proxy_->header_lines.empty()) || !hub_.upstreams.offer(key_, *this))
+      return finish();
     set_timer(limits::idle_upstream_time);
   }
 

@@ -11,7 +11,8 @@ namespace {
 
 class Http1Server final : public Task {
  public:
-  Http1Server(Hub& hub, Client client) : Task(hub.loop), hub_(hub), client_(std::move(client)), socket_(*client_.socket) {
+  Http1Server(Hub& hub, Client client)
+      : Task(hub.loop), hub_(hub), client_(std::move(client)), socket_(*client_.socket) {
     socket_.hand_to(*this);
     set_timer(limits::head_time);
   }
@@ -43,7 +44,8 @@ class Http1Server final : public Task {
     }
     if (turn_.stream) return;
     if (parser_ && timer_passed()) {
-      begin(refused(408, "too_slow", fmt::format("the head took more than {}", format_duration(limits::head_time))));
+      begin(refused(408, "too_slow",
+                    fmt::format("the head took more than {}", format_duration(limits::head_time))));
     } else if (parser_ && socket_.input_ended()) {
       begin(refused(400, "bad_request", "the connection ended within the head"));
     } else if (timer_passed() || socket_.broken() || (socket_.input_ended() && socket_.backlog() == 0)) {
@@ -59,7 +61,8 @@ class Http1Server final : public Task {
     const Status parsed = parser_->feed(socket_.input);
     if (!parsed) {
       const bool too_large = parsed.error().code == EMSGSIZE;
-      begin(refused(too_large ? 431 : 400, too_large ? "head_too_large" : "bad_request", parsed.error().message));
+      begin(refused(too_large ? 431 : 400, too_large ? "head_too_large" : "bad_request",
+                    parsed.error().message));
     } else if (parser_->message().head_complete) {
       begin({});
     } else if (socket_.input.contains("\n\n")) {
@@ -69,13 +72,16 @@ class Http1Server final : public Task {
 
   void begin(const Judged<void>& parsed) {
     ParsedHttp& message = parser_->message();
-    turn_ = {.stream = std::make_shared<Stream>(), .is_head = message.method == "HEAD", .keeps_alive = message.keep_alive};
+    turn_ = {.stream = std::make_shared<Stream>(),
+             .is_head = message.method == "HEAD",
+             .keeps_alive = message.keep_alive};
     Stream& stream = *turn_.stream;
     Head& head = stream.request.head.emplace();
     const Judged<void> taken = take_request_head(message, head);
     if (!parsed || !taken) stream.malformed = parsed ? taken.error() : parsed.error();
     turn_.upgrades = head.upgrade && !head.has_body;
-    turn_.awaits_invitation = head.has_body && message.version == 11 && lists_token(head.headers.get("expect").value_or(""), "100-continue");
+    turn_.awaits_invitation = head.has_body && message.version == 11 &&
+                              lists_token(head.headers.get("expect").value_or(""), "100-continue");
     stream.client = weak_from_this();
     clear_timer();
     read_body();
@@ -91,7 +97,8 @@ class Http1Server final : public Task {
       const Status parsed = parser_->feed(socket_.input);
       if (socket_.input.empty()) release(socket_.input);
       if (!parsed || (!message.complete && socket_.input_ended())) {
-        stream.malformed = Refusal{400, "bad_request", parsed ? "the connection ended within the body" : parsed.error().message};
+        stream.malformed = Refusal{400, "bad_request",
+                                   parsed ? "the connection ended within the body" : parsed.error().message};
       }
     }
     const bool changed = take_body(message, stream.request);
@@ -117,7 +124,8 @@ class Http1Server final : public Task {
     socket_.flush();
     stream.response.push_back(socket_.backlog() > 0, stream.server);
 
-    if (turn_.writer.ended() && (stream.request.ended || turn_.upgrades || !turn_.keeps_alive)) return end_turn();
+    if (turn_.writer.ended() && (stream.request.ended || turn_.upgrades || !turn_.keeps_alive))
+      return end_turn();
     // A client may close its side and still read, so only silence or a failed write shows that it has gone.
     if (stream.request.ended && socket_.input.empty()) socket_.receive();
     if ((socket_.input_ended() || turn_.writer.ended()) && !has_timer()) set_timer(limits::linger_time);
@@ -131,13 +139,17 @@ class Http1Server final : public Task {
     const bool is_old = parser_->message().version == 10;
     const bool is_open_ended = head.has_body && !head.length && !turn_.is_head;
     // After an expectation that was not met, the next bytes might be the body or the next request.
-    if (turn_.stream->malformed || turn_.awaits_invitation || (is_old && is_open_ended)) turn_.keeps_alive = false;
-    if (!head.has_body && !head.length && !turn_.is_head && head.status >= 200 && head.status != 204 && head.status != 304) head.length = 0;
-    const std::string_view connection = head.upgrade ? upgrade_lines
+    if (turn_.stream->malformed || turn_.awaits_invitation || (is_old && is_open_ended))
+      turn_.keeps_alive = false;
+    if (!head.has_body && !head.length && !turn_.is_head && head.status >= 200 && head.status != 204 &&
+        head.status != 304)
+      head.length = 0;
+    const std::string_view connection = head.upgrade         ? upgrade_lines
                                         : !turn_.keeps_alive ? "Connection: close\r\n"
-                                        : is_old ? "Connection: keep-alive\r\n" : "";
-    turn_.writer.write_head(socket_, fmt::format("HTTP/1.1 {} {}\r\n", head.status, http_reason(head.status)), head,
-                            is_open_ended && !is_old, connection);
+                                        : is_old             ? "Connection: keep-alive\r\n"
+                                                             : "";
+    turn_.writer.write_head(socket_, fmt::format("HTTP/1.1 {} {}\r\n", head.status, http_reason(head.status)),
+                            head, is_open_ended && !is_old, connection);
   }
 
   void hand_to_relay() {

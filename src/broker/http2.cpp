@@ -20,7 +20,9 @@ std::string_view http2_text(const std::uint8_t* bytes, std::size_t size) {
 }
 
 void append_http2_fields(std::vector<nghttp2_nv>& list, const HttpHeaders& headers) {
-  const auto bytes = [](const std::string& text) { return reinterpret_cast<std::uint8_t*>(const_cast<char*>(text.data())); };
+  const auto bytes = [](const std::string& text) {
+    return reinterpret_cast<std::uint8_t*>(const_cast<char*>(text.data()));
+  };
   for (const auto& [name, value] : headers.fields) {
     list.push_back({bytes(name), bytes(value), name.size(), value.size(), NGHTTP2_NV_FLAG_NONE});
   }
@@ -38,7 +40,8 @@ struct Http2Connection::Callbacks {
 
   static int begin_frame(nghttp2_session* /*session*/, const nghttp2_frame_hd* frame, void* user) {
     const bool ends_stream = (frame->flags & NGHTTP2_FLAG_END_STREAM) != 0;
-    const bool is_work = frame->type == NGHTTP2_HEADERS || (frame->type == NGHTTP2_DATA && (frame->length > 0 || ends_stream));
+    const bool is_work =
+        frame->type == NGHTTP2_HEADERS || (frame->type == NGHTTP2_DATA && (frame->length > 0 || ends_stream));
     if (!is_work) self(user).spend();
     return self(user).is_terminated_ ? NGHTTP2_ERR_CALLBACK_FAILURE : 0;
   }
@@ -50,13 +53,15 @@ struct Http2Connection::Callbacks {
     return 0;
   }
 
-  static int header(nghttp2_session* /*session*/, const nghttp2_frame* frame, const std::uint8_t* name, std::size_t name_size,
-                    const std::uint8_t* value, std::size_t value_size, std::uint8_t /*flags*/, void* user) {
+  static int header(nghttp2_session* /*session*/, const nghttp2_frame* frame, const std::uint8_t* name,
+                    std::size_t name_size, const std::uint8_t* value, std::size_t value_size,
+                    std::uint8_t /*flags*/, void* user) {
     Lane* lane = lane_of(user, frame->hd.stream_id);
     if (lane == nullptr) return 0;
     // The overhead is the one that RFC 9113 counts for each field.
     lane->fields_size += name_size + value_size + 32;
-    if (lane->fields_size <= limits::head_size) lane->fields.fields.emplace_back(http2_text(name, name_size), http2_text(value, value_size));
+    if (lane->fields_size <= limits::head_size)
+      lane->fields.fields.emplace_back(http2_text(name, name_size), http2_text(value, value_size));
     return 0;
   }
 
@@ -79,13 +84,15 @@ struct Http2Connection::Callbacks {
     return 0;
   }
 
-  static int invalid_frame(nghttp2_session* /*session*/, const nghttp2_frame* /*frame*/, int error, void* user) {
+  static int invalid_frame(nghttp2_session* /*session*/, const nghttp2_frame* /*frame*/, int error,
+                           void* user) {
     self(user).spend();
     self(user).on_abuse(fmt::format("malformed HTTP/2: {}", nghttp2_strerror(error)));
     return 0;
   }
 
-  static int data(nghttp2_session* session, std::uint8_t /*flags*/, std::int32_t id, const std::uint8_t* bytes, std::size_t size, void* user) {
+  static int data(nghttp2_session* session, std::uint8_t /*flags*/, std::int32_t id,
+                  const std::uint8_t* bytes, std::size_t size, void* user) {
     nghttp2_session_consume_connection(session, size);
     if (Lane* lane = lane_of(user, id)) {
       self(user).inward(*lane).data += http2_text(bytes, size);
@@ -106,8 +113,8 @@ struct Http2Connection::Callbacks {
     return 0;
   }
 
-  static ssize_t give_data(nghttp2_session* session, std::int32_t id, std::uint8_t* into, std::size_t room, std::uint32_t* flags,
-                           nghttp2_data_source* /*source*/, void* user) {
+  static ssize_t give_data(nghttp2_session* session, std::int32_t id, std::uint8_t* into, std::size_t room,
+                           std::uint32_t* flags, nghttp2_data_source* /*source*/, void* user) {
     Lane* lane = lane_of(user, id);
     if (lane == nullptr) return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
     Flow& flow = self(user).outward(*lane);
@@ -133,11 +140,16 @@ struct Http2Connection::Callbacks {
 };
 
 Http2Connection::Http2Connection(Loop& loop, std::unique_ptr<Socket> socket, End end)
-    : Task(loop), events_(loop), socket_(std::move(socket)), serves_client_(end == End::client), refilled_(loop.now()) {
+    : Task(loop),
+      events_(loop),
+      socket_(std::move(socket)),
+      serves_client_(end == End::client),
+      refilled_(loop.now()) {
   socket_->hand_to(*this);
   nghttp2_session_callbacks* callbacks = nullptr;
   nghttp2_option* options = nullptr;
-  if (nghttp2_session_callbacks_new(&callbacks) != 0 || nghttp2_option_new(&options) != 0) throw std::bad_alloc();
+  if (nghttp2_session_callbacks_new(&callbacks) != 0 || nghttp2_option_new(&options) != 0)
+    throw std::bad_alloc();
   nghttp2_session_callbacks_set_on_begin_frame_callback(callbacks, Callbacks::begin_frame);
   nghttp2_session_callbacks_set_on_begin_headers_callback(callbacks, Callbacks::begin_headers);
   nghttp2_session_callbacks_set_on_header_callback(callbacks, Callbacks::header);
@@ -149,14 +161,16 @@ Http2Connection::Http2Connection(Loop& loop, std::unique_ptr<Socket> socket, End
   nghttp2_option_set_no_auto_window_update(options, 1);
   nghttp2_option_set_no_closed_streams(options, 1);
   nghttp2_option_set_max_send_header_block_length(options, 2 * limits::head_size);
-  const int made = (serves_client_ ? nghttp2_session_server_new2 : nghttp2_session_client_new2)(&session_, callbacks, this, options);
+  const int made = (serves_client_ ? nghttp2_session_server_new2 : nghttp2_session_client_new2)(
+      &session_, callbacks, this, options);
   nghttp2_session_callbacks_del(callbacks);
   nghttp2_option_del(options);
   if (made != 0) throw std::bad_alloc();
 
-  const std::array<nghttp2_settings_entry, 3> settings = {{{NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, limits::http2_streams},
-                                                           {NGHTTP2_SETTINGS_MAX_HEADER_LIST_SIZE, limits::head_size},
-                                                           {NGHTTP2_SETTINGS_ENABLE_PUSH, 0}}};
+  const std::array<nghttp2_settings_entry, 3> settings = {
+      {{NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, limits::http2_streams},
+       {NGHTTP2_SETTINGS_MAX_HEADER_LIST_SIZE, limits::head_size},
+       {NGHTTP2_SETTINGS_ENABLE_PUSH, 0}}};
   nghttp2_submit_settings(session_, NGHTTP2_FLAG_NONE, settings.data(), serves_client_ ? 2 : 3);
   nghttp2_session_set_local_window_size(session_, NGHTTP2_FLAG_NONE, 0, http2_connection_window);
 }
@@ -187,7 +201,8 @@ void Http2Connection::spend() {
     refilled_ = events_.now();
   }
   if (--idle_frames_ >= 0 || std::exchange(is_terminated_, true)) return;
-  on_abuse(fmt::format("more than {} HTTP/2 resets, empty frames or control frames in a burst", limits::http2_idle_frames));
+  on_abuse(fmt::format("more than {} HTTP/2 resets, empty frames or control frames in a burst",
+                       limits::http2_idle_frames));
   nghttp2_session_terminate_session(session_, NGHTTP2_ENHANCE_YOUR_CALM);
 }
 
@@ -201,7 +216,8 @@ Head Http2Connection::take_head(Lane& lane, bool ends_stream) {
       head.target = std::move(value);
     } else if (name == ":authority" || name == "host") {
       // Two that differ make a name that no route has.
-      head.authority = head.authority.empty() || head.authority == value ? value : head.authority + ", " + value;
+      head.authority =
+          head.authority.empty() || head.authority == value ? value : head.authority + ", " + value;
     } else if (name == ":status") {
       head.status = static_cast<int>(parse_int(value).value_or(0));
     } else if (name == "content-length") {
@@ -216,26 +232,35 @@ Head Http2Connection::take_head(Lane& lane, bool ends_stream) {
   return head;
 }
 
-std::int32_t Http2Connection::submit(std::int32_t id, Lane& lane, const HttpHeaders& pseudo_headers, bool has_body) {
+std::int32_t Http2Connection::submit(std::int32_t id, Lane& lane, const HttpHeaders& pseudo_headers,
+                                     bool has_body) {
   const Head& head = *outward(lane).head;
   HttpHeaders framing;
   if (head.length) framing.set("content-length", std::to_string(*head.length));
   std::vector<nghttp2_nv> fields;
-  for (const HttpHeaders* part : {&pseudo_headers, &head.headers, &std::as_const(framing)}) append_http2_fields(fields, *part);
+  for (const HttpHeaders* part : {&pseudo_headers, &head.headers, &std::as_const(framing)})
+    append_http2_fields(fields, *part);
   const nghttp2_data_provider body{.read_callback = Callbacks::give_data};
   lane.is_sending = true;
-  if (id == 0) return nghttp2_submit_request(session_, nullptr, fields.data(), fields.size(), has_body ? &body : nullptr, nullptr);
-  return nghttp2_submit_response(session_, id, fields.data(), fields.size(), has_body ? &body : nullptr) == 0 ? id : -1;
+  if (id == 0)
+    return nghttp2_submit_request(session_, nullptr, fields.data(), fields.size(), has_body ? &body : nullptr,
+                                  nullptr);
+  return nghttp2_submit_response(session_, id, fields.data(), fields.size(), has_body ? &body : nullptr) == 0
+             ? id
+             : -1;
 }
 
 void Http2Connection::reset(std::int32_t id, Lane& lane) {
   if (std::exchange(lane.is_reset, true)) return;
-  nghttp2_submit_rst_stream(session_, NGHTTP2_FLAG_NONE, id, serves_client_ ? NGHTTP2_INTERNAL_ERROR : NGHTTP2_CANCEL);
+  nghttp2_submit_rst_stream(session_, NGHTTP2_FLAG_NONE, id,
+                            serves_client_ ? NGHTTP2_INTERNAL_ERROR : NGHTTP2_CANCEL);
 }
 
 bool Http2Connection::can_open_stream() const {
-  const std::size_t allowed = nghttp2_session_get_remote_settings(session_, NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS);
-  return !finished() && nghttp2_session_check_request_allowed(session_) != 0 && lanes_.size() < std::min(allowed, limits::http2_streams);
+  const std::size_t allowed =
+      nghttp2_session_get_remote_settings(session_, NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS);
+  return !finished() && nghttp2_session_check_request_allowed(session_) != 0 &&
+         lanes_.size() < std::min(allowed, limits::http2_streams);
 }
 
 void Http2Connection::open_window(std::int32_t id, Lane& lane) {
@@ -268,8 +293,10 @@ bool Http2Connection::send_frames() {
 void Http2Connection::run() {
   socket_->receive();
   const std::string input = std::exchange(socket_->input, {});
-  const ssize_t read = nghttp2_session_mem_recv(session_, reinterpret_cast<const std::uint8_t*>(input.data()), input.size());
-  if (read < 0 && !is_terminated_) on_abuse(fmt::format("malformed HTTP/2: {}", nghttp2_strerror(static_cast<int>(read))));
+  const ssize_t read =
+      nghttp2_session_mem_recv(session_, reinterpret_cast<const std::uint8_t*>(input.data()), input.size());
+  if (read < 0 && !is_terminated_)
+    on_abuse(fmt::format("malformed HTTP/2: {}", nghttp2_strerror(static_cast<int>(read))));
   for (auto& [id, lane] : lanes_) {
     tend(id, lane);
     open_window(id, lane);
@@ -277,13 +304,16 @@ void Http2Connection::run() {
       nghttp2_session_resume_data(session_, id);
     }
   }
-  const bool is_sound = send_frames() && read >= 0 && nghttp2_session_get_outbound_queue_size(session_) < http2_queue_limit;
+  const bool is_sound =
+      send_frames() && read >= 0 && nghttp2_session_get_outbound_queue_size(session_) < http2_queue_limit;
   for (auto& [id, lane] : lanes_) outward(lane).push_back(!lane.sending.empty(), other(lane));
 
-  const bool is_busy = std::ranges::any_of(lanes_, [](const auto& entry) { return entry.second.has_head || entry.second.is_sending; });
+  const bool is_busy = std::ranges::any_of(
+      lanes_, [](const auto& entry) { return entry.second.has_head || entry.second.is_sending; });
   if (is_busy) clear_timer();
   if (!is_busy && !has_timer()) set_timer(idle_time());
-  const bool has_more = nghttp2_session_want_read(session_) != 0 || nghttp2_session_want_write(session_) != 0 || socket_->backlog() > 0;
+  const bool has_more = nghttp2_session_want_read(session_) != 0 ||
+                        nghttp2_session_want_write(session_) != 0 || socket_->backlog() > 0;
   if (is_sound && has_more && !socket_->input_ended() && !timer_passed()) return;
   for (auto& [id, lane] : lanes_) on_closed(lane, false);
   finish();

@@ -1,4 +1,5 @@
-// What both sides of HTTP/2 share: an nghttp2 session on a socket, with each of its streams joined to a Stream.
+// What both sides of HTTP/2 share: an nghttp2 session on a socket, with each of its streams joined to a
+// Stream.
 #pragma once
 
 #include <cstdint>
@@ -49,8 +50,8 @@ class Http2Connection : public Task {
   /// How long the connection may stay with no stream.
   [[nodiscard]] virtual Millis idle_time() const = 0;
 
-  /// Submits the head of the outward flow after the pseudo-headers, as a new request if `id` is zero. Returns the
-  /// stream's id, or a negative number.
+  /// Submits the head of the outward flow after the pseudo-headers, as a new request if `id` is zero. Returns
+  /// the stream's id, or a negative number.
   std::int32_t submit(std::int32_t id, Lane& lane, const HttpHeaders& pseudo_headers, bool has_body);
   void reset(std::int32_t id, Lane& lane);
   [[nodiscard]] bool can_open_stream() const;

@@ -10,8 +10,10 @@ namespace {
 class Http2Server final : public Http2Connection {
  public:
   Http2Server(Hub& hub, Client client)
-      : Http2Connection(hub.loop, std::move(client.socket), End::client), hub_(hub),
-        entrance_(std::move(client.entrance)), place_(std::move(client.place)) {}
+      : Http2Connection(hub.loop, std::move(client.socket), End::client),
+        hub_(hub),
+        entrance_(std::move(client.entrance)),
+        place_(std::move(client.place)) {}
 
  private:
   void on_head(Lane& lane, bool ends_stream) override {
@@ -19,7 +21,9 @@ class Http2Server final : public Http2Connection {
     Head& head = stream.request.head.emplace(take_head(lane, ends_stream));
     if (head.length == 0) head.has_body = false;
     if (lane.fields_size > limits::head_size) {
-      stream.malformed = Refusal{431, "head_too_large", fmt::format("the headers are longer than {}", format_size(limits::head_size))};
+      stream.malformed =
+          Refusal{431, "head_too_large",
+                  fmt::format("the headers are longer than {}", format_size(limits::head_size))};
     }
     lane.has_head = true;
     lane.wants_no_body = head.method == "HEAD";
@@ -34,14 +38,16 @@ class Http2Server final : public Http2Connection {
     if (!response.head || lane.is_sending) return;
     // gRPC tells a response that is only a head from one whose body is empty.
     const bool has_body = response.head->has_body && !lane.wants_no_body;
-    if (submit(id, lane, {{{":status", std::to_string(response.head->status)}}}, has_body) < 0) reset(id, lane);
+    if (submit(id, lane, {{{":status", std::to_string(response.head->status)}}}, has_body) < 0)
+      reset(id, lane);
   }
 
   void on_closed(Lane& lane, bool /*unread*/) override { lane.stream->cancel(); }
 
   void on_abuse(std::string_view reason) override {
     const Listener& listener = entrance_.listener;
-    hub_.note_refused(entrance_.server_name.empty() ? "tcp" : "tls", {listener.address, listener.port}, listener.host, reason);
+    hub_.note_refused(entrance_.server_name.empty() ? "tcp" : "tls", {listener.address, listener.port},
+                      listener.host, reason);
   }
 
   [[nodiscard]] Millis idle_time() const override { return limits::idle_client_time; }

@@ -22,7 +22,8 @@ Journal::Ticket Hub::read_from(const policy::Route& route, Task& reader) {
   return source->second = journal.commit(reader);
 }
 
-void Hub::note_refused(std::string_view protocol, const HostPort& to, std::string_view host, std::string_view reason) {
+void Hub::note_refused(std::string_view protocol, const HostPort& to, std::string_view host,
+                       std::string_view reason) {
   Json fields = Json::object({{"protocol", protocol}, {"address", to.host}, {"port", to.port}});
   if (!host.empty()) fields.set("host", host);
   journal.note("connection", std::move(fields.set("decision", "deny").set("reason", reason)));
@@ -33,10 +34,14 @@ std::string Hub::check_name(std::string_view name) {
   const std::string joined = replace_all(name, ".", "");
   const auto whole = vault.watched->find(name);
   const auto match = whole ? whole : vault.watched->find(joined);
-  const std::string shown = clip(lower(!match ? std::string(name) : vault.watched->redact(whole ? name : joined)));
+  const std::string shown =
+      clip(lower(!match ? std::string(name) : vault.watched->redact(whole ? name : joined)));
   if (match) {
-    journal.note("secret.sent", Json::object({{"secret", match->name}, {"fingerprint", match->fingerprint}, {"host", shown},
-                                              {"blocked", true}, {"approved", false}}));
+    journal.note("secret.sent", Json::object({{"secret", match->name},
+                                              {"fingerprint", match->fingerprint},
+                                              {"host", shown},
+                                              {"blocked", true},
+                                              {"approved", false}}));
   }
   return shown;
 }

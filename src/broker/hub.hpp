@@ -75,7 +75,8 @@ struct Hub {
   /// Taints the run if the route is untrusted. Nothing from it may be delivered until the ticket is written.
   Journal::Ticket read_from(const policy::Route& route, Task& reader);
   /// Notes that a connection was refused. `host` may be empty.
-  void note_refused(std::string_view protocol, const HostPort& to, std::string_view host, std::string_view reason);
+  void note_refused(std::string_view protocol, const HostPort& to, std::string_view host,
+                    std::string_view reason);
   /// Notes any watched value in a name that a client asked for. Returns the name as the ledger may hold it.
   std::string check_name(std::string_view name);
 };

@@ -17,8 +17,9 @@ Verdict refusing(std::unexpected<Refusal> refusal) {
 }
 
 std::unexpected<Refusal> judged_body_too_large() {
-  return refused(413, "body_too_large",
-                 fmt::format("a rule looks at this body, so it may be at most {}", format_size(limits::judged_body)));
+  return refused(
+      413, "body_too_large",
+      fmt::format("a rule looks at this body, so it may be at most {}", format_size(limits::judged_body)));
 }
 
 /// An upper bound, found before parsing, because a small value takes far more memory than text.
@@ -55,9 +56,10 @@ Judged<std::string> decode_judged_body(secrets::Coding coding, std::string_view 
 Judged<Json> read_json_body(const Request& request, std::string_view bytes) {
   const std::string type = request.headers.media_type();
   const std::string declared = lower(request.headers.get("content-type").value_or(""));
-  const std::string parameters = replace_all(replace_all(declared.substr(std::min(declared.find(';'), declared.size())), " ", ""), "\"", "");
-  if ((type != "application/json" && !type.ends_with("+json")) || request.headers.count("content-type") != 1 ||
-      (!parameters.empty() && parameters != ";charset=utf-8")) {
+  const std::string parameters = replace_all(
+      replace_all(declared.substr(std::min(declared.find(';'), declared.size())), " ", ""), "\"", "");
+  if ((type != "application/json" && !type.ends_with("+json")) ||
+      request.headers.count("content-type") != 1 || (!parameters.empty() && parameters != ";charset=utf-8")) {
     return refused(403, "bad_body", "a rule looks at this body, so it must be sent as application/json");
   }
   Judged<std::string> decoded;
@@ -67,24 +69,29 @@ Judged<Json> read_json_body(const Request& request, std::string_view bytes) {
     bytes = *decoded;
   }
   if (count_json_values(bytes) > limits::json_values) {
-    return refused(413, "body_too_large", fmt::format("the body has more than {} JSON values", limits::json_values));
+    return refused(413, "body_too_large",
+                   fmt::format("the body has more than {} JSON values", limits::json_values));
   }
   auto value = parse_json(bytes, {.max_depth = 128, .refuse_case_twins = true});
-  if (!value) return refused(403, "bad_body", "a rule looks at this body, which is not strict JSON: " + value.error().message);
+  if (!value)
+    return refused(403, "bad_body",
+                   "a rule looks at this body, which is not strict JSON: " + value.error().message);
   return *std::move(value);
 }
 
 /// Servers differ on which of two values counts, so a name may stand only once where a rule looks.
 Judged<Json> named_values(const std::vector<std::pair<std::string, std::string>>& pairs, bool are_headers) {
   if (pairs.size() > limits::header_count) {
-    return refused(403, "ambiguous_request", fmt::format("the query has more than {} parameters", limits::header_count));
+    return refused(403, "ambiguous_request",
+                   fmt::format("the query has more than {} parameters", limits::header_count));
   }
   Json object = Json::object();
   for (const auto& [written, value] : pairs) {
     const std::string name = are_headers ? replace_all(lower(written), "_", "-") : written;
     if (object.find(name) != nullptr || !is_utf8(name) || !is_utf8(value)) {
-      return refused(403, "ambiguous_request",
-                     fmt::format("a rule looks at `{}`, which is given twice or is not UTF-8", printable(name, 80)));
+      return refused(
+          403, "ambiguous_request",
+          fmt::format("a rule looks at `{}`, which is given twice or is not UTF-8", printable(name, 80)));
     }
     object.set(name, value);
   }
@@ -94,11 +101,16 @@ Judged<Json> named_values(const std::vector<std::pair<std::string, std::string>>
 class RequestJudge {
  public:
   RequestJudge(const policy::RouteTable& table, const Request& request, BodySoFar body, bool tainted)
-      : table_(table), request_(request), body_(body), tainted_(tainted), routes_(table.serving(request.destination)) {}
+      : table_(table),
+        request_(request),
+        body_(body),
+        tainted_(tainted),
+        routes_(table.serving(request.destination)) {}
 
   [[nodiscard]] Verdict verdict() const {
     if (routes_.empty()) {
-      return refusing(refused(403, "no_route", fmt::format("no route leads to {}", request_.destination.authority())));
+      return refusing(
+          refused(403, "no_route", fmt::format("no route leads to {}", request_.destination.authority())));
     }
     if (const auto coding = content_coding(request_.headers); !coding) {
       return refusing(refused(415, "unknown_coding", coding.error().message));
@@ -108,7 +120,9 @@ class RequestJudge {
       if (const auto git = recognise_git(request_.method, request_.target)) return git_request(*git);
     }
     const bool is_graphql = request_.method == "POST" && request_.target.query.empty() &&
-        any_route([&](const policy::Route& route) { return route.graphql && route.graphql->path == request_.target.path; });
+                            any_route([&](const policy::Route& route) {
+                              return route.graphql && route.graphql->path == request_.target.path;
+                            });
     return is_graphql ? graphql_request() : plain_request();
   }
 
@@ -129,10 +143,12 @@ class RequestJudge {
   /// As `decide`, and names the call that matters for the ledger and for the reason.
   [[nodiscard]] Verdict decide_each(std::string_view tool, const std::vector<Json>& calls) const {
     Verdict verdict = decide(tool, calls);
-    const auto named = verdict.route != nullptr ? calls.end() : std::ranges::find_if(calls, [&](const Json& call) {
-      return decide(tool, {call}).route == nullptr;
-    });
-    verdict.call = Json::object({{"tool", tool}, {"arguments", named != calls.end() ? *named : calls.front()}});
+    const auto named =
+        verdict.route != nullptr ? calls.end() : std::ranges::find_if(calls, [&](const Json& call) {
+          return decide(tool, {call}).route == nullptr;
+        });
+    verdict.call =
+        Json::object({{"tool", tool}, {"arguments", named != calls.end() ? *named : calls.front()}});
     return verdict;
   }
 
@@ -152,17 +168,20 @@ class RequestJudge {
     };
     Judged<void> added;
     if (needed.params && request_.target.query.contains(';')) {
-      return refused(403, "ambiguous_request", "a rule looks at the query, in which servers read `;` differently");
+      return refused(403, "ambiguous_request",
+                     "a rule looks at the query, in which servers read `;` differently");
     }
     if (needed.params) added = add("params", named_values(query_parameters(request_.target.query), false));
     if (added && needed.headers) added = add("headers", named_values(request_.headers.fields, true));
-    if (added && needed.body && !body_.bytes.empty()) added = add("body", read_json_body(request_, body_.bytes));
+    if (added && needed.body && !body_.bytes.empty())
+      added = add("body", read_json_body(request_, body_.bytes));
     return added;
   }
 
   [[nodiscard]] Verdict plain_request() const {
     std::vector<Json> calls;
-    Json& arguments = calls.emplace_back(policy::request_arguments(request_.method, request_.target, request_.websocket));
+    Json& arguments =
+        calls.emplace_back(policy::request_arguments(request_.method, request_.target, request_.websocket));
     const policy::Inspection needed = table_.inspection(request_.destination, arguments);
     if (auto waiting = needed.body ? wait_for_body() : std::nullopt) return *std::move(waiting);
     if (auto added = add_inspected(needed, arguments); !added) return {.refusal = std::move(added).error()};
@@ -176,16 +195,20 @@ class RequestJudge {
     const std::string line = printable(request_.method + ' ' + request_.target.text(), 300);
     const std::string host = request_.destination.authority();
     if (request_.websocket && any_route([](const policy::Route& route) { return !route.websocket; })) {
-      return refused(426, "websocket_off", fmt::format("the route to {} takes no WebSocket; use plain requests", host));
+      return refused(426, "websocket_off",
+                     fmt::format("the route to {} takes no WebSocket; use plain requests", host));
     }
-    if (request_.target.has_encoded_slash && !any_route([](const policy::Route& route) { return route.encoded_slashes; })) {
+    if (request_.target.has_encoded_slash &&
+        !any_route([](const policy::Route& route) { return route.encoded_slashes; })) {
       return refused(403, "bad_target", "the path holds an encoded slash", "encoded_slashes = true");
     }
     if (needed.params || needed.headers || needed.body) {
-      return refused(403, "condition_failed", fmt::format("{} does not meet the conditions of the route to {}", line, host));
+      return refused(403, "condition_failed",
+                     fmt::format("{} does not meet the conditions of the route to {}", line, host));
     }
     if (tainted_ && table_.allows(request_.destination, request_.method, request_.target.text())) {
-      return refused(403, "tainted", fmt::format("the route to {} closed when the run read untrusted content", host));
+      return refused(403, "tainted",
+                     fmt::format("the route to {} closed when the run read untrusted content", host));
     }
     return refused(403, "not_allowed", fmt::format("no route to {} allows {}", host, line),
                    fmt::format("allow = [{}]", Json(line).dump()));
@@ -201,12 +224,15 @@ class RequestJudge {
       // A fetch is also a plain request, which `allow` may grant and `deny` may forbid.
       Verdict plain = plain_request();
       if (plain.route == nullptr && !plain.refusal) return plain;
-      if ((plain.route != nullptr && verdict.route == nullptr) || (plain.refusal && plain.refusal->code == "forbidden")) return plain;
+      if ((plain.route != nullptr && verdict.route == nullptr) ||
+          (plain.refusal && plain.refusal->code == "forbidden"))
+        return plain;
     }
     if (verdict.route != nullptr) return verdict;
     const std::string name = printable(git.repository, 200);
-    Refusal refusal{403, "not_allowed", fmt::format("no route allows {} {}", for_push ? "a push to" : "a fetch of", name),
-                    fmt::format("git = {{ repository = \"{}\"{} }}", name, for_push ? ", push = [\"agent/*\"]" : "")};
+    Refusal refusal{
+        403, "not_allowed", fmt::format("no route allows {} {}", for_push ? "a push to" : "a fetch of", name),
+        fmt::format("git = {{ repository = \"{}\"{} }}", name, for_push ? ", push = [\"agent/*\"]" : "")};
     refusal.content_type = "text/plain";
     refusal.body = fmt::format("cofferdam: {}\n", refusal.reason);
     verdict.refusal = std::move(refusal);
@@ -215,16 +241,19 @@ class RequestJudge {
 
   [[nodiscard]] Verdict git_push(const std::string& repository) const {
     const auto parsed = parse_push_commands(body_.bytes);
-    if (request_.headers.count("content-encoding") > 0) return refusing(refused(403, "bad_git", "a push may not be compressed again"));
+    if (request_.headers.count("content-encoding") > 0)
+      return refusing(refused(403, "bad_git", "a push may not be compressed again"));
     if (!parsed) return refusing(refused(403, "bad_git", parsed.error().message));
     const bool is_empty = !*parsed || (*parsed)->updates.empty();
     if (is_empty && !body_.complete && (!*parsed || body_.bytes == "0000")) return {};
-    if (is_empty && body_.bytes != "0000") return refusing(refused(403, "bad_git", "the push has no complete commands"));
+    if (is_empty && body_.bytes != "0000")
+      return refusing(refused(403, "bad_git", "the push has no complete commands"));
 
     const PushCommands& commands = **parsed;
     std::vector<Json> calls;
     for (const RefUpdate& update : commands.updates) {
-      calls.push_back(Json::object({{"repository", repository}, {"ref", update.ref}, {"action", update.action}}));
+      calls.push_back(
+          Json::object({{"repository", repository}, {"ref", update.ref}, {"action", update.action}}));
     }
     if (is_empty) calls.push_back(Json::object({{"repository", repository}, {"action", "advertise"}}));
     Verdict verdict = decide_each(route_call::push, calls);
@@ -234,7 +263,8 @@ class RequestJudge {
     const Json& call = verdict.call["arguments"];
     const bool deletes = call["action"].text() == "delete";
     Refusal refusal{403, "not_allowed",
-                    fmt::format("no route allows {} {} in {}", deletes ? "deleting" : "a push to", call["ref"].text(), printable(repository, 200)),
+                    fmt::format("no route allows {} {} in {}", deletes ? "deleting" : "a push to",
+                                call["ref"].text(), printable(repository, 200)),
                     deletes ? "delete = true" : fmt::format("push = [{}]", call["ref"].dump())};
     if (commands.wants_report) {
       // Git shows the reason only if it comes as a server's own report.
@@ -251,26 +281,34 @@ class RequestJudge {
     auto body = read_json_body(request_, body_.bytes);
     if (!body) return {.refusal = std::move(body).error()};
     // A batch, or the id of a stored query, would run something that is not in `query`.
-    const bool is_plain = (*body)["query"].is_string() && std::ranges::all_of(body->members(), [](const Json::Member& member) {
-      return member.first == "query" || member.first == "variables" || member.first == "operationName";
-    });
+    const bool is_plain =
+        (*body)["query"].is_string() && std::ranges::all_of(body->members(), [](const Json::Member& member) {
+          return member.first == "query" || member.first == "variables" || member.first == "operationName";
+        });
     if (!is_plain) {
-      return refusing(refused(403, "bad_graphql", "the body must be one object with only `query`, `variables` and `operationName`"));
+      return refusing(
+          refused(403, "bad_graphql",
+                  "the body must be one object with only `query`, `variables` and `operationName`"));
     }
     const auto fields = top_level_fields((*body)["query"].text());
-    if (!fields) return refusing(refused(403, "bad_graphql", "the GraphQL document is refused: " + fields.error().message));
+    if (!fields)
+      return refusing(
+          refused(403, "bad_graphql", "the GraphQL document is refused: " + fields.error().message));
 
     std::vector<Json> calls;
     for (const GraphqlField& field : *fields) {
-      calls.push_back(Json::object({{"path", request_.target.path}, {"operation", field.operation}, {"field", field.name}}));
+      calls.push_back(Json::object(
+          {{"path", request_.target.path}, {"operation", field.operation}, {"field", field.name}}));
     }
     Verdict verdict = decide_each(route_call::field, calls);
-    verdict.writes = std::ranges::any_of(*fields, [](const GraphqlField& field) { return field.operation != "query"; });
+    verdict.writes =
+        std::ranges::any_of(*fields, [](const GraphqlField& field) { return field.operation != "query"; });
     if (verdict.route != nullptr) return verdict;
     const std::string& operation = verdict.call["arguments"]["operation"].text();
     const std::string field = printable(verdict.call["arguments"]["field"].text(), 200);
-    verdict.refusal = Refusal{403, "not_allowed", fmt::format("no route allows the GraphQL {} `{}`", operation, field),
-                              fmt::format("graphql = {{ {} = [\"{}\"] }}", operation, field)};
+    verdict.refusal =
+        Refusal{403, "not_allowed", fmt::format("no route allows the GraphQL {} `{}`", operation, field),
+                fmt::format("graphql = {{ {} = [\"{}\"] }}", operation, field)};
     return verdict;
   }
 
@@ -296,7 +334,8 @@ Result<std::optional<secrets::Coding>> content_coding(const HttpHeaders& headers
       // S3's "aws-chunked" frames the data and leaves it readable.
       if (token.empty() || token == "identity" || token == "aws-chunked") continue;
       const auto known = secrets::parse_coding(token);
-      if (!known || coding) return bad_input("the content coding \"{}\" cannot be inspected", printable(value, 80));
+      if (!known || coding)
+        return bad_input("the content coding \"{}\" cannot be inspected", printable(value, 80));
       coding = known;
     }
   }

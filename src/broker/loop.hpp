@@ -1,6 +1,6 @@
-// The broker's event loop. Everything in the broker is a Task: a state machine that looks at its buffers, does
-// what it can, and wakes whichever task that may help. No task calls into another while that one runs, so
-// nothing is re-entered. One thread.
+// The broker's event loop. Everything in the broker is a Task: a state machine that looks at its buffers,
+// does what it can, and wakes whichever task that may help. No task calls into another while that one runs,
+// so nothing is re-entered. One thread.
 #pragma once
 
 #include <chrono>
@@ -52,8 +52,8 @@ class Task : public std::enable_shared_from_this<Task> {
 
 void wake(const std::weak_ptr<Task>& task);
 
-/// A descriptor whose changes wake a task. The loop sets the flags, and the task clears one when the kernel has
-/// no more to give or take.
+/// A descriptor whose changes wake a task. The loop sets the flags, and the task clears one when the kernel
+/// has no more to give or take.
 class Watch {
  public:
   Watch(Loop& loop, Fd fd, Task& task);

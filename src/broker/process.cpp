@@ -17,8 +17,8 @@ namespace cofferdam::broker {
 namespace {
 
 Listener listener_from_json(const Json& value) {
-  return {value["host"].text(), static_cast<policy::Scheme>(value["scheme"].to_int().value_or(0)), value["address"].text(),
-          static_cast<std::uint16_t>(value["port"].to_int().value_or(0))};
+  return {value["host"].text(), static_cast<policy::Scheme>(value["scheme"].to_int().value_or(0)),
+          value["address"].text(), static_cast<std::uint16_t>(value["port"].to_int().value_or(0))};
 }
 
 secrets::Secret secret_from_hex(const Json& hex) {
@@ -30,7 +30,8 @@ secrets::Secret secret_from_hex(const Json& hex) {
 
 Vault vault_from_json(const Json& request) {
   Vault vault;
-  for (const auto& [name, value] : request["credentials"].members()) vault.credentials.emplace(name, secret_from_hex(value));
+  for (const auto& [name, value] : request["credentials"].members())
+    vault.credentials.emplace(name, secret_from_hex(value));
   std::vector<secrets::Watched> watched;
   std::vector<secrets::Watched> brokered;
   for (const Json& entry : request["watched"].items()) {
@@ -40,7 +41,8 @@ Vault vault_from_json(const Json& request) {
     if (entry["origin"].text() == "found") vault.found.insert(name);
   }
   vault.watched = std::make_shared<secrets::Matcher>(watched);
-  vault.brokered = brokered.size() == watched.size() ? vault.watched : std::make_shared<secrets::Matcher>(brokered);
+  vault.brokered =
+      brokered.size() == watched.size() ? vault.watched : std::make_shared<secrets::Matcher>(brokered);
   return vault;
 }
 
@@ -55,7 +57,10 @@ T or_exit(Result<T> result) {
 class Steward final : public Task {
  public:
   Steward(Hub& hub, const Channel& control, const Channel& reports)
-      : Task(hub.loop), hub_(hub), control_(control), reports_(reports),
+      : Task(hub.loop),
+        hub_(hub),
+        control_(control),
+        reports_(reports),
         control_watch_(hub.loop, or_exit(duplicate(control.fd())), *this),
         reports_watch_(hub.loop, or_exit(duplicate(reports.fd())), *this) {}
   [[nodiscard]] bool is_service() const override { return true; }
@@ -95,8 +100,10 @@ class Steward final : public Task {
       hub_.changed();
     } else if (verb == "resolved") {
       const Json& error = request["error"];
-      hub_.upstreams.resolver.answer(request["host"].text(), error.is_null() ? Result<std::vector<std::string>>(request["addresses"].texts())
-                                                                             : fail("{}", error.text()));
+      hub_.upstreams.resolver.answer(request["host"].text(),
+                                     error.is_null()
+                                         ? Result<std::vector<std::string>>(request["addresses"].texts())
+                                         : fail("{}", error.text()));
     } else if (verb == "join") {
       join_sockets(hub_, std::move(message.descriptors.at(0)), std::move(message.descriptors.at(1)));
     } else {
@@ -109,19 +116,22 @@ class Steward final : public Task {
   void serve(const Json& what, Fd socket) {
     const std::string& role = what["role"].text();
     if (role == "dns") return serve_dns_datagrams(hub_, std::move(socket), what["address"].text());
-    if (role == "refusals") return watch_refusals(hub_, std::move(socket), static_cast<int>(what["protocol"].to_int().value_or(0)));
+    if (role == "refusals")
+      return watch_refusals(hub_, std::move(socket), static_cast<int>(what["protocol"].to_int().value_or(0)));
     acceptors_.push_back(hub_.loop.spawn<Acceptor>(hub_, std::move(socket), listener_from_json(what)));
   }
 
   Status set_routes(const Json& request) {
     if (const Json* written = request.find("routes")) {
-      hub_.table = std::make_shared<policy::RouteTable>(TRY(policy::RouteTable::make(TRY(policy::parse_routes(*written)))));
+      hub_.table = std::make_shared<policy::RouteTable>(
+          TRY(policy::RouteTable::make(TRY(policy::parse_routes(*written)))));
     }
     hub_.listeners.clear();
     for (const Json& item : request["listeners"].items()) {
       const Listener& listener = hub_.listeners.emplace_back(listener_from_json(item));
       for (const auto& acceptor : acceptors_) {
-        if (acceptor->listener.address == listener.address && acceptor->listener.port == listener.port) acceptor->listener = listener;
+        if (acceptor->listener.address == listener.address && acceptor->listener.port == listener.port)
+          acceptor->listener = listener;
       }
     }
     hub_.changed();
@@ -164,7 +174,8 @@ void tune_broker_process() {
 Result<Json> describe_authority(const Tls* tls) {
   if (tls == nullptr) return Json();
   const CertificateAuthority& authority = tls->authority();
-  return Json::object({{"pem", authority.certificate_pem()}, {"hashed_name", authority.hashed_name()},
+  return Json::object({{"pem", authority.certificate_pem()},
+                       {"hashed_name", authority.hashed_name()},
                        {"truststore", to_hex(TRY(make_java_truststore(authority)))}});
 }
 
@@ -179,8 +190,10 @@ Status serve_as_broker(const Options& options, const Channel& control, const Cha
   const Json authority = TRY(describe_authority(tls.get()));
 
   Loop loop(std::move(epoll));
-  const auto journal = loop.spawn<Journal>(loop, [&](Json batch) { or_exit(reports.send(Json::object().set("events", std::move(batch)))); });
-  Resolver resolver(loop, [&](const std::string& host) { or_exit(reports.send(Json::object({{"resolve", host}}))); });
+  const auto journal = loop.spawn<Journal>(
+      loop, [&](Json batch) { or_exit(reports.send(Json::object().set("events", std::move(batch)))); });
+  Resolver resolver(
+      loop, [&](const std::string& host) { or_exit(reports.send(Json::object({{"resolve", host}}))); });
   Upstreams upstreams(options, resolver);
   Hub hub{.loop = loop, .journal = *journal, .upstreams = upstreams, .tls = tls.get(), .table = table};
   loop.spawn<Steward>(hub, control, reports);
@@ -201,11 +214,15 @@ void run_broker(const Options& options, const Channel& control, const Channel& r
 }
 
 bool has_https_route(const std::vector<policy::Route>& routes) {
-  return std::ranges::any_of(routes, [](const policy::Route& route) { return route.scheme == policy::Scheme::https; });
+  return std::ranges::any_of(
+      routes, [](const policy::Route& route) { return route.scheme == policy::Scheme::https; });
 }
 
 Json listener_to_json(const Listener& listener) {
-  return Json::object({{"host", listener.host}, {"scheme", static_cast<int>(listener.scheme)}, {"address", listener.address}, {"port", listener.port}});
+  return Json::object({{"host", listener.host},
+                       {"scheme", static_cast<int>(listener.scheme)},
+                       {"address", listener.address},
+                       {"port", listener.port}});
 }
 
 }  // namespace cofferdam::broker

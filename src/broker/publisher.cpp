@@ -29,7 +29,8 @@ Result<std::unique_ptr<Publisher>> Publisher::bind(const std::vector<std::uint16
   for (const std::uint16_t port : ports) {
     auto listener = listen_on({"127.0.0.1", port});
     if (!listener) {
-      return bad_input("cannot publish port {}: {}. Free it, or change `publish` in [network]", port, listener.error().message);
+      return bad_input("cannot publish port {}: {}. Free it, or change `publish` in [network]", port,
+                       listener.error().message);
     }
     TRY(set_nonblocking(listener->get()));
     publisher->ports_.push_back({port, *std::move(listener)});
@@ -59,7 +60,8 @@ void Publisher::accept_all(Broker& broker, const OpenSocket& open_inside) const 
       const Fd inside = outside ? connect_inside(open_inside, port.number) : Fd();
       if (!inside) continue;
       const int on = 1;
-      for (const Fd* socket : {&outside, &inside}) setsockopt(socket->get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+      for (const Fd* socket : {&outside, &inside})
+        setsockopt(socket->get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
       // A broker that has gone stops the run by itself.
       (void)broker.join(outside, inside);
     }

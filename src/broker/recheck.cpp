@@ -10,8 +10,8 @@ namespace cofferdam::broker {
 namespace {
 
 constexpr auto reported_kinds = std::to_array<std::string_view>(
-    {"request", "response", "dns", "connection", "taint", "sink", "route.uninspected", "secret.used", "secret.sent",
-     "secret.seen", "secret.scrubbed"});
+    {"request", "response", "dns", "connection", "taint", "sink", "route.uninspected", "secret.used",
+     "secret.sent", "secret.seen", "secret.scrubbed"});
 
 }  // namespace
 
@@ -30,9 +30,11 @@ Result<std::vector<ledger::Event>> Recheck::events(Json batch) const {
   for (Json& item : batch.items()) {
     const std::string& kind = item["kind"].text();
     const Json& fields = item["fields"];
-    const bool is_well_formed = fields.is_object() && std::ranges::none_of(fields.members(), [](const Json::Member& field) {
-      return field.first == "seq" || field.first == "time" || field.first == "run" || field.first == "kind";
-    });
+    const bool is_well_formed =
+        fields.is_object() && std::ranges::none_of(fields.members(), [](const Json::Member& field) {
+          return field.first == "seq" || field.first == "time" || field.first == "run" ||
+                 field.first == "kind";
+        });
     if (std::ranges::count(reported_kinds, kind) == 0 || !is_well_formed) {
       return fail("it reported an event that is not its to report: {}", printable(kind, 80));
     }
@@ -51,7 +53,8 @@ Result<std::vector<ledger::Event>> Recheck::events(Json batch) const {
 Status Recheck::lookup(const std::string& host) const {
   const auto parsed = policy::Host::parse(host);
   const auto is_routed = [&](const Granted& route) { return policy::host_matches(route.host, host); };
-  if (parsed && parsed->text() == host && (hops_.contains(host) || std::ranges::any_of(granted_, is_routed))) return {};
+  if (parsed && parsed->text() == host && (hops_.contains(host) || std::ranges::any_of(granted_, is_routed)))
+    return {};
   return fail("it asked for the address of {}, which no route names", printable(host, 300));
 }
 

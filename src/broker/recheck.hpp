@@ -1,5 +1,5 @@
-// The supervisor does not take the broker's word: a broker that hostile traffic had taken over could otherwise
-// forge an approval or a gate result in the ledger, or have any name looked up. Pure.
+// The supervisor does not take the broker's word: a broker that hostile traffic had taken over could
+// otherwise forge an approval or a gate result in the ledger, or have any name looked up. Pure.
 #pragma once
 
 #include <set>

@@ -1,5 +1,5 @@
-// Inside, every address is local, so the kernel itself refuses a connection that the broker has no listener for:
-// with a reset for TCP, and with "port unreachable" for UDP. Raw sockets show us those answers.
+// Inside, every address is local, so the kernel itself refuses a connection that the broker has no listener
+// for: with a reset for TCP, and with "port unreachable" for UDP. Raw sockets show us those answers.
 #include <arpa/inet.h>
 #include <linux/filter.h>
 
@@ -25,15 +25,18 @@ std::string packet_address(int family, const void* bytes) {
 }
 
 std::uint16_t packet_port(std::string_view bytes) {
-  return static_cast<std::uint16_t>(static_cast<unsigned char>(bytes[0]) << 8 | static_cast<unsigned char>(bytes[1]));
+  return static_cast<std::uint16_t>(static_cast<unsigned char>(bytes[0]) << 8 |
+                                    static_cast<unsigned char>(bytes[1]));
 }
 
 std::string_view after_ipv4_header(std::string_view packet) {
-  return packet.empty() ? packet : packet.substr(std::min<std::size_t>((packet[0] & 15U) * 4U, packet.size()));
+  return packet.empty() ? packet
+                        : packet.substr(std::min<std::size_t>((packet[0] & 15U) * 4U, packet.size()));
 }
 
 /// An IPv4 packet comes with its IP header, and an IPv6 packet without.
-std::optional<RefusedAttempt> read_refusal(std::string_view packet, const SocketAddress& sender, bool is_tcp) {
+std::optional<RefusedAttempt> read_refusal(std::string_view packet, const SocketAddress& sender,
+                                           bool is_tcp) {
   constexpr std::size_t short_header = 8;  // Of ICMP, and of UDP.
   constexpr std::size_t ipv6_header = 40;
   const bool is_ipv4 = sender.family() == AF_INET;
@@ -51,7 +54,8 @@ std::optional<RefusedAttempt> read_refusal(std::string_view packet, const Socket
 
 class RefusalWatch final : public Task {
  public:
-  RefusalWatch(Hub& hub, Fd socket, bool is_tcp) : Task(hub.loop), hub_(hub), watch_(hub.loop, std::move(socket), *this), is_tcp_(is_tcp) {}
+  RefusalWatch(Hub& hub, Fd socket, bool is_tcp)
+      : Task(hub.loop), hub_(hub), watch_(hub.loop, std::move(socket), *this), is_tcp_(is_tcp) {}
   [[nodiscard]] bool is_service() const override { return true; }
 
  private:
@@ -66,10 +70,13 @@ class RefusalWatch final : public Task {
     std::array<char, 1500> packet;
     sockaddr_storage from{};
     socklen_t from_size = sizeof from;
-    const ssize_t size = recvfrom(watch_.fd(), packet.data(), packet.size(), MSG_DONTWAIT, reinterpret_cast<sockaddr*>(&from), &from_size);
+    const ssize_t size = recvfrom(watch_.fd(), packet.data(), packet.size(), MSG_DONTWAIT,
+                                  reinterpret_cast<sockaddr*>(&from), &from_size);
     if (size < 0) return errno != EAGAIN;
     const auto sender = SocketAddress::from(reinterpret_cast<const sockaddr*>(&from), from_size);
-    if (const auto attempt = sender ? read_refusal({packet.data(), static_cast<std::size_t>(size)}, *sender, is_tcp_) : std::nullopt) {
+    if (const auto attempt =
+            sender ? read_refusal({packet.data(), static_cast<std::size_t>(size)}, *sender, is_tcp_)
+                   : std::nullopt) {
       note(*attempt);
     }
     return true;
@@ -81,9 +88,12 @@ class RefusalWatch final : public Task {
       if (listener.address == attempt.to.host) host = listener.host;
     }
     hub_.note_refused(is_tcp_ ? "tcp" : "udp", attempt.to, host, "no route leads to this address and port");
-    if (const auto question = attempt.to.port == dns_port ? parse_dns_query(attempt.payload) : fail("not DNS")) {
-      hub_.journal.note("dns", Json::object({{"name", hub_.check_name(question->name)}, {"type", dns_type_name(question->type)},
-                                             {"decision", "deny"}, {"reason", "it was sent to another name server"}}));
+    if (const auto question =
+            attempt.to.port == dns_port ? parse_dns_query(attempt.payload) : fail("not DNS")) {
+      hub_.journal.note("dns", Json::object({{"name", hub_.check_name(question->name)},
+                                             {"type", dns_type_name(question->type)},
+                                             {"decision", "deny"},
+                                             {"reason", "it was sent to another name server"}}));
     }
   }
 
@@ -106,14 +116,18 @@ Status filter_refusals(int socket, int family, int protocol) {
                                                      : sock_filter BPF_STMT(BPF_LDX | BPF_IMM, 0)};
   if (protocol == IPPROTO_TCP) {
     // Only the answer to a SYN has a sequence number of zero.
-    program.insert(program.end(), {BPF_STMT(BPF_LD | BPF_B | BPF_IND, 13), BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, reset_and_acknowledge, 0, 3),
-                                   BPF_STMT(BPF_LD | BPF_W | BPF_IND, 4), BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, 0, 0, 1)});
+    program.insert(program.end(),
+                   {BPF_STMT(BPF_LD | BPF_B | BPF_IND, 13),
+                    BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, reset_and_acknowledge, 0, 3),
+                    BPF_STMT(BPF_LD | BPF_W | BPF_IND, 4), BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, 0, 0, 1)});
   } else {
-    program.insert(program.end(), {BPF_STMT(BPF_LD | BPF_H | BPF_IND, 0), BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, port_unreachable, 0, 1)});
+    program.insert(program.end(), {BPF_STMT(BPF_LD | BPF_H | BPF_IND, 0),
+                                   BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, port_unreachable, 0, 1)});
   }
   program.insert(program.end(), {BPF_STMT(BPF_RET | BPF_K, 0xffff), BPF_STMT(BPF_RET | BPF_K, 0)});
   const sock_fprog filter{static_cast<unsigned short>(program.size()), program.data()};
-  if (setsockopt(socket, SOL_SOCKET, SO_ATTACH_FILTER, &filter, sizeof filter) != 0) return fail_errno("cannot filter a raw socket");
+  if (setsockopt(socket, SOL_SOCKET, SO_ATTACH_FILTER, &filter, sizeof filter) != 0)
+    return fail_errno("cannot filter a raw socket");
   const int buffer = 4 << 20;
   setsockopt(socket, SOL_SOCKET, SO_RCVBUF, &buffer, sizeof buffer);
   return {};

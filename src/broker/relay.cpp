@@ -8,7 +8,11 @@ namespace {
 class Relay final : public Task {
  public:
   Relay(Loop& loop, std::unique_ptr<Socket> socket, std::shared_ptr<Stream> stream, End end, Share share)
-      : Task(loop), socket_(std::move(socket)), stream_(std::move(stream)), is_client_(end == End::client), share_(std::move(share)) {
+      : Task(loop),
+        socket_(std::move(socket)),
+        stream_(std::move(stream)),
+        is_client_(end == End::client),
+        share_(std::move(share)) {
     socket_->hand_to(*this);
   }
 
@@ -40,7 +44,8 @@ class Relay final : public Task {
     if (is_abandoned || timer_passed() || (inward.ended && has_sent_all)) {
       finish();
     } else if (socket_->broken() && inward.ended) {
-      is_client_ ? stream_->cancel() : stream_->fail({502, "upstream_closed", "the upstream closed the connection"});
+      is_client_ ? stream_->cancel()
+                 : stream_->fail({502, "upstream_closed", "the upstream closed the connection"});
       finish();
     }
   }
@@ -53,7 +58,8 @@ class Relay final : public Task {
 
 }  // namespace
 
-void start_relay(Loop& loop, std::unique_ptr<Socket> socket, std::shared_ptr<Stream> stream, End end, Share share) {
+void start_relay(Loop& loop, std::unique_ptr<Socket> socket, std::shared_ptr<Stream> stream, End end,
+                 Share share) {
   std::weak_ptr<Task>& place = end == End::client ? stream->client : stream->server;
   place = loop.spawn<Relay>(loop, std::move(socket), std::move(stream), end, std::move(share));
 }

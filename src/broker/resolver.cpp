@@ -16,7 +16,9 @@ std::optional<Result<std::vector<std::string>>> Resolver::look_up(const std::str
   const bool may_ask = !is_asked && asked_.size() < max_lookups;
   auto& waiters = is_asked || may_ask ? asked_[host] : queued_;
   // A client that gives up and asks again, over and over, must not grow the list.
-  std::erase_if(waiters, [&](const std::weak_ptr<Task>& task) { return task.expired() || task.lock().get() == &waiter; });
+  std::erase_if(waiters, [&](const std::weak_ptr<Task>& task) {
+    return task.expired() || task.lock().get() == &waiter;
+  });
   waiters.push_back(waiter.weak_from_this());
   if (may_ask) ask_(host);
   return std::nullopt;

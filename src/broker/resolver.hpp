@@ -1,4 +1,5 @@
-// The addresses of upstreams. The supervisor looks them up, so the broker needs no thread and no name service.
+// The addresses of upstreams. The supervisor looks them up, so the broker needs no thread and no name
+// service.
 #pragma once
 
 #include <functional>
@@ -16,7 +17,8 @@ class Resolver {
   static constexpr std::size_t max_lookups = 16;  ///< Under way at once.
 
   /// `answer` must follow each call of `ask`.
-  Resolver(Loop& loop, std::function<void(const std::string& host)> ask) : loop_(loop), ask_(std::move(ask)) {}
+  Resolver(Loop& loop, std::function<void(const std::string& host)> ask)
+      : loop_(loop), ask_(std::move(ask)) {}
 
   /// Nothing yet if the name is being looked up; `waiter` is woken when that is done.
   std::optional<Result<std::vector<std::string>>> look_up(const std::string& host, Task& waiter);

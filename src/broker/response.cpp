@@ -9,7 +9,8 @@ void limit_response_codings(HttpHeaders& request_headers, bool has_credential) {
   const auto accepted = request_headers.get("accept-encoding");
   if (!accepted) return;
   std::vector<std::string> kept;
-  // A part of a compressed body cannot be decoded, and an API's answers are too short to gain from compression.
+  // A part of a compressed body cannot be decoded, and an API's answers are too short to gain from
+  // compression.
   if (!has_credential && request_headers.count("range") == 0) {
     for (const std::string_view item : split(*accepted, ',')) {
       if (secrets::parse_coding(trim(item.substr(0, item.find(';'))))) kept.emplace_back(trim(item));
@@ -22,7 +23,8 @@ void ResponsePipe::scrub(HttpHeaders& headers) const {
   if (!filter_ || headers.fields.empty()) return;
   std::string all;
   all.reserve(512);
-  for (const auto& [name, value] : headers.fields) all.append(name).append(1, '\0').append(value).append(1, '\0');
+  for (const auto& [name, value] : headers.fields)
+    all.append(name).append(1, '\0').append(value).append(1, '\0');
   if (!vault_.brokered->find(all)) return;
   const auto filter = make_scrub_filter(vault_, on_scrubbed_);
   for (auto& [name, value] : headers.fields) {
@@ -41,7 +43,8 @@ Judged<void> ResponsePipe::begin(Flow& from, Flow& to, bool keeps_coding) {
     const auto make = [this] { return make_scrub_filter(vault_, on_scrubbed_); };
     filter_ = head.upgrade ? make_frame_filter(make) : make();
     const auto coding = head.has_body && !keeps_coding ? content_coding(head.headers) : std::nullopt;
-    if (!coding) return refused(502, "bad_response", "the response cannot be scrubbed: " + coding.error().message);
+    if (!coding)
+      return refused(502, "bad_response", "the response cannot be scrubbed: " + coding.error().message);
     if (*coding) {
       decompressor_ = secrets::Decompressor::make(**coding);
       head.headers.erase("content-encoding");
@@ -59,7 +62,8 @@ Judged<std::string> ResponsePipe::decode(Flow& from, std::size_t window) {
   has_decoded_ |= !input.empty();
   do {
     const auto piece = decompressor_->read(input);
-    if (!piece) return refused(502, "bad_response", "the compressed response is damaged: " + piece.error().message);
+    if (!piece)
+      return refused(502, "bad_response", "the compressed response is damaged: " + piece.error().message);
     decoded += *piece;
     decoding_ = !piece->empty();
   } while (decoding_ && decoded.size() < window);

@@ -15,7 +15,8 @@ void limit_response_codings(HttpHeaders& request_headers, bool has_credential);
 
 class ResponsePipe {
  public:
-  ResponsePipe(const Vault& vault, OnMatch on_scrubbed) : vault_(vault), on_scrubbed_(std::move(on_scrubbed)) {}
+  ResponsePipe(const Vault& vault, OnMatch on_scrubbed)
+      : vault_(vault), on_scrubbed_(std::move(on_scrubbed)) {}
 
   /// Moves the head. A compressed body is delivered decoded if it must be scrubbed; `keeps_coding` is for a
   /// file that is merely stored compressed, and that no credential was sent for.

@@ -25,7 +25,9 @@ class Sink final : public Task {
 
 void start_sink(Hub& hub, const std::shared_ptr<Stream>& stream, const Target& target) {
   const policy::Destination& destination = target.destination;
-  Json fields = Json::object({{"scheme", policy::name_of(destination.scheme)}, {"host", destination.host}, {"port", destination.port}});
+  Json fields = Json::object({{"scheme", policy::name_of(destination.scheme)},
+                              {"host", destination.host},
+                              {"port", destination.port}});
   if (const auto& head = stream->request.head) {
     const std::size_t mark = head->target.find('?');
     fields.set("method", head->method).set("path", clip(head->target.substr(0, mark)));

@@ -102,7 +102,8 @@ void Socket::decrypt(std::string_view ciphertext) {
     const std::size_t before = input.size();
     const auto pending = static_cast<std::size_t>(SSL_pending(tls_.get()));
     const std::size_t slack = ciphertext.size() > tls_record_size ? tls_record_size : 0;
-    if (input.capacity() < before + arrived_.size() + pending) input.reserve(before + arrived_.size() + pending + slack);
+    if (input.capacity() < before + arrived_.size() + pending)
+      input.reserve(before + arrived_.size() + pending + slack);
     input.resize_and_overwrite(input.capacity(), [&](char* data, std::size_t size) {
       result = SSL_read(tls_.get(), data + before, static_cast<int>(size - before));
       return before + static_cast<std::size_t>(std::max(result, 0));

@@ -1,5 +1,5 @@
-// A non-blocking TCP connection, in plain text or TLS. OpenSSL never touches the descriptor: it reads from and
-// writes to memory, so that one system call moves many records.
+// A non-blocking TCP connection, in plain text or TLS. OpenSSL never touches the descriptor: it reads from
+// and writes to memory, so that one system call moves many records.
 #pragma once
 
 #include <memory>

@@ -27,11 +27,13 @@ Result<ServedSocket> open_tcp_inside(const OpenSocket& open, const Listener& lis
   return ServedSocket{listener_to_json(listener), std::move(socket)};
 }
 
-Status open_front_door_at(const OpenSocket& open, const std::string& text, std::vector<ServedSocket>& sockets) {
+Status open_front_door_at(const OpenSocket& open, const std::string& text,
+                          std::vector<ServedSocket>& sockets) {
   const auto address = SocketAddress::numeric(text, dns_port);
   const int family = address->family();
   Fd datagrams = TRY(open_nonblocking(open, family, SOCK_DGRAM, 0));
-  if (bind(datagrams.get(), address->get(), address->size()) != 0) return fail_errno("cannot serve DNS at {}", text);
+  if (bind(datagrams.get(), address->get(), address->size()) != 0)
+    return fail_errno("cannot serve DNS at {}", text);
   sockets.push_back({Json::object({{"role", "dns"}, {"address", text}}), std::move(datagrams)});
   sockets.push_back(TRY(open_tcp_inside(open, {"", policy::Scheme::tcp, text, dns_port})));
   for (const policy::Scheme scheme : {policy::Scheme::http, policy::Scheme::https}) {
@@ -60,7 +62,8 @@ std::vector<Listener> AddressPlan::listeners_for(const std::vector<policy::Route
     const std::string unused = named.host == "localhost" ? "127.0.0.1"
                                : policy::is_address(named.host)
                                    ? named.host
-                                   : fmt::format("198.{}.{}.{}", 18 + number / 62500 % 2, number / 250 % 250, number % 250 + (number < 250 ? 0 : 1));
+                                   : fmt::format("198.{}.{}.{}", 18 + number / 62500 % 2, number / 250 % 250,
+                                                 number % 250 + (number < 250 ? 0 : 1));
     const std::string& address = addresses_.try_emplace(named.host, unused).first->second;
     for (const policy::Route& route : routes) {
       if (policy::host_matches(route.host, named.host) && taken.emplace(address, route.port).second) {
@@ -84,7 +87,8 @@ Result<std::vector<ServedSocket>> open_listener(const OpenSocket& open, const Li
   sockets.push_back(TRY(open_tcp_inside(open, listener)));
   if (listener.host != "localhost") return sockets;
   // Clients try both addresses of that name, so one is enough.
-  if (auto ipv6 = open_tcp_inside(open, {listener.host, listener.scheme, "::1", listener.port})) sockets.push_back(*std::move(ipv6));
+  if (auto ipv6 = open_tcp_inside(open, {listener.host, listener.scheme, "::1", listener.port}))
+    sockets.push_back(*std::move(ipv6));
   return sockets;
 }
 

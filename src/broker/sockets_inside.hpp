@@ -31,7 +31,8 @@ struct ServedSocket {
   Fd socket;
 };
 
-/// The front door, DNS and the raw sockets that show refused connections. IPv6 is left out where there is none.
+/// The front door, DNS and the raw sockets that show refused connections. IPv6 is left out where there is
+/// none.
 Result<std::vector<ServedSocket>> open_front_door(const OpenSocket& open);
 /// One socket, or two for "localhost".
 Result<std::vector<ServedSocket>> open_listener(const OpenSocket& open, const Listener& listener);

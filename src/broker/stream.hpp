@@ -2,7 +2,8 @@
 //
 //     client connection <-Stream-> Exchange <-Stream-> upstream connection
 //
-// A task that changes a stream wakes the other. Raw TCP, and a WebSocket after its upgrade, use only the data.
+// A task that changes a stream wakes the other. Raw TCP, and a WebSocket after its upgrade, use only the
+// data.
 #pragma once
 
 #include <cstdint>
@@ -43,7 +44,8 @@ struct Flow {
   [[nodiscard]] bool is_drained() const { return ended && data.empty(); }
   /// Moves `bytes` in.
   void add(std::string& bytes);
-  /// For the reader, after each look: sets `congested`, and wakes `writer` if it waits for room that is now there.
+  /// For the reader, after each look: sets `congested`, and wakes `writer` if it waits for room that is now
+  /// there.
   void push_back(bool is_congested, const std::weak_ptr<Task>& writer);
 };
 
@@ -53,10 +55,10 @@ struct Stream {
   std::weak_ptr<Task> client;
   std::weak_ptr<Task> server;
 
-  bool is_http2 = false;   ///< The client speaks HTTP/2.
-  bool cancelled = false;  ///< The client has gone.
-  bool invited = false;    ///< The server wants the body, for a client that waits to be told so.
-  bool delivered = false;  ///< The request's head has gone to an upstream.
+  bool is_http2 = false;             ///< The client speaks HTTP/2.
+  bool cancelled = false;            ///< The client has gone.
+  bool invited = false;              ///< The server wants the body, for a client that waits to be told so.
+  bool delivered = false;            ///< The request's head has gone to an upstream.
   std::optional<Refusal> malformed;  ///< The client's connection could not read the request.
   std::optional<Refusal> failure;    ///< The server cannot finish the response.
   bool stale = false;  ///< The failure was a pooled connection's, which closed with no sign of having read.

@@ -28,10 +28,12 @@ TlsContext make_tls_context(const SSL_METHOD* method) {
   TlsContext context(SSL_CTX_new(method), SSL_CTX_free);
   if (!context) throw std::bad_alloc();
   SSL_CTX_set_min_proto_version(context.get(), TLS1_2_VERSION);
-  SSL_CTX_set_options(context.get(), SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_TICKET | SSL_OP_CIPHER_SERVER_PREFERENCE);
+  SSL_CTX_set_options(context.get(),
+                      SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_TICKET | SSL_OP_CIPHER_SERVER_PREFERENCE);
   SSL_CTX_set_mode(context.get(), SSL_MODE_RELEASE_BUFFERS | SSL_MODE_NO_AUTO_CHAIN);
   SSL_CTX_set_session_cache_mode(context.get(), SSL_SESS_CACHE_OFF);
-  SSL_CTX_set_ciphersuites(context.get(), "TLS_AES_128_GCM_SHA256:TLS_AES_256_GCM_SHA384:TLS_CHACHA20_POLY1305_SHA256");
+  SSL_CTX_set_ciphersuites(context.get(),
+                           "TLS_AES_128_GCM_SHA256:TLS_AES_256_GCM_SHA384:TLS_CHACHA20_POLY1305_SHA256");
   return context;
 }
 
@@ -43,8 +45,9 @@ TlsSession make_tls_session(SSL_CTX* context) {
 
 int choose_application_protocol(SSL* /*session*/, const unsigned char** chosen, unsigned char* size,
                                 const unsigned char* offered, unsigned offered_size, void* /*state*/) {
-  const int outcome = SSL_select_next_proto(const_cast<unsigned char**>(chosen), size, tls_bytes(both_protocols),
-                                            both_protocols.size(), offered, offered_size);
+  const int outcome =
+      SSL_select_next_proto(const_cast<unsigned char**>(chosen), size, tls_bytes(both_protocols),
+                            both_protocols.size(), offered, offered_size);
   return outcome == OPENSSL_NPN_NEGOTIATED ? SSL_TLSEXT_ERR_OK : SSL_TLSEXT_ERR_NOACK;
 }
 
@@ -67,7 +70,8 @@ struct Tls::State {
   bool present(SSL* session, const std::string& host) {
     auto found = identities.find(host);
     if (found == identities.end()) {
-      auto issued = authority.issue(host == "localhost" ? std::vector<std::string>{host, "127.0.0.1"} : std::vector{host});
+      auto issued = authority.issue(host == "localhost" ? std::vector<std::string>{host, "127.0.0.1"}
+                                                        : std::vector{host});
       if (!issued) return false;
       if (identities.size() >= max_cached_identities) identities.clear();
       found = identities.emplace(host, *std::move(issued)).first;
@@ -103,7 +107,8 @@ struct Tls::State {
     } else if (const std::string bundle = system_bundle_path(); !bundle.empty()) {
       SSL_CTX_load_verify_file(client.get(), bundle.c_str());
     }
-    for (const auto& extra : extra_authorities) X509_STORE_add_cert(SSL_CTX_get_cert_store(client.get()), extra.get());
+    for (const auto& extra : extra_authorities)
+      X509_STORE_add_cert(SSL_CTX_get_cert_store(client.get()), extra.get());
     // So that `upstream_ca` may name an intermediate authority.
     X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(client.get()), X509_V_FLAG_PARTIAL_CHAIN);
     ERR_clear_error();
@@ -111,8 +116,8 @@ struct Tls::State {
 };
 
 std::vector<std::string> system_trust_paths() {
-  return {hashed_trust_folder,    "/etc/pki/tls/certs",         "/etc/pki/ca-trust",
-          "/etc/ca-certificates", "/usr/share/ca-certificates", "/usr/local/share/ca-certificates",
+  return {hashed_trust_folder,       "/etc/pki/tls/certs",         "/etc/pki/ca-trust",
+          "/etc/ca-certificates",    "/usr/share/ca-certificates", "/usr/local/share/ca-certificates",
           "/var/lib/ca-certificates"};
 }
 
@@ -135,7 +140,8 @@ Result<std::string> make_java_truststore(const CertificateAuthority& authority) 
   const bool filled = bag != nullptr && PKCS12_add_friendlyname_utf8(bag, "cofferdam", -1) == 1 &&
                       PKCS12_add1_attr_by_txt(bag, trusted_key_usage, V_ASN1_OBJECT, any_usage, -1) == 1 &&
                       PKCS12_add_safe(&safes, bags, -1, 0, nullptr) == 1;
-  const std::unique_ptr<PKCS12, decltype(&PKCS12_free)> store(filled ? PKCS12_add_safes(safes, 0) : nullptr, PKCS12_free);
+  const std::unique_ptr<PKCS12, decltype(&PKCS12_free)> store(filled ? PKCS12_add_safes(safes, 0) : nullptr,
+                                                              PKCS12_free);
   sk_PKCS12_SAFEBAG_pop_free(bags, PKCS12_SAFEBAG_free);
   sk_PKCS7_pop_free(safes, PKCS7_free);
 
@@ -159,7 +165,8 @@ Tls::~Tls() = default;
 
 Result<std::unique_ptr<Tls>> Tls::make(std::string_view upstream_ca) {
   OPENSSL_init_ssl(OPENSSL_INIT_NO_LOAD_CONFIG | OPENSSL_INIT_NO_ATEXIT, nullptr);
-  auto state = std::make_unique<State>(State{.authority = TRY(CertificateAuthority::make("Cofferdam run authority"))});
+  auto state =
+      std::make_unique<State>(State{.authority = TRY(CertificateAuthority::make("Cofferdam run authority"))});
   if (!upstream_ca.empty()) {
     auto extra = parse_certificates(upstream_ca);
     if (!extra) return Failure(extra.error().within("`upstream_ca` in [network]"));

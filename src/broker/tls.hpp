@@ -1,4 +1,5 @@
-// TLS on both sides of the broker: ended with the run's own authority, and begun again with full verification.
+// TLS on both sides of the broker: ended with the run's own authority, and begun again with full
+// verification.
 #pragma once
 
 #include <functional>
@@ -25,8 +26,8 @@ bool chose_http2(const ssl_st* session);
 
 class Tls {
  public:
-  /// Given the name that a client asks for, which may be empty, returns the host to present a certificate for,
-  /// or nothing to refuse the handshake.
+  /// Given the name that a client asks for, which may be empty, returns the host to present a certificate
+  /// for, or nothing to refuse the handshake.
   using ChooseHost = std::function<std::optional<std::string>(std::string_view asked)>;
 
   /// Makes the run's authority. `upstream_ca` is PEM, or empty.

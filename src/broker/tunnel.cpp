@@ -8,7 +8,10 @@ namespace {
 class Tunnel final : public Task {
  public:
   Tunnel(Hub& hub, std::shared_ptr<Stream> stream, const Listener& listener)
-      : Task(hub.loop), hub_(hub), front_(std::move(stream)), address_(listener.address),
+      : Task(hub.loop),
+        hub_(hub),
+        front_(std::move(stream)),
+        address_(listener.address),
         destination_{policy::Scheme::tcp, listener.host, listener.port} {}
 
  private:
@@ -17,7 +20,8 @@ class Tunnel final : public Task {
       refusal_ = outcome.error();
       if (back_) back_->cancel();
       Json fields = describe(refusal_->is_denial() ? "deny" : "allow");
-      hub_.journal.note("connection", std::move(fields.set(refusal_->is_denial() ? "reason" : "error", refusal_->reason)));
+      hub_.journal.note("connection",
+                        std::move(fields.set(refusal_->is_denial() ? "reason" : "error", refusal_->reason)));
       ticket_ = hub_.journal.commit(*this);
     }
     if (!hub_.journal.is_written(ticket_)) return;
@@ -28,8 +32,11 @@ class Tunnel final : public Task {
   }
 
   [[nodiscard]] Json describe(std::string_view decision) const {
-    return Json::object({{"protocol", "tcp"}, {"address", address_}, {"port", destination_.port},
-                         {"host", destination_.host}, {"decision", decision}});
+    return Json::object({{"protocol", "tcp"},
+                         {"address", address_},
+                         {"port", destination_.port},
+                         {"host", destination_.host},
+                         {"decision", decision}});
   }
 
   Judged<void> advance() {
@@ -47,8 +54,10 @@ class Tunnel final : public Task {
     }
     carry(front_->request, front_->client, back_->request, back_->server);
     if (!back_->response.data.empty()) ticket_ = hub_.read_from(*route_, *this);
-    if (hub_.journal.is_written(ticket_)) carry(back_->response, back_->server, front_->response, front_->client);
-    if (back_->failure && back_->response.data.empty() && front_->response.data.empty()) return std::unexpected(*back_->failure);
+    if (hub_.journal.is_written(ticket_))
+      carry(back_->response, back_->server, front_->response, front_->client);
+    if (back_->failure && back_->response.data.empty() && front_->response.data.empty())
+      return std::unexpected(*back_->failure);
     return {};
   }
 
@@ -59,19 +68,22 @@ class Tunnel final : public Task {
     route_ = table_->decide(destination_, policy::route_call::connect, {Json::object()}, hub_.tainted).route;
     if (route_ == nullptr) {
       const bool is_routed = !table_->serving(destination_).empty();
-      return refused(403, "no_route", is_routed ? "the route closed when the run was tainted" : "the route was removed");
+      return refused(403, "no_route",
+                     is_routed ? "the route closed when the run was tainted" : "the route was removed");
     }
     if (!is_new) return {};
     if (RouteUsage* usage = hub_.usage_of(*route_)) {
       if (auto counted = usage->admit(*route_, 0, hub_.loop.now()); !counted) return counted;
     }
     hub_.journal.note("connection", describe("allow"));
-    hub_.journal.note("route.uninspected", Json::object({{"host", destination_.host}, {"port", destination_.port}}));
+    hub_.journal.note("route.uninspected",
+                      Json::object({{"host", destination_.host}, {"port", destination_.port}}));
     ticket_ = hub_.journal.commit(*this);
     return {};
   }
 
-  static void carry(Flow& from, const std::weak_ptr<Task>& writer, Flow& to, const std::weak_ptr<Task>& reader) {
+  static void carry(Flow& from, const std::weak_ptr<Task>& writer, Flow& to,
+                    const std::weak_ptr<Task>& reader) {
     if ((!from.data.empty() || from.ended != to.ended) && to.has_room()) {
       to.add(from.data);
       to.ended = from.ended;

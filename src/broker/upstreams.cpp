@@ -5,8 +5,9 @@
 namespace cofferdam::broker {
 
 std::string Target::key() const {
-  return destination.host + ' ' + std::to_string(destination.port) + static_cast<char>('a' + static_cast<int>(destination.scheme)) +
-         (wants_http2 ? '2' : '1') + (may_be_private ? 'p' : '-');
+  return destination.host + ' ' + std::to_string(destination.port) +
+         static_cast<char>('a' + static_cast<int>(destination.scheme)) + (wants_http2 ? '2' : '1') +
+         (may_be_private ? 'p' : '-');
 }
 
 void Upstreams::send(Hub& hub, const std::shared_ptr<Stream>& stream, const Target& target, bool fresh) {

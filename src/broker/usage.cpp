@@ -7,26 +7,29 @@ namespace cofferdam::broker {
 Judged<void> RouteUsage::check_size(const policy::Route& route, std::uint64_t size) const {
   const auto& limit = route.limits.sent;
   if (!limit || (size <= *limit && sent_ <= *limit - size)) return {};
-  return refused(403, "limit_sent",
-                 fmt::format("this would pass the {} that may be sent to {}", format_size(*limit), route.origin()),
-                 "a higher max_sent");
+  return refused(
+      403, "limit_sent",
+      fmt::format("this would pass the {} that may be sent to {}", format_size(*limit), route.origin()),
+      "a higher max_sent");
 }
 
 Judged<void> RouteUsage::admit(const policy::Route& route, std::uint64_t size, Instant now) {
   const policy::RouteLimits& allowed = route.limits;
   if (allowed.requests && requests_ >= *allowed.requests) {
-    return refused(403, "limit_requests",
-                   fmt::format("the route to {} has had its {}", route.origin(), counted(*allowed.requests, "request")),
-                   "a higher max_requests");
+    return refused(
+        403, "limit_requests",
+        fmt::format("the route to {} has had its {}", route.origin(), counted(*allowed.requests, "request")),
+        "a higher max_requests");
   }
   if (auto fits = check_size(route, size); !fits) return fits;
   if (allowed.rate) {
     while (!recent_.empty() && recent_.front() + allowed.rate->period <= now) recent_.pop_front();
     if (recent_.size() >= allowed.rate->count) {
-      return refused(429, "limit_rate",
-                     fmt::format("the route to {} takes {} in {}; try again later", route.origin(),
-                                 counted(allowed.rate->count, "request"), format_duration(allowed.rate->period)),
-                     "a higher rate");
+      return refused(
+          429, "limit_rate",
+          fmt::format("the route to {} takes {} in {}; try again later", route.origin(),
+                      counted(allowed.rate->count, "request"), format_duration(allowed.rate->period)),
+          "a higher rate");
     }
     recent_.push_back(now);
   }

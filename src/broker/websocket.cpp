@@ -22,7 +22,8 @@ struct WebSocketFrame {
 
 void toggle_frame_mask(std::string& payload, std::string_view mask) {
   if (mask.empty()) return;
-  for (std::size_t at = 0; at < payload.size(); ++at) payload[at] = static_cast<char>(payload[at] ^ mask[at % 4]);
+  for (std::size_t at = 0; at < payload.size(); ++at)
+    payload[at] = static_cast<char>(payload[at] ^ mask[at % 4]);
 }
 
 /// Takes the header off the front of `input`, if it is whole.
@@ -30,18 +31,22 @@ Judged<std::optional<WebSocketFrame>> take_frame_header(std::string_view& input)
   if (input.size() < 2) return std::nullopt;
   const auto first = static_cast<std::uint8_t>(input[0]);
   const auto second = static_cast<std::uint8_t>(input[1]);
-  WebSocketFrame frame{.is_final = (first & 0x80) != 0, .opcode = static_cast<std::uint8_t>(first & 0x0f), .left = second & 0x7fU};
+  WebSocketFrame frame{.is_final = (first & 0x80) != 0,
+                       .opcode = static_cast<std::uint8_t>(first & 0x0f),
+                       .left = second & 0x7fU};
   const std::size_t length_size = frame.left == 127 ? 8 : frame.left == 126 ? 2 : 0;
   const std::size_t mask_size = (second & 0x80) != 0 ? 4 : 0;
   if (input.size() < 2 + length_size + mask_size) return std::nullopt;
   if (length_size > 0) frame.left = 0;
-  for (const char byte : input.substr(2, length_size)) frame.left = frame.left << 8 | static_cast<std::uint8_t>(byte);
+  for (const char byte : input.substr(2, length_size))
+    frame.left = frame.left << 8 | static_cast<std::uint8_t>(byte);
   frame.mask = input.substr(2 + length_size, mask_size);
   input.remove_prefix(2 + length_size + mask_size);
 
   const bool uses_extension = (first & 0x70) != 0 || (frame.opcode & 7) > 2;
   if (uses_extension || (frame.is_control() && (!frame.is_final || frame.left > largest_control_frame))) {
-    return refused(400, "bad_frame", "a WebSocket frame is malformed, or uses an extension that was not agreed");
+    return refused(400, "bad_frame",
+                   "a WebSocket frame is malformed, or uses an extension that was not agreed");
   }
   return frame;
 }
@@ -58,7 +63,8 @@ void append_frame(std::string& output, const WebSocketFrame& frame, bool is_fina
 
 class FrameFilter final : public Filter {
  public:
-  explicit FrameFilter(const std::function<std::unique_ptr<Filter>()>& make) : messages_(make()), controls_(make()) {}
+  explicit FrameFilter(const std::function<std::unique_ptr<Filter>()>& make)
+      : messages_(make()), controls_(make()) {}
 
   Judged<void> pass(std::string& data, bool /*last*/) override {
     pending_ += data;
@@ -87,7 +93,8 @@ class FrameFilter final : public Filter {
     frame_->left -= payload.size();
     const bool is_final = frame_->is_final && frame_->left == 0;
     toggle_frame_mask(payload, frame_->mask);
-    if (auto passed = (frame_->is_control() ? controls_ : messages_)->pass(payload, is_final); !passed) return passed;
+    if (auto passed = (frame_->is_control() ? controls_ : messages_)->pass(payload, is_final); !passed)
+      return passed;
     append_frame(output, *frame_, is_final, payload);
     frame_->opcode = 0;
     if (frame_->left == 0) frame_.reset();

@@ -20,12 +20,15 @@ broker::Holdings holdings_of(const SecretsPart& source) {
   std::vector<secrets::Watched> watched = source.watched();
   const std::vector<KnownSecret> known = source.known();
   for (const KnownSecret& secret : known) {
-    if (auto value = source.value(secret.name)) holdings.credentials.push_back({secret.name, *std::move(value)});
+    if (auto value = source.value(secret.name))
+      holdings.credentials.push_back({secret.name, *std::move(value)});
   }
   for (secrets::Watched& value : watched) {
     const auto entry = std::ranges::find(known, value.name, &KnownSecret::name);
     const SecretOrigin origin = entry != known.end() ? entry->origin : SecretOrigin::brokered;
-    (origin == SecretOrigin::brokered ? holdings.brokered : origin == SecretOrigin::canary ? holdings.canaries : holdings.found)
+    (origin == SecretOrigin::brokered ? holdings.brokered
+     : origin == SecretOrigin::canary ? holdings.canaries
+                                      : holdings.found)
         .push_back(std::move(value));
   }
   return holdings;
@@ -61,7 +64,8 @@ class BrokeredNetwork final : public NetworkPart {
   Status begin() override {
     TRY(broker_->set_stage(broker::Stage::live));
     if (!publisher_) return {};
-    for (const std::uint16_t port : section_.publish) TRY(context_.record("port.published", Json::object({{"port", port}})));
+    for (const std::uint16_t port : section_.publish)
+      TRY(context_.record("port.published", Json::object({{"port", port}})));
     publisher_->start(*broker_, socket_opener());
     return {};
   }
@@ -87,7 +91,8 @@ class BrokeredNetwork final : public NetworkPart {
     for (const policy::Route& route : routes) {
       const auto secret = std::ranges::find(known, route.secret, &KnownSecret::name);
       if (!route.secret.empty() && (secret == known.end() || secret->origin != SecretOrigin::brokered)) {
-        return bad_input("the route to {} names the secret `{}`, which this run does not have", route.host, route.secret);
+        return bad_input("the route to {} names the secret `{}`, which this run does not have", route.host,
+                         route.secret);
       }
     }
     return broker_->replace_routes(routes);
@@ -108,7 +113,9 @@ class BrokeredNetwork final : public NetworkPart {
   using Rehearsed = std::optional<std::vector<ledger::Event>>;
 
   broker::OpenSocket socket_opener() {
-    return [this](int domain, int type, int protocol) { return context_.sandbox().open_socket(domain, type, protocol); };
+    return [this](int domain, int type, int protocol) {
+      return context_.sandbox().open_socket(domain, type, protocol);
+    };
   }
 
   Rehearsed exchange_rehearsed(Rehearsed next) {
