@@ -47,7 +47,7 @@ class Exchange final : public Task {
   void run() override {
     const Judged<void> outcome = phase_ < Phase::refusing ? advance() : Judged<void>();
     if (!outcome) refuse(outcome.error());
-    if (phase_ == Phase::refusing && hub_.journal.is_written(ticket_)) deliver_refusal();
+    if (phase_ == Phase::refusing && may_deliver_refusal()) deliver_refusal();
     if (phase_ >= Phase::refusing) drain();
     if (!finished() && (front_->cancelled || hub_.stage == Stage::ended)) conclude();
   }
@@ -75,14 +75,20 @@ class Exchange final : public Task {
     release(front_->request.data);
     front_->request.push_back(false, front_->client);
     held_share_.set(held_.size());
-    if (held_.size() > limits::small_body && hub_.held_bytes > limits::judged_bodies) {
+    if (held_.size() > hub_.loop.window() && hub_.held_bytes > limits::judged_bodies) {
       return refused(503, "too_many_bodies", "too many large bodies are being judged at once; try again");
     }
-    if (timer_passed())
-      return refused(408, "too_slow",
-                     fmt::format("the body took more than {}", format_duration(limits::held_body_time)));
-    if (!front_->request.ended && !has_timer()) set_timer(limits::held_body_time);
     return {};
+  }
+
+  /// An upgrade has no body, though its stream goes on.
+  [[nodiscard]] bool has_whole_body() const { return front_->request.ended || !request_.has_body; }
+
+  Judged<void> await_body() {
+    if (!has_timer()) set_timer(limits::held_body_time);
+    if (!timer_passed()) return {};
+    return refused(408, "too_slow",
+                   fmt::format("the body took more than {}", format_duration(limits::held_body_time)));
   }
 
   Judged<void> judge_request() {
@@ -90,14 +96,17 @@ class Exchange final : public Task {
       if (auto held = hold(); !held) return held;
       table_ = hub_.table;
       judged_tainted_ = hub_.tainted;
-      verdict_ = judge(*table_, request_, {held_, front_->request.ended}, judged_tainted_);
+      verdict_ = judge(*table_, request_, {held_, has_whole_body()}, judged_tainted_);
     }
     if (verdict_.refusal) return std::unexpected(*verdict_.refusal);
-    if (verdict_.route != nullptr) {
-      if (auto cleared = account_.clear_head(verdict_.route); !cleared) return cleared;
-      if (auto usable = check_credential(); !usable) return usable;
-      phase_ = Phase::gathering;
+    if (verdict_.route == nullptr) {
+      invite_body();
+      return await_body();
     }
+    if (auto cleared = account_.clear_head(verdict_.route); !cleared) return cleared;
+    if (auto usable = check_credential(); !usable) return usable;
+    phase_ = Phase::gathering;
+    clear_timer();
     invite_body();
     return {};
   }
@@ -116,9 +125,13 @@ class Exchange final : public Task {
           413, "body_too_large",
           fmt::format("a body that is signed may be at most {}", format_size(limits::judged_body)));
     }
-    const bool wants_whole =
-        request_.length.value_or(UINT64_MAX) <= limits::small_body || signs_body(request_, *verdict_.route);
-    return front_->request.ended || !wants_whole ? admit() : Judged<void>();
+    if (has_whole_body()) return admit();
+    if (signs_body(request_, *verdict_.route)) return await_body();
+    // A short body that is refused for a secret then reaches the upstream not even in part.
+    const bool is_short = request_.length.value_or(UINT64_MAX) <= hub_.loop.window();
+    if (!is_short || timer_passed()) return admit();
+    if (!has_timer()) set_timer(limits::short_body_time);
+    return {};
   }
 
   Judged<void> admit() {
@@ -296,6 +309,13 @@ class Exchange final : public Task {
     }
     verdict_.refusal = std::move(refusal);
     set_timer(limits::held_body_time);
+  }
+
+  /// A client goes on sending after a status of success, as git's refusals have, and reads only when it is
+  /// done.
+  [[nodiscard]] bool may_deliver_refusal() const {
+    return hub_.journal.is_written(ticket_) &&
+           (verdict_.refusal->status != 200 || front_->request.ended || timer_passed());
   }
 
   void deliver_refusal() {

@@ -103,7 +103,12 @@ struct Http2Connection::Callbacks {
   }
 
   static int frame_sent(nghttp2_session* /*session*/, const nghttp2_frame* frame, void* user) {
-    if (frame->hd.type == NGHTTP2_HEADERS || frame->hd.type == NGHTTP2_DATA) self(user).earn(4);
+    if (frame->hd.type != NGHTTP2_HEADERS && frame->hd.type != NGHTTP2_DATA) return 0;
+    self(user).earn(4);
+    Lane* lane = lane_of(user, frame->hd.stream_id);
+    const bool ends_stream = (frame->hd.flags & NGHTTP2_FLAG_END_STREAM) != 0;
+    if (ends_stream && self(user).serves_client_ && lane != nullptr && !lane->stream->request.ended)
+      self(user).wake();
     return 0;
   }
 
@@ -264,7 +269,13 @@ bool Http2Connection::can_open_stream() const {
 }
 
 void Http2Connection::open_window(std::int32_t id, Lane& lane) {
-  if (lane.has_head && other(lane).expired()) release(inward(lane).data);
+  if (lane.has_head && other(lane).expired()) {
+    release(inward(lane).data);
+    // The response is complete, so the rest of the request is not wanted (RFC 9113, section 8.1).
+    const bool is_answered = serves_client_ && nghttp2_session_get_stream_local_close(session_, id) == 1;
+    if (is_answered && !std::exchange(lane.is_reset, true))
+      nghttp2_submit_rst_stream(session_, NGHTTP2_FLAG_NONE, id, NGHTTP2_NO_ERROR);
+  }
   if (lane.unacknowledged == 0 || !inward(lane).has_room()) return;
   nghttp2_session_consume_stream(session_, id, std::exchange(lane.unacknowledged, 0));
   // A stream that keeps up gets more than the first 64 KiB, while few others need the memory.

@@ -15,8 +15,6 @@ inline constexpr std::size_t head_size = std::size_t{64} << 10;
 inline constexpr std::size_t header_count = 200;
 inline constexpr std::size_t target_size = std::size_t{16} << 10;
 
-/// A body of a stated length up to this is searched whole before the upstream hears of the request.
-inline constexpr std::size_t small_body = std::size_t{16} << 10;
 inline constexpr std::size_t judged_body = std::size_t{32} << 20;    ///< Before and after decoding.
 inline constexpr std::size_t judged_bodies = std::size_t{48} << 20;  ///< All that are held at once.
 inline constexpr std::size_t json_values = 250000;
@@ -30,6 +28,8 @@ inline constexpr int http2_idle_frames = 1000;
 
 inline constexpr Millis head_time =
     std::chrono::seconds(30);  ///< For a handshake, and for a head once begun.
+/// How long the upstream's request waits for the rest of a short body.
+inline constexpr Millis short_body_time{250};
 inline constexpr Millis held_body_time = std::chrono::seconds(60);
 inline constexpr Millis idle_client_time = std::chrono::minutes(5);
 inline constexpr Millis idle_upstream_time = std::chrono::seconds(30);

@@ -35,8 +35,9 @@ std::string url_glob_regex(std::string_view glob, const UrlGlob& part) {
       regex += ".*";
       ++at;
     } else if (glob[at] == '*') {
+      // "/users/*" does not take "/users/", which lists them all.
       const bool whole_segment =
-          at > 0 && glob[at - 1] == '/' && (at + 1 == glob.size() || glob[at + 1] == '/');
+          at > 1 && glob[at - 1] == '/' && (at + 1 == glob.size() || glob[at + 1] == '/');
       regex += fmt::format("{}{}", part.star, whole_segment ? '+' : '*');
     } else {
       const bool escaped = glob[at] == '%';
@@ -136,7 +137,7 @@ class RouteLowering {
   }
 
   void add_git(const GitGrant& grant) {
-    const Json repository = route_regex(url_glob_regex("/" + grant.repository, {"[^/]", "/"}).substr(1));
+    const Json repository = route_regex(url_glob_regex(grant.repository, {"[^/]", "/"}));
     allow(route_call::fetch, "git fetch " + grant.repository, Json::object({{"repository", repository}}));
     if (grant.push.empty()) return;
     const std::string id = "git push " + grant.repository;

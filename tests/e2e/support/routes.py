@@ -2,6 +2,7 @@
 
 import json
 import textwrap
+from pathlib import Path
 
 TOKEN = "tok_" + "Zq7" * 4 + "madeUpForTests" + "9x"
 
@@ -62,3 +63,14 @@ def inside(box, script, **options):
 
 def paths(upstream):
     return [request.path for request in upstream.requests]
+
+
+def broker_of(run):
+    """The process id of a live run's broker."""
+    children = Path(f"/proc/{run.pid}/task/{run.pid}/children").read_text().split()
+    return next(int(pid) for pid in children if Path(f"/proc/{pid}/comm").read_text() == "cofferdam-net\n")
+
+
+def peak_mib(pid):
+    line = next(line for line in Path(f"/proc/{pid}/status").read_text().splitlines() if line.startswith("VmHWM"))
+    return int(line.split()[1]) / 1024
