@@ -113,6 +113,20 @@ class JsonBuilder {
   std::string pending_;
 };
 
+/// The mistakes that people make when they write or paste JSON. `at` is where the parser stopped.
+std::optional<std::string> usual_json_mistake(std::string_view text, std::size_t at) {
+  const std::string_view rest = trim(text.substr(at));
+  if (trim(text).empty()) return "it is empty";
+  if (rest.starts_with("//") || rest.starts_with("/*") || rest.starts_with('#'))
+    return "JSON has no comments";
+  if (rest.starts_with("```")) return "remove the ``` lines around it";
+  if (rest.starts_with('\'') || rest.starts_with("\u201C")) return "strings need straight double quotes";
+  if ((rest.starts_with('}') || rest.starts_with(']')) && trim(text.substr(0, at)).ends_with(',')) {
+    return "remove the comma before the closing bracket";
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 Result<Json> parse_json(std::string_view text, JsonOptions options) {
@@ -135,7 +149,7 @@ Result<Json> parse_json(std::string_view text, JsonOptions options) {
   if (builder.fault) return Failure(*builder.fault);
   if (!code && text.find_first_not_of(" \t\r\n", at) == std::string_view::npos)
     return std::move(builder.result);
-  std::string cause = code ? code.message() : "more follows the value";
+  std::string cause = usual_json_mistake(text, at).value_or(code ? code.message() : "more follows the value");
   if (code == boost::json::error::too_deep) cause = fmt::format("nested deeper than {}", options.max_depth);
   return Failure(Error{fmt::format("invalid JSON at column {}: {}", at - piece_start + 1, cause),
                        Fault::bad_input, 0, builder.line});

@@ -135,6 +135,7 @@ std::vector<std::string> HostPaths::installation_of(const std::string& file) con
   if (is_within(file, "/opt")) return {join_path("/opt", split(relative_path(file, "/opt"), '/')[0])};
 
   const std::string prefix = parent_path(parent_path(file));
+  if (exists(prefix + "/pkg/tool") && exists(prefix + "/VERSION")) return {prefix};  // A Go toolchain.
   // ~/.local/share holds keyrings and histories; ~/.local/lib holds what `pip install --user` put there.
   if (prefix == host_.home + "/.local") return {file, prefix + "/lib"};
   if (file_name(parent_path(file)) != "bin" || !check_shareable(prefix, host_)) return {file};

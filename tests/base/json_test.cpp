@@ -62,6 +62,14 @@ TEST(Json, RefusesWhatReadersDisagreeOn) {
   }
 }
 
+TEST(Json, UsualMistakesAreNamed) {
+  for (const auto& [text, cause] :
+       {std::pair("[1,\n]", "remove the comma"), std::pair("{ // why\n}", "no comments"),
+        std::pair("```json\n{}", "```"), std::pair("{'a': 1}", "double quotes"), std::pair("\n", "empty")}) {
+    EXPECT_TRUE(contains(error_of(parse_json(text, {.track_lines = true})), cause));
+  }
+}
+
 TEST(Json, NestingStopsJustPastTheLimit) {
   EXPECT_TRUE(parse_json(std::string(64, '[') + std::string(64, ']')));
   EXPECT_TRUE(contains(error_of(parse_json(std::string(65, '[') + std::string(65, ']'))), "deeper than 64"));
