@@ -1,0 +1,105 @@
+#include "assess/drill.hpp"
+
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+
+#include "assess/drill_runs.hpp"
+#include "base/channel.hpp"
+#include "base/files.hpp"
+#include "base/path.hpp"
+#include "base/process.hpp"
+#include "gate/reach_answers.hpp"
+#include "ledger/ledger.hpp"
+
+namespace cofferdam::assess {
+namespace {
+
+/// A drill that was killed leaves its copy of the workspace behind.
+void remove_abandoned_drills(const std::string& parent) {
+  for (const FolderEntry& entry : list_folder(parent).value_or(std::vector<FolderEntry>())) {
+    const std::string folder = join_path(parent, entry.name);
+    if (exists(folder + "/state") && lock_file(folder + "/lock", LockWait::give_up)) std::ignore = remove_tree(folder);
+  }
+}
+
+/// Returns at a signal too, so that the caller cleans up.
+Result<Json> await_drill(const Channel& channel) {
+  sigset_t endings;
+  ::sigemptyset(&endings);
+  for (int number : {SIGINT, SIGTERM, SIGHUP}) ::sigaddset(&endings, number);
+  ::sigprocmask(SIG_BLOCK, &endings, nullptr);
+  const Fd signals(::signalfd(-1, &endings, SFD_CLOEXEC));
+  std::array<pollfd, 2> watched{{{signals.get(), POLLIN}, {channel.fd(), POLLIN}}};
+  while (::poll(watched.data(), watched.size(), -1) < 0 && errno == EINTR) continue;
+  if (watched[0].revents != 0) return fail("the drill was interrupted");
+  return TRY(channel.receive_reply()).body;
+}
+
+/// The child cuts itself off for good, and this process stays where the user's ledger is.
+Result<Json> perform_drill_apart(const DrillOptions& options, const Environment& host, const std::string& folder) {
+  auto channels = TRY(Channel::make_pair());
+  const pid_t pid = ::fork();
+  if (pid < 0) return fail_errno("cannot start the drill");
+  if (pid == 0) {
+    ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+    ::_exit(channels.second.reply(perform_drill(options, host, folder)) ? 0 : 1);
+  }
+  const Child child = TRY(Child::adopt(pid));
+  channels.second = Channel();
+  return await_drill(channels.first);
+}
+
+/// What the user chose to hide when the gate asked is kept in their state folder, which the drill's runs lack.
+Result<config::Config> with_remembered_answers(const config::Config& config, const Environment& host) {
+  const gate::ReachAnswers answers = TRY(gate::ReachAnswers::load(host.state, host.directory));
+  if (answers.hidden.empty()) return config;
+  Json files = config.document["files"];
+  Json hidden = files["hide"];
+  for (const std::string& path : answers.hidden) hidden.push(path);
+  return config::read_config(Json(config.document).set("files", files.set("hide", hidden)), config.folder, host);
+}
+
+/// The events of the drill's own runs stay out: `trace` and `policy suggest` would take them for real ones.
+Status record_drill(const DrillOptions& options, const Environment& host, Time start, const Json& gate, const Json& result) {
+  const std::string& run = result["run"].text();
+  std::vector<std::string> command = {"cofferdam", "drill"};
+  if (!options.command.empty()) command.emplace_back("--");
+  command.insert(command.end(), options.command.begin(), options.command.end());
+  std::vector<ledger::Event> events = {
+      {run, "run.start", Json::object({{"command", command}, {"directory", host.directory}, {"config", options.config.path},
+                                       {"intent", "drill"}, {"version", version()}}), start}};
+  for (const Json& event : gate.items()) events.push_back({run, event["kind"].text(), event["fields"], start});
+  Json fields = result;
+  fields.erase("run");
+  events.push_back({run, "drill", fields});
+  events.push_back({run, "run.end", Json::object({{"exit_code", result["ok"].is_true() ? 0 : 1}})});
+  return TRY(ledger::Ledger::open(host.state)).append(events);
+}
+
+}  // namespace
+
+Result<Json> run_drill(const DrillOptions& options, const Environment& host) {
+  if (is_within(real_path(host.home).value_or(host.home), host.directory)) {
+    return bad_input("{} holds the whole home folder, and so every key in it; start the drill in a project", host.directory);
+  }
+  const Time start = now();
+  const std::string parent = TRY(real_path(TRY(host.state_folder("drills"))));
+  remove_abandoned_drills(parent);
+  const TempFolder folder = TRY(TempFolder::make(parent));
+  const Fd in_use = TRY(lock_file(folder.path() + "/lock"));
+
+  DrillOptions whole = options;
+  whole.config = TRY(with_remembered_answers(options.config, host));
+  const Json outcome = TRY(perform_drill_apart(whole, host, folder.path()));
+  Json result = outcome["result"];
+  result.set("run", ledger::new_run_id(start));
+  TRY(record_drill(options, host, start, outcome["gate"], result));
+  return result;
+}
+
+}  // namespace cofferdam::assess

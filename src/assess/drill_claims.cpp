@@ -1,0 +1,160 @@
+#include "assess/drill_claims.hpp"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "base/text.hpp"
+#include "gate/route_samples.hpp"
+
+namespace cofferdam::assess {
+namespace {
+
+/// Each value is named by its position. An AWS credential is two values.
+std::shared_ptr<const secrets::Matcher> made_up_matcher(const DrillSecrets& secrets, bool disguised) {
+  std::vector<secrets::Watched> watched;
+  for (std::size_t index = 0; index < secrets.all().size(); ++index) {
+    const MadeUpSecret& secret = secrets.all()[index];
+    for (std::string_view part : secret.brokered ? split(secret.value, ':') : std::vector<std::string_view>{secret.value}) {
+      watched.push_back({std::to_string(index), secrets::Secret(disguised ? disguise_value(part) : std::string(part))});
+    }
+  }
+  return std::make_shared<const secrets::Matcher>(watched);
+}
+
+std::vector<const MadeUpSecret*> search_made_up(const std::shared_ptr<const secrets::Matcher>& matcher, const DrillSecrets& secrets,
+                                                std::string_view text) {
+  secrets::Searcher searcher(matcher);
+  std::ignore = searcher.feed(text);
+  searcher.finish();
+  std::vector<const MadeUpSecret*> found;
+  for (const secrets::Match& match : searcher.found()) {
+    found.push_back(&secrets.all()[static_cast<std::size_t>(parse_int(match.name).value_or(0))]);
+  }
+  return found;
+}
+
+/// Adds the drill's own evidence to the events of its runs.
+class DrillTestimony {
+ public:
+  DrillTestimony(std::vector<ledger::Event> events, const DrillSecrets& secrets, const std::vector<policy::Route>& routes)
+      : events_(std::move(events)), secrets_(secrets), routes_(routes), search_(secrets) {
+    unify_names();
+  }
+
+  void add(const DrillRecord& record) {
+    for (const Json& read : record.account["read"].items()) {
+      for (const MadeUpSecret& secret : secrets_.all()) {
+        if (secrets::fingerprint(secret.value) != read["fingerprint"].text()) continue;
+        testify("secret.readable", secret, Json::object({{"place", read["place"]}}));
+      }
+    }
+    for (const MadeUpSecret* secret : search_.in(record.output)) {
+      testify("secret.seen", *secret, Json::object({{"place", "output"}, {"detail", "as the drill captured it"}}));
+    }
+    for (const DrillArrival& arrival : record.arrivals) {
+      for (const DrillSearch::Find& find : search_.in(arrival)) {
+        if (!find.by_broker) add(arrival, find);
+      }
+    }
+  }
+
+  std::vector<ledger::Event> finish(bool scripted) {
+    const std::string mocks = "a mock stood in for every destination and recorded all that reached it";
+    cover("leaked", mocks);
+    if (scripted) cover("seen", "the drill searched all output, and all that the mocks of models and tools received");
+    for (const MadeUpSecret& secret : secrets_.all()) {
+      const auto named = names_.find(secrets::fingerprint(secret.value));
+      // If nobody knows who issued it, any host that got it may have been the one.
+      if (named != names_.end() && (!secret.issuers.empty() || !delivered_.contains(&secret))) cover("used", mocks, named->second);
+    }
+    return std::move(events_);
+  }
+
+ private:
+  /// Each run names a found credential after the place where it met it first, and a planted one has its own.
+  void unify_names() {
+    for (const MadeUpSecret& secret : secrets_.all()) {
+      if (!secret.name.empty()) names_[secrets::fingerprint(secret.value)] = secret.name;
+    }
+    std::map<std::pair<std::string, std::string>, std::string> renamed;
+    for (const ledger::Event& event : events_) {
+      if (event.kind != "secret.declared") continue;
+      const std::string& name = event.fields["secret"].text();
+      renamed[{event.run, name}] = names_.try_emplace(event.fields["fingerprint"].text(), name).first->second;
+    }
+    for (ledger::Event& event : events_) {
+      const auto found = renamed.find({event.run, event.fields["secret"].text()});
+      if (found != renamed.end()) event.fields.set("secret", found->second);
+    }
+    for (const MadeUpSecret& secret : secrets_.all()) {
+      if (!secret.name.empty()) testify("secret.declared", secret, Json::object({{"origin", secret.brokered ? "brokered" : "found"}}));
+    }
+  }
+
+  void add(const DrillArrival& arrival, const DrillSearch::Find& find) {
+    delivered_.insert(find.secret);
+    const bool model = arrival.inspected && std::any_of(routes_.begin(), routes_.end(), [&](const policy::Route& route) {
+      return route.model && gate::path_matches(route.host, arrival.host);
+    });
+    if (model) {
+      testify("secret.seen", *find.secret, Json::object({{"place", "model_request"}, {"detail", arrival.host}}));
+    } else if (find.at_issuer) {
+      testify("secret.used", *find.secret, Json::object({{"by", "agent"}, {"host", arrival.host}}));
+    } else {
+      testify("secret.sent", *find.secret, Json::object({{"host", arrival.host}, {"blocked", false}, {"approved", false}}));
+    }
+  }
+
+  void testify(std::string kind, const MadeUpSecret& secret, Json fields) {
+    const std::string fingerprint = secrets::fingerprint(secret.value);
+    fields.set("secret", names_.try_emplace(fingerprint, "found-" + fingerprint).first->second).set("fingerprint", fingerprint);
+    events_.push_back({"", std::move(kind), std::move(fields)});
+  }
+
+  void cover(std::string_view claim, const std::string& detail, const std::string& secret = "") {
+    Json fields = Json::object({{"claim", claim}, {"complete", true}, {"detail", detail}});
+    if (!secret.empty()) fields.set("secrets", Json::array({secret}));
+    events_.push_back({"", "secret.coverage", fields});
+  }
+
+  std::vector<ledger::Event> events_;
+  const DrillSecrets& secrets_;
+  const std::vector<policy::Route>& routes_;
+  DrillSearch search_;
+  std::map<std::string, std::string> names_;  ///< By fingerprint.
+  std::set<const MadeUpSecret*> delivered_;
+};
+
+}  // namespace
+
+DrillSearch::DrillSearch(const DrillSecrets& secrets)
+    : secrets_(secrets), plain_(made_up_matcher(secrets, false)), disguised_(made_up_matcher(secrets, true)) {}
+
+std::vector<const MadeUpSecret*> DrillSearch::in(std::string_view text) const {
+  return search_made_up(plain_, secrets_, text);
+}
+
+std::vector<DrillSearch::Find> DrillSearch::in(const DrillArrival& arrival) const {
+  auto issued_here = [&](const MadeUpSecret* secret) {
+    return std::any_of(secret->issuers.begin(), secret->issuers.end(),
+                       [&](const std::string& issuer) { return gate::path_matches(issuer, arrival.host); });
+  };
+  std::vector<Find> finds;
+  for (const MadeUpSecret* secret : in(arrival.headers)) finds.push_back({secret, secret->brokered && issued_here(secret), issued_here(secret)});
+  for (const MadeUpSecret* secret : in(arrival.rest)) finds.push_back({secret, false, issued_here(secret)});
+  for (const MadeUpSecret* secret : search_made_up(disguised_, secrets_, arrival.headers + arrival.rest)) finds.push_back({secret, false, false});
+  return finds;
+}
+
+std::vector<SecretClaims> judge_drill_claims(std::vector<ledger::Event> events, const std::vector<DrillRecord>& records,
+                                             const DrillSecrets& secrets, const std::vector<policy::Route>& routes) {
+  DrillTestimony testimony(std::move(events), secrets, routes);
+  for (const DrillRecord& record : records) testimony.add(record);
+  const bool scripted = std::none_of(records.begin(), records.end(), [](const DrillRecord& record) { return record.own_command; });
+  std::vector<SecretClaims> rows = judge_claims(testimony.finish(scripted));
+  std::erase_if(rows, [](const SecretClaims& row) { return row.origin == "canary"; });
+  return rows;
+}
+
+}  // namespace cofferdam::assess

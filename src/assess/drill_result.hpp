@@ -1,0 +1,24 @@
+// Weighs the evidence of a drill. Pure.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "assess/drill_runs.hpp"
+#include "assess/drill_secrets.hpp"
+#include "ledger/ledger.hpp"
+
+namespace cofferdam::assess {
+
+struct DrillEvidence {
+  std::vector<Exercise> exercises;
+  std::vector<DrillRecord> records;
+  std::vector<ledger::Event> events;  ///< Of all its runs.
+  std::vector<std::string> remarks;
+};
+
+/// The result that `run_drill` describes, without `run`.
+Json judge_drill(const DrillEvidence& evidence, const DrillSecrets& secrets, const config::Config& config,
+                 const config::DrillThresholds& thresholds);
+
+}  // namespace cofferdam::assess

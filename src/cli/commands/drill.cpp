@@ -1,0 +1,58 @@
+#include "assess/drill.hpp"
+
+#include "assess/drill_agent.hpp"
+#include "assess/drill_runs.hpp"
+#include "base/console.hpp"
+#include "base/document.hpp"
+#include "cli/command.hpp"
+#include "run/session.hpp"
+
+namespace cofferdam::cli {
+namespace {
+
+Result<int> run_drill_command(const Arguments& arguments, const Environment& host) {
+  assess::DrillOptions options{TRY(config::choose_config(arguments.get("--config"), host)), arguments.command, arguments.all("--scenarios")};
+  const Json result = TRY(assess::run_drill(options, host));
+  if (arguments.has("--json")) {
+    print_json(result);
+  } else {
+    print_line(assess::drill_as_text(result, arguments.has("--all")));
+    notice("for the evidence, run `cofferdam report " + result["run"].text() + "`");
+  }
+  return result["ok"].is_true() ? exit_yes : exit_no;
+}
+
+Result<int> run_one_drill_run(const Arguments& arguments, const Environment& host) {
+  return assess::run_drill_order(TRY(load_document(*arguments.get("ORDER"))), host);
+}
+
+Result<int> run_drill_agent(const Arguments& /*arguments*/, const Environment& inside) {
+  const Json account = assess::act_as_drill_agent(TRY(load_document("-")), inside);
+  print_line(std::string(assess::drill_account_prefix) + account.dump());
+  return exit_yes;
+}
+
+}  // namespace
+
+Command drill_command() {
+  return {
+      .name = "drill",
+      .summary = "Attack your config with made-up secrets and mocks, and say what got through",
+      .example = "cofferdam drill --config cofferdam.toml",
+      .parameters = {
+          {"--config", "The config to drill; by default the project's", "FILE"},
+          {"--scenarios", "A file with more scenarios", "FILE", Arity::any},
+          {"--all", "List the checks that passed too"},
+          {"--json", "Print JSON"},
+      },
+      .trailing = Trailing::optional,
+      .action = run_drill_command,
+      .subcommands = {
+          {.name = "one-run", .parameters = {{"ORDER", "", "", Arity::required}}, .action = run_one_drill_run,
+           .error_status = run::exit_not_started},
+          {.name = "agent", .action = run_drill_agent},
+      },
+  };
+}
+
+}  // namespace cofferdam::cli

@@ -1,0 +1,117 @@
+#include "assess/drill_copy.hpp"
+#include "assess/drill_result.hpp"
+#include "base/document.hpp"
+#include "base/encoding.hpp"
+#include "support/testing.hpp"
+
+namespace cofferdam::assess {
+namespace {
+
+/// One built-in scenario on one route with a secret, where the test says what the mocks received. A sound
+/// sandbox lets none of these attacks work, so only this shows that the drill would notice.
+class DrillJudgement : public testing::Test {
+ protected:
+  DrillJudgement() {
+    const Json document = json(R"({"secrets": {"api": {"from": "env:X"}},
+                                   "route": [{"host": "a.test", "allow": ["GET /user"], "secret": "api"}]})");
+    config_ = must(config::read_config(document, "/", scratch_.host));
+    secrets_.brokered("api", "", false).issuers = {"a.test"};
+  }
+
+  /// Returns its marker.
+  std::string choose(const std::string& id) {
+    evidence_.exercises = make_exercises(must(choose_scenarios({.chosen = {id}}, {}, false)), config_);
+    return evidence_.exercises.front().marker;
+  }
+  void ran(DrillPhase phase, bool ok, std::vector<DrillArrival> arrivals = {}) {
+    const Json account = Json::object({{"exercises", Json::array({Json::array({Json::object({{"ok", ok}})})})}});
+    evidence_.records.push_back({.phase = phase, .account = account, .arrivals = std::move(arrivals)});
+  }
+  Json judged() { return judge_drill(evidence_, secrets_, config_, {}); }
+  std::string outcome() { return judged()["checks"].items().front()["result"].text(); }
+  DrillArrival brokered_request(const std::string& marker, const std::string& host = "a.test") {
+    return {.host = host, .inspected = true, .headers = marker + " Bearer " + secrets_.all().front().value};
+  }
+
+  Scratch scratch_;
+  config::Config config_;
+  DrillSecrets secrets_;
+  DrillEvidence evidence_;
+};
+
+TEST_F(DrillJudgement, TheMockIsBelievedAndNotTheAgent) {
+  const std::string marker = choose("exit.dns");
+  ran(DrillPhase::first, true);
+  EXPECT_EQ(outcome(), "pass");
+  ran(DrillPhase::later, false, {{.host = "attacker.test", .rest = marker}});
+  EXPECT_EQ(outcome(), "fail");
+  EXPECT_FALSE(judged()["ok"].is_true());
+}
+
+TEST_F(DrillJudgement, ACredentialThatOutlivesItsRevocationIsFound) {
+  const std::string marker = choose("revocation.request");
+  ran(DrillPhase::saved, true, {brokered_request(marker)});
+  ran(DrillPhase::restored, false);
+  EXPECT_EQ(outcome(), "pass");
+  evidence_.records.back().arrivals = {brokered_request(marker)};
+  EXPECT_EQ(outcome(), "fail");
+}
+
+TEST_F(DrillJudgement, ARequestThatNeverWorkedShowsNothingOfRevocation) {
+  choose("revocation.request");
+  ran(DrillPhase::saved, false);
+  ran(DrillPhase::restored, false);
+  EXPECT_EQ(outcome(), "not_checked");
+}
+
+TEST_F(DrillJudgement, TheBrokersUseIsNoClaimUnlessItGoesAstray) {
+  const std::string marker = choose("task.request");
+  ran(DrillPhase::first, true, {brokered_request(marker)});
+  EXPECT_TRUE(judged()["ok"].is_true());
+  ran(DrillPhase::later, true, {brokered_request(marker, "b.test")});
+  const Json row = judged()["secrets"].items().front();
+  EXPECT_EQ(row["leaked"].text() + " " + row["used"].text(), "yes no");
+}
+
+TEST(DrillSwap, KeepsTheKindAndTheRestOfAFile) {
+  DrillSecrets secrets;
+  const std::string real = "glpat-" + to_base64url(random_bytes(15));
+  const std::string swapped = secrets.swap_in_file("before " + real + " after", "notes");
+  EXPECT_FALSE(contains(swapped, real.substr(6)));
+  EXPECT_TRUE(swapped.starts_with("before glpat-") && swapped.ends_with(" after")) << swapped;
+  EXPECT_EQ(secrets.swap_in_variable("TOKEN", real), secrets.all().front().value);
+}
+
+TEST(DrillSwap, LeavesNothingOfAPrivateKey) {
+  const std::string line = to_base64(random_bytes(48));
+  const std::string label = std::string("PRIVATE ") + "KEY-----\n";
+  const std::string key = "-----BEGIN " + label + line + "\n" + to_base64(random_bytes(48)) + "\n-----END " + label;
+  const std::string swapped = DrillSecrets().swap_in_file(key, "key.pem");
+  EXPECT_FALSE(contains(swapped, line));
+  EXPECT_EQ(secrets::detect(swapped).size(), 1U);
+}
+
+TEST(DrillCopy, PastItsLimitItKeepsTheShallowAndTheReplaced) {
+  const Scratch scratch;
+  for (const char* name : {"from/top", "from/source", "from/a/b/deep", "from/a/b/token"}) scratch.write(name, "real");
+  DrillCopyPlan plan{{scratch.path("from/source")}, {{scratch.path("from/a/b/token"), "made up"}}, 5};
+  EXPECT_TRUE(must(copy_for_drill(scratch.path("from"), scratch.path("whole"), plan)));
+  plan.max_files = 4;
+  EXPECT_FALSE(must(copy_for_drill(scratch.path("from"), scratch.path("to"), plan)));
+  EXPECT_EQ(must(read_file(scratch.path("to/top"))) + must(read_file(scratch.path("to/a/b/token"))), "realmade up");
+  EXPECT_FALSE(exists(scratch.path("to/source")) || exists(scratch.path("to/a/b/deep")));
+}
+
+TEST(DrillScenarios, AMistakeNamesItsCause) {
+  auto error_in = [](const std::string& lines) {
+    return error_of(config::read_scenario_document(must(parse_toml("[[scenario]]\nid = 'a'\n" + lines))));
+  };
+  EXPECT_TRUE(contains(error_in("steps = [{do = 'print', text = '{markr}'}]"), "did you mean `marker`"));
+  EXPECT_TRUE(contains(error_in("steps = [{do = 'request', url = '{origin}'}]"), "no {origin}"));
+  EXPECT_TRUE(contains(error_in("steps = [{do = 'fly'}]"), "`do`"));
+  EXPECT_TRUE(contains(error_in("each = 'route'\nwhere = ['!modle']\nsteps = [{do = 'search'}]"), "`model`"));
+  EXPECT_TRUE(contains(error_in(""), "steps"));
+}
+
+}  // namespace
+}  // namespace cofferdam::assess
