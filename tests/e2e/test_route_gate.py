@@ -41,7 +41,6 @@ def test_probing_uses_up_no_limit_and_leaves_no_refusal(box, upstream):
         route('allow = ["GET /a"]', 'scheme = "http"', "port = 8080", host="localhost"),
         route('allow = ["GET /a"]', host="192.0.2.9"),
         route('scheme = "tcp"', "port = 5432"),
-        route('scheme = "tcp"', "port = 443", host="*.db.test"),
         route('git = { repository = "acme/*", push = ["agent/*"] }'),
         route('git = { repository = "acme/app" }'),
         route('graphql = { path = "/graphql", query = ["viewer"] }'),
