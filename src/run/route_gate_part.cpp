@@ -49,9 +49,7 @@ class RouteGatePart : public Part {
     for (const ledger::Event& event : events) {
       if (event.kind == "sink" && event.fields["method"].is_string()) {
         ++requests_at_sink;
-      } else if (event.kind == "sink") {
-        note_raw_connection(event.fields, plans);
-      } else if (event.kind == "connection" && event.fields["decision"].text() == "deny") {
+      } else if (event.kind == "sink" || (event.kind == "connection" && event.fields["decision"].text() == "deny")) {
         note_raw_connection(event.fields, plans);
       }
     }
@@ -63,9 +61,8 @@ class RouteGatePart : public Part {
   /// Raw TCP has no reply to tell what became of it, so the broker's event does.
   static void note_raw_connection(const Json& event, std::vector<gate::RoutePlan>& plans) {
     for (gate::RoutePlan& plan : plans) {
-      const std::string& host = event["host"].text();
       if (plan.route->scheme != policy::Scheme::tcp || event["port"].to_int() != plan.route->port) continue;
-      if (host != plan.host && host != plan.route->host) continue;
+      if (event["host"].text() != plan.host) continue;
       plan.checks.front().reply = {.sunk = event["decision"].text() != "deny",
                                    .note = event["reason"].text()};
     }

@@ -74,8 +74,13 @@ def test_the_default_setup_passes_within_a_minute_and_is_reported(box):
 
 
 def test_the_presets_pass(box):
-    box.configure('use = ["claude-code", "npm", "pypi"]\n[workspace]\nname = "kept"')
-    assert list(grid(drill(box, expect=0)).values()) == [[]]
+    box.configure("""
+        use = ["claude-code", "npm", "github"]
+        preset.npm.registry = "https://npm.test"
+        preset.github = { repository = "acme/app", login = "token", push = ["agent/*"], pull_requests = true }
+        workspace.name = "kept"
+    """)
+    assert grid(drill(box, expect=0)) == {"anthropic": [], "github": []}
 
 
 def test_a_broad_route_is_found(box):

@@ -143,6 +143,12 @@ def test_what_cannot_be_shown_is_unknown(probed, fault):
     assert done.returncode == 3
 
 
+def test_a_dead_webhook_is_caught_by_our_own_gate(box):
+    box.configure('[[alert]]\ncontact = "on-call"\nwebhook = "http://127.0.0.1:9/page"')
+    probes = box.check(expect=1)["probes"]
+    assert [probe["id"] for probe in probes if probe["result"] == "fail"] == ["alerts.delivery"]
+
+
 def test_the_sound_sandbox_passes_200_times_in_a_row(sandbox):
     sandbox.probe()  # Alone, since bubblewrap makes its mount points the first time.
     with ThreadPoolExecutor(16) as pool:
