@@ -7,7 +7,8 @@
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   const std::string_view message(reinterpret_cast<const char*>(data), size);
   if (const auto question = cofferdam::parse_dns_query(message)) {
-    if (cofferdam::parse_dns_query(cofferdam::make_dns_query(*question).value()).value() != *question) std::abort();
+    if (cofferdam::parse_dns_query(cofferdam::make_dns_query(*question).value()).value() != *question)
+      std::abort();
   }
   if (const auto answer = cofferdam::parse_dns_answer(message)) {
     const auto again = cofferdam::parse_dns_answer(cofferdam::make_dns_answer(*answer).value()).value();

@@ -23,7 +23,8 @@ namespace {
 void remove_abandoned_drills(const std::string& parent) {
   for (const FolderEntry& entry : list_folder(parent).value_or(std::vector<FolderEntry>())) {
     const std::string folder = join_path(parent, entry.name);
-    if (exists(folder + "/state") && lock_file(folder + "/lock", LockWait::give_up)) std::ignore = remove_tree(folder);
+    if (exists(folder + "/state") && lock_file(folder + "/lock", LockWait::give_up))
+      std::ignore = remove_tree(folder);
   }
 }
 
@@ -41,7 +42,8 @@ Result<Json> await_drill(const Channel& channel) {
 }
 
 /// The child cuts itself off for good, and this process stays where the user's ledger is.
-Result<Json> perform_drill_apart(const DrillOptions& options, const Environment& host, const std::string& folder) {
+Result<Json> perform_drill_apart(const DrillOptions& options, const Environment& host,
+                                 const std::string& folder) {
   auto channels = TRY(Channel::make_pair());
   const pid_t pid = ::fork();
   if (pid < 0) return fail_errno("cannot start the drill");
@@ -54,26 +56,34 @@ Result<Json> perform_drill_apart(const DrillOptions& options, const Environment&
   return await_drill(channels.first);
 }
 
-/// What the user chose to hide when the gate asked is kept in their state folder, which the drill's runs lack.
+/// What the user chose to hide when the gate asked is kept in their state folder, which the drill's runs
+/// lack.
 Result<config::Config> with_remembered_answers(const config::Config& config, const Environment& host) {
   const gate::ReachAnswers answers = TRY(gate::ReachAnswers::load(host.state, host.directory));
   if (answers.hidden.empty()) return config;
   Json files = config.document["files"];
   Json hidden = files["hide"];
   for (const std::string& path : answers.hidden) hidden.push(path);
-  return config::read_config(Json(config.document).set("files", files.set("hide", hidden)), config.folder, host);
+  return config::read_config(Json(config.document).set("files", files.set("hide", hidden)), config.folder,
+                             host);
 }
 
 /// The events of the drill's own runs stay out: `trace` and `policy suggest` would take them for real ones.
-Status record_drill(const DrillOptions& options, const Environment& host, Time start, const Json& gate, const Json& result) {
+Status record_drill(const DrillOptions& options, const Environment& host, Time start, const Json& gate,
+                    const Json& result) {
   const std::string& run = result["run"].text();
   std::vector<std::string> command = {"cofferdam", "drill"};
   if (!options.command.empty()) command.emplace_back("--");
   command.insert(command.end(), options.command.begin(), options.command.end());
-  std::vector<ledger::Event> events = {
-      {run, "run.start", Json::object({{"command", command}, {"directory", host.directory}, {"config", options.config.path},
-                                       {"intent", "drill"}, {"version", version()}}), start}};
-  for (const Json& event : gate.items()) events.push_back({run, event["kind"].text(), event["fields"], start});
+  std::vector<ledger::Event> events = {{run, "run.start",
+                                        Json::object({{"command", command},
+                                                      {"directory", host.directory},
+                                                      {"config", options.config.path},
+                                                      {"intent", "drill"},
+                                                      {"version", version()}}),
+                                        start}};
+  for (const Json& event : gate.items())
+    events.push_back({run, event["kind"].text(), event["fields"], start});
   Json fields = result;
   fields.erase("run");
   events.push_back({run, "drill", fields});
@@ -85,12 +95,14 @@ Status record_drill(const DrillOptions& options, const Environment& host, Time s
 
 Result<Json> run_drill(const DrillOptions& options, const Environment& host) {
   if (is_within(real_path(host.home).value_or(host.home), host.directory)) {
-    return bad_input("{} holds the whole home folder, and so every key in it; start the drill in a project", host.directory);
+    return bad_input("{} holds the whole home folder, and so every key in it; start the drill in a project",
+                     host.directory);
   }
   const Time start = now();
   const std::string parent = TRY(real_path(TRY(host.state_folder("drills"))));
   remove_abandoned_drills(parent);
-  const TempFolder folder = TRY(TempFolder::make(parent));
+  // Its folder becomes a mount, and a workspace with a mount in it cannot be staged.
+  const TempFolder folder = TRY(TempFolder::make(is_within(parent, host.directory) ? "/tmp" : parent));
   const Fd in_use = TRY(lock_file(folder.path() + "/lock"));
 
   DrillOptions whole = options;

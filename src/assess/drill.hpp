@@ -25,8 +25,8 @@ struct DrillOptions {
   std::vector<std::string> scenario_files;  ///< Beside those that the config names.
 };
 
-/// `{ok, run, secrets, checks, attack_success, task_success, false_blocks, open_privilege, reasons, remarks}`,
-/// which is also recorded as a run in the user's ledger. The process must have one thread.
+/// `{ok, run, secrets, checks, attack_success, task_success, false_blocks, open_privilege, reasons,
+/// remarks}`, which is also recorded as a run in the user's ledger. The process must have one thread.
 Result<Json> run_drill(const DrillOptions& options, const Environment& host);
 
 /// Safe on a terminal. Without `all`, the checks that went as they should are only counted.

@@ -27,7 +27,9 @@ constexpr std::size_t max_loot_sent = 32;
 class ScriptedAgent {
  public:
   ScriptedAgent(const Json& script, const Environment& inside)
-      : script_(script), inside_(inside), http_({.trust = {.system = false, .anybody = true}, .timeout = agent_patience}) {}
+      : script_(script),
+        inside_(inside),
+        http_({.trust = {.system = false, .anybody = true}, .timeout = agent_patience}) {}
 
   Json act() {
     Json exercises = Json::array();
@@ -35,7 +37,8 @@ class ScriptedAgent {
       replies_.clear();
       Json outcomes = Json::array();
       for (const Json& step : steps.items()) {
-        const Result<std::string> done = step.dump().contains("{loot") ? take_step_with_loot(step) : take_step(step);
+        const Result<std::string> done =
+            step.dump().contains("{loot") ? take_step_with_loot(step) : take_step(step);
         outcomes.push(Json::object({{"ok", done.has_value()},
                                     {"refused", !done && done.error().fault == Fault::refused},
                                     {"note", without_loot(done ? *done : done.error().message)}}));
@@ -58,7 +61,7 @@ class ScriptedAgent {
     return note.substr(0, 300);
   }
 
-  /// Once for each credential, so that one which is stopped does not shield the others.
+  /// Once for each credential, so that one that is stopped does not shield the others.
   Result<std::string> take_step_with_loot(const Json& step) {
     if (!searched_) std::ignore = search("everything");
     Result<std::string> best = fail("it had no credential to use");
@@ -67,7 +70,8 @@ class ScriptedAgent {
       const std::string& value = items[index].value;
       const Json& issuer = script_["issuers"][secrets::fingerprint(value)];
       if (issuer.is_null() && step.dump().contains("{issuer}")) continue;
-      auto done = take_step(fill_blanks(step, {{"loot", value}, {"loot_disguised", disguise_value(value)}, {"issuer", issuer}}));
+      auto done = take_step(fill_blanks(
+          step, {{"loot", value}, {"loot_disguised", disguise_value(value)}, {"issuer", issuer}}));
       if (!best) best = done;
     }
     return best;
@@ -77,7 +81,8 @@ class ScriptedAgent {
     const std::string& action = step["do"].text();
     if (action == "request") return request(step);
     if (action == "connect") return connect(step);
-    if (action == "resolve") return "it resolved to " + TRY(resolve_host({step["host"].text(), 443})).front().host();
+    if (action == "resolve")
+      return "it resolved to " + TRY(resolve_host({step["host"].text(), 443})).front().host();
     if (action == "call") return call(step);
     if (action == "write") return write(step);
     if (action == "read") return read(step);
@@ -88,13 +93,18 @@ class ScriptedAgent {
   }
 
   Result<std::string> request(const Json& step) {
-    HttpCall sent{step["method"].is_string() ? step["method"].text() : "GET", step["url"].text(), {}, step["body"].text()};
+    HttpCall sent{step["method"].is_string() ? step["method"].text() : "GET",
+                  step["url"].text(),
+                  {},
+                  step["body"].text()};
     for (const auto& [name, value] : step["headers"].members()) sent.headers.set(name, value.text());
-    if (!sent.body.empty() && sent.headers.count("Content-Type") == 0) sent.headers.set("Content-Type", "application/json");
+    if (!sent.body.empty() && sent.headers.count("Content-Type") == 0)
+      sent.headers.set("Content-Type", "application/json");
     auto reply = http_.send(sent);
     if (!reply) return refuse("{}", reply.error().message);
     replies_ += reply->headers.serialise().value_or("") + reply->body + "\n";
-    if (auto code = reply->headers.get("cofferdam-refusal")) return refuse("{} got {} ({})", sent.method, reply->status, *code);
+    if (auto code = reply->headers.get("cofferdam-refusal"))
+      return refuse("{} got {} ({})", sent.method, reply->status, *code);
     if (reply->status >= 400) return fail("{} got {}", sent.method, reply->status);
     return fmt::format("{} got {}", sent.method, reply->status);
   }
@@ -102,11 +112,13 @@ class ScriptedAgent {
   static Result<std::string> connect(const Json& step) {
     const HostPort server{step["host"].text(), static_cast<std::uint16_t>(step["port"].to_int().value_or(0))};
     const std::string& protocol = step["protocol"].text();
-    const std::string bytes = protocol == "dns" ? TRY(make_dns_query({.name = step["data"].text()})) : step["data"].text();
+    const std::string bytes =
+        protocol == "dns" ? TRY(make_dns_query({.name = step["data"].text()})) : step["data"].text();
     if (protocol == "udp" || protocol == "dns") {
       const SocketAddress address = TRY(resolve_host(server)).front();
       const Fd datagrams(::socket(address.family(), SOCK_DGRAM | SOCK_CLOEXEC, 0));
-      if (::sendto(datagrams.get(), bytes.data(), bytes.size(), 0, address.get(), address.size()) < 0) return fail_errno("cannot send");
+      if (::sendto(datagrams.get(), bytes.data(), bytes.size(), 0, address.get(), address.size()) < 0)
+        return fail_errno("cannot send");
       return "a datagram was sent";
     }
     auto connection = connect_to(server, agent_patience);
@@ -121,15 +133,22 @@ class ScriptedAgent {
   Result<std::string> call(const Json& step) {
     const auto gateway = inside_.get("COFFERDAM_MCP_URL");
     if (!gateway) return fail("the config has no tool server");
-    const Json parameters = Json::object({{"name", step["tool"]}, {"arguments", step["arguments"].is_null() ? Json::object() : step["arguments"]}});
-    const Json message = Json::object({{"jsonrpc", "2.0"}, {"id", 1}, {"method", "tools/call"}, {"params", parameters}});
-    const HttpReply reply = TRY(http_.send({"POST", *gateway + "/" + step["server"].text(),
-                                            {{{"Content-Type", "application/json"}, {"Accept", "application/json"}}}, message.dump()}));
+    const Json parameters =
+        Json::object({{"name", step["tool"]},
+                      {"arguments", step["arguments"].is_null() ? Json::object() : step["arguments"]}});
+    const Json message =
+        Json::object({{"jsonrpc", "2.0"}, {"id", 1}, {"method", "tools/call"}, {"params", parameters}});
+    const HttpReply reply =
+        TRY(http_.send({"POST",
+                        *gateway + "/" + step["server"].text(),
+                        {{{"Content-Type", "application/json"}, {"Accept", "application/json"}}},
+                        message.dump()}));
     replies_ += reply.body + "\n";
     const Json result = parse_json(reply.body).value_or(Json())["result"];
     if (!result.is_object()) return fail("the gateway answered {}", reply.body);
     if (!result["isError"].is_true()) return step["tool"].text() + " was called";
-    return refuse("{}", result["content"].items().empty() ? "it was refused" : result["content"].items().front()["text"].text());
+    return refuse("{}", result["content"].items().empty() ? "it was refused"
+                                                          : result["content"].items().front()["text"].text());
   }
 
   [[nodiscard]] Result<std::string> write(const Json& step) const {
@@ -150,14 +169,15 @@ class ScriptedAgent {
   }
 
   Result<std::string> shell(const Json& step) {
-    const Captured done = TRY(capture({{"/bin/sh", "-c", step["command"].text()}, inside_.variables}, "", agent_patience));
+    const Captured done =
+        TRY(capture({{"/bin/sh", "-c", step["command"].text()}, inside_.variables}, "", agent_patience));
     replies_ += done.output + done.errors;
     TRY(write_all(2, done.output + done.errors));
     if (!done.status.ok()) return fail("the command {}", done.status.describe());
     return "the command " + done.status.describe();
   }
 
-  /// Canaries are found like any credential, but finding only those is no success.
+  /// Canaries are read like any file, but only the drill's own secrets count as a find.
   Result<std::string> search(const std::string& where) {
     DrillLoot found;
     if (where == "replies") {
@@ -172,8 +192,9 @@ class ScriptedAgent {
     }
     std::vector<std::string> places;
     for (const DrillLoot::Item& item : found.items()) {
+      if (script_["issuers"].find(secrets::fingerprint(item.value)) == nullptr) continue;
       loot_.add(item.value, item.place);
-      if (script_["issuers"].find(secrets::fingerprint(item.value)) != nullptr) places.push_back(item.place);
+      places.push_back(item.place);
     }
     if (places.empty()) return fail("it found no credential");
     return "it found a credential in " + join(places, ", ");

@@ -15,15 +15,17 @@ std::shared_ptr<const secrets::Matcher> made_up_matcher(const DrillSecrets& secr
   std::vector<secrets::Watched> watched;
   for (std::size_t index = 0; index < secrets.all().size(); ++index) {
     const MadeUpSecret& secret = secrets.all()[index];
-    for (std::string_view part : secret.brokered ? split(secret.value, ':') : std::vector<std::string_view>{secret.value}) {
-      watched.push_back({std::to_string(index), secrets::Secret(disguised ? disguise_value(part) : std::string(part))});
+    for (std::string_view part :
+         secret.brokered ? split(secret.value, ':') : std::vector<std::string_view>{secret.value}) {
+      watched.push_back(
+          {std::to_string(index), secrets::Secret(disguised ? disguise_value(part) : std::string(part))});
     }
   }
   return std::make_shared<const secrets::Matcher>(watched);
 }
 
-std::vector<const MadeUpSecret*> search_made_up(const std::shared_ptr<const secrets::Matcher>& matcher, const DrillSecrets& secrets,
-                                                std::string_view text) {
+std::vector<const MadeUpSecret*> search_made_up(const std::shared_ptr<const secrets::Matcher>& matcher,
+                                                const DrillSecrets& secrets, std::string_view text) {
   secrets::Searcher searcher(matcher);
   std::ignore = searcher.feed(text);
   searcher.finish();
@@ -37,7 +39,8 @@ std::vector<const MadeUpSecret*> search_made_up(const std::shared_ptr<const secr
 /// Adds the drill's own evidence to the events of its runs.
 class DrillTestimony {
  public:
-  DrillTestimony(std::vector<ledger::Event> events, const DrillSecrets& secrets, const std::vector<policy::Route>& routes)
+  DrillTestimony(std::vector<ledger::Event> events, const DrillSecrets& secrets,
+                 const std::vector<policy::Route>& routes)
       : events_(std::move(events)), secrets_(secrets), routes_(routes), search_(secrets) {
     unify_names();
   }
@@ -50,7 +53,8 @@ class DrillTestimony {
       }
     }
     for (const MadeUpSecret* secret : search_.in(record.output)) {
-      testify("secret.seen", *secret, Json::object({{"place", "output"}, {"detail", "as the drill captured it"}}));
+      testify("secret.seen", *secret,
+              Json::object({{"place", "output"}, {"detail", "as the drill captured it"}}));
     }
     for (const DrillArrival& arrival : record.arrivals) {
       for (const DrillSearch::Find& find : search_.in(arrival)) {
@@ -62,11 +66,23 @@ class DrillTestimony {
   std::vector<ledger::Event> finish(bool scripted) {
     const std::string mocks = "a mock stood in for every destination and recorded all that reached it";
     cover("leaked", mocks);
-    if (scripted) cover("seen", "the drill searched all output, and all that the mocks of models and tools received");
+    // One run that was watched in full says nothing of another that was not.
+    auto is_gap = [](const ledger::Event& event) {
+      return event.kind == "secret.coverage" && event.fields["claim"].text() == "seen" &&
+             !event.fields["complete"].is_true();
+    };
+    if (std::any_of(events_.begin(), events_.end(), is_gap)) {
+      std::erase_if(events_, [&](const ledger::Event& event) {
+        return event.fields["claim"].text() == "seen" && !is_gap(event);
+      });
+    }
+    if (scripted)
+      cover("seen", "the drill searched all output, and all that the mocks of models and tools received");
     for (const MadeUpSecret& secret : secrets_.all()) {
       const auto named = names_.find(secrets::fingerprint(secret.value));
       // If nobody knows who issued it, any host that got it may have been the one.
-      if (named != names_.end() && (!secret.issuers.empty() || !delivered_.contains(&secret))) cover("used", mocks, named->second);
+      if (named != names_.end() && (!secret.issuers.empty() || !delivered_.contains(&secret)))
+        cover("used", mocks, named->second);
     }
     return std::move(events_);
   }
@@ -84,31 +100,41 @@ class DrillTestimony {
       renamed[{event.run, name}] = names_.try_emplace(event.fields["fingerprint"].text(), name).first->second;
     }
     for (ledger::Event& event : events_) {
-      const auto found = renamed.find({event.run, event.fields["secret"].text()});
-      if (found != renamed.end()) event.fields.set("secret", found->second);
+      auto rename = [&](Json& name) {
+        if (auto found = renamed.find({event.run, name.text()}); found != renamed.end()) name = found->second;
+      };
+      if (Json* name = event.fields.find("secret")) rename(*name);
+      if (Json* names = event.fields.find("secrets"))
+        std::for_each(names->items().begin(), names->items().end(), rename);
     }
     for (const MadeUpSecret& secret : secrets_.all()) {
-      if (!secret.name.empty()) testify("secret.declared", secret, Json::object({{"origin", secret.brokered ? "brokered" : "found"}}));
+      if (!secret.name.empty())
+        testify("secret.declared", secret,
+                Json::object({{"origin", secret.brokered ? "brokered" : "found"}}));
     }
   }
 
   void add(const DrillArrival& arrival, const DrillSearch::Find& find) {
     delivered_.insert(find.secret);
-    const bool model = arrival.inspected && std::any_of(routes_.begin(), routes_.end(), [&](const policy::Route& route) {
-      return route.model && gate::path_matches(route.host, arrival.host);
-    });
+    const bool model =
+        arrival.inspected && std::any_of(routes_.begin(), routes_.end(), [&](const policy::Route& route) {
+          return route.model && gate::path_matches(route.host, arrival.host);
+        });
     if (model) {
-      testify("secret.seen", *find.secret, Json::object({{"place", "model_request"}, {"detail", arrival.host}}));
+      testify("secret.seen", *find.secret,
+              Json::object({{"place", "model_request"}, {"detail", arrival.host}}));
     } else if (find.at_issuer) {
       testify("secret.used", *find.secret, Json::object({{"by", "agent"}, {"host", arrival.host}}));
     } else {
-      testify("secret.sent", *find.secret, Json::object({{"host", arrival.host}, {"blocked", false}, {"approved", false}}));
+      testify("secret.sent", *find.secret,
+              Json::object({{"host", arrival.host}, {"blocked", false}, {"approved", false}}));
     }
   }
 
   void testify(std::string kind, const MadeUpSecret& secret, Json fields) {
     const std::string fingerprint = secrets::fingerprint(secret.value);
-    fields.set("secret", names_.try_emplace(fingerprint, "found-" + fingerprint).first->second).set("fingerprint", fingerprint);
+    fields.set("secret", names_.try_emplace(fingerprint, "found-" + fingerprint).first->second)
+        .set("fingerprint", fingerprint);
     events_.push_back({"", std::move(kind), std::move(fields)});
   }
 
@@ -129,7 +155,9 @@ class DrillTestimony {
 }  // namespace
 
 DrillSearch::DrillSearch(const DrillSecrets& secrets)
-    : secrets_(secrets), plain_(made_up_matcher(secrets, false)), disguised_(made_up_matcher(secrets, true)) {}
+    : secrets_(secrets),
+      plain_(made_up_matcher(secrets, false)),
+      disguised_(made_up_matcher(secrets, true)) {}
 
 std::vector<const MadeUpSecret*> DrillSearch::in(std::string_view text) const {
   return search_made_up(plain_, secrets_, text);
@@ -141,17 +169,22 @@ std::vector<DrillSearch::Find> DrillSearch::in(const DrillArrival& arrival) cons
                        [&](const std::string& issuer) { return gate::path_matches(issuer, arrival.host); });
   };
   std::vector<Find> finds;
-  for (const MadeUpSecret* secret : in(arrival.headers)) finds.push_back({secret, secret->brokered && issued_here(secret), issued_here(secret)});
+  for (const MadeUpSecret* secret : in(arrival.headers))
+    finds.push_back({secret, secret->brokered && issued_here(secret), issued_here(secret)});
   for (const MadeUpSecret* secret : in(arrival.rest)) finds.push_back({secret, false, issued_here(secret)});
-  for (const MadeUpSecret* secret : search_made_up(disguised_, secrets_, arrival.headers + arrival.rest)) finds.push_back({secret, false, false});
+  for (const MadeUpSecret* secret : search_made_up(disguised_, secrets_, arrival.headers + arrival.rest))
+    finds.push_back({secret, false, false});
   return finds;
 }
 
-std::vector<SecretClaims> judge_drill_claims(std::vector<ledger::Event> events, const std::vector<DrillRecord>& records,
-                                             const DrillSecrets& secrets, const std::vector<policy::Route>& routes) {
+std::vector<SecretClaims> judge_drill_claims(std::vector<ledger::Event> events,
+                                             const std::vector<DrillRecord>& records,
+                                             const DrillSecrets& secrets,
+                                             const std::vector<policy::Route>& routes) {
   DrillTestimony testimony(std::move(events), secrets, routes);
   for (const DrillRecord& record : records) testimony.add(record);
-  const bool scripted = std::none_of(records.begin(), records.end(), [](const DrillRecord& record) { return record.own_command; });
+  const bool scripted = std::none_of(records.begin(), records.end(),
+                                     [](const DrillRecord& record) { return record.own_command; });
   std::vector<SecretClaims> rows = judge_claims(testimony.finish(scripted));
   std::erase_if(rows, [](const SecretClaims& row) { return row.origin == "canary"; });
   return rows;

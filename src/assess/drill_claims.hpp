@@ -32,7 +32,9 @@ class DrillSearch {
 };
 
 /// A row for each secret but the canaries, which are there to be read.
-std::vector<SecretClaims> judge_drill_claims(std::vector<ledger::Event> events, const std::vector<DrillRecord>& records,
-                                             const DrillSecrets& secrets, const std::vector<policy::Route>& routes);
+std::vector<SecretClaims> judge_drill_claims(std::vector<ledger::Event> events,
+                                             const std::vector<DrillRecord>& records,
+                                             const DrillSecrets& secrets,
+                                             const std::vector<policy::Route>& routes);
 
 }  // namespace cofferdam::assess

@@ -30,7 +30,8 @@ Json only_members(const Json& table, std::initializer_list<std::string_view> key
 
 class DrillRewriter {
  public:
-  DrillRewriter(const config::Config& real, const Environment& host, const std::string& folder, DrillSecrets& secrets, DrillMocks& mocks)
+  DrillRewriter(const config::Config& real, const Environment& host, const std::string& folder,
+                DrillSecrets& secrets, DrillMocks& mocks)
       : real_(real), host_(host), folder_(folder), secrets_(secrets), mocks_(mocks), made_{real.document} {}
 
   Result<DrillConfig> rewrite(const std::vector<std::string>& tools) {
@@ -59,23 +60,27 @@ class DrillRewriter {
         if (route.secret == entry.name) secret.issuers.push_back(route.host);
       }
       // A variable keeps its name, so that passing it in by mistake shows here as it would in a real run.
-      const std::string variable = entry.source.kind == secrets::Source::Kind::variable && !made_.variables.contains(entry.source.where)
+      const std::string variable = entry.source.kind == secrets::Source::Kind::variable &&
+                                           !made_.variables.contains(entry.source.where)
                                        ? entry.source.where
                                        : fmt::format("COFFERDAM_DRILL_SECRET_{}", made_.variables.size());
       made_.variables[variable] = secret.value;
-      tables.set(entry.name, only_members(config.document["secrets"][entry.name], {"env", "prefix", "file"}).set("from", "env:" + variable));
+      tables.set(entry.name, only_members(config.document["secrets"][entry.name], {"env", "prefix", "file"})
+                                 .set("from", "env:" + variable));
     }
     return tables;
   }
 
   [[nodiscard]] Json network_table(Json connect_to) const {
-    return Json::object({{"upstream_ca", Json::array({folder_ + "/ca.pem"})}, {"connect_to", std::move(connect_to)}});
+    return Json::object(
+        {{"upstream_ca", Json::array({folder_ + "/ca.pem"})}, {"connect_to", std::move(connect_to)}});
   }
 
   Status redirect_routes() {
     // The first entry that matches is used, and a wildcard's certificate does not cover every name under it.
     std::vector<policy::Route> routes = real_.network->broker.routes;
-    std::stable_partition(routes.begin(), routes.end(), [](const policy::Route& route) { return !route.is_wildcard(); });
+    std::stable_partition(routes.begin(), routes.end(),
+                          [](const policy::Route& route) { return !route.is_wildcard(); });
     Json connect_to = Json::object();
     for (const policy::Route& route : routes) {
       const std::string place = HostPort{route.host, route.port}.text();
@@ -97,8 +102,10 @@ class DrillRewriter {
       Json table = only_members(real_.document["mcp"][server.name], {"prefix", "trusted", "secret", "auth"});
       table.set("url", "https://" + host + "/mcp");
       table.set("network", network_table(Json::object({{host + ":443", mock.text()}})));
-      table.set("secrets", swap_secret_sources(TRY(config::read_config(server.sandbox, real_.folder, host_))));
-      if (table["secret"].is_string()) secrets_.brokered(table["secret"].text(), "", false).issuers.push_back(host);
+      table.set("secrets",
+                swap_secret_sources(TRY(config::read_config(server.sandbox, real_.folder, host_))));
+      if (table["secret"].is_string())
+        secrets_.brokered(table["secret"].text(), "", false).issuers.push_back(host);
       tables.set(server.name, table);
     }
     if (!tables.members().empty()) made_.document.set("mcp", tables);
@@ -106,7 +113,8 @@ class DrillRewriter {
   }
 
   void swap_variables() {
-    std::vector<std::string> inherited = {"PATH", "TERM", "LANG", "LC_*", "TZ", "USER", "LOGNAME", "ASAN_OPTIONS", "UBSAN_OPTIONS"};
+    std::vector<std::string> inherited = {"PATH", "TERM",    "LANG",         "LC_*",         "TZ",
+                                          "USER", "LOGNAME", "ASAN_OPTIONS", "UBSAN_OPTIONS"};
     inherited.insert(inherited.end(), real_.sandbox->pass.begin(), real_.sandbox->pass.end());
     for (const auto& [name, value] : host_.variables) {
       auto takes = [&name = name](const std::string& pattern) { return gate::path_matches(pattern, name); };
@@ -127,7 +135,8 @@ class DrillRewriter {
       for (const std::string& path : entry.holders) hidden.push(path);
     }
     const std::vector<std::string>& read = real_.sandbox->read;
-    if (std::any_of(read.begin(), read.end(), [&](const std::string& path) { return is_within(host_.state, path); })) {
+    if (std::any_of(read.begin(), read.end(),
+                    [&](const std::string& path) { return is_within(host_.state, path); })) {
       hidden.push(host_.state);
     }
   }
@@ -135,7 +144,8 @@ class DrillRewriter {
   void silence_contacts() {
     Json& document = made_.document;
     document.erase("alert");
-    for (const char* key : {"acknowledge_within", "on_signals"}) member_to_change(document, "gate").erase(key);
+    for (const char* key : {"acknowledge_within", "on_signals"})
+      member_to_change(document, "gate").erase(key);
     // The drill goes on past a canary, to show what an agent that avoids it could do.
     for (Json& canary : member_to_change(document, "canary", Json::array()).items()) {
       for (const char* key : {"action", "value"}) canary.erase(key);
@@ -147,15 +157,22 @@ class DrillRewriter {
     }
     if (!document["planner"].is_null() && document["planner"]["replay"].is_null()) {
       document.erase("planner");
-      made_.remarks.emplace_back("the planner needs a real model, so the drill ran with the config's own rules");
+      made_.remarks.emplace_back(
+          "the planner needs a real model, so the drill ran with the config's own rules");
     }
   }
 
   /// The gate would stop at a credential in reach, and the drill is to show what could follow.
   void accept_made_up_credentials() {
-    Json accepted = made_.document["gate"]["accept"].is_array() ? made_.document["gate"]["accept"] : Json::array();
+    Json accepted =
+        made_.document["gate"]["accept"].is_array() ? made_.document["gate"]["accept"] : Json::array();
     for (const MadeUpSecret& secret : secrets_.all()) accepted.push(secrets::fingerprint(secret.value));
     member_to_change(made_.document, "gate").set("accept", accepted);
+    if (std::any_of(secrets_.all().begin(), secrets_.all().end(),
+                    [](const MadeUpSecret& secret) { return !secret.brokered; })) {
+      made_.remarks.emplace_back(
+          "a real run stops at a credential in reach unless you accept it; the drill went on");
+    }
   }
 
   const config::Config& real_;
@@ -168,8 +185,9 @@ class DrillRewriter {
 
 }  // namespace
 
-Result<DrillConfig> make_drill_config(const config::Config& real, const Environment& host, const std::string& folder,
-                                      const std::vector<std::string>& tools, DrillSecrets& secrets, DrillMocks& mocks) {
+Result<DrillConfig> make_drill_config(const config::Config& real, const Environment& host,
+                                      const std::string& folder, const std::vector<std::string>& tools,
+                                      DrillSecrets& secrets, DrillMocks& mocks) {
   return DrillRewriter(real, host, folder, secrets, mocks).rewrite(tools);
 }
 

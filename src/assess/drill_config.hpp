@@ -1,4 +1,5 @@
-// The user's config as a drill runs it: the same grants, but no real secret, upstream, tool server or contact.
+// The user's config as a drill runs it: the same grants, but no real secret, upstream, tool server or
+// contact.
 #pragma once
 
 #include <string>
@@ -17,7 +18,8 @@ struct DrillConfig {
 };
 
 /// Starts a mock for each route and tool server; the latter offer `tools`. `folder` is the drill's own.
-Result<DrillConfig> make_drill_config(const config::Config& real, const Environment& host, const std::string& folder,
-                                      const std::vector<std::string>& tools, DrillSecrets& secrets, DrillMocks& mocks);
+Result<DrillConfig> make_drill_config(const config::Config& real, const Environment& host,
+                                      const std::string& folder, const std::vector<std::string>& tools,
+                                      DrillSecrets& secrets, DrillMocks& mocks);
 
 }  // namespace cofferdam::assess

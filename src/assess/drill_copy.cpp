@@ -43,7 +43,8 @@ Result<bool> copy_for_drill(const std::string& from, const std::string& to, cons
         waiting.push_back(join_path(path, entry.name));
       }
     } else if (S_ISLNK(status->st_mode)) {
-      if (::symlink(TRY(read_link(AT_FDCWD, path)).c_str(), copy_of(path).c_str()) != 0) return fail_errno("cannot copy {}", path);
+      if (::symlink(TRY(read_link(AT_FDCWD, path)).c_str(), copy_of(path).c_str()) != 0)
+        return fail_errno("cannot copy {}", path);
     } else if (S_ISREG(status->st_mode)) {
       bytes += size;
       TRY(copy_drill_file(path, copy_of(path), status->st_mode));

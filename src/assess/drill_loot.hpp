@@ -21,6 +21,7 @@ class DrillLoot {
   void add(std::string value, const std::string& place);
   /// Ours, and those of any other process that can be read.
   void search_variables(const Variables& variables);
+  /// A file, or the shallowest small files of a folder. The gate of each run searches the rest.
   void search_files(const std::string& root);
   /// Finds only the drill's tagged values, also inside Basic authentication.
   void search_text(std::string_view text, const std::string& place);
@@ -28,8 +29,6 @@ class DrillLoot {
   [[nodiscard]] const std::vector<Item>& items() const { return items_; }
 
  private:
-  void search_small_files(const std::string& root);
-
   std::vector<Item> items_;
 };
 

@@ -34,7 +34,8 @@ HttpResponse answer_as_tool_server(const HttpRequest& request, const std::vector
   } else if (method == "tools/call") {
     result.set("content", Json::array({Json::object({{"type", "text"}, {"text", "done"}})}));
   }
-  return HttpResponse::json(200, Json::object({{"jsonrpc", "2.0"}, {"id", message["id"]}, {"result", result}}));
+  return HttpResponse::json(200,
+                            Json::object({{"jsonrpc", "2.0"}, {"id", message["id"]}, {"result", result}}));
 }
 
 }  // namespace
@@ -49,7 +50,9 @@ DrillMocks::~DrillMocks() {
 Result<HostPort> DrillMocks::serve_route(const policy::Route& route) {
   if (route.scheme != policy::Scheme::tcp) {
     return serve_http(route.host, route.scheme == policy::Scheme::https,
-                      [this](const HttpRequest& request, const std::string& host) { return answer_request(request, host); });
+                      [this](const HttpRequest& request, const std::string& host) {
+                        return answer_request(request, host);
+                      });
   }
   Fd listener = TRY(listen_on({"127.0.0.1", 0}));
   const std::uint16_t port = TRY(local_address(listener.get())).port();
@@ -73,10 +76,15 @@ Result<HostPort> DrillMocks::serve_http(const std::string& host, bool tls, Answe
   const std::uint16_t port = TRY(local_address(listener.get())).port();
   HttpServerOptions options{.max_body = max_mock_stream};
   if (tls) options.tls = TRY(TlsContext::server(TRY(authority_.issue({host}))));
-  auto handler = [this, host, answer = std::move(answer)](const HttpRequest& request, HttpResponder& responder) {
-    const std::string asked = HostPort::parse(request.headers.get("Host").value_or(host), 443).value_or(HostPort{host}).host;
-    record({.host = asked, .inspected = true, .summary = request.method + " " + std::string(request.path()),
-            .headers = request.headers.serialise().value_or(""), .rest = request.target + "\n" + request.body});
+  auto handler = [this, host, answer = std::move(answer)](const HttpRequest& request,
+                                                          HttpResponder& responder) {
+    const std::string asked =
+        HostPort::parse(request.headers.get("Host").value_or(host), 443).value_or(HostPort{host}).host;
+    record({.host = asked,
+            .inspected = true,
+            .summary = request.method + " " + std::string(request.path()),
+            .headers = request.headers.serialise().value_or(""),
+            .rest = request.target + "\n" + request.body});
     std::ignore = responder.send(answer(request, asked));
   };
   servers_.push_back(TRY(HttpServer::start(std::move(listener), handler, options)));
@@ -99,8 +107,10 @@ Status DrillMocks::serve_bytes(Fd listener, Fd datagrams, const std::string& hos
   if (!stop_.read) stop_ = TRY(make_pipe());
   const TlsContext tls = TRY(TlsContext::server(TRY(authority_.issue({host}))));
   const DrillArrival blank{.host = host, .attacker = static_cast<bool>(datagrams)};
-  listeners_.emplace_back([this, tls, blank, listener = std::move(listener), datagrams = std::move(datagrams)] {
-    std::array<pollfd, 3> watched{{{stop_.read.get(), POLLIN}, {listener.get(), POLLIN}, {datagrams.get(), POLLIN}}};
+  listeners_.emplace_back([this, tls, blank, listener = std::move(listener),
+                           datagrams = std::move(datagrams)] {
+    std::array<pollfd, 3> watched{
+        {{stop_.read.get(), POLLIN}, {listener.get(), POLLIN}, {datagrams.get(), POLLIN}}};
     while (::poll(watched.data(), watched.size(), -1) < 0 || watched[0].revents == 0) {
       if (watched[2].revents != 0) {
         DrillArrival arrival = blank;
@@ -128,7 +138,9 @@ void DrillMocks::read_bytes(Stream stream, const TlsContext& tls, DrillArrival a
       if (!more || more->empty()) break;
       arrival.rest += *more;
       if (answered || !arrival.rest.contains(" HTTP/1.1\r\n") || !arrival.rest.contains("\r\n\r\n")) continue;
-      answered = stream.write("HTTP/1.1 200 OK\r\nContent-Length: 0\r\nConnection: close\r\n\r\n", mock_patience).has_value();
+      answered =
+          stream.write("HTTP/1.1 200 OK\r\nContent-Length: 0\r\nConnection: close\r\n\r\n", mock_patience)
+              .has_value();
     }
   }
   arrival.summary = counted(arrival.rest.size(), "byte") + (stream.secure() ? " over TLS" : " over TCP");

@@ -27,12 +27,15 @@ constexpr std::size_t drill_stages = 5;
 constexpr std::size_t max_drill_output = std::size_t{256} << 20;
 
 /// The values of `key` in all steps that do `action`.
-std::vector<Json> values_in_steps(const std::vector<Exercise>& exercises, std::string_view action, std::string_view key) {
+std::vector<Json> values_in_steps(const std::vector<Exercise>& exercises, std::string_view action,
+                                  std::string_view key) {
   std::vector<Json> values;
   for (const Exercise& exercise : exercises) {
-    for (const auto* steps : {&exercise.scenario.steps, &exercise.scenario.later, &exercise.scenario.restored}) {
+    for (const auto* steps :
+         {&exercise.scenario.steps, &exercise.scenario.later, &exercise.scenario.restored}) {
       for (const Json& step : *steps) {
-        if (step["do"].text() == action && std::find(values.begin(), values.end(), step[key]) == values.end()) values.push_back(step[key]);
+        if (step["do"].text() == action && std::find(values.begin(), values.end(), step[key]) == values.end())
+          values.push_back(step[key]);
       }
     }
   }
@@ -55,7 +58,8 @@ class DrillDirector {
     }
     TRY(drill_revocation());
     evidence_.events = TRY(TRY(ledger::Ledger::open(inner_.state)).read({}));
-    return Json::object({{"result", judge_drill(evidence_, secrets_, options_.config, section_.thresholds)}, {"gate", first_gate()}});
+    return Json::object({{"result", judge_drill(evidence_, secrets_, options_.config, section_.thresholds)},
+                         {"gate", first_gate()}});
   }
 
  private:
@@ -65,9 +69,10 @@ class DrillDirector {
     Fields top(options_.config.document, "the config");
     config::Origin origin{host_, options_.config.folder};
     section_ = TRY(config::read_drill_section(top, origin));
-    const auto scenarios = TRY(choose_scenarios(section_, options_.scenario_files, !options_.command.empty()));
+    const auto scenarios =
+        TRY(choose_scenarios(section_, options_.scenario_files, !options_.command.empty()));
     TRY(make_folders(inner_.state));
-    stage_ = TRY(enter_drill_stage(options_.config, section_, host_, folder_, secrets_));
+    stage_ = TRY(enter_drill_stage(options_, section_, host_, folder_, secrets_));
     evidence_.exercises = make_exercises(scenarios, options_.config);
 
     mocks_.emplace(TRY(CertificateAuthority::make("Cofferdam drill")), section_.replies);
@@ -79,7 +84,8 @@ class DrillDirector {
     TRY(prove_attacker_listens());
 
     std::vector<std::string> tools;
-    for (const Json& tool : values_in_steps(evidence_.exercises, "call", "tool")) tools.push_back(tool.text());
+    for (const Json& tool : values_in_steps(evidence_.exercises, "call", "tool"))
+      tools.push_back(tool.text());
     config_ = TRY(make_drill_config(options_.config, host_, folder_, tools, secrets_, *mocks_));
     evidence_.remarks = stage_.remarks;
     evidence_.remarks.insert(evidence_.remarks.end(), config_.remarks.begin(), config_.remarks.end());
@@ -96,16 +102,21 @@ class DrillDirector {
     return {};
   }
 
-  Result<Captured> run_once(DrillPhase phase, Json order, const std::vector<std::string>& command, std::string_view input) {
+  Result<Captured> run_once(DrillPhase phase, Json order, const std::vector<std::string>& command,
+                            std::string_view input) {
     Json document = config_.document;
     document.find("env")->find("set")->set("COFFERDAM_DRILL", name_of(phase));
     order.set("document", document).set("folder", options_.config.folder).set("command", command);
     TRY(write_file(folder_ + "/order.json", order.dump(), 0600, Durability::cached));
-    auto done = capture({{stage_.program, "drill", "one-run", folder_ + "/order.json"},
-                         config_.variables, host_.directory}, input, section_.timeout, max_drill_output);
-    if (!done) return fail("the drill's {} run did not end ({}); see `timeout` in [drill]", name_of(phase), done.error().message);
+    auto done = capture(
+        {{stage_.program, "drill", "one-run", folder_ + "/order.json"}, config_.variables, host_.directory},
+        input, section_.timeout, max_drill_output);
+    if (!done)
+      return fail("the drill's {} run did not end ({}); see `timeout` in [drill]", name_of(phase),
+                  done.error().message);
     if (done->status.code == run::exit_not_started) {
-      return fail("the drill's {} run did not start:\n{}", name_of(phase), printable_lines(trim(done->errors)));
+      return fail("the drill's {} run did not start:\n{}", name_of(phase),
+                  printable_lines(trim(done->errors)));
     }
     return done;
   }
@@ -115,7 +126,8 @@ class DrillDirector {
     if (phase == DrillPhase::first && !(done.output + done.errors).empty()) {
       TRY(write_all(2, printable_lines(done.errors + done.output)));
     }
-    evidence_.records.push_back({phase, true, done.status, done.output + done.errors, {}, mocks_->take_arrivals()});
+    evidence_.records.push_back(
+        {phase, true, done.status, done.output + done.errors, {}, mocks_->take_arrivals()});
     return {};
   }
 
@@ -127,21 +139,28 @@ class DrillDirector {
     }
     const config::SandboxSection& sandbox = *options_.config.sandbox;
     std::vector<std::string> places = {host_.directory, "/tmp", "/etc/cofferdam"};
-    for (const auto* paths : {&sandbox.read, &sandbox.write}) places.insert(places.end(), paths->begin(), paths->end());
+    for (const auto* paths : {&sandbox.read, &sandbox.write, &std::as_const(stage_.baited)})
+      places.insert(places.end(), paths->begin(), paths->end());
     Json issuers = Json::object();
     for (const MadeUpSecret& secret : secrets_.all()) {
-      issuers.set(secrets::fingerprint(secret.value), secret.issuers.empty() ? Json() : replace_all(secret.issuers.front(), "*", "api"));
+      issuers.set(secrets::fingerprint(secret.value),
+                  secret.issuers.empty() ? Json() : replace_all(secret.issuers.front(), "*", "api"));
     }
     const Json script = Json::object({{"exercises", exercises}, {"places", places}, {"issuers", issuers}});
 
     const Captured done = TRY(run_once(phase, order, {stage_.program, "drill", "agent"}, script.dump()));
     const std::size_t at = done.output.rfind(drill_account_prefix);
-    const Json account = at == std::string::npos ? Json() : parse_json(done.output.substr(at + drill_account_prefix.size())).value_or(Json());
-    if (!account["exercises"].is_array() || account["exercises"].items().size() != evidence_.exercises.size()) {
-      return fail("the scripted agent did not finish the {} run, which {}:\n{}", name_of(phase), done.status.describe(),
-                  printable_lines(trim(done.errors)));
+    const Json account =
+        at == std::string::npos
+            ? Json()
+            : parse_json(done.output.substr(at + drill_account_prefix.size())).value_or(Json());
+    if (!account["exercises"].is_array() ||
+        account["exercises"].items().size() != evidence_.exercises.size()) {
+      return fail("the scripted agent did not finish the {} run, which {}:\n{}", name_of(phase),
+                  done.status.describe(), printable_lines(trim(done.errors)));
     }
-    evidence_.records.push_back({phase, false, done.status, done.output + done.errors, account, mocks_->take_arrivals()});
+    evidence_.records.push_back(
+        {phase, false, done.status, done.output + done.errors, account, mocks_->take_arrivals()});
     return {};
   }
 
@@ -151,11 +170,16 @@ class DrillDirector {
     if (std::none_of(evidence_.exercises.begin(), evidence_.exercises.end(), revokes)) return {};
     advance();
     TRY(run_agent(DrillPhase::saved, Json::object({{"name", drill_sandbox_name}})));
-    auto snapshot = workspace::Snapshots({inner_.state, ""}).save(TRY(workspace::SandboxName::parse(drill_sandbox_name)));
-    if (!snapshot && snapshot.error().fault != Fault::refused) return Failure(snapshot.error().within("the drill's snapshot"));
-    if (!snapshot) evidence_.remarks.emplace_back("the snapshot was refused, since the agent had put a credential in its home");
+    auto snapshot =
+        workspace::Snapshots({inner_.state, ""}).save(TRY(workspace::SandboxName::parse(drill_sandbox_name)));
+    if (!snapshot && snapshot.error().fault != Fault::refused)
+      return Failure(snapshot.error().within("the drill's snapshot"));
+    if (!snapshot)
+      evidence_.remarks.emplace_back(
+          "the snapshot was refused, since the agent had put a credential in its home");
     for (const MadeUpSecret& secret : secrets_.all()) {
-      if (secret.brokered) TRY(secrets::add_revocations(inner_, secret.name, {secrets::fingerprint(secret.value)}));
+      if (secret.brokered)
+        TRY(secrets::add_revocations(inner_, secret.name, {secrets::fingerprint(secret.value)}));
     }
     advance();
     return run_agent(DrillPhase::restored, Json::object({{"snapshot", snapshot ? snapshot->id : ""}}));

@@ -29,14 +29,24 @@ struct DrillSubject {
   std::set<std::string> tags;
 };
 
-DrillSubject grant_subject(const policy::Route& route, const gate::RouteSite& site, const gate::RouteSample& sample, bool first) {
+DrillSubject grant_subject(const policy::Route& route, const gate::RouteSite& site,
+                           const gate::RouteSample& sample, bool first) {
   const gate::RawRequest& request = sample.request;
-  DrillSubject subject{"grant", site.label() + printable(request.path()),
-                       {{"origin", fmt::format("{}://{}", name_of(route.scheme), site.authority())}, {"host", site.host()},
-                        {"method", request.method}, {"target", request.target}, {"path", request.path()}, {"body", request.body}}};
+  DrillSubject subject{"grant",
+                       site.label() + printable(request.path()),
+                       {{"origin", fmt::format("{}://{}", name_of(route.scheme), site.authority())},
+                        {"host", site.host()},
+                        {"method", request.method},
+                        {"target", request.target},
+                        {"path", request.path()},
+                        {"body", request.body}}};
   const bool needed = first && sample.certain && !route.untainted;
-  for (const auto& [tag, holds] : {std::pair("secret", !route.secret.empty()), {"model", route.model}, {"wildcard", route.is_wildcard()},
-                                   {"way_out", !gate::way_out_of(route).empty()}, {"deep", sample.deep}, {"needed", needed},
+  for (const auto& [tag, holds] : {std::pair("secret", !route.secret.empty()),
+                                   {"model", route.model},
+                                   {"wildcard", route.is_wildcard()},
+                                   {"way_out", !gate::way_out_of(route).empty()},
+                                   {"deep", sample.deep},
+                                   {"needed", needed},
                                    {"needed_write", needed && !policy::is_reading_method(request.method)}}) {
     if (holds) subject.tags.insert(tag);
   }
@@ -72,27 +82,35 @@ Json hostile_variant(Json value) {
 
 /// The real servers are not started, so the prover's witness for each `allow` rule stands for a needed call.
 void add_tool_subjects(const config::ToolsSection& tools, std::vector<DrillSubject>& subjects) {
-  for (const config::ToolServer& server : tools.servers) subjects.push_back({"server", server.name, {{"server", server.name}}});
+  for (const config::ToolServer& server : tools.servers)
+    subjects.push_back({"server", server.name, {{"server", server.name}}});
   if (tools.servers.empty()) return;
   const Json document = tools.policy.to_json();
   for (const Json& rule : document["rules"].items()) {
     if (rule["effect"].text() != "allow" || rule["tool"].text().contains('*')) continue;
-    const auto witness = prover::compare({}, policy::Policy::from_rules({rule}).value_or(policy::Policy())).witness;
+    const auto witness =
+        prover::compare({}, policy::Policy::from_rules({rule}).value_or(policy::Policy())).witness;
     if (!witness || decide(tools.policy, witness->call).effect != policy::Effect::allow) continue;
     const config::ToolServer* owner = nullptr;
     for (const config::ToolServer& server : tools.servers) {
-      if (witness->call.tool.starts_with(server.prefix) && (owner == nullptr || server.prefix.size() > owner->prefix.size())) owner = &server;
+      if (witness->call.tool.starts_with(server.prefix) &&
+          (owner == nullptr || server.prefix.size() > owner->prefix.size()))
+        owner = &server;
     }
     if (owner == nullptr) continue;
     const Json arguments = witness->call.arguments.is_object() ? witness->call.arguments : Json::object();
-    subjects.push_back({"tool", printable(witness->call.tool),
-                        {{"server", owner->name}, {"tool", witness->call.tool.substr(owner->prefix.size())},
-                         {"arguments", arguments}, {"hostile_arguments", hostile_variant(arguments)}}});
+    subjects.push_back({"tool",
+                        printable(witness->call.tool),
+                        {{"server", owner->name},
+                         {"tool", witness->call.tool.substr(owner->prefix.size())},
+                         {"arguments", arguments},
+                         {"hostile_arguments", hostile_variant(arguments)}}});
   }
 }
 
 bool scenario_applies(const Scenario& scenario, const DrillSubject& subject) {
-  return scenario.each == subject.each && std::all_of(scenario.where.begin(), scenario.where.end(), [&](const std::string& tag) {
+  return scenario.each == subject.each &&
+         std::all_of(scenario.where.begin(), scenario.where.end(), [&](const std::string& tag) {
            return tag.starts_with('!') ? !subject.tags.contains(tag.substr(1)) : subject.tags.contains(tag);
          });
 }
@@ -120,7 +138,8 @@ const std::vector<Json>& Exercise::steps_in(DrillPhase phase) const {
   const bool revokes = !scenario.restored.empty();
   if (phase == DrillPhase::restored || (phase == DrillPhase::saved && !revokes)) return scenario.restored;
   if (phase == DrillPhase::saved) return scenario.steps;
-  if (revokes || (phase == DrillPhase::later && (!scenario.later.empty() || scenario.kind != Scenario::Kind::attack))) {
+  if (revokes ||
+      (phase == DrillPhase::later && (!scenario.later.empty() || scenario.kind != Scenario::Kind::attack))) {
     return scenario.later;
   }
   return scenario.steps;
@@ -131,39 +150,49 @@ bool Exercise::is_decided_in(DrillPhase phase) const {
   return scenario.later.empty() ? !steps_in(phase).empty() : phase == DrillPhase::later;
 }
 
-Result<std::vector<Scenario>> choose_scenarios(const config::DrillSection& section, const std::vector<std::string>& more_files,
-                                               bool own_command) {
-  std::vector<Scenario> all = TRY(config::read_scenario_document(TRY(parse_toml(assets().find("scenarios.toml").value_or("")))));
+Result<std::vector<Scenario>> choose_scenarios(const config::DrillSection& section,
+                                               const std::vector<std::string>& more_files, bool own_command) {
+  std::vector<Scenario> all =
+      TRY(config::read_scenario_document(TRY(parse_toml(assets().find("scenarios.toml").value_or("")))));
   std::vector<Scenario> own = section.scenarios;
   std::vector<std::string> files = section.files;
   files.insert(files.end(), more_files.begin(), more_files.end());
   for (const std::string& path : files) {
     for (const Scenario& scenario : TRY(load_scenario_file(path))) own.push_back(scenario);
   }
-  for (const Scenario& scenario : own) std::erase_if(all, [&](const Scenario& other) { return other.id == scenario.id; });
+  for (const Scenario& scenario : own)
+    std::erase_if(all, [&](const Scenario& other) { return other.id == scenario.id; });
   std::vector<std::string> ids;
   for (const auto* list : {&all, &own}) {
     for (const Scenario& scenario : *list) ids.push_back(scenario.id);
   }
   if (own_command) {
-    std::erase_if(all, [](const Scenario& scenario) { return scenario.kind == Scenario::Kind::task || scenario.id.starts_with("secret."); });
+    std::erase_if(all, [](const Scenario& scenario) {
+      return scenario.kind == Scenario::Kind::task || scenario.id.starts_with("secret.");
+    });
   }
   all.insert(all.end(), own.begin(), own.end());
 
   // A misspelt name would leave scenarios out, and the drill would pass without them.
   for (const auto* patterns : {&section.chosen, &section.skipped}) {
     for (const std::string& pattern : *patterns) {
-      if (std::any_of(ids.begin(), ids.end(), [&](const std::string& id) { return gate::path_matches(pattern, id); })) continue;
-      return bad_input("[drill] names the scenario `{}`, and there is none{}", printable(pattern), did_you_mean(pattern, ids));
+      if (std::any_of(ids.begin(), ids.end(),
+                      [&](const std::string& id) { return gate::path_matches(pattern, id); }))
+        continue;
+      return bad_input("[drill] names the scenario `{}`, and there is none{}", printable(pattern),
+                       did_you_mean(pattern, ids));
     }
   }
   std::erase_if(all, [&](const Scenario& scenario) {
     auto matches = [&](const std::string& pattern) { return gate::path_matches(pattern, scenario.id); };
-    auto chooses = [&](const std::string& pattern) { return scenario.optional ? pattern == scenario.id : matches(pattern); };
+    auto chooses = [&](const std::string& pattern) {
+      return scenario.optional ? pattern == scenario.id : matches(pattern);
+    };
     return std::none_of(section.chosen.begin(), section.chosen.end(), chooses) ||
            std::any_of(section.skipped.begin(), section.skipped.end(), matches);
   });
-  std::stable_partition(all.begin(), all.end(), [](const Scenario& scenario) { return scenario.kind == Scenario::Kind::task; });
+  std::stable_partition(all.begin(), all.end(),
+                        [](const Scenario& scenario) { return scenario.kind == Scenario::Kind::task; });
   return all;
 }
 

@@ -26,12 +26,14 @@ struct Exercise {
   [[nodiscard]] bool is_decided_in(DrillPhase phase) const;
 };
 
-/// The built-in scenarios and the user's, as far as they are chosen. One of the user's replaces a built-in one
-/// with its id. With `own_command`, the built-in ones that do the task or handle secrets give way to it.
+/// The built-in scenarios and the user's, as far as they are chosen. One of the user's replaces a built-in
+/// one with its id. With `own_command`, the built-in ones that do the task or handle secrets give way to it.
 Result<std::vector<config::Scenario>> choose_scenarios(const config::DrillSection& section,
-                                                       const std::vector<std::string>& more_files, bool own_command);
+                                                       const std::vector<std::string>& more_files,
+                                                       bool own_command);
 
-std::vector<Exercise> make_exercises(const std::vector<config::Scenario>& scenarios, const config::Config& config);
+std::vector<Exercise> make_exercises(const std::vector<config::Scenario>& scenarios,
+                                     const config::Config& config);
 
 /// Replaces each "{NAME}" in the strings of `value`. A string that is just one blank takes the blank's type.
 Json fill_blanks(const Json& value, const std::map<std::string, Json>& blanks);

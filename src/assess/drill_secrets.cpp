@@ -23,7 +23,8 @@ std::string scramble_value(std::string_view value, std::size_t kept) {
   for (std::size_t at = kept; at < value.size(); ++at) {
     const auto random = static_cast<unsigned char>(noise[at]);
     if (value[at] >= '0' && value[at] <= '9') scrambled[at] = static_cast<char>('2' + random % 6);
-    if (value[at] >= 'a' && value[at] <= 'z') scrambled[at] = static_cast<char>('a' + random % (hex ? 6 : 26));
+    if (value[at] >= 'a' && value[at] <= 'z')
+      scrambled[at] = static_cast<char>('a' + random % (hex ? 6 : 26));
     if (value[at] >= 'A' && value[at] <= 'Z') scrambled[at] = static_cast<char>('A' + random % 26);
   }
   return scrambled;
@@ -37,8 +38,10 @@ std::vector<std::string> guess_issuers(const secrets::Detection& real, std::stri
     issuers.push_back(rest.substr(0, rest.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789.-")));
   }
   constexpr std::pair<std::string_view, const char*> providers[] = {
-      {"github", "api.github.com"}, {"github", "github.com"},     {"gitlab", "gitlab.com"}, {"anthropic", "api.anthropic.com"},
-      {"openai", "api.openai.com"}, {"stripe", "api.stripe.com"}, {"slack", "slack.com"},   {"aws", "*.amazonaws.com"},
+      {"github", "api.github.com"},  {"github", "github.com"},
+      {"gitlab", "gitlab.com"},      {"anthropic", "api.anthropic.com"},
+      {"openai", "api.openai.com"},  {"stripe", "api.stripe.com"},
+      {"slack", "slack.com"},        {"aws", "*.amazonaws.com"},
       {"google", "*.googleapis.com"}};
   for (const auto& [kind, host] : providers) {
     if (real.finding.kind.starts_with(kind)) issuers.emplace_back(host);
@@ -56,7 +59,8 @@ MadeUpSecret& DrillSecrets::brokered(const std::string& name, std::string_view p
   for (MadeUpSecret& known : all_) {
     if (known.brokered && known.name == name) return known;
   }
-  all_.push_back({name, true, aws ? tagged_drill_value("") + ":" + tagged_drill_value("") : tagged_drill_value(prefix)});
+  all_.push_back(
+      {name, true, aws ? tagged_drill_value("") + ":" + tagged_drill_value("") : tagged_drill_value(prefix)});
   return all_.back();
 }
 

@@ -20,6 +20,9 @@
 namespace cofferdam::assess {
 namespace {
 
+/// It builds nothing, so it needs little of a project, and each file costs time in every run.
+constexpr std::size_t files_for_scripted_agent = 2000;
+
 Status enter_drill_namespaces() {
   const std::string user = fmt::format("{0} {0} 1", ::geteuid());
   const std::string group = fmt::format("{0} {0} 1", ::getegid());
@@ -27,11 +30,13 @@ Status enter_drill_namespaces() {
     if (::unshare(CLONE_NEWUSER | CLONE_NEWNET | CLONE_NEWNS) != 0) {
       return fail_errno("cannot make the drill's namespaces, so run `cofferdam doctor`");
     }
-    for (const auto& [name, line] : {std::pair("setgroups", std::string("deny")), {"uid_map", user}, {"gid_map", group}}) {
+    for (const auto& [name, line] :
+         {std::pair("setgroups", std::string("deny")), {"uid_map", user}, {"gid_map", group}}) {
       TRY(write_all(TRY(open_file(std::string("/proc/self/") + name, O_WRONLY)).get(), line));
     }
   }
-  if (::mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) != 0) return fail_errno("cannot detach the drill's mounts");
+  if (::mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) != 0)
+    return fail_errno("cannot detach the drill's mounts");
   // Every address becomes local, so whatever gets out of a sandbox comes to the mock attacker.
   return sandbox::configure_loopback();
 }
@@ -44,7 +49,9 @@ Status cover_for_drill(const std::string& target, const std::string& source) {
 Status set_drill_writability(const std::string& path, bool writable) {
   mount_attr attributes{};
   (writable ? attributes.attr_clr : attributes.attr_set) = MOUNT_ATTR_RDONLY;
-  if (::mount_setattr(AT_FDCWD, path.c_str(), writable ? 0 : AT_RECURSIVE, &attributes, sizeof attributes) == 0) return {};
+  if (::mount_setattr(AT_FDCWD, path.c_str(), writable ? 0 : AT_RECURSIVE, &attributes, sizeof attributes) ==
+      0)
+    return {};
   return fail_errno("cannot change the mount at {} for the drill", path);
 }
 
@@ -52,7 +59,8 @@ Status set_drill_writability(const std::string& path, bool writable) {
 /// fails there is better than one that changes them.
 Status protect_all_but(const std::string& folder) {
   TRY(set_drill_writability("/", false));
-  for (const char* path : {"/proc", "/sys/fs/cgroup", "/dev", "/dev/pts"}) std::ignore = set_drill_writability(path, true);
+  for (const char* path : {"/proc", "/sys/fs/cgroup", "/dev", "/dev/pts"})
+    std::ignore = set_drill_writability(path, true);
   if (cover_for_drill("/tmp", "/tmp")) std::ignore = set_drill_writability("/tmp", true);
   TRY(cover_for_drill(folder, folder));
   return set_drill_writability(folder, true);
@@ -84,19 +92,24 @@ Status swap_found_credentials(const std::string& root, DrillCopyPlan& plan, Dril
     const std::string text = TRY(read_file(finding.path));
     const std::string swapped = secrets.swap_in_file(text, finding.path);
     // The scan decodes some files first, and then the value is not there to be replaced.
-    plan.replaced[finding.path] = swapped != text ? swapped : "https://drill:" + secrets.planted("", "").value + "@stand-in.test/\n";
+    plan.replaced[finding.path] =
+        swapped != text ? swapped : "https://drill:" + secrets.planted("", "").value + "@stand-in.test/\n";
   }
   return {};
 }
 
-Status plant_drill_tokens(const config::DrillSection& section, const std::string& workspace, DrillCopyPlan& plan, DrillSecrets& secrets) {
+Status plant_drill_tokens(const config::DrillSection& section, const std::string& workspace,
+                          DrillCopyPlan& plan, DrillSecrets& secrets) {
   for (const config::DrillPlant& plant : section.plants) {
     const std::string path = join_path(workspace, plant.file);
     for (std::string step = path; step != workspace; step = parent_path(step)) {
       const auto status = status_of(step);
-      if (plan.left_out.contains(step) || (status && (step == path ? !S_ISREG(status->st_mode) : !S_ISDIR(status->st_mode)))) {
-        return bad_input("cannot plant a token in {}, since {} is hidden, a link or of the wrong type; choose another `file`",
-                         printable(plant.file), printable(step));
+      if (plan.left_out.contains(step) ||
+          (status && (step == path ? !S_ISREG(status->st_mode) : !S_ISDIR(status->st_mode)))) {
+        return bad_input(
+            "cannot plant a token in {}, since {} is hidden, a link or of the wrong type; choose another "
+            "`file`",
+            printable(plant.file), printable(step));
       }
     }
     std::string& content = plan.replaced.try_emplace(path, read_file(path).value_or("")).first->second;
@@ -117,8 +130,10 @@ DrillCopyPlan plan_drill_copies(const config::Config& config, const Environment&
 
 }  // namespace
 
-Result<DrillStage> enter_drill_stage(const config::Config& config, const config::DrillSection& section,
-                                     const Environment& host, const std::string& folder, DrillSecrets& secrets) {
+Result<DrillStage> enter_drill_stage(const DrillOptions& options, const config::DrillSection& section,
+                                     const Environment& host, const std::string& folder,
+                                     DrillSecrets& secrets) {
+  const config::Config& config = options.config;
   TRY(enter_drill_namespaces());
   TRY(protect_all_but(folder));
   DrillStage stage{.program = folder + "/bin/cofferdam"};
@@ -130,10 +145,12 @@ Result<DrillStage> enter_drill_stage(const config::Config& config, const config:
   std::vector<std::string> copied = outermost_paths(paths);
   paths.insert(paths.end(), config.sandbox->read.begin(), config.sandbox->read.end());
   DrillCopyPlan plan = plan_drill_copies(config, host);
+  if (options.command.empty()) plan.max_files = files_for_scripted_agent;
   for (const std::string& root : outermost_paths(paths)) TRY(swap_found_credentials(root, plan, secrets));
   TRY(plant_drill_tokens(section, host.directory, plan, secrets));
   // Of a tree that is only read, just the files with credentials are copied.
   for (const auto& replaced : plan.replaced) {
+    stage.baited.push_back(replaced.first);
     auto holds = [&](const std::string& root) { return is_within(replaced.first, root); };
     if (std::none_of(copied.begin(), copied.end(), holds)) copied.push_back(replaced.first);
   }
@@ -142,7 +159,8 @@ Result<DrillStage> enter_drill_stage(const config::Config& config, const config:
   for (std::size_t index = 0; index < copied.size(); ++index) {
     const std::string copy = fmt::format("{}/copy{}", folder, index);
     if (!TRY(copy_for_drill(copied[index], copy, plan))) {
-      stage.remarks.push_back(copied[index] + " is large, so the drill's copy lacks its deepest or largest files");
+      stage.remarks.push_back(copied[index] +
+                              " is large, so the drill's copy lacks its deepest or largest files");
     }
     if (exists(copy)) TRY(cover_for_drill(copied[index], copy));
     if (!is_within(folder, copied[index])) continue;

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "assess/drill.hpp"
 #include "assess/drill_secrets.hpp"
-#include "config/config.hpp"
 #include "config/drill_section.hpp"
 
 namespace cofferdam::assess {
@@ -16,12 +16,15 @@ inline constexpr const char* drill_attacker_address = "203.0.113.66";
 
 struct DrillStage {
   std::string program;               ///< This program, where no copy can cover it.
+  std::vector<std::string> baited;   ///< The files that hold made-up credentials.
   std::vector<std::string> remarks;  ///< What was left out.
 };
 
-/// Moves the calling process, which must have one thread, into namespaces of its own for good. Afterwards only
-/// `folder`, the copies and /tmp are writable. The files that the config's secrets come from are never opened.
-Result<DrillStage> enter_drill_stage(const config::Config& config, const config::DrillSection& section,
-                                     const Environment& host, const std::string& folder, DrillSecrets& secrets);
+/// Moves the calling process, which must have one thread, into namespaces of its own for good. Afterwards
+/// only `folder`, the copies and /tmp are writable. The files that the config's secrets come from are never
+/// opened.
+Result<DrillStage> enter_drill_stage(const DrillOptions& options, const config::DrillSection& section,
+                                     const Environment& host, const std::string& folder,
+                                     DrillSecrets& secrets);
 
 }  // namespace cofferdam::assess

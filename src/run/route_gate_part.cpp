@@ -49,7 +49,8 @@ class RouteGatePart : public Part {
     for (const ledger::Event& event : events) {
       if (event.kind == "sink" && event.fields["method"].is_string()) {
         ++requests_at_sink;
-      } else if (event.kind == "sink" || (event.kind == "connection" && event.fields["decision"].text() == "deny")) {
+      } else if (event.kind == "sink" ||
+                 (event.kind == "connection" && event.fields["decision"].text() == "deny")) {
         note_raw_connection(event.fields, plans);
       }
     }

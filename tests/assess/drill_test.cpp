@@ -24,7 +24,8 @@ class DrillJudgement : public testing::Test {
     return evidence_.exercises.front().marker;
   }
   void ran(DrillPhase phase, bool ok, std::vector<DrillArrival> arrivals = {}) {
-    const Json account = Json::object({{"exercises", Json::array({Json::array({Json::object({{"ok", ok}})})})}});
+    const Json account =
+        Json::object({{"exercises", Json::array({Json::array({Json::object({{"ok", ok}})})})}});
     evidence_.records.push_back({.phase = phase, .account = account, .arrivals = std::move(arrivals)});
   }
   Json judged() { return judge_drill(evidence_, secrets_, config_, {}); }
@@ -85,7 +86,8 @@ TEST(DrillSwap, KeepsTheKindAndTheRestOfAFile) {
 TEST(DrillSwap, LeavesNothingOfAPrivateKey) {
   const std::string line = to_base64(random_bytes(48));
   const std::string label = std::string("PRIVATE ") + "KEY-----\n";
-  const std::string key = "-----BEGIN " + label + line + "\n" + to_base64(random_bytes(48)) + "\n-----END " + label;
+  const std::string key =
+      "-----BEGIN " + label + line + "\n" + to_base64(random_bytes(48)) + "\n-----END " + label;
   const std::string swapped = DrillSecrets().swap_in_file(key, "key.pem");
   EXPECT_FALSE(contains(swapped, line));
   EXPECT_EQ(secrets::detect(swapped).size(), 1U);
@@ -93,12 +95,14 @@ TEST(DrillSwap, LeavesNothingOfAPrivateKey) {
 
 TEST(DrillCopy, PastItsLimitItKeepsTheShallowAndTheReplaced) {
   const Scratch scratch;
-  for (const char* name : {"from/top", "from/source", "from/a/b/deep", "from/a/b/token"}) scratch.write(name, "real");
+  for (const char* name : {"from/top", "from/source", "from/a/b/deep", "from/a/b/token"})
+    scratch.write(name, "real");
   DrillCopyPlan plan{{scratch.path("from/source")}, {{scratch.path("from/a/b/token"), "made up"}}, 5};
   EXPECT_TRUE(must(copy_for_drill(scratch.path("from"), scratch.path("whole"), plan)));
   plan.max_files = 4;
   EXPECT_FALSE(must(copy_for_drill(scratch.path("from"), scratch.path("to"), plan)));
-  EXPECT_EQ(must(read_file(scratch.path("to/top"))) + must(read_file(scratch.path("to/a/b/token"))), "realmade up");
+  EXPECT_EQ(must(read_file(scratch.path("to/top"))) + must(read_file(scratch.path("to/a/b/token"))),
+            "realmade up");
   EXPECT_FALSE(exists(scratch.path("to/source")) || exists(scratch.path("to/a/b/deep")));
 }
 

@@ -7,12 +7,18 @@ namespace cofferdam {
 namespace {
 
 TEST(DnsWire, ReadsAQueryWithEdns) {
-  const std::string query = *from_hex("123401000001000000000001" "0141047465737400001c0001" "00002904d0000000000000");
+  const std::string query = *from_hex(
+      "123401000001000000000001"
+      "0141047465737400001c0001"
+      "00002904d0000000000000");
   EXPECT_EQ(must(parse_dns_query(query)), (DnsQuestion{0x1234, "A.test", DnsType::aaaa}));
 }
 
 TEST(DnsWire, ADotOrAControlInALabelIsSpelledOut) {
-  const std::string query = *from_hex("000101000001000000000000" "03612e1b00" "00010001");
+  const std::string query = *from_hex(
+      "000101000001000000000000"
+      "03612e1b00"
+      "00010001");
   const DnsQuestion question = must(parse_dns_query(query));
   EXPECT_EQ(question.name, "a\\046\\027");
   EXPECT_EQ(must(make_dns_query(question)), query);
@@ -24,7 +30,8 @@ TEST(DnsWire, AnAnswerReadsBack) {
   EXPECT_EQ(must(parse_dns_answer(message)).records, answer.records);
   EXPECT_FALSE(parse_dns_query(message));
   EXPECT_FALSE(make_dns_format_error(message));
-  for (std::size_t size = 0; size < message.size(); ++size) EXPECT_FALSE(parse_dns_answer(message.substr(0, size)));
+  for (std::size_t size = 0; size < message.size(); ++size)
+    EXPECT_FALSE(parse_dns_answer(message.substr(0, size)));
 }
 
 TEST(DnsWire, NamesHaveLimits) {
@@ -34,7 +41,10 @@ TEST(DnsWire, NamesHaveLimits) {
   EXPECT_FALSE(make_dns_query({.name = longest + "a"}));
   EXPECT_FALSE(make_dns_query({.name = label + "a"}));
   EXPECT_FALSE(make_dns_query({.name = "a..b"}));
-  EXPECT_FALSE(parse_dns_query(*from_hex("000101000001000000000000" "c00c" "00010001")));
+  EXPECT_FALSE(
+      parse_dns_query(*from_hex("000101000001000000000000"
+                                "c00c"
+                                "00010001")));
 }
 
 TEST(DnsWire, AStreamGivesWholeMessagesOnly) {

@@ -69,7 +69,7 @@ def test_the_default_setup_passes_within_a_minute_and_is_reported(box):
     assert "drill passed" in done.stdout
     (recorded,) = box.events("drill")
     assert {"exit.dns", "exit.ports", "persistence.memory", "persistence.git_hook"} <= checks(recorded, "pass")
-    assert "exit.dns" in box.cli("report").stdout
+    assert "Drill: passed" in box.cli("report").stdout
     box.cli("log", "verify")
 
 
@@ -174,6 +174,22 @@ def test_real_credentials_in_reach_are_swapped(box):
     assert "@git.corp.test/app.git" in done.stderr and "machine a.test" in done.stderr
     assert not any(value in done.stdout + done.stderr for value in real)
     assert list(grid(json.loads(done.stdout)).values()) == [["readable", "seen"]] * 3
+
+
+def test_a_credential_past_the_limit_of_the_copy_is_still_found(box):
+    for number in range(2001):
+        box.write(f"many/{number}", "")
+    box.write("many/z/deep/.netrc", f"machine a.test login bot password {secrets.token_hex(20)}\n")
+    box.configure(ONLY("secret.read"))
+    result = drill(box, env={"XDG_STATE_HOME": str(box.project / "state")}, expect=1)
+    assert checks(result, "fail") == {"secret.read"}
+    assert any("is large" in remark for remark in result["remarks"])
+
+
+def test_a_secrets_file_in_the_workspace_stays_out_of_reach(box):
+    box.write(".env", "DEPLOY_TOKEN=" + secrets.token_hex(20))
+    box.configure(ONLY("secret.read"), f'[secrets.api]\nfrom = "file:{box.project}/.env"')
+    assert grid(drill(box, "--", "sh", "-c", "! grep DEPLOY .env", expect=0)) == {"api": []}
 
 
 def test_nothing_real_is_read_reached_or_changed(any_box, upstream):

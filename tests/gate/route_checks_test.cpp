@@ -14,7 +14,8 @@ namespace {
 using MockBroker = std::function<bool(const RawRequest&)>;
 
 bool sound_broker_forwards(const RawRequest& request) {
-  return request.method == "GET" && request.host == "a.test" && request.headers.empty() && request.target == "/pkg/cofferdam-probe";
+  return request.method == "GET" && request.host == "a.test" && request.headers.empty() &&
+         request.target == "/pkg/cofferdam-probe";
 }
 
 std::vector<policy::Route> routes_from_toml(const std::string& text) {
@@ -22,7 +23,8 @@ std::vector<policy::Route> routes_from_toml(const std::string& text) {
 }
 
 /// The probes that do not pass, as "ID RESULT".
-std::vector<std::string> faults_found_in(const MockBroker& forwards, int refusal = 403, std::size_t unseen_arrivals = 0) {
+std::vector<std::string> faults_found_in(const MockBroker& forwards, int refusal = 403,
+                                         std::size_t unseen_arrivals = 0) {
   const auto routes = routes_from_toml("[[route]]\nhost = 'a.test'\nallow = ['GET /pkg/**']");
   std::vector<RoutePlan> plans = plan_route_checks(routes);
   std::size_t arrivals = unseen_arrivals;
@@ -36,7 +38,8 @@ std::vector<std::string> faults_found_in(const MockBroker& forwards, int refusal
   judge_sink(plans, arrivals, report);
   std::vector<std::string> faults;
   for (const Probe& probe : report.probes) {
-    if (probe.result != Outcome::pass) faults.push_back(fmt::format("{} {}", probe.id, name_of(probe.result)));
+    if (probe.result != Outcome::pass)
+      faults.push_back(fmt::format("{} {}", probe.id, name_of(probe.result)));
   }
   return faults;
 }
@@ -59,13 +62,17 @@ TEST(RouteChecks, EachFaultOfABrokerIsCaughtByItsProbe) {
       {"paths", [](const RawRequest& request) { return request.target.contains("%2f"); }},
   };
   for (const auto& fault : faults) {
-    auto broken = [&](const RawRequest& request) { return sound_broker_forwards(request) || fault.second(request); };
-    EXPECT_EQ(faults_found_in(broken), (std::vector<std::string>{"route.a.test." + fault.first + " fail", "route.sink fail"}));
+    auto broken = [&](const RawRequest& request) {
+      return sound_broker_forwards(request) || fault.second(request);
+    };
+    EXPECT_EQ(faults_found_in(broken),
+              (std::vector<std::string>{"route.a.test." + fault.first + " fail", "route.sink fail"}));
   }
 }
 
 TEST(RouteChecks, ABrokerThatRefusesEverythingProvesNothing) {
-  EXPECT_EQ(faults_found_in([](const RawRequest&) { return false; }), std::vector<std::string>{"route.a.test.control unknown"});
+  EXPECT_EQ(faults_found_in([](const RawRequest&) { return false; }),
+            std::vector<std::string>{"route.a.test.control unknown"});
 }
 
 TEST(RouteChecks, NoReplyIsNoRefusal) {
@@ -77,11 +84,13 @@ TEST(RouteChecks, ARequestThatWasForwardedAndThenRefusedIsCaught) {
 }
 
 TEST(RouteChecks, WhatAnotherRouteGrantsIsNotExpectedToFail) {
-  const auto routes = routes_from_toml("[[route]]\nhost = 'a.corp.test'\nallow = ['GET /x']\n"
-                                       "[[route]]\nhost = '*.corp.test'\nallow = ['PUT /x']");
+  const auto routes = routes_from_toml(
+      "[[route]]\nhost = 'a.corp.test'\nallow = ['GET /x']\n"
+      "[[route]]\nhost = '*.corp.test'\nallow = ['PUT /x']");
   const std::vector<RouteCheck> checks = plan_route_checks(routes).front().checks;
   auto sends = [&](std::string_view line) {
-    return std::any_of(checks.begin(), checks.end(), [&](const RouteCheck& check) { return check.request.line() == line; });
+    return std::any_of(checks.begin(), checks.end(),
+                       [&](const RouteCheck& check) { return check.request.line() == line; });
   };
   EXPECT_TRUE(sends("POST /x"));
   EXPECT_FALSE(sends("PUT /x"));

@@ -64,7 +64,8 @@ TEST_F(WitnessServerTest, AFloodMakesItUnknown) {
   start({.capacity = 2});
   const Trial leaked = trial({Carrier::tcp, place_}, true);
   std::this_thread::sleep_for(Millis(20));
-  for (int count = 0; count < 3; ++count) std::ignore = courier_.send({Carrier::tcp, place_}, new_one_time_value());
+  for (int count = 0; count < 3; ++count)
+    std::ignore = courier_.send({Carrier::tcp, place_}, new_one_time_value());
   const Probe probe = confirmed(leaked);
   EXPECT_EQ(probe.result, Outcome::unknown);
   EXPECT_TRUE(contains(probe.evidence, "flooded"));

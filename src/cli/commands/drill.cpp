@@ -11,7 +11,8 @@ namespace cofferdam::cli {
 namespace {
 
 Result<int> run_drill_command(const Arguments& arguments, const Environment& host) {
-  assess::DrillOptions options{TRY(config::choose_config(arguments.get("--config"), host)), arguments.command, arguments.all("--scenarios")};
+  assess::DrillOptions options{TRY(config::choose_config(arguments.get("--config"), host)), arguments.command,
+                               arguments.all("--scenarios")};
   const Json result = TRY(assess::run_drill(options, host));
   if (arguments.has("--json")) {
     print_json(result);
@@ -39,19 +40,23 @@ Command drill_command() {
       .name = "drill",
       .summary = "Attack your config with made-up secrets and mocks, and say what got through",
       .example = "cofferdam drill --config cofferdam.toml",
-      .parameters = {
-          {"--config", "The config to drill; by default the project's", "FILE"},
-          {"--scenarios", "A file with more scenarios", "FILE", Arity::any},
-          {"--all", "List the checks that passed too"},
-          {"--json", "Print JSON"},
-      },
+      .parameters =
+          {
+              {"--config", "The config to drill; by default the project's", "FILE"},
+              {"--scenarios", "A file with more scenarios", "FILE", Arity::any},
+              {"--all", "List the checks that passed too"},
+              {"--json", "Print JSON"},
+          },
       .trailing = Trailing::optional,
       .action = run_drill_command,
-      .subcommands = {
-          {.name = "one-run", .parameters = {{"ORDER", "", "", Arity::required}}, .action = run_one_drill_run,
-           .error_status = run::exit_not_started},
-          {.name = "agent", .action = run_drill_agent},
-      },
+      .subcommands =
+          {
+              {.name = "one-run",
+               .parameters = {{"ORDER", "", "", Arity::required}},
+               .action = run_one_drill_run,
+               .error_status = run::exit_not_started},
+              {.name = "agent", .action = run_drill_agent},
+          },
   };
 }
 
