@@ -183,6 +183,12 @@ workspace::Snapshots Fleet::snapshots_of(const std::string& user) const {
   return workspace::Snapshots({host_.state, user}, options_.ceiling.workspace->snapshots);
 }
 
+Result<std::string> Fleet::find_snapshot(const std::string& user, std::string_view reference) const {
+  auto found = snapshots_of(user).find(reference);
+  if (!found && found.error().code == ENOENT) return no_such("snapshot, or it has expired");
+  return TRY(std::move(found)).id;
+}
+
 std::size_t Fleet::running() {
   const std::lock_guard lock(mutex_);
   return static_cast<std::size_t>(std::count_if(slots_.begin(), slots_.end(), [](const auto& entry) {
@@ -214,7 +220,7 @@ Result<Fleet::Lease> Fleet::start(const Change& change, const std::string& snaps
 Result<Fleet::Lease> Fleet::launch(const Change& change, SandboxRecord record, const std::string& snapshot) {
   Slot& slot = *change.slot;
   std::string snapshot_id;
-  if (!snapshot.empty()) snapshot_id = TRY(snapshots_of(slot.key.user).find(snapshot)).id;
+  if (!snapshot.empty()) snapshot_id = TRY(find_snapshot(slot.key.user, snapshot));
   halt(slot);
   TRY(reserve(slot));
 

@@ -55,6 +55,8 @@ class Fleet {
   /// `{label, name, state, created, run, runs}`.
   Result<Json> describe(const SandboxKey& key);
   [[nodiscard]] workspace::Snapshots snapshots_of(const std::string& user) const;
+  /// The id of one of the user's snapshots, from its start or from its sandbox's label.
+  [[nodiscard]] Result<std::string> find_snapshot(const std::string& user, std::string_view reference) const;
   [[nodiscard]] std::size_t running();
 
  private:

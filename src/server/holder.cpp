@@ -8,8 +8,6 @@
 #include <array>
 #include <csignal>
 
-#include "base/encoding.hpp"
-
 namespace cofferdam::server {
 namespace {
 
@@ -27,6 +25,16 @@ Result<Fd> make_input_file(std::string_view content) {
 
 Failure sandbox_has_ended() {
   return Failure(Error{"the sandbox stopped before the command ended", Fault::refused, EBUSY});
+}
+
+Result<std::string> read_output(const Channel& channel, std::size_t size) {
+  std::string bytes;
+  while (bytes.size() < size) {
+    const std::string more = read_some(channel.fd(), size - bytes.size()).value_or("");
+    if (more.empty()) return sandbox_has_ended();
+    bytes += more;
+  }
+  return bytes;
 }
 
 }  // namespace
@@ -81,7 +89,8 @@ Result<Completion> Holder::execute(const Execution& execution, const OutputSink&
     if (const auto code = body["exit_code"].to_int()) {
       return Completion{static_cast<int>(*code), body["stopped"].text()};
     }
-    TRY(sink(body["stream"].text(), from_base64(body["data"].text()).value_or("")));
+    const auto size = static_cast<std::size_t>(body["size"].to_int().value_or(0));
+    TRY(sink(body["stream"].text(), TRY(read_output(ours, size))));
   }
 }
 

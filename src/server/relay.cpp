@@ -99,7 +99,10 @@ std::size_t Relay::pass_on(std::size_t stream, bool to_caller) {
   }
   const std::string_view name = stream == 0 ? "stdout" : "stderr";
   session_.observe_output(name, bytes);
-  if (to_caller) (void)caller_.send(Json::object({{"stream", name}, {"data", to_base64(bytes)}}));
+  // A caller that has gone shows as a hang-up.
+  if (to_caller && caller_.send(Json::object({{"stream", name}, {"size", bytes.size()}}))) {
+    (void)write_all(caller_.fd(), bytes);
+  }
   return bytes.size();
 }
 

@@ -14,9 +14,9 @@ namespace cofferdam::server {
 /// The time-out that makes poll(2) wait until `deadline` has passed, or else for very long.
 int poll_timeout(const Deadline& deadline);
 
-/// Sends `{stream, data}` for each piece of output, and then `{exit_code, stopped}` or `{error}`. If the
-/// caller hangs up first, the command is killed. What the command left in the background may go on printing:
-/// that is read as evidence and dropped.
+/// Sends `{stream, size}` and that many raw bytes for each piece of output, and then `{exit_code, stopped}`
+/// or `{error}`. If the caller hangs up first, the command is killed. What the command left in the background
+/// may go on printing: that is read as evidence and dropped.
 class Relay {
  public:
   Relay(run::Session& session, Execution execution, Fd input, Channel caller,

@@ -81,7 +81,9 @@ Status list_snapshots(Exchange& exchange) {
 }
 
 Status delete_snapshot(Exchange& exchange) {
-  TRY(exchange.backend.fleet.snapshots_of(exchange.caller.user).remove(exchange.parameter("snapshot")));
+  const Fleet& fleet = exchange.backend.fleet;
+  const std::string id = TRY(fleet.find_snapshot(exchange.caller.user, exchange.parameter("snapshot")));
+  TRY(fleet.snapshots_of(exchange.caller.user).remove(id));
   return exchange.send({.status = 204});
 }
 

@@ -59,8 +59,7 @@ def test_no_route_gives_anything_without_the_owners_token(box):
         for private in ("private words", '"ann', snapshot, question["run"], question["id"]):
             assert private.encode() not in answer.body, name
         if answer.status >= 400:
-            told = answer.body.replace(snapshot.encode(), made_up["snapshot"].encode())
-            assert (answer.status, told) == (controls[name].status, controls[name].body), name
+            assert (answer.status, answer.body) == (controls[name].status, controls[name].body), name
 
     assert ann.read("note") == b"private words"
     assert ann.get("/v1/sandboxes/work")["run"] == question["run"]

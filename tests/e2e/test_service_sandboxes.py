@@ -68,8 +68,10 @@ def test_files_reach_exactly_what_the_agent_does(box):
     ann.sh(f"ln -s {outside} link; mkfifo pipe")
     for path in ("link", str(outside), "pipe", "/dev/zero", "/tmp", "absent"):
         ann.read(path, expect=404)
-    for path in ("link", "pipe", "/usr/bin/new"):
+    for path in ("pipe", "/etc/new"):
         ann.write(path, b"changed", expect=403)
+    # Whether or not that path can be made inside, it is not the host's.
+    ann.write("link", b"changed", expect=(204, 403))
     assert outside.read_text() == "of the host"
 
 
