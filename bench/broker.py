@@ -26,7 +26,7 @@ daemon off; master_process off; pid {name}.pid; error_log stderr error; worker_r
 events {{ worker_connections 4096; }}
 http {{
   access_log off; keepalive_requests 100000000; client_max_body_size 0;
-  client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .; uwsgi_temp_path .; scgi_temp_path .;
+  client_body_temp_path t; proxy_temp_path t; fastcgi_temp_path t; uwsgi_temp_path t; scgi_temp_path t;
   ssl_certificate cert.pem; ssl_certificate_key key.pem; ssl_protocols TLSv1.3;
   ssl_prefer_server_ciphers on; ssl_conf_command Ciphersuites TLS_AES_128_GCM_SHA256;
   upstream api {{ server 127.0.0.1:{upstream}; keepalive 128; keepalive_requests 100000000; }}
