@@ -5,7 +5,7 @@
 namespace cofferdam::assess {
 
 std::string describe_run_span(const Json& report) {
-  const std::string started =
+  std::string started =
       "started " + replace_all(report["started"].text().substr(0, 19), "T", " ") + " UTC";
   if (report["duration_ms"].is_null()) return started;
   return fmt::format("{}, took {}, exit status {}", started,

@@ -141,7 +141,7 @@ constexpr bool is_of(Letters letters, char c) {
 constexpr std::array<bool, 256> run_characters = [] {
   std::array<bool, 256> table{};
   for (char c = 0; c < 127; ++c) {
-    table[static_cast<std::size_t>(c)] =
+    table[static_cast<unsigned char>(c)] =
         is_alnum(c) || c == '-' || c == '.' || c == '/' || c == '_' || c == '+' || c == '=';
   }
   return table;

@@ -85,6 +85,20 @@ def test_an_uninspected_route_gives_no_false_no(box, accepted, make_upstream):
     assert grid(box) == "yes no not_observable not_observable"
 
 
+@pytest.mark.parametrize("depth, seen", [(128, "yes"), (129, "not_observable")])
+def test_a_log_too_deep_to_search_gives_no_false_no(box, accepted, depth, seen):
+    box.configure(accepted)
+    box.sh(f"folder=~{'/d' * depth}; mkdir -p $folder; cp token $folder/a.log")
+    assert grid(box) == f"yes {seen} no no"
+
+
+def test_a_file_too_large_to_search_gives_no_false_no(box):
+    box.write("large", "-" * 1025)
+    box.configure("gate.max_file_size = 1024", 'secrets.api = { from = "env:REAL", env = "TOKEN" }')
+    box.run("true", env={"REAL": github_token()})
+    assert grid(box) == "not_observable no no no"
+
+
 def test_a_killed_run_gives_no_false_no(box, accepted):
     box.configure(accepted)
     run = box.start_run("sh", "-c", "echo ready; cat")
