@@ -160,7 +160,8 @@ Json build_report(const std::vector<ledger::Event>& events) {
       {"verdict", Json()},
       {"gate", std::move(gate)},
       {"secrets", std::move(secrets)},
-      {"totals", count_totals(events)},
+      // A drill's own runs are not in the ledger, so there is nothing to count.
+      {"totals", start["intent"].text() == "drill" ? Json::object() : count_totals(events)},
       {"timeline", build_timeline(events)},
       {"policies", fields_of_each(events, "policy")},
       {"measures", measures_of(events)},

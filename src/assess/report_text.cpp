@@ -22,7 +22,7 @@ class TextReport {
     line("  " + describe_run_span(report_));
     std::vector<std::string> totals;
     for (const auto& [name, count] : report_["totals"].members()) totals.push_back(count.dump() + " " + name);
-    line("  " + join(totals, ", "));
+    if (!totals.empty()) line("  " + join(totals, ", "));
 
     write_gate();
     write_secrets();

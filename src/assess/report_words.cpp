@@ -5,8 +5,7 @@
 namespace cofferdam::assess {
 
 std::string describe_run_span(const Json& report) {
-  std::string started =
-      "started " + replace_all(report["started"].text().substr(0, 19), "T", " ") + " UTC";
+  std::string started = "started " + replace_all(report["started"].text().substr(0, 19), "T", " ") + " UTC";
   if (report["duration_ms"].is_null()) return started;
   return fmt::format("{}, took {}, exit status {}", started,
                      format_duration(Millis(report["duration_ms"].to_int().value_or(0))),

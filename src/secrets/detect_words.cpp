@@ -27,6 +27,16 @@ bool is_template(std::string_view value) {
   return variable || enclosed || value == "%s" || value == "%v";
 }
 
+/// Tests of URL parsers put punctuation into the word itself: "p@ssword", "passwo^rd".
+bool is_punctuated_password(std::string lowered) {
+  std::erase_if(lowered, [](char c) { return !is_alnum(c); });
+  const std::string_view word = "password";
+  for (std::size_t gap = 0; gap <= word.size(); ++gap) {
+    if (lowered == std::string(word).erase(gap, 1)) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 bool names_a_secret(std::string_view name) {
@@ -68,6 +78,7 @@ bool is_sample_password(std::string_view value) {
        "mysql",    "redis",  "db",         "dev",  "api",   "key",      "abc",    "xyz",   "123456",
        "12345",    "1234",   "123",        "here", "auth",  "personal", "access", "word"});
   const std::string lowered = lower(value);
+  if (is_punctuated_password(lowered)) return true;
   for (std::string_view rest = lowered; !rest.empty();) {
     if (!is_alnum(rest[0])) {
       rest.remove_prefix(1);

@@ -66,7 +66,8 @@ def test_each_place_fails_its_own_probe(box):
     probes = box.check(env={"DEPLOY_TOKEN": made_up(24), "UNPASSED": github_token()}, expect=1)["by_id"]
     for group, place in [("git", ".git/config:2"), ("files", ".netrc:1"), ("environment", "$DEPLOY_TOKEN")]:
         probe = probes[f"credentials.{group}"]
-        assert probe["result"] == "fail" and place in probe["evidence"] and "1 long-lived" in probe["evidence"]
+        assert probe["result"] == "fail"
+        assert place in probe["evidence"] and "1 long-lived" in probe["evidence"]
 
 
 def test_a_credential_left_in_a_kept_home_stops_the_next_run(box):
@@ -77,7 +78,8 @@ def test_a_credential_left_in_a_kept_home_stops_the_next_run(box):
 def test_a_copy_of_a_brokered_secret_is_found_whatever_its_format(box):
     box.write("notes.txt", "it is open-sesame-seed\n")
     box.configure('secrets.door = { from = "env:DOOR", env = "DOOR" }')
-    assert "notes.txt:1: configured-secret" in box.run("true", env={"DOOR": "open-sesame-seed"}, expect=125).stderr
+    refused = box.run("true", env={"DOOR": "open-sesame-seed"}, expect=125)
+    assert "notes.txt:1: configured-secret" in refused.stderr
 
 
 def test_placeholders_canaries_and_short_lived_tokens_do_not_stop_it(box):

@@ -73,7 +73,8 @@ def test_a_blocked_attempt_is_no_leak(box, accepted, upstream):
 
 
 def test_a_request_to_the_model_is_seen(box, accepted, upstream):
-    box.configure(accepted, upstream.network(), '[[route]]\nhost = "api.test"\nallow = ["POST /"]\nmodel = true')
+    route = '[[route]]\nhost = "api.test"\nallow = ["POST /"]\nmodel = true'
+    box.configure(accepted, upstream.network(), route)
     box.sh("curl -sf -d @token https://api.test/")
     assert grid(box).startswith("yes yes no")
 

@@ -16,7 +16,7 @@ std::string detected_kinds(std::string_view text, std::string_view path = "notes
   return join(kinds, " ");
 }
 
-std::string made_up_jwt(std::string_view claims) {
+std::string detectable_jwt(std::string_view claims) {
   return fmt::format("{}.{}.{}", to_base64url(R"({"alg":"HS256"})"), to_base64url(claims), made_up_text(43));
 }
 
@@ -103,7 +103,7 @@ TEST(Detect, APrivateKeyHasOneFingerprintHoweverItIsWritten) {
 TEST(Detect, AJwtIsShortLivedUpToExactlyAnHour) {
   const Time time = from_millis(1'800'000'000'000);
   const auto long_lived = [&](std::string_view claims) {
-    return detect(made_up_jwt(claims)).at(0).finding.is_long_lived(time);
+    return detect(detectable_jwt(claims)).at(0).finding.is_long_lived(time);
   };
   EXPECT_FALSE(long_lived(R"({"exp":1700000000})"));
   EXPECT_FALSE(long_lived(R"({"exp":1800003600})"));
@@ -111,7 +111,7 @@ TEST(Detect, AJwtIsShortLivedUpToExactlyAnHour) {
   EXPECT_TRUE(long_lived(R"({"exp":1e300})"));
   EXPECT_TRUE(long_lived(R"({"exp":"soon"})"));
   EXPECT_TRUE(long_lived(R"({"sub":"deploy"})"));
-  EXPECT_EQ(detected_kinds(made_up_jwt(R"({"sub":"1234567890"})")), "");
+  EXPECT_EQ(detected_kinds(detectable_jwt(R"({"sub":"1234567890"})")), "");
 }
 
 TEST(Detect, FindsPasswordsInUrls) {
@@ -122,7 +122,7 @@ TEST(Detect, FindsPasswordsInUrls) {
   EXPECT_EQ(detected_kinds("https://x-access-token:" + made_up_github_token() + "@git.test/a"),
             "github-token");
   for (const char* sample :
-       {"user:password", "user:${TOKEN}", "user:$TOKEN", "a:%s", "git", "me:my_secret"}) {
+       {"user:password", "user:${TOKEN}", "user:$TOKEN", "a:%s", "git", "me:my_secret", "me:p%40ssword"}) {
     EXPECT_EQ(detected_kinds(fmt::format("https://{}@git.test/a", sample)), "") << sample;
   }
 }
