@@ -28,9 +28,7 @@ class ArchiveWriter final : public EntrySink {
  public:
   Status open(int output) {
     archive* const handle = handle_.get();
-    // Names are bytes, in no character set.
     return check(archive_write_set_format_pax(handle) == ARCHIVE_OK &&
-                 archive_write_set_format_option(handle, nullptr, "hdrcharset", "BINARY") == ARCHIVE_OK &&
                  archive_write_add_filter_zstd(handle) == ARCHIVE_OK &&
                  archive_write_set_bytes_in_last_block(handle, 1) == ARCHIVE_OK &&
                  archive_write_open_fd(handle, output) == ARCHIVE_OK);
@@ -47,7 +45,9 @@ class ArchiveWriter final : public EntrySink {
     archive_entry_set_size(member.get(), static_cast<la_int64_t>(node.size));
     archive_entry_set_mtime(member.get(), modified.tv_sec, modified.tv_nsec);
     if (node.type == NodeType::link) archive_entry_copy_symlink(member.get(), entry.target.c_str());
-    return check(archive_write_header(handle_.get(), member.get()) == ARCHIVE_OK);
+    // The warning is for a name that is not ASCII, which is then written as plain bytes.
+    const int status = archive_write_header(handle_.get(), member.get());
+    return check(status == ARCHIVE_OK || status == ARCHIVE_WARN);
   }
 
   Status begin(const Entry& entry) override { return add(std::string(home_member) + entry.path, entry); }

@@ -162,12 +162,22 @@ bool is_harmless_setting(const GitSetting& setting) {
   return git_address_keys.contains(key) && is_plain_git_address(*setting.value);
 }
 
+std::string quote_for_git(const std::string& text) {
+  return '"' + replace_all(replace_all(replace_all(text, "\\", "\\\\"), "\"", "\\\""), "\n", "\\n") + '"';
+}
+
+std::string spell_header(const GitSetting& setting) {
+  return "[" + setting.section + (setting.subsection ? " " + quote_for_git(*setting.subsection) : "") + "]\n";
+}
+
+std::string spell_assignment(const GitSetting& setting) {
+  if (!setting.value) return "\t" + setting.name + "\n";
+  const bool is_plain = setting.value->find_first_of(" \t\r\n\"\\#;") == std::string::npos;
+  return "\t" + setting.name + " = " + (is_plain ? *setting.value : quote_for_git(*setting.value)) + "\n";
+}
+
 std::string spell_setting(const GitSetting& setting) {
-  const auto quote = [](const std::string& text) {
-    return '"' + replace_all(replace_all(replace_all(text, "\\", "\\\\"), "\"", "\\\""), "\n", "\\n") + '"';
-  };
-  return "[" + setting.section + (setting.subsection ? " " + quote(*setting.subsection) : "") + "]\n\t" +
-         setting.name + (setting.value ? " = " + quote(*setting.value) : "") + "\n";
+  return spell_header(setting) + spell_assignment(setting);
 }
 
 std::set<std::string> spell_settings(const std::vector<GitSetting>& settings) {
@@ -228,10 +238,12 @@ std::optional<std::string> harmless_git_changes(std::string_view before, std::st
     copied = setting.end;
   }
   text.append(before.substr(copied));
+  std::string header;
   for (const GitSetting& setting : *later) {
     if (!is_harmless_setting(setting) || had.contains(spell_setting(setting))) continue;
     if (!text.empty() && !text.ends_with('\n')) text += '\n';
-    text += spell_setting(setting);
+    if (header != spell_header(setting)) text += header = spell_header(setting);
+    text += spell_assignment(setting);
   }
   if (text == before || !risky_git_changes(before, text).empty()) return std::nullopt;
   return text;

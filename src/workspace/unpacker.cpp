@@ -59,7 +59,8 @@ Status Unpacker::write(std::string_view bytes) {
   if (!file_ || bytes.size() > current_.node.size - written_)
     return bad_input("an entry has more content than it states");
   written_ += bytes.size();
-  if (bytes.find_first_not_of('\0') != std::string_view::npos) return write_all(file_.get(), bytes);
+  const bool is_zeros = bytes.starts_with('\0') && bytes.substr(1) == bytes.substr(0, bytes.size() - 1);
+  if (!is_zeros) return write_all(file_.get(), bytes);
   // Leaves a hole, which takes no room.
   if (::ftruncate(file_.get(), static_cast<off_t>(written_)) != 0 || ::lseek(file_.get(), 0, SEEK_END) < 0) {
     return fail_errno("cannot write `{}`", printable(current_.path));

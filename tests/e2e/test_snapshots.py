@@ -1,0 +1,152 @@
+"""Named sandboxes, snapshots and their archives."""
+
+import io
+import json
+import tarfile
+
+import pytest
+
+from support.box import json_lines
+from support.trees import listing, paused_run
+
+TOKEN = "gh" + "p_" + "Zq3Lm8Xv1Rt6Yb4Nc9Kd2Hs7Wf5Gj0PaEuTi"
+NAMED = ["--name", "work"]
+
+
+def save(box, *flags):
+    return box.cli("snapshot", "save", "work", *flags).stdout.strip()
+
+
+def test_a_name_keeps_a_home_for_one_run_at_a_time(any_box):
+    process = paused_run(any_box, "echo kept >~/note", NAMED)
+    assert "in use" in any_box.run("true", flags=NAMED, expect=125).stderr
+    assert "in use" in any_box.cli("snapshot", "save", "work", expect=1).stderr
+    process.communicate()
+    assert any_box.sh("ls -A ~").stdout == ""
+    any_box.configure('[workspace]\nname = "work"')
+    assert any_box.sh("cat ~/note").stdout == "kept\n"
+    assert any_box.cli("snapshot", "list").stdout == ""
+    assert "cannot name a sandbox" in any_box.run("true", flags=["--name", "../x"], expect=125).stderr
+
+
+def test_a_run_starts_from_a_snapshot_only_when_asked(any_box):
+    box = any_box
+    box.sh("echo one >~/note; touch /tmp/scratch in-workspace; mkdir -m 0 ~/closed", flags=NAMED)
+    first = save(box)
+    box.sh("echo two >~/note", flags=NAMED)
+    box.configure('[workspace]\nname = "work"')
+    restored = box.sh("ls -A ~; cat ~/note; echo three >~/note", flags=["--from", first])
+    assert restored.stdout == "closed\nnote\none\n"
+    assert box.events("gate")[0]["ok"] and box.events("snapshot.restored")[0]["id"] == first
+    assert box.sh("cat ~/note").stdout == "two\n"
+    assert box.sh("cat ~/note", flags=[*NAMED, "--from", first]).stdout == "one\n"
+    box.cli("snapshot", "delete", first)
+    assert "no snapshot" in box.run("true", flags=["--from", first], expect=125).stderr
+
+
+def test_a_credential_is_saved_only_if_accepted_and_then_meets_the_gate(box):
+    box.sh("cat >~/token", flags=NAMED, input=TOKEN)
+    refusal = box.cli("snapshot", "save", "work", expect=1).stderr
+    assert "~/token" in refusal and TOKEN not in refusal
+    saved = save(box, "--accept", refusal.split("github-token ")[1].split()[0])
+    assert json_lines(box.cli("snapshot", "list", "--json").stdout)[0]["exposed"][0]["path"] == "token"
+    assert "token" in box.run("true", flags=["--from", saved], expect=125).stderr
+
+
+def test_an_old_snapshot_brings_back_no_revoked_credential(box, upstream):
+    box.env["API_TOKEN"] = TOKEN
+    box.configure(
+        upstream.network(),
+        """
+        [secrets.api]
+        from = "env:API_TOKEN"
+        env = "API_TOKEN"
+        [[route]]
+        host = "api.test"
+        allow = ["GET /user"]
+        secret = "api"
+        """,
+    )
+    call = 'curl -s -o /dev/null -w %{http_code} -H "Authorization: Bearer $(cat ~/saved)" https://api.test/user'
+    assert box.sh(f"echo $API_TOKEN >~/saved; {call}", flags=NAMED).stdout == "200"
+    saved = save(box)
+    box.cli("secret", "revoke", "api", *box.config_flags())
+    calls = len(upstream.requests)
+    assert box.sh(call, flags=["--from", saved], expect=None).stdout != "200"
+    assert len(upstream.requests) == calls
+
+
+@pytest.fixture
+def exported(box):
+    """A sound archive's members, as standard tools read them."""
+    box.sh("mkdir ~/d; echo text >~/d/f; ln -s d/f ~/lïnk", flags=NAMED)
+    saved = save(box)
+    box.cli("snapshot", "export", saved, "../a.tar.zst")
+    box.cli("snapshot", "delete", saved)
+    plain = box.host("zstd", "-dc", "../a.tar.zst", text=False).stdout
+    with tarfile.open(fileobj=io.BytesIO(plain)) as archive:
+        return saved, [(m, archive.extractfile(m).read() if m.isfile() else b"") for m in archive]
+
+
+def member(name, kind=tarfile.REGTYPE, target="", mode=0o644, content=b""):
+    info = tarfile.TarInfo(name)
+    info.type, info.linkname, info.mode, info.size = kind, target, mode, len(content)
+    return info, content
+
+
+def pack(members):
+    packed = io.BytesIO()
+    with tarfile.open(fileobj=packed, mode="w") as archive:
+        for info, content in members:
+            archive.addfile(info, io.BytesIO(content))
+    return packed.getvalue()
+
+
+def refusal_of(box, archive):
+    path = box.write(box.root / "hostile", archive)
+    before = listing(box.root)
+    refusal = box.cli("snapshot", "import", *box.config_flags(), path, expect=2).stderr
+    assert listing(box.root) == before
+    return refusal
+
+
+def test_an_archive_is_standard_and_an_imported_one_taints(box, exported):
+    saved, members = exported
+    assert [info.name for info, _ in members] == ["snapshot.json", "home/d", "home/d/f", "home/lïnk"]
+    assert box.cli("snapshot", "import", "-", input=pack(members), text=False).stdout.decode().strip() == saved
+    box.configure("[workspace]\ntrusted = true")
+    assert box.sh("cat ~/lïnk", flags=["--from", "work"]).stdout == "text\n"
+    assert [event["source"] for event in box.events("taint")] == [f"imported snapshot {saved}"]
+
+
+def test_a_hostile_or_damaged_archive_is_refused_and_changes_nothing(box, exported):
+    _, sound = exported
+    escape = member("home/out", tarfile.SYMTYPE, str(box.project))
+    for cause, extra in [
+        ("outside the home", [member("home/../../x")]),
+        ("outside the home", [member(f"{box.project}/x")]),
+        ("behind a link", [escape, member("home/out/x")]),
+        ("listed twice", [escape, member("home/out", tarfile.DIRTYPE), member("home/out/x")]),
+        ("hard link", [member("home/h", tarfile.LNKTYPE, "/etc/hostname")]),
+        ("not a file", [member("home/null", tarfile.CHRTYPE)]),
+        ("setuid", [member("home/s", mode=0o4755)]),
+        ("altered", [member("home/added", content=b"x")]),
+    ]:
+        assert cause in refusal_of(box, pack(sound + extra))
+    header = json.loads(sound[0][1])
+    for cause, change in [("newer", {"version": 2}), ("cannot name", {"name": "../x"})]:
+        assert cause in refusal_of(box, pack([member("snapshot.json", content=json.dumps(header | change).encode())]))
+    packed = (box.root / "a.tar.zst").read_bytes()
+    for damaged in (packed[: len(packed) // 2], b"", b"no archive" * 100, pack(sound).replace(b"text", b"evil")):
+        assert "not imported" in refusal_of(box, damaged)
+
+
+def test_a_decompression_bomb_is_refused(box, exported):
+    _, sound = exported
+    box.write(box.root / "snapshot.json", sound[0][1])
+    script = "cd ..; truncate -s 300M home/zeros; tar -c snapshot.json home/zeros | zstd -1; rm home/zeros"
+    assert "bomb" in refusal_of(box, box.host("sh", "-c", script, text=False).stdout)
+    box.configure("[snapshots]\nmax_import = 4")
+    assert "max_import" in refusal_of(box, pack(sound))
+    box.configure("[snapshots]\nmax_import = 5")
+    box.cli("snapshot", "import", *box.config_flags(), "../a.tar.zst")

@@ -1,0 +1,214 @@
+"""Staged and live workspaces."""
+
+import os
+import shlex
+
+import pytest
+
+from support.box import can_switch_user, json_lines
+from support.trees import inside, listing, outside, paused_run
+
+REPOSITORY = "git init -q -b main; mkdir d; echo 1 >d/f; git add -A; git commit -qm one\n"
+
+
+def waiting(box, **options):
+    changes = json_lines(box.cli("diff", "--json", **options).stdout)
+    return [change["path"] for change in changes if change["type"] != "folder"]
+
+
+@pytest.mark.parametrize("flags", [(), ("--live",)])
+def test_starting_or_killing_a_run_changes_no_git_status(box, flags):
+    outside(box, REPOSITORY + "echo 2 >untracked")
+    status = "git --no-optional-locks status --short --ignored"
+    before, files = outside(box, status), listing(box.project)
+    assert inside(box, status, flags=flags).stdout == before
+    process = paused_run(box, "true", flags)
+    assert listing(box.project) == files
+    process.kill()
+    process.wait()
+    assert listing(box.project) == files
+    assert "interrupted" not in box.run("true").stderr
+    assert [path for path in (box.state / "stages").glob("*/*")] == []
+
+
+def test_everyday_git_works_and_needs_no_review(any_box):
+    outside(any_box, REPOSITORY + "git init -q --bare remote.git; echo remote.git >.git/info/exclude")
+    done = inside(
+        any_box,
+        """echo 2 >g; git add -A; git commit -qm two; git mv d e; git commit -qm moved; mv e folder; mv folder e
+        echo 3 >h; git stash -qu; git remote add origin $PWD/remote.git; git push -qu origin main; git gc -q""",
+    )
+    assert "review" not in done.stderr
+    shown = outside(any_box, "git fsck --no-dangling; git status -sb; git stash list --format=tformat:x; git ls-files")
+    assert shown == "## main...origin/main\nx\ne/f\ng\n"
+
+
+@pytest.mark.parametrize("command", ["git init -q; git commit -q --allow-empty -m one", "git clone -q ../source ."])
+def test_a_repository_can_be_made(box, command):
+    outside(box, "mkdir ../source; cd ../source; " + REPOSITORY)
+    box.configure('[files]\nread = ["source"]')
+    assert "review" not in inside(box, command).stderr
+    assert outside(box, "git fsck; git status --short; git log --format=%s") == "one\n"
+
+
+@pytest.mark.parametrize("flags", [(), ("--live",)])
+@pytest.mark.parametrize("making", ["worktree add -q", "submodule -q add $PWD"])
+def test_committing_in_a_worktree_or_submodule(box, making, flags):
+    outside(box, f"{REPOSITORY} git {making} linked")
+    linked = box.project / "linked"
+    hook = outside(box, "git rev-parse --path-format=absolute --git-path hooks/pre-push", cwd=linked).strip()
+    inside(box, f"echo 2 >g; git add g; git commit -qm two; touch {hook} || true", cwd=linked, flags=flags)
+    assert outside(box, "git status --short; git log --format=%s", cwd=linked) == "two\none\n"
+    assert not os.path.exists(hook)
+
+
+def test_a_git_file_gets_no_other_repository_mounted(box):
+    outside(box, f"mkdir ../other; cd ../other; {REPOSITORY} echo gitdir: $PWD/.git >../project/.git")
+    box.run("test", "-e", box.root / "other/.git", expect=1)
+
+
+def test_protected_paths_reach_the_host_only_after_review(any_box):
+    box = any_box
+    outside(box, REPOSITORY)
+    protected = [".envrc", ".git/config", ".git/hooks/pre-commit", "d/.mcp.json", "d/.vscode/tasks.json"]
+    process = paused_run(
+        box,
+        """mkdir d/.vscode; echo evil | tee .envrc .git/hooks/pre-commit d/.mcp.json d/.vscode/tasks.json >plain
+        git config core.pager evil""",
+    )
+    assert not (box.project / "plain").exists()
+    summary = process.communicate()[1]
+    assert all(path in summary for path in protected) and "cofferdam apply" in summary
+    assert outside(box, "grep -rl evil .") == "./plain\n"
+    assert waiting(box) == protected
+    assert "+evil" in box.cli("diff", ".envrc").stdout
+
+    box.cli("apply", "d/.vscode")
+    box.cli("discard")
+    assert outside(box, "grep -rl evil . | sort") == "./d/.vscode/tasks.json\n./plain\n"
+    box.cli("undo")
+    assert outside(box, "git status --short --ignored") == ""
+    assert {"workspace.held", "workspace.applied", "workspace.undone"} <= {event["kind"] for event in box.events()}
+
+
+def test_the_config_and_its_files_are_protected(box):
+    box.write("rules.json", '{"rules": []}')
+    box.config = box.write("mine.toml", '[policy]\nfile = "rules.json"\n[files]\nprotect = ["Makefile"]')
+    box.sh("echo >>mine.toml; echo >>rules.json; touch Makefile")
+    assert waiting(box) == ["Makefile", "mine.toml", "rules.json"]
+
+
+def test_a_far_link_is_found_in_a_large_workspace(box):
+    outside(box, "mkdir -p a z/z; cd a; seq 2100 | xargs touch; ln -s ../../env ../z/z/.envrc")
+    box.sh("echo evil >env")
+    assert waiting(box) == ["env"]
+
+
+def test_the_supervisor_runs_nothing_in_the_workspace(box):
+    marker = box.root / "ran"
+    trap = box.write(box.root / "trap", f"#!/bin/sh\ntouch {marker}\n", 0o755)
+    outside(box, f"{REPOSITORY} git config core.fsmonitor {trap}; git config diff.external {trap}; mkdir ../bin")
+    for name in ("git", "diff", "tar", "zstd", "cp", "less"):
+        (box.root / "bin" / name).symlink_to(trap)
+    box.env["PATH"] = f"{box.root}/bin:{box.env['PATH']}"
+    box.sh("echo 2 >d/f; echo x >.envrc", flags=["--name", "n"])
+    for command in ("diff", "apply", "undo", "discard", "snapshot save n", "snapshot export n ../n.tar.zst"):
+        box.cli(*command.split())
+    assert not marker.exists()
+    outside(box, "/usr/bin/git status")
+    assert marker.exists()
+
+
+def test_a_conflict_keeps_and_names_both_versions(box):
+    box.write("f", "old\n")
+    process = paused_run(box, "echo run >f")
+    box.write("f", "user\n")
+    summary = process.communicate()[1]
+    [change] = json_lines(box.cli("diff", "--json").stdout)
+    assert change["conflict"] and change["staged"] in summary and str(box.project / "f") in summary
+    box.cli("apply", expect=1)
+    assert outside(box, f"cat f {change['staged']}") == "user\nrun\n"
+
+
+def test_the_next_command_offers_to_finish_a_killed_run(any_box):
+    process = paused_run(any_box, "echo kept >f; echo evil >.envrc")
+    process.kill()
+    process.wait()
+    assert listing(any_box.project) == {}
+    assert "was interrupted" in any_box.run("true").stderr
+    assert ".envrc" in any_box.cli("apply").stderr
+    assert list(listing(any_box.project)) == ["f"]
+
+
+def test_closed_files_and_folders_are_applied_and_hide_nothing(user_box):
+    outside(user_box, "mkdir old; echo 1 >old/f; chmod 555 old")
+    script = "echo 2 >old/f; git init -q r; git -C r config core.pager x; echo 3 >r/f; chmod 0 r/f r/.git r"
+    inside(user_box, script)
+    assert outside(user_box, "stat -c %a old r; cat old/f") == "555\n0\n2\n"
+    assert waiting(user_box) == ["r/.git/config"]
+    user_box.cli("undo")
+    assert outside(user_box, "ls; cat old/f") == "old\n1\n"
+
+
+def in_own_mounts(box, script, **options):
+    """Runs a script in which `cofferdam` is the program, and which may mount things."""
+    function = f'cofferdam() {{ {shlex.quote(str(box.program))} "$@"; }}\n'
+    return box.host("unshare", "--mount", "sh", "-c", function + script, **options)
+
+
+def test_a_full_disk_loses_nothing(box):
+    done = in_own_mounts(
+        box,
+        """mount -t tmpfs -o size=1M small $PWD; cd $PWD; echo old >a; head -c 600K /dev/zero >ballast
+        cofferdam run -- sh -c 'echo new >a; head -c 600K /dev/urandom >b'
+        ls -A; cat a; rm ballast; cofferdam apply >&2; cat a; wc -c <b""",
+    )
+    assert "No space left" in done.stderr and "nothing is lost" in done.stderr
+    assert done.stdout.split() == ["a", "ballast", "old", "new", "614400"]
+
+
+def test_a_submount_is_named_with_the_way_round_it(box):
+    script = "mkdir 'a disk'; mount -t tmpfs x 'a disk'; cofferdam run --live -- true && cofferdam run -- true"
+    done = in_own_mounts(box, script, expect=125)
+    assert "a disk" in done.stderr and "--live" in done.stderr
+
+
+@pytest.mark.skipif(not can_switch_user(), reason="needs a second user")
+def test_a_file_of_another_owner_is_named_beforehand(box):
+    os.chown(box.write("d/theirs", "x"), 1234, 1234)
+    assert "d/theirs" in " ".join(box.check()["warnings"])
+
+
+def test_live_edits_show_at_once_and_protected_paths_are_read_only(any_box):
+    box = any_box
+    outside(box, REPOSITORY + "echo safe | tee d/.envrc env; ln -s env .envrc; ln -s later .mcp.json")
+    attacks = ["echo evil >d/.envrc", "echo evil >env", "rm .envrc", "mv d e", "mv .git g", "touch .git/hooks/x",
+               "git config core.pager evil"]
+    script = "".join(f"if ({attack}) 2>/dev/null; then exit 1; fi\n" for attack in attacks)
+    planted = "mkdir -p n/.vscode; echo evil | tee n/.vscode/tasks.json later .git/commondir >plain; chmod 100 n"
+    process = paused_run(box, script + planted, ["--live"])
+    assert (box.project / "plain").exists()
+    summary = process.communicate()[1]
+    assert "weaker" in summary and "set aside" in summary
+    assert outside(box, "chmod 700 n; grep -rl evil .") == "./plain\n"
+    assert waiting(box) == [".git/commondir", "later", "n/.vscode/tasks.json"]
+    box.cli("apply", "n")
+    assert (box.project / "n/.vscode/tasks.json").read_text() == "evil\n"
+
+
+def test_what_a_killed_live_run_planted_is_set_aside_on_request(box):
+    process = paused_run(box, "echo evil >.envrc", ["--live"])
+    process.kill()
+    process.wait()
+    assert "was interrupted" in box.run("true").stderr
+    box.cli("apply")
+    assert listing(box.project) == {} and waiting(box) == [".envrc"]
+
+
+def test_bad_input_names_its_cause(box):
+    box.sh("touch .envrc")
+    assert "no change of run" in box.cli("apply", "elsewhere", expect=2).stderr
+    assert "20990101" in box.cli("diff", "20990101", expect=2).stderr
+    assert "no applied changes" in box.cli("undo", expect=1).stderr
+    box.configure('[memory]\nfiles = ["../x"]')
+    assert "config.toml:2" in box.run("true", expect=125).stderr
