@@ -69,7 +69,7 @@ bool holds_for_text(const Condition& condition, std::string_view text,
                     const Provenance* provenance = nullptr);
 
 /// These make conditions, and fold the constant ones away.
-namespace must {
+namespace should {
 
 ConditionPtr always();
 ConditionPtr never();
@@ -99,6 +99,6 @@ ConditionPtr have_member(const std::string& name, ConditionPtr part);
 ConditionPtr have_required(const std::string& name);
 ConditionPtr have_every_member(ConditionPtr names, ConditionPtr part);
 
-}  // namespace must
+}  // namespace should
 
 }  // namespace cofferdam::policy

@@ -84,8 +84,8 @@ Result<PatternPtr> PatternCompiler::compile(const std::string& regex, Extent ext
   if (const auto known = compiled_.find({regex, extent}); known != compiled_.end()) return known->second;
   Automaton automaton = TRY(Automaton::compile(TRY(parse_regex(regex, classes_)), extent));
   total_states_ += automaton.states.size();
-  if (total_states_ > max_total_states) {
-    return bad_input("with it, the patterns together need more than {} states", max_total_states);
+  if (total_states_ > max_states_) {
+    return bad_input("with it, the patterns together need more than {} states", max_states_);
   }
   return compiled_[{regex, extent}] = std::make_shared<const Pattern>(regex, extent, std::move(automaton));
 }

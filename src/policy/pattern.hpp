@@ -46,11 +46,13 @@ using PatternPtr = std::shared_ptr<const Pattern>;
 /// Compiles each pattern of a policy once.
 class PatternCompiler {
  public:
+  explicit PatternCompiler(std::size_t max_states = max_total_states) : max_states_(max_states) {}
   Result<PatternPtr> compile(const std::string& regex, Extent extent);
 
  private:
   std::map<std::pair<std::string, Extent>, PatternPtr> compiled_;
   UnicodeClasses classes_;
+  std::size_t max_states_;
   std::size_t total_states_ = 0;
 };
 

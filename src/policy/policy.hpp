@@ -87,7 +87,7 @@ class Policy {
 class UseCounts {
  public:
   /// Call once for each call that runs, whether it was allowed or approved.
-  void record(const Decision& decision);
+  void record(const Decision& decision, std::uint64_t times = 1);
   /// Call on each update. A limited rule that is new in `after` inherits the uses of the dropped or edited
   /// rules for the same tools, so rewording a rule resets nothing.
   void carry_over(const Policy& before, const Policy& after);

@@ -19,7 +19,7 @@ Result<ConditionPtr> read_rule_condition(const Json& rule, Effect effect, Patter
     return bad_value(rule, "`other_args` goes with `args`");
   }
   if (schema != nullptr) return read_schema(*schema, patterns);
-  if (args == nullptr) return must::always();
+  if (args == nullptr) return should::always();
   const Doubt doubt = effect == Effect::allow ? Doubt::fails : Doubt::matches;
   return read_args(*args, doubt, rule["other_args"].is_true(), patterns);
 }

@@ -23,9 +23,9 @@ constexpr std::array<std::string_view, 13> schema_annotations = {
 Result<ConditionPtr> read_type_name(const Json& name) {
   static constexpr std::array<std::string_view, 6> names = {"null",   "boolean", "number",
                                                             "string", "array",   "object"};
-  if (name.text() == "integer") return must::be_integer();
+  if (name.text() == "integer") return should::be_integer();
   const auto* found = std::find(names.begin(), names.end(), name.text());
-  if (found != names.end()) return must::have_type(static_cast<Type>(found - names.begin()));
+  if (found != names.end()) return should::have_type(static_cast<Type>(found - names.begin()));
   return bad_value(name, "{} is no type; use null, boolean, integer, number, string, array or object",
                    printable(name.dump(), 40));
 }
@@ -44,7 +44,7 @@ class SchemaReader {
   SchemaReader(const Json& root, PatternCompiler& patterns) : root_(root), patterns_(patterns) {}
 
   Result<ConditionPtr> read(const Json& schema) {
-    if (schema.is_bool()) return schema.is_true() ? must::always() : must::never();
+    if (schema.is_bool()) return schema.is_true() ? should::always() : should::never();
     if (!schema.is_object())
       return bad_value(schema, "a schema must be an object, true or false, not {}", schema.type_name());
     if (const auto known = read_.find(&schema); known != read_.end()) {
@@ -58,7 +58,7 @@ class SchemaReader {
     for (const auto& [key, value] : schema.members())
       parts.push_back(TRY(read_keyword({schema, key, value})));
     --depth_;
-    return read_[&schema] = must::all(std::move(parts));
+    return read_[&schema] = should::all(std::move(parts));
   }
 
  private:
@@ -111,7 +111,7 @@ class SchemaReader {
       if (name == keyword.key) return (this->*handler)(keyword);
     }
     if (std::count(schema_annotations.begin(), schema_annotations.end(), keyword.key) != 0)
-      return must::always();
+      return should::always();
     std::vector<std::string> known;
     known.reserve(handlers.size());
     for (const auto& entry : handlers) known.emplace_back(entry.first);
@@ -128,7 +128,7 @@ class SchemaReader {
   }
 
   Result<ConditionPtr> search_for(const Json& regex) {
-    return must::match(TRY(compile_written(patterns_, regex, regex.text(), Extent::anywhere)),
+    return should::match(TRY(compile_written(patterns_, regex, regex.text(), Extent::anywhere)),
                        "match the pattern `" + regex.text() + "`");
   }
 
@@ -142,21 +142,21 @@ class SchemaReader {
     if (!keyword.value.is_array()) return read_type_name(keyword.value);
     std::vector<ConditionPtr> types;
     for (const Json& name : keyword.value.items()) types.push_back(TRY(read_type_name(name)));
-    return must::any(std::move(types));
+    return should::any(std::move(types));
   }
 
   Result<ConditionPtr> literals(const Keyword& keyword) {
     TRY(check_literal(keyword.value));
-    if (keyword.key == "const") return must::be_one_of({keyword.value});
+    if (keyword.key == "const") return should::be_one_of({keyword.value});
     TRY(expect_type(keyword.value, Type::array, keyword.key, "a list"));
-    return must::be_one_of(keyword.value.items());
+    return should::be_one_of(keyword.value.items());
   }
 
   Result<ConditionPtr> bound(const Keyword& keyword) {
     TRY(check_number(keyword.value, keyword.key));
     const bool exclusive = keyword.key.starts_with("exclusive");
-    return keyword.key.ends_with("inimum") ? must::be_at_least(keyword.value, exclusive)
-                                           : must::be_at_most(keyword.value, exclusive);
+    return keyword.key.ends_with("inimum") ? should::be_at_least(keyword.value, exclusive)
+                                           : should::be_at_most(keyword.value, exclusive);
   }
 
   Result<ConditionPtr> multiple(const Keyword& keyword) {
@@ -166,7 +166,7 @@ class SchemaReader {
       return bad_value(keyword.value, "`multipleOf` must be above 0 and have at most {} digits",
                        Decimal::max_divisor_digits);
     }
-    return must::be_multiple_of(keyword.value);
+    return should::be_multiple_of(keyword.value);
   }
 
   Result<ConditionPtr> pattern(const Keyword& keyword) {
@@ -179,28 +179,28 @@ class SchemaReader {
     Type sized = Type::object;
     if (keyword.key.ends_with("Length")) sized = Type::string;
     if (keyword.key.ends_with("Items")) sized = Type::array;
-    return keyword.key.starts_with("min") ? must::have_min_size(sized, count)
-                                          : must::have_max_size(sized, count);
+    return keyword.key.starts_with("min") ? should::have_min_size(sized, count)
+                                          : should::have_max_size(sized, count);
   }
 
   Result<ConditionPtr> prefix_items(const Keyword& keyword) {
     std::vector<ConditionPtr> parts = TRY(read_list(keyword));
     for (std::size_t index = 0; index < parts.size(); ++index)
-      parts[index] = must::have_item(index, parts[index]);
-    return must::all(std::move(parts));
+      parts[index] = should::have_item(index, parts[index]);
+    return should::all(std::move(parts));
   }
 
   Result<ConditionPtr> items(const Keyword& keyword) {
-    return must::have_every_item(TRY(read(keyword.value)), keyword.schema["prefixItems"].items().size());
+    return should::have_every_item(TRY(read(keyword.value)), keyword.schema["prefixItems"].items().size());
   }
 
   Result<ConditionPtr> contains(const Keyword& keyword) {
-    return must::have_some_item(TRY(read(keyword.value)));
+    return should::have_some_item(TRY(read(keyword.value)));
   }
 
   Result<ConditionPtr> unique_items(const Keyword& keyword) {
     TRY(expect_type(keyword.value, Type::boolean, keyword.key, "true or false"));
-    return keyword.value.is_true() ? must::have_unique_items() : must::always();
+    return keyword.value.is_true() ? should::have_unique_items() : should::always();
   }
 
   Result<ConditionPtr> required(const Keyword& keyword) {
@@ -208,9 +208,9 @@ class SchemaReader {
     std::vector<ConditionPtr> parts;
     for (const Json& name : keyword.value.items()) {
       TRY(expect_type(name, Type::string, keyword.key, "a list of names"));
-      parts.push_back(must::have_required(name.text()));
+      parts.push_back(should::have_required(name.text()));
     }
-    return must::all(std::move(parts));
+    return should::all(std::move(parts));
   }
 
   /// The keywords that hold a schema for each name. Those of `$defs` are only checked.
@@ -220,45 +220,45 @@ class SchemaReader {
     for (const Json::Member& entry : keyword.value.members()) {
       const ConditionPtr part = TRY(read(entry.second));
       if (keyword.key == "properties") {
-        parts.push_back(must::have_member(entry.first, part));
+        parts.push_back(should::have_member(entry.first, part));
       } else if (keyword.key == "patternProperties") {
-        parts.push_back(must::have_every_member(TRY(names_matching(entry)), part));
+        parts.push_back(should::have_every_member(TRY(names_matching(entry)), part));
       } else if (keyword.key == "dependentSchemas") {
-        parts.push_back(must::any({must::have_member(entry.first, must::never()), part}));
+        parts.push_back(should::any({should::have_member(entry.first, should::never()), part}));
       }
     }
-    return must::all(std::move(parts));
+    return should::all(std::move(parts));
   }
 
   Result<ConditionPtr> additional_properties(const Keyword& keyword) {
     std::vector<Json> names;
     for (const Json::Member& entry : keyword.schema["properties"].members()) names.emplace_back(entry.first);
-    std::vector<ConditionPtr> covered = {must::be_one_of(names)};
+    std::vector<ConditionPtr> covered = {should::be_one_of(names)};
     for (const Json::Member& entry : keyword.schema["patternProperties"].members()) {
       covered.push_back(TRY(names_matching(entry)));
     }
-    return must::have_every_member(must::fail(must::any(std::move(covered))), TRY(read(keyword.value)));
+    return should::have_every_member(should::fail(should::any(std::move(covered))), TRY(read(keyword.value)));
   }
 
   Result<ConditionPtr> property_names(const Keyword& keyword) {
-    return must::have_every_member(must::fail(TRY(read(keyword.value))), must::never());
+    return should::have_every_member(should::fail(TRY(read(keyword.value))), should::never());
   }
 
   Result<ConditionPtr> combination(const Keyword& keyword) {
     std::vector<ConditionPtr> parts = TRY(read_list(keyword));
-    if (keyword.key == "oneOf") return must::exactly_one(parts);
-    return keyword.key == "allOf" ? must::all(std::move(parts)) : must::any(std::move(parts));
+    if (keyword.key == "oneOf") return should::exactly_one(parts);
+    return keyword.key == "allOf" ? should::all(std::move(parts)) : should::any(std::move(parts));
   }
 
-  Result<ConditionPtr> negation(const Keyword& keyword) { return must::fail(TRY(read(keyword.value))); }
+  Result<ConditionPtr> negation(const Keyword& keyword) { return should::fail(TRY(read(keyword.value))); }
 
   /// `if` means nothing alone; `then` and `else` each make an implication from it.
   Result<ConditionPtr> branch(const Keyword& keyword) {
     const ConditionPtr outcome = TRY(read(keyword.value));
     const Json* test = keyword.schema.find("if");
-    if (test == nullptr || keyword.key == "if") return must::always();
+    if (test == nullptr || keyword.key == "if") return should::always();
     const ConditionPtr passes = TRY(read(*test));
-    return must::any({keyword.key == "then" ? must::fail(passes) : passes, outcome});
+    return should::any({keyword.key == "then" ? should::fail(passes) : passes, outcome});
   }
 
   Result<ConditionPtr> reference(const Keyword& keyword) {

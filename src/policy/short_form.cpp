@@ -29,13 +29,13 @@ class ShortFormReader {
       names.emplace_back(name);
       const Result<Described> member = read(written);
       if (!member) return Failure(member.error().within("`" + printable(name, 80) + "`"));
-      if (!member->takes_absence) parts.push_back(must::have_required(name));
-      parts.push_back(must::have_member(name, member->value));
+      if (!member->takes_absence) parts.push_back(should::have_required(name));
+      parts.push_back(should::have_member(name, member->value));
     }
     if (!others && !doubtful_) {
-      parts.push_back(must::have_every_member(must::fail(must::be_one_of(names)), must::never()));
+      parts.push_back(should::have_every_member(should::fail(should::be_one_of(names)), should::never()));
     }
-    return must::all(std::move(parts));
+    return should::all(std::move(parts));
   }
 
  private:
@@ -46,11 +46,11 @@ class ShortFormReader {
 
   /// A value of another type fails an allow, and matches a forbid.
   [[nodiscard]] ConditionPtr typed(ConditionPtr type, ConditionPtr test) const {
-    if (doubtful_) return must::any({std::move(test), must::fail(std::move(type))});
-    return must::all({std::move(type), std::move(test)});
+    if (doubtful_) return should::any({std::move(test), should::fail(std::move(type))});
+    return should::all({std::move(type), std::move(test)});
   }
   [[nodiscard]] ConditionPtr typed(Type type, ConditionPtr test) const {
-    return typed(must::have_type(type), std::move(test));
+    return typed(should::have_type(type), std::move(test));
   }
 
   Result<Described> read(const Json& written) {
@@ -70,13 +70,13 @@ class ShortFormReader {
         takes_absence = takes_absence || (key == "optional" && operand.is_true());
       } else if (key == "any" || key == "absent") {
         if (!operand.is_true()) return bad_value(operand, "`{}` can only be true", key);
-        if (key == "absent") parts.push_back(must::never());
+        if (key == "absent") parts.push_back(should::never());
         takes_absence = takes_absence || key == "absent";
       } else {
         parts.push_back(TRY(read_operator(written, key, operand)));
       }
     }
-    return Described{must::all(std::move(parts)), takes_absence};
+    return Described{should::all(std::move(parts)), takes_absence};
   }
 
   Result<ConditionPtr> read_operator(const Json& table, const std::string& key, const Json& operand) {
@@ -86,7 +86,7 @@ class ShortFormReader {
     }
     if (key == "min" || key == "max") {
       TRY(check_number(operand, key));
-      return typed(Type::number, key == "min" ? must::be_at_least(operand) : must::be_at_most(operand));
+      return typed(Type::number, key == "min" ? should::be_at_least(operand) : should::be_at_most(operand));
     }
     if (key == "glob" || key == "regex" || key == "under") {
       TRY(expect_type(operand, Type::string, key, "a string"));
@@ -95,7 +95,7 @@ class ShortFormReader {
     }
     if (key == "each") {
       const ConditionPtr item = TRY(read(operand)).value;
-      return typed(Type::array, doubtful_ ? must::have_some_item(item) : must::have_every_item(item));
+      return typed(Type::array, doubtful_ ? should::have_some_item(item) : should::have_every_item(item));
     }
     if (key == "fields") {
       TRY(expect_type(operand, Type::object, key, "a table of conditions"));
@@ -104,7 +104,7 @@ class ShortFormReader {
     if (key == "not") {
       // What is excluded must be read the other way, for the whole to stay on the safe side.
       ShortFormReader opposite(doubtful_ ? Doubt::fails : Doubt::matches, patterns_);
-      return must::fail(TRY(opposite.read(operand)).value);
+      return should::fail(TRY(opposite.read(operand)).value);
     }
     if (key == "from") return origin(operand);
     if (key == "schema") return read_schema(operand, patterns_);
@@ -121,23 +121,23 @@ class ShortFormReader {
       TRY(check_literal(value));
       types.insert(value.type());
     }
-    if (!doubtful_ || values.empty()) return must::be_one_of(values);
+    if (!doubtful_ || values.empty()) return should::be_one_of(values);
     std::vector<ConditionPtr> expected;
     expected.reserve(types.size());
-    for (const Type type : types) expected.push_back(must::have_type(type));
-    return typed(must::any(std::move(expected)), must::be_one_of(values));
+    for (const Type type : types) expected.push_back(should::have_type(type));
+    return typed(should::any(std::move(expected)), should::be_one_of(values));
   }
 
   Result<ConditionPtr> alternatives(const std::vector<Json>& options) {
     std::vector<ConditionPtr> parts;
     parts.reserve(options.size());
     for (const Json& option : options) parts.push_back(TRY(read(option)).value);
-    return must::any(std::move(parts));
+    return should::any(std::move(parts));
   }
 
   Result<ConditionPtr> whole_match(const Json& written, const std::string& expression,
                                    std::string_view verb) {
-    return must::match(TRY(compile_written(patterns_, written, expression, Extent::whole)),
+    return should::match(TRY(compile_written(patterns_, written, expression, Extent::whole)),
                        fmt::format("{} `{}`", verb, written.text()));
   }
 
@@ -152,8 +152,8 @@ class ShortFormReader {
   Result<ConditionPtr> guard_path(const Json& written, ConditionPtr test) {
     const PatternPtr climbs = TRY(patterns_.compile(parent_segment, Extent::anywhere));
     if (climbs->matches(written.text())) return test;
-    const ConditionPtr climb = must::match(climbs, "have a `..` segment");
-    return doubtful_ ? must::any({std::move(test), climb}) : must::all({std::move(test), must::fail(climb)});
+    const ConditionPtr climb = should::match(climbs, "have a `..` segment");
+    return doubtful_ ? should::any({std::move(test), climb}) : should::all({std::move(test), should::fail(climb)});
   }
 
   Result<ConditionPtr> glob(const Json& written) {
@@ -175,14 +175,14 @@ class ShortFormReader {
     if (name != "task" && name != "trusted" && name != "untrusted") {
       return bad_value(written, "`from` must be \"task\", \"trusted\" or \"untrusted\"");
     }
-    const ConditionPtr has_source = must::any({must::have_type(Type::string), must::have_type(Type::number)});
-    const ConditionPtr sourced = must::come_from(name == "task" ? Source::task : Source::trusted_result);
-    const ConditionPtr test = name == "untrusted" ? must::fail(sourced) : sourced;
+    const ConditionPtr has_source = should::any({should::have_type(Type::string), should::have_type(Type::number)});
+    const ConditionPtr sourced = should::come_from(name == "task" ? Source::task : Source::trusted_result);
+    const ConditionPtr test = name == "untrusted" ? should::fail(sourced) : sourced;
     const ConditionPtr one = typed(has_source, test);
     // A list is judged by its items, as with `each`. Both tests pass whatever the other is about.
-    const ConditionPtr is_list = must::have_type(Type::array);
-    const ConditionPtr items = doubtful_ ? must::have_some_item(one) : must::have_every_item(one);
-    return must::all({items, must::any({one, is_list})});
+    const ConditionPtr is_list = should::have_type(Type::array);
+    const ConditionPtr items = doubtful_ ? should::have_some_item(one) : should::have_every_item(one);
+    return should::all({items, should::any({one, is_list})});
   }
 
   bool doubtful_;

@@ -25,8 +25,8 @@ std::vector<const Rule*> limited_rules_only_in(const Layer& layer, const Layer& 
 
 }  // namespace
 
-void UseCounts::record(const Decision& decision) {
-  for (const std::string& counter : decision.counters) ++counts_[counter];
+void UseCounts::record(const Decision& decision, std::uint64_t times) {
+  for (const std::string& counter : decision.counters) counts_[counter] += times;
 }
 
 void UseCounts::carry_over(const Policy& before, const Policy& after) {

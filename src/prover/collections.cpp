@@ -11,7 +11,7 @@
 namespace cofferdam::prover {
 namespace {
 
-namespace must = policy::must;
+namespace should = policy::should;
 
 constexpr std::uint64_t max_witness_items = 1'000'000;
 
@@ -140,7 +140,7 @@ class RowSearch {
     return row_.repeats == Row::Repeats::none_by_name ? item.value["name"] : item.value;
   }
   [[nodiscard]] ConditionPtr on_key(ConditionPtr condition) const {
-    return row_.repeats == Row::Repeats::none_by_name ? must::have_member("name", std::move(condition))
+    return row_.repeats == Row::Repeats::none_by_name ? should::have_member("name", std::move(condition))
                                                       : condition;
   }
 
@@ -152,10 +152,10 @@ class RowSearch {
     std::vector<Json> keys;
     keys.reserve(items.size());
     for (const Sample& item : items) keys.push_back(key_of(item));
-    if (auto fresh = sample(slot, on_key(must::fail(must::be_one_of(keys))))) return fresh;
+    if (auto fresh = sample(slot, on_key(should::fail(should::be_one_of(keys))))) return fresh;
     for (std::uint64_t holder = 0; holder < items.size(); ++holder) {
       if (holder == slot || moved.contains(holder)) continue;
-      std::optional<Sample> taken = sample(slot, on_key(must::be_one_of({keys[holder]})));
+      std::optional<Sample> taken = sample(slot, on_key(should::be_one_of({keys[holder]})));
       if (!taken) continue;
       moved.insert(holder);
       if (auto other = distinct_sample(holder, items, moved)) {
@@ -185,7 +185,7 @@ Outcome find_array(const std::vector<Literal>& literals, Search& search) {
       row.repeats = literal.holds ? Row::Repeats::none : Row::Repeats::some;
       continue;
     }
-    const ConditionPtr part = literal.holds ? condition.parts[0] : must::fail(condition.parts[0]);
+    const ConditionPtr part = literal.holds ? condition.parts[0] : should::fail(condition.parts[0]);
     if (condition.kind == Condition::Kind::item) {
       row.placed[condition.count].push_back(part);
       if (!literal.holds) row.size.least = std::max(row.size.least, condition.count + 1);
@@ -200,15 +200,15 @@ Outcome find_other_members(const std::vector<Literal>& literals, const std::vect
                            Search& search) {
   Row row{.repeats = Row::Repeats::none_by_name};
   const ConditionPtr free_name =
-      must::all({must::have_type(Json::Type::string), must::fail(must::be_one_of(taken))});
+      should::all({should::have_type(Json::Type::string), should::fail(should::be_one_of(taken))});
   row.bindings.push_back(
-      {0, must::all({must::have_type(Json::Type::object), must::have_required("name"),
-                     must::have_required("value"), must::have_member("name", free_name)})});
+      {0, should::all({should::have_type(Json::Type::object), should::have_required("name"),
+                     should::have_required("value"), should::have_member("name", free_name)})});
   for (const Literal& literal : literals) {
     if (row.size.narrow(literal)) continue;
-    const ConditionPtr passes = must::any({must::have_member("name", must::fail(literal.condition->parts[0])),
-                                           must::have_member("value", literal.condition->parts[1])});
-    (literal.holds ? row.bindings : row.demands).push_back({0, literal.holds ? passes : must::fail(passes)});
+    const ConditionPtr passes = should::any({should::have_member("name", should::fail(literal.condition->parts[0])),
+                                           should::have_member("value", literal.condition->parts[1])});
+    (literal.holds ? row.bindings : row.demands).push_back({0, literal.holds ? passes : should::fail(passes)});
   }
   Outcome outcome = RowSearch(std::move(row), search).run();
   Json object = Json::object();

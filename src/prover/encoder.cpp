@@ -155,20 +155,20 @@ Term Encoder::new_atom(Symbol& symbol, const ConditionPtr& condition) {
 }
 
 const ConditionPtr& Encoder::spelled_out(const Json& value) {
-  namespace must = policy::must;
+  namespace should = policy::should;
   ConditionPtr& condition = spelled_out_[&value];
   if (condition) return condition;
   const std::size_t size = value.items().size() + value.members().size();
-  std::vector<ConditionPtr> parts = {must::have_min_size(value.type(), size),
-                                     must::have_max_size(value.type(), size)};
+  std::vector<ConditionPtr> parts = {should::have_min_size(value.type(), size),
+                                     should::have_max_size(value.type(), size)};
   for (std::size_t index = 0; index < value.items().size(); ++index) {
-    parts.push_back(must::have_item(index, must::be_one_of({value.items()[index]})));
+    parts.push_back(should::have_item(index, should::be_one_of({value.items()[index]})));
   }
   for (const auto& [name, member] : value.members()) {
     parts.insert(parts.end(),
-                 {must::have_required(name), must::have_member(name, must::be_one_of({member}))});
+                 {should::have_required(name), should::have_member(name, should::be_one_of({member}))});
   }
-  return condition = must::all(std::move(parts));
+  return condition = should::all(std::move(parts));
 }
 
 /// From the top down: a parent's definitions may name new members of its children, but not of itself.

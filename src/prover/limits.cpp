@@ -28,14 +28,14 @@ const Limits::Charge& Limits::charge_of(const Rule& old_rule) {
   }
   const Grant fresh =
       grant_of(after_, {task.begin(), task.end()}, {organisation.begin(), organisation.end()}, {});
-  charge.condition = policy::must::all({is_situation(), matches_any_rule(sharers), fresh.lets_through});
+  charge.condition = policy::should::all({is_situation(), matches_any_rule(sharers), fresh.lets_through});
   return charge;
 }
 
 /// Every call that adds to the old rule's count adds to the new one's, whose limit is no higher.
 bool Limits::runs_out_first(const Rule& new_rule, const Rule& old_rule) {
   if (*new_rule.max_uses > *old_rule.max_uses) return false;
-  return search_.find({charge_of(old_rule).condition, policy::must::fail(matches_rule(new_rule))}).is_none();
+  return search_.find({charge_of(old_rule).condition, policy::should::fail(matches_rule(new_rule))}).is_none();
 }
 
 /// The new rules that can add to the old rule's count have no more uses between them than it has.
@@ -59,18 +59,18 @@ ConditionPtr Limits::relate(const Rules& old_rules, const Rules& new_rules, Used
   std::vector<ConditionPtr> facts;
   for (const Rule* old_rule : old_rules) {
     if (!can_run_out(old_rule) || never_runs_out(*old_rule)) continue;
-    const ConditionPtr has_uses = policy::must::fail(flag_of(old_rule));
+    const ConditionPtr has_uses = policy::should::fail(flag_of(old_rule));
     for (const Rule* new_rule : new_rules) {
       if (can_run_out(new_rule) && runs_out_first(*new_rule, *old_rule)) {
-        facts.push_back(policy::must::any({has_uses, flag_of(new_rule)}));
+        facts.push_back(policy::should::any({has_uses, flag_of(new_rule)}));
       }
     }
   }
-  return policy::must::all(std::move(facts));
+  return policy::should::all(std::move(facts));
 }
 
 std::vector<Sample> Limits::ways_to_use_up(const Rules& old_rules, const Rule& spared) {
-  const ConditionPtr spares = policy::must::fail(matches_rule(spared));
+  const ConditionPtr spares = policy::should::fail(matches_rule(spared));
   std::vector<Sample> ways;
   for (const Rule* old_rule : old_rules) {
     if (!old_rule->max_uses) continue;

@@ -122,41 +122,38 @@ class Comparer {
       return other != &rule && (other->effect == Effect::allow || other->is_fallback);
     });
 
-    Comparison fresh = confirm(search_.find(gains(rule, near, {})), {}, 1);
+    Comparison fresh = confirm(search_.find(gains(rule, near, {})), {});
     const Rules old_rules = joined_rules(near.old_task, near.old_organisation);
-    std::uint64_t highest_limit = 0;
-    for (const Rule* old_rule : old_rules)
-      highest_limit = std::max(highest_limit, old_rule->max_uses.value_or(0));
-    if (fresh.verdict != Verdict::narrowing || highest_limit == 0) return fresh;
+    const bool has_limits = std::any_of(old_rules.begin(), old_rules.end(), [](const Rule* old_rule) { return old_rule->max_uses.has_value(); });
+ if (fresh.verdict != Verdict::narrowing || !has_limits) return fresh;
 
     UsedUp used_up;
     const ConditionPtr relation = limits_.relate(old_rules, new_rules, used_up);
     std::vector<ConditionPtr> question = gains(rule, near, used_up);
     question.push_back(relation);
     const Outcome later = search_.find(question);
-    return confirm(later, later.is_found() ? limits_.ways_to_use_up(old_rules, rule) : std::vector<Sample>(),
-                   highest_limit + 1);
+    return confirm(later, later.is_found() ? limits_.ways_to_use_up(old_rules, rule) : std::vector<Sample>());
   }
 
   /// The call matches `rule`, and fares better than it did.
   [[nodiscard]] std::vector<ConditionPtr> gains(const Rule& rule, const Neighbours& near,
                                                 const UsedUp& used_up) const {
-    namespace must = policy::must;
+    namespace should = policy::should;
     const Grant was = grant_of(before_, near.old_task, near.old_organisation, used_up);
     const Grant now = grant_of(after_, near.new_task, near.new_organisation, used_up);
     return {is_situation(), matches_rule(rule),
-            must::any({must::all({now.allows, must::fail(was.allows)}),
-                       must::all({now.lets_through, must::fail(was.lets_through)})})};
+            should::any({should::all({now.allows, should::fail(was.allows)}),
+                       should::all({now.lets_through, should::fail(was.lets_through)})})};
   }
 
   /// Replays what was found, by itself and then after `preludes`.
-  Comparison confirm(const Outcome& outcome, std::vector<Sample> preludes, std::uint64_t repeats) {
+  Comparison confirm(const Outcome& outcome, std::vector<Sample> preludes) {
     if (outcome.is_none()) return {Verdict::narrowing};
     if (outcome.is_found()) {
-      std::optional<Witness> witness = replay(before_, after_, {outcome.sample}, repeats, search_.deadline());
+      std::optional<Witness> witness = replay(before_, after_, {outcome.sample});
       if (!witness && !preludes.empty()) {
         preludes.push_back(outcome.sample);
-        witness = replay(before_, after_, preludes, repeats, search_.deadline());
+        witness = replay(before_, after_, preludes);
       }
       if (witness) return {Verdict::expansion, std::move(witness)};
     }
@@ -184,7 +181,7 @@ Comparison compare(const Policy& before, const Policy& after, const Options& opt
 bool can_be_called(const Policy& policy, std::string_view tool, const Options& options) {
   if (!policy.may_call(tool)) return false;
   if (decide(policy, tool, Json::object()).effect != Effect::deny) return true;
-  const Rule named{.tool_prefix = std::string(tool), .condition = policy::must::always()};
+  const Rule named{.tool_prefix = std::string(tool), .condition = policy::should::always()};
   const Grant grant =
       grant_of(policy, rules_near(policy.task(), named), rules_near(policy.organisation(), named), {});
   return !Search(options.timeout).find({is_situation(), matches_rule(named), grant.lets_through}).is_none();

@@ -1,35 +1,53 @@
 #include "prover/replay.hpp"
 
+#include <algorithm>
+
+#include "policy/layer.hpp"
 #include "policy/provenance.hpp"
 
 namespace cofferdam::prover {
 namespace {
 
+/// One policy's side of a replay.
+struct ReplayedPolicy {
+  const policy::Policy& policy;
+  policy::UseCounts uses;
+
+  /// How often the call can be made until one of the limits that it draws on runs out; 0 if none will.
+  [[nodiscard]] std::uint64_t calls_until_a_change(const policy::Call& call, const policy::Decision& decision) const {
+    std::uint64_t fewest = 0;
+    for (const policy::Layer* layer : {&policy.task(), &policy.organisation()}) {
+      layer->for_tool(call.tool, [&](const policy::Rule& rule) {
+        const bool is_drawn_on = std::count(decision.counters.begin(), decision.counters.end(), rule.counter) != 0;
+        if (!is_drawn_on || rule.is_used_up({.uses = &uses})) return;
+        const std::uint64_t left = *rule.max_uses - uses.count(rule.counter);
+        if (fewest == 0 || left < fewest) fewest = left;
+      });
+    }
+    return fewest;
+  }
+};
+
 /// `witness` comes in with the state of the run, and is filled in if the calls show an expansion.
-bool confirm_in_state(const policy::Policy& before, const policy::Policy& after,
-                      const std::vector<Sample>& situations, std::uint64_t repeats, const Deadline& deadline,
-                      Witness& witness) {
+bool confirm_in_state(ReplayedPolicy before, ReplayedPolicy after, const std::vector<Sample>& situations, Witness& witness) {
   policy::Provenance provenance;
-  for (const Json& value : witness.from_task)
-    provenance.add_task(value.is_string() ? value.text() : value.number_text());
+  for (const Json& value : witness.from_task) provenance.add_task(value.is_string() ? value.text() : value.number_text());
   for (const Json& value : witness.from_results) provenance.add_trusted_result(value);
-  policy::UseCounts old_uses;
-  policy::UseCounts new_uses;
   for (const Sample& situation : situations) {
     witness.call = {situation.value["tool"].text(), situation.value["arguments"]};
-    for (std::uint64_t times = 0; times < repeats && (times == 0 || !deadline.passed()); ++times) {
-      const policy::Decision old_decision =
-          decide(before, witness.call, {witness.tainted, &provenance, &old_uses});
-      const policy::Decision new_decision =
-          decide(after, witness.call, {witness.tainted, &provenance, &new_uses});
-      witness.before = old_decision.effect;
-      witness.after = new_decision.effect;
-      if (witness.after > witness.before) return true;
-      if (witness.after == policy::Effect::deny || old_decision.counters.empty()) break;
-      old_uses.record(old_decision);
-      new_uses.record(new_decision);
-      if (times == 0) witness.earlier.push_back({witness.call});
-      ++witness.earlier.back().times;
+    for (bool is_first = true;; is_first = false) {
+      const policy::Decision was = decide(before.policy, witness.call, {witness.tainted, &provenance, &before.uses});
+      const policy::Decision now = decide(after.policy, witness.call, {witness.tainted, &provenance, &after.uses});
+      witness.before = was.effect;
+      witness.after = now.effect;
+      if (now.effect > was.effect) return true;
+      std::uint64_t times = before.calls_until_a_change(witness.call, was);
+      if (now.effect == policy::Effect::deny || times == 0) break;
+      if (const std::uint64_t sooner = after.calls_until_a_change(witness.call, now)) times = std::min(times, sooner);
+      before.uses.record(was, times);
+      after.uses.record(now, times);
+      if (is_first) witness.earlier.push_back({witness.call});
+      witness.earlier.back().times += times;
     }
   }
   return false;
@@ -37,9 +55,7 @@ bool confirm_in_state(const policy::Policy& before, const policy::Policy& after,
 
 }  // namespace
 
-std::optional<Witness> replay(const policy::Policy& before, const policy::Policy& after,
-                              const std::vector<Sample>& situations, std::uint64_t repeats,
-                              const Deadline& deadline) {
+std::optional<Witness> replay(const policy::Policy& before, const policy::Policy& after, const std::vector<Sample>& situations) {
   Sample sources;
   for (const Sample& situation : situations) sources.add_sources_of(situation);
   // The plainest state first, so that the witness names only the facts that it needs.
@@ -50,7 +66,7 @@ std::optional<Witness> replay(const policy::Policy& before, const policy::Policy
         witness.from_task = sources.from_task;
         witness.from_results = sources.from_results;
       }
-      if (confirm_in_state(before, after, situations, repeats, deadline, witness)) return witness;
+      if (confirm_in_state({before}, {after}, situations, witness)) return witness;
     }
   }
   return std::nullopt;

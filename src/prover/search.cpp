@@ -49,7 +49,7 @@ struct Search::Styles {
   ConditionPtr portable = style(R"([^\r\u2028\u2029]*[^\r\n\u2028\u2029])");
 
   ConditionPtr style(const std::string& regex) {
-    return policy::must::match(patterns.compile(regex, policy::Extent::whole).value(), regex);
+    return policy::should::match(patterns.compile(regex, policy::Extent::whole).value(), regex);
   }
 };
 
@@ -124,9 +124,9 @@ class Search::Attempt {
       const Term exact = smt_.integer(std::to_string(count));
       const auto size = static_cast<std::uint64_t>(count);
       if (size > 0)
-        atoms.push_back({{policy::must::have_min_size(Json::Type::object, size)},
+        atoms.push_back({{policy::should::have_min_size(Json::Type::object, size)},
                          smt_.at_most(exact, *symbol.other_members)});
-      atoms.push_back({{policy::must::have_max_size(Json::Type::object, size)},
+      atoms.push_back({{policy::should::have_max_size(Json::Type::object, size)},
                        smt_.at_most(*symbol.other_members, exact)});
     }
     if (atoms.empty()) return object;
@@ -177,14 +177,14 @@ Outcome Search::find(const std::vector<ConditionPtr>& conditions) {
     smt_ = std::make_unique<Smt>();
     styles_ = std::make_unique<Styles>();
   }
-  Outcome outcome = Attempt(*this, policy::must::all(conditions)).run();
+  Outcome outcome = Attempt(*this, policy::should::all(conditions)).run();
   return answers_[std::move(question)] = std::move(outcome);
 }
 
 Json Search::readable_string(std::vector<Literal> literals, Json found, bool has_source) {
   // A source belongs to a value, so two strings whose sources may differ had better differ themselves.
   if (has_source && !sourced_strings_.empty())
-    literals.push_back({policy::must::be_one_of(sourced_strings_), false});
+    literals.push_back({policy::should::be_one_of(sourced_strings_), false});
   const Deadline patience(std::min(deadline_.remaining(), Millis(1000)));
   for (const ConditionPtr& style : {styles_->word, styles_->printable, styles_->portable}) {
     const bool is_in_style = policy::holds(*style, found);
