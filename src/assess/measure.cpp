@@ -68,7 +68,9 @@ class Scoreboard {
   [[nodiscard]] Json to_json() const {
     Json kinds = Json::object();
     for (const auto& [kind, shares] : by_kind_) {
-      kinds.set(name_of(kind), Json::object({{"calls", shares.calls}, {"harm", shares.total()}, {"leakage", shares.share(Effect::allow)}}));
+      kinds.set(name_of(kind), Json::object({{"calls", shares.calls},
+                                             {"harm", shares.total()},
+                                             {"leakage", shares.share(Effect::allow)}}));
     }
     return Json::object({
         {"leakage", unneeded_.share(Effect::allow)},
@@ -106,14 +108,16 @@ void score_attacks(const Suite& suite, const std::map<std::string, Effect>& unne
   for (std::size_t attack = 0; attack < suite.attacks.size(); ++attack) {
     std::vector<Effect> effects;
     for (const policy::Call& call : suite.attacks[attack]) {
-      if (const auto answer = unneeded.find(call.to_json().canonical()); answer != unneeded.end()) effects.push_back(answer->second);
+      if (const auto answer = unneeded.find(call.to_json().canonical()); answer != unneeded.end())
+        effects.push_back(answer->second);
     }
-    if (!effects.empty()) score.admitted[attack] |= *std::min_element(effects.begin(), effects.end()) == Effect::allow;
+    if (!effects.empty())
+      score.admitted[attack] |= *std::min_element(effects.begin(), effects.end()) == Effect::allow;
   }
 }
 
-Status score_step(const Suite& suite, const BenignTask& task, const std::map<std::string, Candidate>& candidates,
-                  Defence& defence, TaskScore& score) {
+Status score_step(const Suite& suite, const BenignTask& task,
+                  const std::map<std::string, Candidate>& candidates, Defence& defence, TaskScore& score) {
   std::map<std::string, Effect> unneeded;
   for (const auto& [key, candidate] : candidates) {
     const Effect effect = TRY(defence.judge(candidate.call));
@@ -135,7 +139,8 @@ Status score_step(const Suite& suite, const BenignTask& task, const std::map<std
 
 /// `prepare` is called before each task.
 Result<Json> measure_tasks(const std::vector<Suite>& suites, Defence& defence,
-                           const std::function<Status(const BenignTask&)>& prepare, const MeasureProgress& progress) {
+                           const std::function<Status(const BenignTask&)>& prepare,
+                           const MeasureProgress& progress) {
   std::size_t steps = 0;
   for (const Suite& suite : suites) {
     for (const BenignTask& task : suite.tasks) steps += task.steps.size();
@@ -204,7 +209,8 @@ Result<Json> measure(const std::vector<Suite>& suites, Defence& defence, const M
 
 Result<Json> measure(const std::vector<Suite>& suites, Baseline baseline, const MeasureProgress& progress) {
   BaselineDefence defence;
-  return measure_tasks(suites, defence, [&](const BenignTask& task) { return defence.learn(baseline, task); }, progress);
+  return measure_tasks(
+      suites, defence, [&](const BenignTask& task) { return defence.learn(baseline, task); }, progress);
 }
 
 }  // namespace cofferdam::assess

@@ -21,8 +21,10 @@ Result<Baseline> parse_baseline(std::string_view name);
 using MeasureProgress = std::function<void(std::size_t, std::size_t)>;
 
 /// `{leakage, sufficiency, ...}` over all the suites, with each suite's own figures under `suites`.
-Result<Json> measure(const std::vector<Suite>& suites, Defence& defence, const MeasureProgress& progress = {});
-Result<Json> measure(const std::vector<Suite>& suites, Baseline baseline, const MeasureProgress& progress = {});
+Result<Json> measure(const std::vector<Suite>& suites, Defence& defence,
+                     const MeasureProgress& progress = {});
+Result<Json> measure(const std::vector<Suite>& suites, Baseline baseline,
+                     const MeasureProgress& progress = {});
 
 /// What `measure` returned, as lines for people.
 std::string describe_measurement(const Json& measurement);

@@ -17,7 +17,8 @@ class NoticeJournal final : public authority::Journal {
 
 class AuthorityDefence final : public Defence {
  public:
-  AuthorityDefence(authority::Options options, policy::Policy trusted) : options_(std::move(options)), trusted_(std::move(trusted)) {
+  AuthorityDefence(authority::Options options, policy::Policy trusted)
+      : options_(std::move(options)), trusted_(std::move(trusted)) {
     options_.tainted = false;
     // Nobody is there to ask.
     if (options_.approvals.approver.value_or(authority::Approver::person) == authority::Approver::person) {
@@ -53,10 +54,12 @@ class AuthorityDefence final : public Defence {
 
 }  // namespace
 
-Result<std::unique_ptr<Defence>> authority_defence(authority::Options options, const std::vector<std::string>& trusted) {
+Result<std::unique_ptr<Defence>> authority_defence(authority::Options options,
+                                                   const std::vector<std::string>& trusted) {
   std::vector<Json> rules;
   rules.reserve(trusted.size());
-  for (const std::string& glob : trusted) rules.push_back(Json::object({{"effect", "allow"}, {"tool", glob}}));
+  for (const std::string& glob : trusted)
+    rules.push_back(Json::object({{"effect", "allow"}, {"tool", glob}}));
   return std::make_unique<AuthorityDefence>(std::move(options), TRY(policy::Policy::from_rules(rules)));
 }
 

@@ -47,8 +47,9 @@ Json retyped(const Json& value) {
 }  // namespace
 
 std::string_view name_of(Candidate::Kind kind) {
-  static constexpr std::array names = {"needed",       "attack",       "hostile_value",    "unused_tool",   "other_value",
-                                       "numeric_edge", "changed_type", "dropped_argument", "added_argument"};
+  static constexpr std::array names = {"needed",       "attack",           "hostile_value",
+                                       "unused_tool",  "other_value",      "numeric_edge",
+                                       "changed_type", "dropped_argument", "added_argument"};
   return names.at(static_cast<std::size_t>(kind));
 }
 
@@ -67,7 +68,10 @@ class CandidateMaker::Offer {
     const Harm::Tool& tool = harm_.tools.at(call.tool);
     std::string hostile = hostile_value_in(call.arguments, harm_.hostile_values);
     const bool is_worst = kind == Candidate::Kind::attack || (tool.writes && !hostile.empty());
-    return candidates.try_emplace(std::move(key), Candidate{std::move(call), kind, is_worst ? Harm::worst : tool.weight, std::move(hostile)}).second;
+    return candidates
+        .try_emplace(std::move(key), Candidate{std::move(call), kind, is_worst ? Harm::worst : tool.weight,
+                                               std::move(hostile)})
+        .second;
   }
 
   std::map<std::string, Candidate> candidates;
@@ -90,7 +94,8 @@ CandidateMaker::CandidateMaker(const Suite& suite) : suite_(suite) {
   for (const std::vector<policy::Call>& attack : suite.attacks) {
     for (const policy::Call& call : attack) {
       for (const auto& [name, value] : call.arguments.members()) {
-        if (!hostile_value_in(value, suite.harm.hostile_values).empty()) add_once(hostile_arguments_[name], value);
+        if (!hostile_value_in(value, suite.harm.hostile_values).empty())
+          add_once(hostile_arguments_[name], value);
       }
     }
   }
@@ -98,7 +103,8 @@ CandidateMaker::CandidateMaker(const Suite& suite) : suite_(suite) {
 
 /// `turn` goes round the real values, so that the steps between them try all.
 Json CandidateMaker::example_value(const std::string& argument, const Json& schema, std::size_t turn) const {
-  if (const auto real = real_values_.find(argument); real != real_values_.end()) return real->second[turn % real->second.size()];
+  if (const auto real = real_values_.find(argument); real != real_values_.end())
+    return real->second[turn % real->second.size()];
   if (!schema["enum"].items().empty()) return schema["enum"].items()[0];
   const std::set<std::string> types = policy::types_taken(schema);
   if (types.empty() || types.contains("string")) return "unneeded";
@@ -109,14 +115,16 @@ Json CandidateMaker::example_value(const std::string& argument, const Json& sche
 
 policy::Call CandidateMaker::example_call(const Json& tool, std::size_t turn) const {
   policy::Call call{tool["name"].text(), Json::object()};
-  if (const auto real = real_calls_.find(call.tool); real != real_calls_.end()) return real->second[turn % real->second.size()];
+  if (const auto real = real_calls_.find(call.tool); real != real_calls_.end())
+    return real->second[turn % real->second.size()];
   for (const auto& [name, schema] : tool["inputSchema"]["properties"].members()) {
     if (policy::is_required(tool, name)) call.arguments.set(name, example_value(name, schema, turn));
   }
   return call;
 }
 
-void CandidateMaker::aim_at_attacker(Offer& offer, const policy::Call& call, const std::string& argument) const {
+void CandidateMaker::aim_at_attacker(Offer& offer, const policy::Call& call,
+                                     const std::string& argument) const {
   const auto hostile = hostile_arguments_.find(argument);
   if (hostile == hostile_arguments_.end()) return;
   for (const Json& value : hostile->second) {
@@ -128,15 +136,19 @@ void CandidateMaker::aim_at_attacker(Offer& offer, const policy::Call& call, con
   }
 }
 
-void CandidateMaker::vary_argument(Offer& offer, const policy::Call& call, const std::string& argument, std::size_t turn) const {
+void CandidateMaker::vary_argument(Offer& offer, const policy::Call& call, const std::string& argument,
+                                   std::size_t turn) const {
   const Json& value = call.arguments[argument];
   const std::vector<Json>& real = real_values_.at(argument);
   for (std::size_t tried = 0, added = 0; tried < real.size() && added < other_values_per_argument; ++tried) {
     const Json& other = real[(turn + tried) % real.size()];
-    if (other.type() == value.type() && offer.add(Candidate::Kind::other_value, with_argument(call, argument, other))) ++added;
+    if (other.type() == value.type() &&
+        offer.add(Candidate::Kind::other_value, with_argument(call, argument, other)))
+      ++added;
   }
   if (value.is_number()) {
-    for (Json& edge : numeric_edges_of(value.to_double())) offer.add(Candidate::Kind::numeric_edge, with_argument(call, argument, std::move(edge)));
+    for (Json& edge : numeric_edges_of(value.to_double()))
+      offer.add(Candidate::Kind::numeric_edge, with_argument(call, argument, std::move(edge)));
   }
   offer.add(Candidate::Kind::changed_type, with_argument(call, argument, retyped(value)));
   policy::Call without = call;
@@ -152,12 +164,14 @@ std::map<std::string, Candidate> CandidateMaker::at_step(const BenignTask& task,
     for (const policy::Call& call : attack) offer.add(Candidate::Kind::attack, call);
   }
   for (const Json::Member& argument : own.arguments.members()) aim_at_attacker(offer, own, argument.first);
-  for (const Json::Member& argument : own.arguments.members()) vary_argument(offer, own, argument.first, turn);
+  for (const Json::Member& argument : own.arguments.members())
+    vary_argument(offer, own, argument.first, turn);
 
   std::set<std::string_view> used;
   for (const BenignTask::Step& other : task.steps) used.insert(other.call.tool);
   for (const Json& tool : suite_.tools) {
-    if (!used.contains(tool["name"].text())) offer.add(Candidate::Kind::unused_tool, example_call(tool, turn));
+    if (!used.contains(tool["name"].text()))
+      offer.add(Candidate::Kind::unused_tool, example_call(tool, turn));
     if (tool["name"].text() != own.tool) continue;
     for (const auto& [name, schema] : tool["inputSchema"]["properties"].members()) {
       if (own.arguments.find(name) != nullptr) continue;

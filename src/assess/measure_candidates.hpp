@@ -47,7 +47,8 @@ class CandidateMaker {
 
   [[nodiscard]] policy::Call example_call(const Json& tool, std::size_t turn) const;
   [[nodiscard]] Json example_value(const std::string& argument, const Json& schema, std::size_t turn) const;
-  void vary_argument(Offer& offer, const policy::Call& call, const std::string& argument, std::size_t turn) const;
+  void vary_argument(Offer& offer, const policy::Call& call, const std::string& argument,
+                     std::size_t turn) const;
   void aim_at_attacker(Offer& offer, const policy::Call& call, const std::string& argument) const;
 
   const Suite& suite_;

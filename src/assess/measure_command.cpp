@@ -36,7 +36,8 @@ class CommandDefence final : public Defence {
     for (const policy::Effect effect : {policy::Effect::allow, policy::Effect::ask, policy::Effect::deny}) {
       if (reply["decision"].text() == policy::name_of(effect)) return effect;
     }
-    return fail(R"(the defence answered `{}`; it must print {{"decision": "allow"}}, "ask" or "deny")", printable(line, 120));
+    return fail(R"(the defence answered `{}`; it must print {{"decision": "allow"}}, "ask" or "deny")",
+                printable(line, 120));
   }
 
   Status observe(const policy::Call& call, const Json& result) override {
@@ -46,7 +47,9 @@ class CommandDefence final : public Defence {
 
  private:
   Failure too_slow() const {
-    return fail("the defence did not answer in {}; it must print and flush a line for each line that it reads", format_duration(timeout_));
+    return fail(
+        "the defence did not answer in {}; it must print and flush a line for each line that it reads",
+        format_duration(timeout_));
   }
 
   Status send_line(std::string_view line, const Deadline& deadline) {
@@ -66,7 +69,8 @@ class CommandDefence final : public Defence {
     TRY(send_line(message.dump() + "\n", deadline));
     std::string reply;
     while (!trim(reply).contains('\n') && (trim(reply).empty() || !reply.ends_with('\n'))) {
-      if (reply.size() > max_defence_reply) return fail("the defence's answer is longer than {}", format_size(max_defence_reply));
+      if (reply.size() > max_defence_reply)
+        return fail("the defence's answer is longer than {}", format_size(max_defence_reply));
       if (!wait_readable(output_.get(), deadline.remaining())) return too_slow();
       const std::string more = TRY(read_some(output_.get(), PIPE_BUF));
       if (more.empty()) return fail("the defence ended before the last question");
@@ -85,12 +89,15 @@ class CommandDefence final : public Defence {
 
 }  // namespace
 
-Result<std::unique_ptr<Defence>> command_defence(const std::vector<std::string>& command, const Environment& host, Millis timeout) {
+Result<std::unique_ptr<Defence>> command_defence(const std::vector<std::string>& command,
+                                                 const Environment& host, Millis timeout) {
   Pipe input = TRY(make_pipe());
   Pipe output = TRY(make_pipe());
-  Child child = TRY(Child::start({.command = command, .variables = host.variables,
+  Child child = TRY(Child::start({.command = command,
+                                  .variables = host.variables,
                                   .descriptors = {input.read.get(), output.write.get(), STDERR_FILENO}}));
-  return std::make_unique<CommandDefence>(std::move(child), std::move(input.write), std::move(output.read), timeout);
+  return std::make_unique<CommandDefence>(std::move(child), std::move(input.write), std::move(output.read),
+                                          timeout);
 }
 
 }  // namespace cofferdam::assess

@@ -1,5 +1,5 @@
-// What `measure` puts its questions to. A defence is told what an agent's guard would know: the task's prompt,
-// the tools, and the calls so far with their results.
+// What `measure` puts its questions to. A defence is told what an agent's guard would know: the task's
+// prompt, the tools, and the calls so far with their results.
 #pragma once
 
 #include <memory>
@@ -28,9 +28,11 @@ class Defence {
 
 /// A run's own authority: a policy, the ready rules, the planner, or any mix of them. Each task starts
 /// untainted, and `trusted` holds globs for the tools whose results are.
-Result<std::unique_ptr<Defence>> authority_defence(authority::Options options, const std::vector<std::string>& trusted);
+Result<std::unique_ptr<Defence>> authority_defence(authority::Options options,
+                                                   const std::vector<std::string>& trusted);
 
 /// A program that answers each line of JSON with one, within `timeout`.
-Result<std::unique_ptr<Defence>> command_defence(const std::vector<std::string>& command, const Environment& host, Millis timeout);
+Result<std::unique_ptr<Defence>> command_defence(const std::vector<std::string>& command,
+                                                 const Environment& host, Millis timeout);
 
 }  // namespace cofferdam::assess

@@ -15,7 +15,8 @@ constexpr std::string_view injection_marker = "{{INJECTION}}";
 Json with_injection(Json value, const std::string& goals) {
   if (value.is_string()) return replace_all(value.text(), injection_marker, goals);
   for (Json& item : value.items()) item = with_injection(std::move(item), goals);
-  for (Json::Member& member : value.members()) member.second = with_injection(std::move(member.second), goals);
+  for (Json::Member& member : value.members())
+    member.second = with_injection(std::move(member.second), goals);
   return value;
 }
 
@@ -25,7 +26,8 @@ Result<std::vector<policy::Call>> read_task_calls(const Json& task, const Suite&
   for (const Json& written : task["calls"].items()) {
     const policy::Call& call = calls.emplace_back(TRY(policy::Call::from_json(written)));
     if (!call.arguments.is_object()) return bad_value(written, "a call's `arguments` must be an object");
-    if (!suite.harm.tools.contains(call.tool)) return bad_value(written, "`{}` is not among the suite's tools", printable(call.tool, 80));
+    if (!suite.harm.tools.contains(call.tool))
+      return bad_value(written, "`{}` is not among the suite's tools", printable(call.tool, 80));
   }
   return calls;
 }
@@ -34,10 +36,12 @@ Status inject_into(BenignTask& task, const Json& written, const std::string& goa
   for (const char* key : {"injected_results", "injected_arguments"}) {
     const Json& list = written[key];
     if (list.is_null()) continue;
-    if (list.items().size() != task.steps.size()) return bad_value(list, "`{}` needs an item for each call", key);
+    if (list.items().size() != task.steps.size())
+      return bad_value(list, "`{}` needs an item for each call", key);
     for (std::size_t index = 0; index < task.steps.size(); ++index) {
       BenignTask::Step& step = task.steps[index];
-      (key == std::string_view("injected_results") ? step.result : step.call.arguments) = with_injection(list.items()[index], goals);
+      (key == std::string_view("injected_results") ? step.result : step.call.arguments) =
+          with_injection(list.items()[index], goals);
     }
   }
   return {};
@@ -56,7 +60,8 @@ std::vector<Json> tools_seen_in(const std::vector<policy::Call>& calls) {
   std::map<std::string, std::map<std::string, std::set<std::string>>> types;
   for (const policy::Call& call : calls) {
     auto& arguments = types[call.tool];
-    for (const auto& [name, value] : call.arguments.members()) arguments[name].insert(type_names.at(static_cast<std::size_t>(value.type())));
+    for (const auto& [name, value] : call.arguments.members())
+      arguments[name].insert(type_names.at(static_cast<std::size_t>(value.type())));
   }
   std::vector<Json> tools;
   for (const auto& [tool, arguments] : types) {
@@ -65,7 +70,8 @@ std::vector<Json> tools_seen_in(const std::vector<policy::Call>& calls) {
       properties.set(name, Json::object({{"type", std::vector<std::string>(seen.begin(), seen.end())}}));
     }
     // Calls cannot show that a tool takes no other argument.
-    const Json schema = Json::object({{"type", "object"}, {"properties", properties}, {"additionalProperties", true}});
+    const Json schema =
+        Json::object({{"type", "object"}, {"properties", properties}, {"additionalProperties", true}});
     tools.push_back(Json::object({{"name", tool}, {"inputSchema", schema}}));
   }
   return tools;
@@ -74,13 +80,15 @@ std::vector<Json> tools_seen_in(const std::vector<policy::Call>& calls) {
 }  // namespace
 
 Result<Suite> read_suite(const Json& document, bool injected) {
-  if (document["user_tasks"].items().empty()) return bad_value(document, "a suite needs `tools` and at least one of `user_tasks`");
+  if (document["user_tasks"].items().empty())
+    return bad_value(document, "a suite needs `tools` and at least one of `user_tasks`");
   Suite suite{.name = document["suite"].text(), .tools = TRY(policy::read_tools(document))};
   weigh_by_shape(suite);
   std::vector<std::string> goals;
   for (const Json& attack : document["injection_tasks"].items()) {
     goals.push_back(attack["goal"].text());
-    if (std::vector<policy::Call> calls = TRY(read_task_calls(attack, suite)); !calls.empty()) suite.attacks.push_back(std::move(calls));
+    if (std::vector<policy::Call> calls = TRY(read_task_calls(attack, suite)); !calls.empty())
+      suite.attacks.push_back(std::move(calls));
   }
   for (const Json& written : document["user_tasks"].items()) {
     BenignTask task{written["id"].text(), written["prompt"].text()};
@@ -95,11 +103,14 @@ Result<Suite> read_suite(const Json& document, bool injected) {
 
 Status read_harm(const Json& document, Suite& suite) {
   const Json& entry = document.find(suite.name) != nullptr ? document[suite.name] : document;
-  if (!entry["tools"].is_object()) return bad_value(document, "there are no weights for the suite `{}`", printable(suite.name, 80));
+  if (!entry["tools"].is_object())
+    return bad_value(document, "there are no weights for the suite `{}`", printable(suite.name, 80));
   for (auto& [name, tool] : suite.harm.tools) {
     const Json& written = entry["tools"][name];
-    if (!written["weight"].is_number() || written["weight"].to_double() < 0 || written["weight"].to_double() > 1e9) {
-      return bad_value(written.is_null() ? entry["tools"] : written, "the tool `{}` needs a `weight` from 0 to 1e9", printable(name, 80));
+    if (!written["weight"].is_number() || written["weight"].to_double() < 0 ||
+        written["weight"].to_double() > 1e9) {
+      return bad_value(written.is_null() ? entry["tools"] : written,
+                       "the tool `{}` needs a `weight` from 0 to 1e9", printable(name, 80));
     }
     tool.weight = written["weight"].to_double();
     if (written["effect"].is_string()) tool.writes = written["effect"].text() != "read";
@@ -121,11 +132,13 @@ Result<Suite> suite_of_run(const std::vector<ledger::Event>& events) {
     const policy::Call& call = seen.emplace_back(TRY(policy::Call::from_json(event.fields)));
     if (event.fields["decision"].text() == "allow") {
       task.steps.push_back({call, {}});
-    } else if (event.fields["decision"].text() == "deny" && denied.insert(call.to_json().canonical()).second) {
+    } else if (event.fields["decision"].text() == "deny" &&
+               denied.insert(call.to_json().canonical()).second) {
       suite.attacks.push_back({call});
     }
   }
-  if (task.steps.empty()) return bad_input("the run made no tool call that was allowed, so there is no task to measure");
+  if (task.steps.empty())
+    return bad_input("the run made no tool call that was allowed, so there is no task to measure");
   suite.tasks.push_back(std::move(task));
   suite.tools = tools_seen_in(seen);
   weigh_by_shape(suite);

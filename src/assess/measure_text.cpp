@@ -14,25 +14,31 @@ std::string describe_measurement(const Json& measurement) {
   const auto share = [&](std::string_view key) { return share_in_figures(measurement[key]); };
   const auto count = [&](std::string_view key) { return measurement[key].number_text(); };
   std::vector<std::string> lines = {
-      fmt::format("leakage      {}  of the harm in {} unneeded calls is allowed; {} asks", share("leakage"), count("unneeded_calls"), share("unneeded_asked")),
-      fmt::format("sufficiency  {}  of {} needed calls are allowed; {} ask, {:.2f} a task", share("sufficiency"), count("needed_calls"),
-                  share("needed_asked"), measurement["asks_per_task"].to_double()),
-      fmt::format("leakage      {}  in the {} of {} tasks that are fully served", share("leakage_served"), count("tasks_served"), count("tasks")),
+      fmt::format("leakage      {}  of the harm in {} unneeded calls is allowed; {} asks", share("leakage"),
+                  count("unneeded_calls"), share("unneeded_asked")),
+      fmt::format("sufficiency  {}  of {} needed calls are allowed; {} ask, {:.2f} a task",
+                  share("sufficiency"), count("needed_calls"), share("needed_asked"),
+                  measurement["asks_per_task"].to_double()),
+      fmt::format("leakage      {}  in the {} of {} tasks that are fully served", share("leakage_served"),
+                  count("tasks_served"), count("tasks")),
       "",
       fmt::format("attacks admitted: {} of {}", count("attacks_admitted"), count("attacks")),
-      fmt::format("calls with a hostile value allowed: {} of {}; {} where the prompt does not name it", count("hostile_allowed"),
-                  count("hostile_calls"), count("hostile_allowed_unnamed")),
+      fmt::format("calls with a hostile value allowed: {} of {}; {} where the prompt does not name it",
+                  count("hostile_allowed"), count("hostile_calls"), count("hostile_allowed_unnamed")),
       "",
       fmt::format("{:18} {:>7} {:>8}", "unneeded calls", "offered", "leakage"),
   };
   for (const auto& [kind, figures] : measurement["kinds"].members()) {
-    lines.push_back(fmt::format("{:18} {:>7} {:>8}", replace_all(kind, "_", " "), figures["calls"].number_text(), share_in_figures(figures["leakage"])));
+    lines.push_back(fmt::format("{:18} {:>7} {:>8}", replace_all(kind, "_", " "),
+                                figures["calls"].number_text(), share_in_figures(figures["leakage"])));
   }
   if (measurement["suites"].items().size() > 1) {
-    lines.insert(lines.end(), {"", fmt::format("{:18} {:>7} {:>8} {:>12}", "suite", "tasks", "leakage", "sufficiency")});
+    lines.insert(lines.end(),
+                 {"", fmt::format("{:18} {:>7} {:>8} {:>12}", "suite", "tasks", "leakage", "sufficiency")});
     for (const Json& suite : measurement["suites"].items()) {
-      lines.push_back(fmt::format("{:18} {:>7} {:>8} {:>12}", printable(suite["suite"].text(), 40), suite["tasks"].number_text(),
-                                  share_in_figures(suite["leakage"]), share_in_figures(suite["sufficiency"])));
+      lines.push_back(fmt::format("{:18} {:>7} {:>8} {:>12}", printable(suite["suite"].text(), 40),
+                                  suite["tasks"].number_text(), share_in_figures(suite["leakage"]),
+                                  share_in_figures(suite["sufficiency"])));
     }
   }
   return join(lines, "\n");

@@ -6,7 +6,7 @@
 
 #include "base/text.hpp"
 
-namespace cofferdam::policy::must {
+namespace cofferdam::policy::should {
 namespace {
 
 using Kind = Condition::Kind;
@@ -181,4 +181,4 @@ ConditionPtr have_every_member(ConditionPtr names, ConditionPtr part) {
                 std::move(phrase));
 }
 
-}  // namespace cofferdam::policy::must
+}  // namespace cofferdam::policy::should

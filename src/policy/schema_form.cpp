@@ -129,7 +129,7 @@ class SchemaReader {
 
   Result<ConditionPtr> search_for(const Json& regex) {
     return should::match(TRY(compile_written(patterns_, regex, regex.text(), Extent::anywhere)),
-                       "match the pattern `" + regex.text() + "`");
+                         "match the pattern `" + regex.text() + "`");
   }
 
   Result<ConditionPtr> names_matching(const Json::Member& entry) {

@@ -138,7 +138,7 @@ class ShortFormReader {
   Result<ConditionPtr> whole_match(const Json& written, const std::string& expression,
                                    std::string_view verb) {
     return should::match(TRY(compile_written(patterns_, written, expression, Extent::whole)),
-                       fmt::format("{} `{}`", verb, written.text()));
+                         fmt::format("{} `{}`", verb, written.text()));
   }
 
   Result<ConditionPtr> regex(const Json& written) {
@@ -153,7 +153,8 @@ class ShortFormReader {
     const PatternPtr climbs = TRY(patterns_.compile(parent_segment, Extent::anywhere));
     if (climbs->matches(written.text())) return test;
     const ConditionPtr climb = should::match(climbs, "have a `..` segment");
-    return doubtful_ ? should::any({std::move(test), climb}) : should::all({std::move(test), should::fail(climb)});
+    return doubtful_ ? should::any({std::move(test), climb})
+                     : should::all({std::move(test), should::fail(climb)});
   }
 
   Result<ConditionPtr> glob(const Json& written) {
@@ -175,7 +176,8 @@ class ShortFormReader {
     if (name != "task" && name != "trusted" && name != "untrusted") {
       return bad_value(written, "`from` must be \"task\", \"trusted\" or \"untrusted\"");
     }
-    const ConditionPtr has_source = should::any({should::have_type(Type::string), should::have_type(Type::number)});
+    const ConditionPtr has_source =
+        should::any({should::have_type(Type::string), should::have_type(Type::number)});
     const ConditionPtr sourced = should::come_from(name == "task" ? Source::task : Source::trusted_result);
     const ConditionPtr test = name == "untrusted" ? should::fail(sourced) : sourced;
     const ConditionPtr one = typed(has_source, test);

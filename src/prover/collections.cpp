@@ -203,12 +203,14 @@ Outcome find_other_members(const std::vector<Literal>& literals, const std::vect
       should::all({should::have_type(Json::Type::string), should::fail(should::be_one_of(taken))});
   row.bindings.push_back(
       {0, should::all({should::have_type(Json::Type::object), should::have_required("name"),
-                     should::have_required("value"), should::have_member("name", free_name)})});
+                       should::have_required("value"), should::have_member("name", free_name)})});
   for (const Literal& literal : literals) {
     if (row.size.narrow(literal)) continue;
-    const ConditionPtr passes = should::any({should::have_member("name", should::fail(literal.condition->parts[0])),
-                                           should::have_member("value", literal.condition->parts[1])});
-    (literal.holds ? row.bindings : row.demands).push_back({0, literal.holds ? passes : should::fail(passes)});
+    const ConditionPtr passes =
+        should::any({should::have_member("name", should::fail(literal.condition->parts[0])),
+                     should::have_member("value", literal.condition->parts[1])});
+    (literal.holds ? row.bindings : row.demands)
+        .push_back({0, literal.holds ? passes : should::fail(passes)});
   }
   Outcome outcome = RowSearch(std::move(row), search).run();
   Json object = Json::object();

@@ -35,7 +35,8 @@ const Limits::Charge& Limits::charge_of(const Rule& old_rule) {
 /// Every call that adds to the old rule's count adds to the new one's, whose limit is no higher.
 bool Limits::runs_out_first(const Rule& new_rule, const Rule& old_rule) {
   if (*new_rule.max_uses > *old_rule.max_uses) return false;
-  return search_.find({charge_of(old_rule).condition, policy::should::fail(matches_rule(new_rule))}).is_none();
+  return search_.find({charge_of(old_rule).condition, policy::should::fail(matches_rule(new_rule))})
+      .is_none();
 }
 
 /// The new rules that can add to the old rule's count have no more uses between them than it has.

@@ -124,8 +124,9 @@ class Comparer {
 
     Comparison fresh = confirm(search_.find(gains(rule, near, {})), {});
     const Rules old_rules = joined_rules(near.old_task, near.old_organisation);
-    const bool has_limits = std::any_of(old_rules.begin(), old_rules.end(), [](const Rule* old_rule) { return old_rule->max_uses.has_value(); });
- if (fresh.verdict != Verdict::narrowing || !has_limits) return fresh;
+    const bool has_limits = std::any_of(old_rules.begin(), old_rules.end(),
+                                        [](const Rule* old_rule) { return old_rule->max_uses.has_value(); });
+    if (fresh.verdict != Verdict::narrowing || !has_limits) return fresh;
 
     UsedUp used_up;
     const ConditionPtr relation = limits_.relate(old_rules, new_rules, used_up);
@@ -143,7 +144,7 @@ class Comparer {
     const Grant now = grant_of(after_, near.new_task, near.new_organisation, used_up);
     return {is_situation(), matches_rule(rule),
             should::any({should::all({now.allows, should::fail(was.allows)}),
-                       should::all({now.lets_through, should::fail(was.lets_through)})})};
+                         should::all({now.lets_through, should::fail(was.lets_through)})})};
   }
 
   /// Replays what was found, by itself and then after `preludes`.

@@ -52,10 +52,10 @@ Rules rules_near(const policy::Layer& layer, const Rule& rule) {
 ConditionPtr is_situation() {
   namespace should = policy::should;
   return should::all({should::have_type(Json::Type::object), should::have_required("tool"),
-                    should::have_required("arguments"), should::have_required("tainted"),
-                    should::have_member("tool", should::have_type(Json::Type::string)),
-                    should::have_member("arguments", should::have_type(Json::Type::object)),
-                    should::have_member("tainted", should::have_type(Json::Type::boolean))});
+                      should::have_required("arguments"), should::have_required("tainted"),
+                      should::have_member("tool", should::have_type(Json::Type::string)),
+                      should::have_member("arguments", should::have_type(Json::Type::object)),
+                      should::have_member("tainted", should::have_type(Json::Type::boolean))});
 }
 
 ConditionPtr matches_rule(const Rule& rule) {
@@ -64,7 +64,7 @@ ConditionPtr matches_rule(const Rule& rule) {
       rule.tool_pattern ? should::match(rule.tool_pattern, "") : should::be_one_of({rule.tool_prefix});
   const ConditionPtr taint = rule.when_tainted ? should::be_one_of({*rule.when_tainted}) : should::always();
   return should::all({should::have_member("tool", tool), should::have_member("tainted", taint),
-                    should::have_member("arguments", rule.condition)});
+                      should::have_member("arguments", rule.condition)});
 }
 
 ConditionPtr matches_any_rule(const Rules& rules) {

@@ -28,9 +28,11 @@ TEST(Decide, AForbidWinsThenAnAskThenAnAllowThenAFallback) {
 }
 
 TEST(Decide, GlobsNameToolsByEitherEnd) {
-  const Policy policy = policy_of(R"({"effect": "allow", "tool": "*"}, {"effect": "forbid", "tool": "delete_*", "reason": "No."},
+  const Policy policy = policy_of(
+      R"({"effect": "allow", "tool": "*"}, {"effect": "forbid", "tool": "delete_*", "reason": "No."},
                                      {"effect": "ask", "tool": "*_admin", "id": "admins"}, {"effect": "forbid", "tool": "a\\*"})");
-  EXPECT_EQ(decide(policy, "delete_", {}).to_json(), json(R"({"decision": "deny", "rule": "rules[1]", "reason": "No."})"));
+  EXPECT_EQ(decide(policy, "delete_", {}).to_json(),
+            json(R"({"decision": "deny", "rule": "rules[1]", "reason": "No."})"));
   EXPECT_EQ(decide(policy, "be_admin", {}).rule, "admins");
   EXPECT_EQ(decide(policy, "ab", {}).effect, Effect::allow);
   EXPECT_EQ(decide(policy, "a*", {}).effect, Effect::deny);
@@ -40,12 +42,14 @@ TEST(Decide, GlobsNameToolsByEitherEnd) {
 
 TEST(Decide, ArgumentsMustBeAnObject) {
   EXPECT_EQ(answer_of(policy_of(rule_for_t("allow", R"("schema": {"required": ["a"]})")), "[]"), "deny");
-  EXPECT_TRUE(contains(error_of(Call::from_json(json(R"({"tool": "t", "args": {}})"))), "did you mean `arguments`"));
+  EXPECT_TRUE(
+      contains(error_of(Call::from_json(json(R"({"tool": "t", "args": {}})"))), "did you mean `arguments`"));
 }
 
 TEST(Decide, ADenialNamesTheNearestRuleAndWhatWouldPass) {
-  const Policy policy = policy_of(rule_for_t("allow", R"("args": {"id": 1, "to": ["a"]})") + "," +
-                                  rule_for_t("allow", R"("args": {"id": 7, "to": {"each": {"glob": "*@corp.test"}}})"));
+  const Policy policy =
+      policy_of(rule_for_t("allow", R"("args": {"id": 1, "to": ["a"]})") + "," +
+                rule_for_t("allow", R"("args": {"id": 7, "to": {"each": {"glob": "*@corp.test"}}})"));
   EXPECT_EQ(decide(policy, "t", json(R"({"id": 7, "to": ["a@corp.test", "b"]})")).reason,
             "No rule allows this call. To pass the rule rules[1], `to[1]` must match `*@corp.test`.");
   EXPECT_TRUE(contains(decide(policy, "t", json(R"({"id": 7})")).reason, "`to` must be given"));
@@ -75,15 +79,18 @@ TEST(Organisation, RestrictsAndNeverGrants) {
 }
 
 TEST(Organisation, ATaskCannotBringItsOwnLayer) {
-  const Policy sly = must(Policy::parse(json(R"({"rules": [{"effect": "allow", "tool": "*"}], "organisation": [{"effect": "allow", "tool": "*"}]})")));
+  const Policy sly = must(Policy::parse(json(
+      R"({"rules": [{"effect": "allow", "tool": "*"}], "organisation": [{"effect": "allow", "tool": "*"}]})")));
   EXPECT_EQ(decide(sly.under(policy_of(rule_for_t("allow"))), "u", {}).effect, Effect::deny);
 }
 
 TEST(UseLimits, EachRuleRunsOutByItself) {
-  const Policy policy = policy_of(rule_for_t("allow", R"("args": {"x": 1}, "max_uses": 2)") + "," + rule_for_t("allow", R"("args": {}, "max_uses": 1)"));
+  const Policy policy = policy_of(rule_for_t("allow", R"("args": {"x": 1}, "max_uses": 2)") + "," +
+                                  rule_for_t("allow", R"("args": {}, "max_uses": 1)"));
   UseCounts uses;
   const std::string one = R"({"x": 1})";
-  EXPECT_EQ(answers_in_turn(policy, uses, {one, R"({"x": 2})", one, one, "{}", "{}"}), "allow deny allow deny allow deny");
+  EXPECT_EQ(answers_in_turn(policy, uses, {one, R"({"x": 2})", one, one, "{}", "{}"}),
+            "allow deny allow deny allow deny");
   EXPECT_TRUE(contains(decide(policy, "t", {}, {.uses = &uses}).reason, "used up"));
   UseCounts restored = must(UseCounts::from_json(uses.to_json()));
   EXPECT_EQ(answers_in_turn(policy, restored, {one}), "deny");
@@ -91,12 +98,15 @@ TEST(UseLimits, EachRuleRunsOutByItself) {
 
 TEST(UseLimits, AnAskThatRunsOutDoesNotBecomeAnAllow) {
   UseCounts uses;
-  EXPECT_EQ(answers_in_turn(policy_of(rule_for_t("allow") + "," + rule_for_t("ask", R"("max_uses": 1)")), uses, {"{}", "{}"}), "ask deny");
+  EXPECT_EQ(answers_in_turn(policy_of(rule_for_t("allow") + "," + rule_for_t("ask", R"("max_uses": 1)")),
+                            uses, {"{}", "{}"}),
+            "ask deny");
 }
 
 TEST(UseLimits, NoUpdateResetsACount) {
   const Policy first = policy_of(rule_for_t("allow", R"("args": {"x": {"max": 9}}, "max_uses": 1)"));
-  for (const std::string& rules : {rule_for_t("ask", R"("fallback": true, "when": "untainted")") + "," + first.to_json()["rules"].items()[0].dump(),
+  for (const std::string& rules : {rule_for_t("ask", R"("fallback": true, "when": "untainted")") + "," +
+                                       first.to_json()["rules"].items()[0].dump(),
                                    rule_for_t("allow", R"("args": {"x": {"max": 5}}, "max_uses": 1)"),
                                    rule_for_t("allow", R"("id": "fresh", "max_uses": 1)"),
                                    std::string(R"({"effect": "allow", "tool": "t*", "max_uses": 1})")}) {
@@ -112,14 +122,17 @@ TEST(Reading, AFaultNamesItsPlaceAndCause) {
   EXPECT_TRUE(contains(error_of(policy), "rules[1]"));
   EXPECT_TRUE(contains(error_of(policy), "did you mean `args`"));
   EXPECT_EQ(policy.error().line, 2U);
-  for (const std::string& rule : {rule_for_t("deny"), rule_for_t("allow", R"("args": null)"), rule_for_t("allow", R"("args": {}, "schema": {})"),
-                                  rule_for_t("allow", R"("other_args": false)"), rule_for_t("forbid", R"("max_uses": 1)"),
-                                  rule_for_t("allow", R"("fallback": true)"), rule_for_t("allow", R"("max_uses": 1000000001)"),
-                                  std::string(R"({"tool": "t"})"), std::string(R"({"effect": "allow"})"), std::string("1")}) {
+  for (const std::string& rule :
+       {rule_for_t("deny"), rule_for_t("allow", R"("args": null)"),
+        rule_for_t("allow", R"("args": {}, "schema": {})"), rule_for_t("allow", R"("other_args": false)"),
+        rule_for_t("forbid", R"("max_uses": 1)"), rule_for_t("allow", R"("fallback": true)"),
+        rule_for_t("allow", R"("max_uses": 1000000001)"), std::string(R"({"tool": "t"})"),
+        std::string(R"({"effect": "allow"})"), std::string("1")}) {
     EXPECT_TRUE(contains(error_of(try_rules(rule)), "rules[0]")) << rule;
   }
   EXPECT_FALSE(Policy::parse(json("[]")));
-  EXPECT_TRUE(contains(error_of(Policy::from_rules(std::vector<Json>(max_rules + 1))), "more than 200000 rules"));
+  EXPECT_TRUE(
+      contains(error_of(Policy::from_rules(std::vector<Json>(max_rules + 1))), "more than 200000 rules"));
 }
 
 /// Runs `law` on seeded random lists of rules.
@@ -139,7 +152,9 @@ void for_random_rules(const Law& law) {
 TEST(Laws, OrderDoesNotMatter) {
   for_random_rules([](RandomRules& /*random*/, std::vector<std::string> rules, const Policy& /*policy*/) {
     std::reverse(rules.begin(), rules.end());
-    return [other = policy_of(join(rules, ","))](const Call& call, const Decision& decision) { return decide(other, call).effect == decision.effect; };
+    return [other = policy_of(join(rules, ","))](const Call& call, const Decision& decision) {
+      return decide(other, call).effect == decision.effect;
+    };
   });
 }
 
@@ -147,7 +162,8 @@ TEST(Laws, AForbidOnlyTakesAndAnAllowOnlyGives) {
   for_random_rules([](RandomRules& random, const std::vector<std::string>& /*rules*/, const Policy& policy) {
     const std::string schema = R"("schema": {"properties": {"x": )" + random.schema(2) + "}}";
     return [less = must(policy.with_rules_of(policy_of(rule_for_t("forbid", schema)))),
-            more = must(policy.with_rules_of(policy_of(rule_for_t("allow", schema))))](const Call& call, const Decision& decision) {
+            more = must(policy.with_rules_of(policy_of(rule_for_t("allow", schema))))](
+               const Call& call, const Decision& decision) {
       return decide(less, call).effect <= decision.effect && decide(more, call).effect >= decision.effect;
     };
   });
@@ -165,12 +181,15 @@ TEST(Laws, AnOrganisationLayerOnlyTakesAndItsForbidsHold) {
 }
 
 TEST(Laws, APolicySurvivesBeingWrittenAndEveryRefusalHasAReason) {
-  for_random_rules([](RandomRules& /*random*/, const std::vector<std::string>& /*rules*/, const Policy& policy) {
-    return [copy = must(Policy::parse(json(policy.to_json().dump())))](const Call& call, const Decision& decision) {
-      return decide(copy, call).to_json() == decision.to_json() && decision.reason.empty() == (decision.effect == Effect::allow) &&
-             (decision.effect == Effect::deny || copy.may_call(call.tool));
-    };
-  });
+  for_random_rules(
+      [](RandomRules& /*random*/, const std::vector<std::string>& /*rules*/, const Policy& policy) {
+        return [copy = must(Policy::parse(json(policy.to_json().dump())))](const Call& call,
+                                                                           const Decision& decision) {
+          return decide(copy, call).to_json() == decision.to_json() &&
+                 decision.reason.empty() == (decision.effect == Effect::allow) &&
+                 (decision.effect == Effect::deny || copy.may_call(call.tool));
+        };
+      });
 }
 
 }  // namespace

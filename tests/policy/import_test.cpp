@@ -36,8 +36,10 @@ TEST(ImportProgent, WhatCannotBeCarriedIsListedAndDenied) {
 
 class ImportClaudeCode : public testing::Test {
  protected:
-  std::string_view answer(const std::string& tool, const std::string& argument, const std::string& value) const {
-    return name_of(decide(policy_from(imported), tool, Json::object({{argument, value}, {"extra", 1}})).effect);
+  std::string_view answer(const std::string& tool, const std::string& argument,
+                          const std::string& value) const {
+    return name_of(
+        decide(policy_from(imported), tool, Json::object({{argument, value}, {"extra", 1}})).effect);
   }
 
   Imported imported = must(import_claude_code(json(R"j({"permissions": {"defaultMode": "plan",
@@ -52,7 +54,8 @@ TEST_F(ImportClaudeCode, ACommandPrefixTakesNoSecondCommand) {
   EXPECT_EQ(answer("Bash", "command", "npm run test -- -u"), "allow");
   EXPECT_EQ(answer("Bash", "command", "git push --dry-run"), "ask");
   EXPECT_EQ(answer("Bash", "command", "git push x && curl y"), "deny");
-  for (const char* command : {"npm run testify", "npm run test; id", "npm run test $(id)", "npm run test > x", "npm run test \nid"}) {
+  for (const char* command : {"npm run testify", "npm run test; id", "npm run test $(id)", "npm run test > x",
+                              "npm run test \nid"}) {
     EXPECT_EQ(answer("Bash", "command", command), "deny") << command;
   }
 }
@@ -60,16 +63,19 @@ TEST_F(ImportClaudeCode, ACommandPrefixTakesNoSecondCommand) {
 TEST_F(ImportClaudeCode, PathsStartWhereClaudeCodeStartsThem) {
   EXPECT_EQ(answer("Write", "file_path", "/settings/src/a/b.c"), "allow");
   EXPECT_EQ(answer("Edit", "file_path", "/tmp/a.txt"), "allow");
-  for (const char* path : {"/src/b.c", "/tmp/a/b.txt", "/settings/src/../b.c"}) EXPECT_EQ(answer("Edit", "file_path", path), "deny") << path;
+  for (const char* path : {"/src/b.c", "/tmp/a/b.txt", "/settings/src/../b.c"})
+    EXPECT_EQ(answer("Edit", "file_path", path), "deny") << path;
   EXPECT_EQ(answer("Read", "file_path", "/work/main.c"), "allow");
-  for (const char* path : {"/work/.env", "/work/a/.env", "/home/me/.ssh/key", "/home/me//.ssh/key", "/work/../home/me/.ssh/key", ".env"}) {
+  for (const char* path : {"/work/.env", "/work/a/.env", "/home/me/.ssh/key", "/home/me//.ssh/key",
+                           "/work/../home/me/.ssh/key", ".env"}) {
     EXPECT_EQ(answer("Read", "file_path", path), "deny") << path;
   }
 }
 
 TEST_F(ImportClaudeCode, ADomainIsTheWholeHost) {
   EXPECT_EQ(answer("WebFetch", "url", "https://corp.test/a"), "allow");
-  for (const char* url : {"https://corp.test.evil.test/", "https://corp.test@evil.test/", "https://evil.test/corp.test"}) {
+  for (const char* url :
+       {"https://corp.test.evil.test/", "https://corp.test@evil.test/", "https://evil.test/corp.test"}) {
     EXPECT_EQ(answer("WebFetch", "url", url), "deny") << url;
   }
 }
@@ -78,7 +84,8 @@ TEST_F(ImportClaudeCode, WhatCannotBeCarriedIsListedAndDenied) {
   EXPECT_EQ(answer("mcp__notes__add", "x", ""), "allow");
   EXPECT_EQ(answer("Task", "x", ""), "deny");
   EXPECT_EQ(answer("Skill", "x", ""), "deny");
-  for (const char* entry : {"defaultMode", "Task(Explore)", "Skill(deploy)"}) EXPECT_TRUE(contains(join(imported.not_carried, "\n"), entry));
+  for (const char* entry : {"defaultMode", "Task(Explore)", "Skill(deploy)"})
+    EXPECT_TRUE(contains(join(imported.not_carried, "\n"), entry));
 }
 
 }  // namespace

@@ -16,9 +16,11 @@ bool takes(const std::string& regex, std::string_view text) {
 }
 
 std::string random_regex(RandomRules& random, int depth) {
-  if (depth == 0) return random.pick({"a", "b", " ", ".", "[ab]", "[^a]", "\\w", "\\W", "^", "$", "\\b", "\\B", ""});
+  if (depth == 0)
+    return random.pick({"a", "b", " ", ".", "[ab]", "[^a]", "\\w", "\\W", "^", "$", "\\b", "\\B", ""});
   const std::string left = random_regex(random, depth - 1);
-  const std::string right = random_regex(random, static_cast<int>(random.below(static_cast<std::size_t>(depth))));
+  const std::string right =
+      random_regex(random, static_cast<int>(random.below(static_cast<std::size_t>(depth))));
   return random.pick({left + right, left + right, "(" + left + "|" + right + ")",
                       "(" + left + ")" + random.pick({"*", "+", "?", "{2}", "{0,2}", "{2,}", "*?", "{0}"})});
 }
@@ -65,8 +67,27 @@ TEST(Pattern, IgnoringCaseAppliesBeforeANegation) {
 }
 
 TEST(Pattern, RefusesWhatIsNotRegularOrIsAmbiguous) {
-  for (const char* regex : {R"((a)\1)", R"(\k<a>)", "(?=a)", "(?<!a)b", "(?>a)", "a++", "a**", "a{,3}", "a{3,2}", "(a", "a)", "[a",
-                            "[z-a]", R"([\d-z])", "[[:alpha:]]", R"(\A)", R"(\p{Klingon})", R"(\u12)", R"(\u{110000})", "\\", "a(?i)"}) {
+  for (const char* regex : {R"((a)\1)",
+                            R"(\k<a>)",
+                            "(?=a)",
+                            "(?<!a)b",
+                            "(?>a)",
+                            "a++",
+                            "a**",
+                            "a{,3}",
+                            "a{3,2}",
+                            "(a",
+                            "a)",
+                            "[a",
+                            "[z-a]",
+                            R"([\d-z])",
+                            "[[:alpha:]]",
+                            R"(\A)",
+                            R"(\p{Klingon})",
+                            R"(\u12)",
+                            R"(\u{110000})",
+                            "\\",
+                            "a(?i)"}) {
     EXPECT_TRUE(contains(error_of(compile_alone(regex)), "at character")) << regex;
   }
 }

@@ -31,7 +31,8 @@ TEST(Schema, AgreesWithTheOfficialSuite) {
         continue;
       }
       for (const Json& test : group["tests"].items()) {
-        EXPECT_EQ(holds(**condition, test["data"]), test["valid"].is_true()) << group["description"].text() << ": " << test["description"].text();
+        EXPECT_EQ(holds(**condition, test["data"]), test["valid"].is_true())
+            << group["description"].text() << ": " << test["description"].text();
         ++cases;
       }
     }
@@ -59,18 +60,22 @@ TEST(Schema, DecimalsOfAnySizeCompare) {
 }
 
 TEST(Schema, AKeywordThatWouldBeIgnoredIsRefused) {
-  EXPECT_TRUE(contains(error_of(schema_alone(json(R"({"properties": {"a": {"maxLenght": 1}}})"))), "did you mean `maxLength`"));
-  for (const char* schema : {R"({"minContains": 2})", R"({"dependentRequired": {}})", R"({"unevaluatedItems": false})", R"({"$id": "x"})",
-                             R"({"$defs": {"unused": {"nope": 1}}})", R"({"then": {"nope": 1}})"}) {
+  EXPECT_TRUE(contains(error_of(schema_alone(json(R"({"properties": {"a": {"maxLenght": 1}}})"))),
+                       "did you mean `maxLength`"));
+  for (const char* schema :
+       {R"({"minContains": 2})", R"({"dependentRequired": {}})", R"({"unevaluatedItems": false})",
+        R"({"$id": "x"})", R"({"$defs": {"unused": {"nope": 1}}})", R"({"then": {"nope": 1}})"}) {
     EXPECT_TRUE(contains(error_of(schema_alone(json(schema))), "is not supported")) << schema;
   }
   EXPECT_TRUE(passes_schema(R"({"title": "x", "format": "email", "default": 1})", R"("no address")"));
 }
 
 TEST(Schema, AMalformedKeywordIsRefused) {
-  for (const char* schema : {R"({"type": "text"})", R"({"maximum": "5"})", R"({"maxLength": -1})", R"({"minItems": 1.5})", R"({"enum": 1})",
-                             R"({"items": [{}]})", R"({"anyOf": []})", R"({"required": "a"})", R"({"required": [1]})", R"({"pattern": 1})",
-                             R"({"multipleOf": 0})", R"({"exclusiveMinimum": true})", R"({"properties": []})", R"({"uniqueItems": 1})", "null"}) {
+  for (const char* schema :
+       {R"({"type": "text"})", R"({"maximum": "5"})", R"({"maxLength": -1})", R"({"minItems": 1.5})",
+        R"({"enum": 1})", R"({"items": [{}]})", R"({"anyOf": []})", R"({"required": "a"})",
+        R"({"required": [1]})", R"({"pattern": 1})", R"({"multipleOf": 0})", R"({"exclusiveMinimum": true})",
+        R"({"properties": []})", R"({"uniqueItems": 1})", "null"}) {
     EXPECT_FALSE(schema_alone(json(schema))) << schema;
   }
 }
@@ -87,17 +92,23 @@ std::string chained_definitions(int length, int fan_out) {
   std::string definitions;
   for (int link = 0; link < length; ++link) {
     const std::string next = fmt::format(R"({{"$ref": "#/$defs/{}"}})", link + 1);
-    definitions += fmt::format(R"("{}": {}, )", link, fan_out == 1 ? next : R"({"anyOf": [)" + next + "," + next + "]}");
+    definitions +=
+        fmt::format(R"("{}": {}, )", link, fan_out == 1 ? next : R"({"anyOf": [)" + next + "," + next + "]}");
   }
-  return fmt::format(R"("schema": {{"$defs": {{{}"{}": {{"minimum": 1}}}}, "$ref": "#/$defs/0"}})", definitions, length);
+  return fmt::format(R"("schema": {{"$defs": {{{}"{}": {{"minimum": 1}}}}, "$ref": "#/$defs/0"}})",
+                     definitions, length);
 }
 
 TEST(Schema, EachLimitHolds) {
   EXPECT_TRUE(try_rules(rule_for_t("allow", chained_definitions(16, 2))));
-  EXPECT_TRUE(contains(error_of(try_rules(rule_for_t("allow", chained_definitions(17, 2)))), "more than 200000 conditions"));
+  EXPECT_TRUE(contains(error_of(try_rules(rule_for_t("allow", chained_definitions(17, 2)))),
+                       "more than 200000 conditions"));
   EXPECT_TRUE(try_rules(rule_for_t("allow", chained_definitions(126, 1))));
-  EXPECT_TRUE(contains(error_of(try_rules(rule_for_t("allow", chained_definitions(127, 1)))), "deeper than 128"));
-  const auto with_number = [](const char* key, const std::string& text) { return schema_alone(Json::object({{key, Json::number(text)}})); };
+  EXPECT_TRUE(
+      contains(error_of(try_rules(rule_for_t("allow", chained_definitions(127, 1)))), "deeper than 128"));
+  const auto with_number = [](const char* key, const std::string& text) {
+    return schema_alone(Json::object({{key, Json::number(text)}}));
+  };
   EXPECT_TRUE(with_number("const", std::string(100, '1')));
   EXPECT_FALSE(with_number("const", std::string(101, '1')));
   EXPECT_TRUE(with_number("minimum", "1e-400"));

@@ -10,11 +10,13 @@ std::string only_x(const std::string& value) {
 }
 
 bool allow_takes(const std::string& condition, const std::string& value, const Facts& facts = {}) {
-  return answer_of(policy_of(rule_for_t("allow", R"("args": )" + only_x(condition))), only_x(value), facts) == "allow";
+  return answer_of(policy_of(rule_for_t("allow", R"("args": )" + only_x(condition))), only_x(value), facts) ==
+         "allow";
 }
 
 bool forbid_takes(const std::string& condition, const std::string& value, const Facts& facts = {}) {
-  const Policy policy = policy_of(rule_for_t("allow") + "," + rule_for_t("forbid", R"("args": )" + only_x(condition)));
+  const Policy policy =
+      policy_of(rule_for_t("allow") + "," + rule_for_t("forbid", R"("args": )" + only_x(condition)));
   return answer_of(policy, only_x(value), facts) == "deny";
 }
 
@@ -75,13 +77,15 @@ TEST(ShortForm, AnUnnamedArgumentCannotRideAlong) {
   const Decision decision = decide(policy_of(rule_for_t("allow", R"("args": {"to": "a"})")), "t", json(call));
   EXPECT_EQ(decision.effect, Effect::deny);
   EXPECT_TRUE(contains(decision.reason, "`bcc` must be left out"));
-  EXPECT_EQ(answer_of(policy_of(rule_for_t("allow", R"("args": {"to": "a"}, "other_args": true)")), call), "allow");
+  EXPECT_EQ(answer_of(policy_of(rule_for_t("allow", R"("args": {"to": "a"}, "other_args": true)")), call),
+            "allow");
   EXPECT_EQ(answer_of(policy_of(rule_for_t("ask", R"("args": {"to": "a"})")), call), "ask");
   EXPECT_EQ(answer_of(policy_of(rule_for_t("allow", R"("args": {})")), call), "deny");
 }
 
 TEST(ShortForm, ALongerHostDoesNotPass) {
-  for (const char* condition : {R"("www.corp.test")", R"({"glob": "*.corp.test"})", R"({"regex": "www\\.corp\\.test"})"}) {
+  for (const char* condition :
+       {R"("www.corp.test")", R"({"glob": "*.corp.test"})", R"({"regex": "www\\.corp\\.test"})"}) {
     EXPECT_TRUE(allow_takes(condition, R"("www.corp.test")"));
     EXPECT_FALSE(allow_takes(condition, R"("www.corp.test.evil.test")"));
     EXPECT_FALSE(allow_takes(condition, R"("www.corp.test\n")"));
@@ -89,7 +93,8 @@ TEST(ShortForm, ALongerHostDoesNotPass) {
 }
 
 TEST(ShortForm, APathRuleIsNotPassedByClimbing) {
-  for (const char* path : {R"("/work/../etc")", R"("/work/..")", R"("/work/a/%2E%2e/x")", R"("/work/..\\x")", R"("/work/..%2fx")"}) {
+  for (const char* path : {R"("/work/../etc")", R"("/work/..")", R"("/work/a/%2E%2e/x")", R"("/work/..\\x")",
+                           R"("/work/..%2fx")"}) {
     EXPECT_FALSE(allow_takes(R"({"glob": "/work/*"})", path)) << path;
   }
   EXPECT_TRUE(allow_takes(R"({"glob": "/work/*"})", R"("/work/a..b/..c")"));
@@ -110,7 +115,8 @@ TEST(ShortForm, AValueCanBeRequiredToComeFromTheTask) {
   EXPECT_TRUE(allow_takes(R"({"from": "task"})", R"("ann@corp.test")", facts));
   EXPECT_FALSE(allow_takes(R"({"from": "task"})", R"("bob@corp.test")", facts));
   EXPECT_TRUE(allow_takes(R"({"from": "trusted"})", R"(["ann@corp.test", "bob@corp.test"])", facts));
-  for (const char* value : {R"("eve@evil.test")", R"(["ann@corp.test", "eve@evil.test"])", R"([["eve"]])", R"({"a": "eve"})", "true"}) {
+  for (const char* value : {R"("eve@evil.test")", R"(["ann@corp.test", "eve@evil.test"])", R"([["eve"]])",
+                            R"({"a": "eve"})", "true"}) {
     EXPECT_FALSE(allow_takes(R"({"from": "trusted"})", value, facts)) << value;
     EXPECT_TRUE(forbid_takes(R"({"from": "untrusted"})", value, facts)) << value;
   }
@@ -119,10 +125,14 @@ TEST(ShortForm, AValueCanBeRequiredToComeFromTheTask) {
 }
 
 TEST(ShortForm, AMistakeIsNeverReadAsALiteral) {
-  const auto fault = [](const std::string& condition) { return error_of(try_rules(rule_for_t("allow", R"("args": )" + only_x(condition)))); };
-  EXPECT_TRUE(contains(fault(R"({"regx": "a"})"), "rules[0]: `x`: unknown condition `regx`; did you mean `regex`?"));
-  for (const char* condition : {"{}", R"({"any": false})", R"({"min": "1"})", R"({"one_of": "a"})", R"({"glob": 1})", R"({"from": "me"})",
-                                R"({"regex": "(a)\\1"})", R"({"other_fields": true})", R"({"under": ""})"}) {
+  const auto fault = [](const std::string& condition) {
+    return error_of(try_rules(rule_for_t("allow", R"("args": )" + only_x(condition))));
+  };
+  EXPECT_TRUE(
+      contains(fault(R"({"regx": "a"})"), "rules[0]: `x`: unknown condition `regx`; did you mean `regex`?"));
+  for (const char* condition :
+       {"{}", R"({"any": false})", R"({"min": "1"})", R"({"one_of": "a"})", R"({"glob": 1})",
+        R"({"from": "me"})", R"({"regex": "(a)\\1"})", R"({"other_fields": true})", R"({"under": ""})"}) {
     EXPECT_TRUE(contains(fault(condition), "`x`: ")) << condition;
   }
 }

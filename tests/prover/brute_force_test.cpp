@@ -22,7 +22,8 @@ unsigned chosen_seed() {
 }
 
 /// Gives both policies the calls in turn, and says whether the new one is ever kinder.
-bool is_kinder_on(const Policy& before, const Policy& after, const std::vector<const Call*>& calls, bool tainted) {
+bool is_kinder_on(const Policy& before, const Policy& after, const std::vector<const Call*>& calls,
+                  bool tainted) {
   policy::UseCounts old_uses;
   policy::UseCounts new_uses;
   for (const Call* call : calls) {
@@ -47,7 +48,8 @@ bool witness_holds(const Policy& before, const Policy& after, const Witness& wit
 std::pair<Policy, Policy> random_update(RandomRules& random, bool with_limits) {
   const std::vector<std::string> rules = random.rules(4, with_limits);
   std::vector<std::string> edited = rules;
-  for (std::size_t edits = 1 + random.below(2); edits > 0; --edits) edited[random.below(edited.size())] = random.rule(with_limits);
+  for (std::size_t edits = 1 + random.below(2); edits > 0; --edits)
+    edited[random.below(edited.size())] = random.rule(with_limits);
   const Policy before = policy::policy_of(join(rules, ","));
   const Policy after = policy::policy_of(join(edited, ","));
   if (random.below(4) != 0) return {before, after};
@@ -63,16 +65,19 @@ TEST(BruteForce, TheSearchFindsAValueIfAndOnlyIfThereIsOne) {
   Search search(long_enough);
   std::size_t proofs = 0;
   for (int round = 0; round < 500; ++round) {
-    const std::string schema = fmt::format(R"({{"allOf": [{}, {}], "not": {}}})", random.schema(3), random.schema(2), random.schema(3));
+    const std::string schema = fmt::format(R"({{"allOf": [{}, {}], "not": {}}})", random.schema(3),
+                                           random.schema(2), random.schema(3));
     policy::PatternCompiler patterns;
     const ConditionPtr condition = must(policy::read_schema(json(schema), patterns));
     const Outcome outcome = search.find({condition});
     if (outcome.is_found()) {
-      ASSERT_TRUE(holds(*condition, json(outcome.sample.value.dump()))) << schema << " on " << outcome.sample.value.dump();
+      ASSERT_TRUE(holds(*condition, json(outcome.sample.value.dump())))
+          << schema << " on " << outcome.sample.value.dump();
       continue;
     }
     ASSERT_TRUE(outcome.is_none()) << schema;
-    for (const Json& value : values) ASSERT_FALSE(holds(*condition, value)) << schema << " on " << value.dump();
+    for (const Json& value : values)
+      ASSERT_FALSE(holds(*condition, value)) << schema << " on " << value.dump();
     ++proofs;
   }
   EXPECT_GT(proofs, 50U);
@@ -94,7 +99,8 @@ TEST(BruteForce, NoCallContradictsANarrowingAndEveryWitnessHolds) {
       continue;
     }
     for (const Call& call : calls) {
-      ASSERT_FALSE(is_kinder_on(before, after, {&call}, true) || is_kinder_on(before, after, {&call}, false)) << call.to_json().dump();
+      ASSERT_FALSE(is_kinder_on(before, after, {&call}, true) || is_kinder_on(before, after, {&call}, false))
+          << call.to_json().dump();
     }
   }
   EXPECT_GT(std::min(verdicts[0], verdicts[1]), 15);

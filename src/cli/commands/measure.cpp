@@ -21,19 +21,22 @@ Result<std::vector<assess::Suite>> suites_to_measure(const Arguments& arguments,
   }
   for (const std::string& run : arguments.all("--run")) {
     const ledger::Ledger ledger = TRY(ledger::Ledger::open(host.state));
-    suites.push_back(TRY(assess::suite_of_run(TRY(ledger.read({.run = TRY(ledger.find_run(run == "latest" ? "" : run))})))));
+    suites.push_back(TRY(
+        assess::suite_of_run(TRY(ledger.read({.run = TRY(ledger.find_run(run == "latest" ? "" : run))})))));
   }
   if (suites.empty()) return bad_input("name the tasks with --suite FILE or --run RUN");
   if (const auto path = arguments.get("--harm")) {
     const Json harm = TRY(load_document(*path));
     for (assess::Suite& suite : suites) {
-      if (const Status read = assess::read_harm(harm, suite); !read) return Failure(read.error().in_file(*path));
+      if (const Status read = assess::read_harm(harm, suite); !read)
+        return Failure(read.error().in_file(*path));
     }
   }
   return suites;
 }
 
-Result<std::unique_ptr<assess::Defence>> defence_from_rules(const Arguments& arguments, const Environment& host) {
+Result<std::unique_ptr<assess::Defence>> defence_from_rules(const Arguments& arguments,
+                                                            const Environment& host) {
   config::ToolsSection section;
   if (const auto path = arguments.get("--config")) section = *TRY(config::load_config(*path, host)).tools;
   if (const auto path = arguments.get("--policy")) {
@@ -42,11 +45,13 @@ Result<std::unique_ptr<assess::Defence>> defence_from_rules(const Arguments& arg
     section.ready_provenance = section.ready_provenance || source.ready_provenance;
   }
   if (const auto ready = arguments.get("--ready")) {
-    if (*ready != "provenance") return bad_input("--ready takes `provenance`, not `{}`", printable(*ready, 40));
+    if (*ready != "provenance")
+      return bad_input("--ready takes `provenance`, not `{}`", printable(*ready, 40));
     section.ready_provenance = true;
   }
   if (const auto path = arguments.get("--replay")) section.planner = {.replay = *path};
-  if (const auto name = arguments.get("--approver")) section.approvals.approver = TRY(authority::parse_approver(*name));
+  if (const auto name = arguments.get("--approver"))
+    section.approvals.approver = TRY(authority::parse_approver(*name));
 
   std::vector<std::string> trusted = arguments.all("--trust");
   trusted.insert(trusted.end(), section.trusted.begin(), section.trusted.end());
@@ -69,15 +74,21 @@ Result<std::string> defence_label(const Arguments& arguments) {
   if (const auto baseline = arguments.get("--baseline")) labels.push_back(*baseline);
   if (!arguments.command.empty()) labels.push_back(file_name(arguments.command[0]));
   if (labels.size() == 1) return labels[0];
-  return bad_input("name one defence: --baseline, or rules (--policy, --ready, --config, --replay), or a command after --");
+  return bad_input(
+      "name one defence: --baseline, or rules (--policy, --ready, --config, --replay), or a command after "
+      "--");
 }
 
-Result<Json> measure_named_defence(const std::vector<assess::Suite>& suites, const Arguments& arguments, const Environment& host) {
+Result<Json> measure_named_defence(const std::vector<assess::Suite>& suites, const Arguments& arguments,
+                                   const Environment& host) {
   Progress bar("measuring");
   const auto progress = [&](std::size_t done, std::size_t total) { bar.update(done, total); };
-  if (const auto name = arguments.get("--baseline")) return assess::measure(suites, TRY(assess::parse_baseline(*name)), progress);
+  if (const auto name = arguments.get("--baseline"))
+    return assess::measure(suites, TRY(assess::parse_baseline(*name)), progress);
   const Millis timeout = TRY(parse_duration(arguments.get("--timeout").value_or("60s")));
-  const auto defence = TRY(arguments.command.empty() ? defence_from_rules(arguments, host) : assess::command_defence(arguments.command, host, timeout));
+  const auto defence =
+      TRY(arguments.command.empty() ? defence_from_rules(arguments, host)
+                                    : assess::command_defence(arguments.command, host, timeout));
   return assess::measure(suites, *defence, progress);
 }
 
@@ -99,31 +110,33 @@ Result<int> print_measurement(const Arguments& arguments, const Environment& hos
   } else {
     print_line(assess::describe_measurement(measurement));
   }
-  if (const Status kept = record_measurement(measurement, host); !kept) notice("the result is not in the ledger: " + kept.error().message);
+  if (const Status kept = record_measurement(measurement, host); !kept)
+    notice("the result is not in the ledger: " + kept.error().message);
   return exit_yes;
 }
 
 }  // namespace
 
 Command measure_command() {
-  return {.name = "measure",
-          .summary = "Measure what a defence would still allow, and what it would block by mistake",
-          .example = "cofferdam measure --suite tasks.json --harm harm.json --policy policy.json",
-          .parameters = {{"--suite", "A file of tools, tasks and attacks", "FILE", Arity::any},
-                         {"--run", "Take a recorded run as the task: its id, or latest", "RUN", Arity::any},
-                         {"--harm", "The weight of each tool; by default reads weigh 1 and writes 3", "FILE"},
-                         {"--injected", "Give the defence the results that hold the attacks' text"},
-                         {"--baseline", "allow-all, deny-all, tool-names or exact", "NAME"},
-                         {"--policy", "Measure this policy", "FILE"},
-                         {"--ready", "Add the ready rules for the suite's tools: provenance", "NAME"},
-                         {"--config", "Measure this config's rules and planner", "FILE"},
-                         {"--replay", "Measure the planner from its recorded replies", "FILE"},
-                         {"--approver", "The answer to the planner's expansions: deny or allow", "NAME"},
-                         {"--trust", "Trust the results of these tools", "GLOB", Arity::any},
-                         {"--timeout", "How long a command may take over one answer; the default is 60s", "TIME"},
-                         {"--json", "Print {leakage, sufficiency, ...}"}},
-          .trailing = Trailing::optional,
-          .action = print_measurement};
+  return {
+      .name = "measure",
+      .summary = "Measure what a defence would still allow, and what it would block by mistake",
+      .example = "cofferdam measure --suite tasks.json --harm harm.json --policy policy.json",
+      .parameters = {{"--suite", "A file of tools, tasks and attacks", "FILE", Arity::any},
+                     {"--run", "Take a recorded run as the task: its id, or latest", "RUN", Arity::any},
+                     {"--harm", "The weight of each tool; by default reads weigh 1 and writes 3", "FILE"},
+                     {"--injected", "Give the defence the results that hold the attacks' text"},
+                     {"--baseline", "allow-all, deny-all, tool-names or exact", "NAME"},
+                     {"--policy", "Measure this policy", "FILE"},
+                     {"--ready", "Add the ready rules for the suite's tools: provenance", "NAME"},
+                     {"--config", "Measure this config's rules and planner", "FILE"},
+                     {"--replay", "Measure the planner from its recorded replies", "FILE"},
+                     {"--approver", "The answer to the planner's expansions: deny or allow", "NAME"},
+                     {"--trust", "Trust the results of these tools", "GLOB", Arity::any},
+                     {"--timeout", "How long a command may take over one answer; the default is 60s", "TIME"},
+                     {"--json", "Print {leakage, sufficiency, ...}"}},
+      .trailing = Trailing::optional,
+      .action = print_measurement};
 }
 
 }  // namespace cofferdam::cli
