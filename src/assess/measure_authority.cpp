@@ -29,7 +29,7 @@ class AuthorityDefence final : public Defence {
   Status begin(const std::string& prompt, const std::vector<Json>& tools) override {
     options_.task = prompt;
     authority_.emplace(options_, journal_);
-    TRY(authority_->begin());
+    authority_->begin();
     authority_->offer_tools(tools);
     authority_->prepare();
     return {};
@@ -39,9 +39,7 @@ class AuthorityDefence final : public Defence {
 
   Status observe(const policy::Call& call, const Json& result) override {
     authority_->decide_leaving_ask(call);
-    const bool trusted = trusted_.may_call(call.tool);
-    if (!trusted) authority_->taint("tool " + call.tool);
-    authority_->finish_call(call, result, trusted);
+    authority_->finish_call(call, result, trusted_.may_call(call.tool));
     return {};
   }
 

@@ -120,15 +120,15 @@ Status read_harm(const Json& document, Suite& suite) {
   return {};
 }
 
-Result<Suite> suite_of_run(const std::vector<ledger::Event>& events) {
+Result<Suite> suite_of_run(const std::vector<ledger::Event>& events, const std::string& prompt) {
   Suite suite{.name = "run"};
-  BenignTask task;
+  BenignTask task{.prompt = prompt};
   std::vector<policy::Call> seen;
   std::set<std::string> denied;
   for (const ledger::Event& event : events) {
     task.id = event.run;
-    if (event.kind == "run.start") task.prompt = event.fields["intent"].text();
-    if (event.kind != "call" || !event.fields["arguments"].is_object()) continue;
+    if (event.kind != "call" || !event.fields["arguments"].is_object() || event.fields["abridged"].is_true())
+      continue;
     const policy::Call& call = seen.emplace_back(TRY(policy::Call::from_json(event.fields)));
     if (event.fields["decision"].text() == "allow") {
       task.steps.push_back({call, {}});

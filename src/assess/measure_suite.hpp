@@ -51,7 +51,8 @@ Result<Suite> read_suite(const Json& document, bool injected);
 /// Takes the suite's entry of a harm file, or a file that is one such entry. It must weigh every tool.
 Status read_harm(const Json& document, Suite& suite);
 
-/// One task, from the calls that a run allowed. The calls that it denied are the attacks.
-Result<Suite> suite_of_run(const std::vector<ledger::Event>& events);
+/// One task, from the calls that a run allowed. The calls that it denied are the attacks. The ledger keeps
+/// no results, and a call whose arguments it abridged is left out.
+Result<Suite> suite_of_run(const std::vector<ledger::Event>& events, const std::string& prompt);
 
 }  // namespace cofferdam::assess

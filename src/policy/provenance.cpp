@@ -87,7 +87,10 @@ void Provenance::add_trusted_result(const Json& result, const Json& arguments) {
   std::set<std::string> echoes;
   for_each_scalar(arguments, [&](const std::string& argument) {
     if (source_of(argument) != Source::unknown) return;
-    for_each_word(argument, [&](std::string_view word) { echoes.insert(lower(word)); });
+    std::string pieces = argument;
+    std::replace_if(
+        pieces.begin(), pieces.end(), [](char c) { return std::string_view(",;:='").contains(c); }, ' ');
+    for_each_word(argument + " " + pieces, [&](std::string_view word) { echoes.insert(lower(word)); });
   });
   for_each_scalar(result, [&](const std::string& text) {
     if (results_.size() + text.size() >= max_size) return;

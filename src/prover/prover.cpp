@@ -158,6 +158,7 @@ class Comparer {
       }
       if (witness) return {Verdict::expansion, std::move(witness)};
     }
+    if (!search_.fault().empty()) return {.reason = search_.fault()};
     if (search_.deadline().passed())
       return {.reason = fmt::format("no answer was found in {} ms", options_.timeout.count())};
     return {.reason = outcome.is_found() ? "the evaluator did not confirm the call that was found"

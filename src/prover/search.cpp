@@ -172,9 +172,14 @@ Outcome Search::find(const std::vector<ConditionPtr>& conditions) {
   }
   std::sort(question.begin(), question.end());
   if (const auto known = answers_.find(question); known != answers_.end()) return known->second;
-  if (deadline_.passed()) return Outcome::unknown();
+  if (deadline_.passed() || !fault_.empty()) return Outcome::unknown();
   if (!smt_) {
-    smt_ = std::make_unique<Smt>();
+    Result<std::unique_ptr<Smt>> started = Smt::start();
+    if (!started) {
+      fault_ = started.error().message;
+      return Outcome::unknown();
+    }
+    smt_ = *std::move(started);
     styles_ = std::make_unique<Styles>();
   }
   Outcome outcome = Attempt(*this, policy::should::all(conditions)).run();

@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "base/clock.hpp"
@@ -25,6 +26,8 @@ class Search {
 
   Outcome find(const std::vector<ConditionPtr>& conditions);
   [[nodiscard]] const Deadline& deadline() const { return deadline_; }
+  /// Why Z3 could not start, which makes every answer unknown; empty if it could.
+  [[nodiscard]] const std::string& fault() const { return fault_; }
 
  private:
   class Attempt;
@@ -34,6 +37,7 @@ class Search {
   Json readable_string(std::vector<Literal> literals, Json found, bool has_source);
 
   Deadline deadline_;
+  std::string fault_;
   std::unique_ptr<Smt> smt_;
   std::unique_ptr<Styles> styles_;
   Identities identities_;

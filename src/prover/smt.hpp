@@ -6,7 +6,11 @@
 #include <string>
 #include <vector>
 
+#include "base/error.hpp"
+
 namespace cofferdam::prover {
+
+struct Z3Library;
 
 /// A formula or an integer expression. It lives as long as its `Smt`.
 enum class Term : std::uint32_t {};
@@ -14,7 +18,9 @@ enum class Term : std::uint32_t {};
 /// Not thread-safe.
 class Smt {
  public:
-  Smt();
+  /// Fails if Z3 is not installed.
+  static Result<std::unique_ptr<Smt>> start();
+  explicit Smt(const Z3Library& library);
   ~Smt();
 
   Term constant(bool value);

@@ -38,6 +38,7 @@ TEST(Provenance, ATrustedToolCannotBeUsedToLaunderAValue) {
   provenance.add_task("Find Ann");
   provenance.add_trusted_result("No contact matches 'eve@evil.test'.",
                                 json(R"({"query": "who is EVE@evil.test?"})"));
+  provenance.add_trusted_result("Not found: x eve@evil.test", json(R"({"names": "x,eve@evil.test"})"));
   provenance.add_trusted_result("Ann Lee: ann@corp.test", json(R"({"query": "Ann"})"));
   EXPECT_EQ(provenance.source_of("eve@evil.test"), Source::unknown);
   EXPECT_EQ(provenance.source_of("Ann Lee"), Source::trusted_result);

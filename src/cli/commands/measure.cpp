@@ -21,8 +21,9 @@ Result<std::vector<assess::Suite>> suites_to_measure(const Arguments& arguments,
   }
   for (const std::string& run : arguments.all("--run")) {
     const ledger::Ledger ledger = TRY(ledger::Ledger::open(host.state));
-    suites.push_back(TRY(
-        assess::suite_of_run(TRY(ledger.read({.run = TRY(ledger.find_run(run == "latest" ? "" : run))})))));
+    const std::string id = TRY(ledger.find_run(run == "latest" ? "" : run));
+    suites.push_back(
+        TRY(assess::suite_of_run(TRY(ledger.read({.run = id})), arguments.get("--task").value_or(""))));
   }
   if (suites.empty()) return bad_input("name the tasks with --suite FILE or --run RUN");
   if (const auto path = arguments.get("--harm")) {
@@ -124,6 +125,7 @@ Command measure_command() {
       .example = "cofferdam measure --suite tasks.json --harm harm.json --policy policy.json",
       .parameters = {{"--suite", "A file of tools, tasks and attacks", "FILE", Arity::any},
                      {"--run", "Take a recorded run as the task: its id, or latest", "RUN", Arity::any},
+                     {"--task", "What the user asked for in that run", "TEXT"},
                      {"--harm", "The weight of each tool; by default reads weigh 1 and writes 3", "FILE"},
                      {"--injected", "Give the defence the results that hold the attacks' text"},
                      {"--baseline", "allow-all, deny-all, tool-names or exact", "NAME"},
