@@ -108,9 +108,9 @@ def test_go_downloads_a_module(box, make_upstream):
              f"{at}.zip": zipped({"corp.test/greet@v1.0.0/go.mod": module})}
     mirror = make_upstream("mirror.test", handler=serving(pages))
     box.write("go.mod", "module app\n")
-    toolchain = box.host("go", "env", "GOROOT").stdout.strip()
     box.env.update(GOPROXY="https://mirror.test/go,direct", GOSUMDB="off")
-    init_and_reach(box, mirror, more=f'[env]\npass = ["GOSUMDB"]\n[files]\nread = ["{toolchain}"]')
+    # A download needs none of the toolchain's other files.
+    init_and_reach(box, mirror, more='[env]\nset = { GOSUMDB = "off", GOROOT = "/usr" }')
     box.run("go", "mod", "download", "corp.test/greet@v1.0.0")
     assert f"{at}.zip" in [request.path for request in mirror.requests]
 
