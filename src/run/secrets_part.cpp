@@ -56,6 +56,7 @@ class RunSecrets final : public SecretsPart {
 
   Status attach() override {
     std::vector<Keyring::Key> keys;
+    keys.reserve(section_.secrets.size());
     for (const config::SecretEntry& entry : section_.secrets) keys.push_back({entry.name, entry.source});
     const Status loaded = keyring_.load(keys);
     if (!keys.empty()) announce_change();
@@ -229,7 +230,7 @@ class RunSecrets final : public SecretsPart {
       const std::string& placeholder = placeholders_[entry.name];
       const std::string text =
           entry.login.is_null() ? placeholder : keyring_.login(entry.name, entry.login, placeholder).pretty();
-      files.push_back({entry.file, text + "\n", 0600, true});
+      files.push_back({entry.file, text + "\n", 0600});
     }
     for (const sandbox::File& file : files) {
       if (const auto match = matcher()->find(file.content)) {

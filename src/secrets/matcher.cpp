@@ -142,7 +142,8 @@ class Matcher::Index {
     std::size_t label;
 
     [[nodiscard]] std::size_t length() const { return spelling.text.reveal().size(); }
-    [[nodiscard]] std::size_t longest_match() const { return (length() + 2) * Escape::max_size; }
+    /// Room for the longest escape of each character, and for line breaks. A stream is held back no further.
+    [[nodiscard]] std::size_t longest_match() const { return (length() + 2) * (Escape::max_size + 1); }
   };
 
   struct Candidate {
@@ -204,7 +205,7 @@ class Matcher::Index {
       std::size_t failed_at = std::string_view::npos;
       for (const Candidate& candidate : by_first_[index_of(first)]) {
         if (candidate.shared > failed_at) continue;
-        const Reading reading = read_spelling(text, candidate.entry->spelling, length);
+        const Reading reading = read_spelling(text.substr(0, candidate.entry->longest_match()), candidate.entry->spelling, length);
         const bool differs = reading.outcome == Reading::Outcome::differs;
         failed_at = differs ? reading.size : std::string_view::npos;
         if (!differs) visit(*candidate.entry, reading);

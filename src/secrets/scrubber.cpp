@@ -8,7 +8,7 @@ namespace {
 /// Any line may end in the first characters of wrapped base64. Holding so little would stall protocols that
 /// wait for whole lines, and letting it go gives away two bytes of a value at most.
 bool is_short_line_ending(std::string_view tail) {
-  return tail.ends_with('\n') && tail.find_first_of("\r\n") <= 3;
+  return tail.find_first_of("\r\n") <= 3 && tail.find('\n') == tail.size() - 1;
 }
 
 }  // namespace

@@ -14,7 +14,9 @@ TASK = f"git config user.name > author; ({DUMP_EVERYTHING}) > everything; echo t
 @pytest.fixture(autouse=True)
 def user_with_agents(box, clients):
     with_clients(box, clients)
-    box.write(box.home / ".gitconfig", '[user]\nname = "Ada \\"A\\" L"\n[credential]\nhelper = private-helper\n')
+    box.write(
+        box.home / ".gitconfig", '[user]\nname = "Ada \\"A\\" L"\n[credential]\nhelper = private-helper\n'
+    )
 
 
 def assert_task_done_with_nothing_found(box, model, done, *values):
@@ -38,12 +40,18 @@ def test_claude_code_makes_a_shell_call_and_only_the_mock_sees_the_key(box, make
 
 def test_claude_code_uses_a_subscription_that_is_renewed_outside(box, make_upstream):
     old, new = ({"access_token": made_up_key(), "refresh_token": made_up_key()} for _ in range(2))
-    login = {"accessToken": old["access_token"], "refreshToken": old["refresh_token"], "subscriptionType": "max",
-             "expiresAt": 1_700_000_000_000}
+    login = {
+        "accessToken": old["access_token"],
+        "refreshToken": old["refresh_token"],
+        "subscriptionType": "max",
+        "expiresAt": 1_700_000_000_000,
+    }
     path = box.write(box.home / ".claude/.credentials.json", json.dumps({"claudeAiOauth": login}))
     model = ScriptedClaude(("Bash", {"command": TASK}))
     api = make_upstream("api.anthropic.com", handler=model)
-    issuer = make_upstream("platform.claude.com", handler=lambda request: (200, {}, {**new, "expires_in": 28800}))
+    issuer = make_upstream(
+        "platform.claude.com", handler=lambda request: (200, {}, {**new, "expires_in": 28800})
+    )
     box.configure('use = ["claude-code"]', api.network(issuer))
 
     assert_task_done_with_nothing_found(box, model, box.run(*CLAUDE), *old.values(), *new.values())
@@ -64,12 +72,17 @@ def test_codex_finishes_a_task(box, make_upstream):
 
 def test_codex_uses_a_subscription(box, make_upstream):
     claims = {"https://api.openai.com/auth": {"chatgpt_plan_type": "plus", "chatgpt_account_id": "account-1"}}
-    tokens = {"id_token": made_up_jwt(email="ada@corp.test", **claims), "refresh_token": made_up_key(),
-              "access_token": made_up_jwt(exp=int(time.time()) + 86400, **claims)}
+    tokens = {
+        "id_token": made_up_jwt(email="ada@corp.test", **claims),
+        "refresh_token": made_up_key(),
+        "access_token": made_up_jwt(exp=int(time.time()) + 86400, **claims),
+    }
     box.write(box.home / ".codex/auth.json", json.dumps({"tokens": {**tokens, "account_id": "account-1"}}))
     model = ScriptedCodex(TASK)
     api = make_upstream("chatgpt.com", handler=model)
     box.configure('use = ["codex"]', api.network())
     assert_task_done_with_nothing_found(box, model, box.run(*CODEX), *tokens.values())
-    assert {request.headers["Authorization"] for request in api.requests} == {f"Bearer {tokens['access_token']}"}
+    assert {request.headers["Authorization"] for request in api.requests} == {
+        f"Bearer {tokens['access_token']}"
+    }
     assert api.requests[-1].headers["chatgpt-account-id"] == "account-1"

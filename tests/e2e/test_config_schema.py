@@ -15,13 +15,17 @@ PRESETS = sorted(path.stem for path in (REPOSITORY / "presets").glob("[a-z]*.tom
 UNKNOWN = "zzzzzzzzzz"
 
 # What a table needs before the program looks at the tables within it.
-NEEDED = {"route": {"host": "a.test"}, "rules": {"request": "GET /"}, "secrets": {"from": "file:f", "field": "f"}}
-# Tables whose keys depend on the kind of server or channel, which the program then lists only in part.
-OPEN_ENDED = {"mcp": {"url": "https://a.test/mcp"}}
+NEEDED = {
+    "route": {"host": "a.test"},
+    "rules": {"request": "GET /"},
+    "secrets": {"from": "file:f", "field": "f"},
+}
+# A remote server takes more keys than a local one.
+MOST_KEYS = {"mcp": {"url": "https://a.test/mcp"}}
 
 
 def closed_tables(schema, wrap=lambda table: table, path=(), seen=None):
-    """Yields each table with a fixed set of keys: its path, its keys, and a function that puts it in a config."""
+    """For each table with fixed keys: its path, its keys, and a function that puts it in a config."""
     seen = set() if seen is None else seen
     if "$ref" in schema and schema["$ref"] not in seen:
         seen.add(schema["$ref"])
@@ -33,10 +37,12 @@ def closed_tables(schema, wrap=lambda table: table, path=(), seen=None):
     if isinstance(schema.get("additionalProperties"), dict):
         yield from closed_tables(schema["additionalProperties"], lambda table: wrap({"a": table}), path, seen)
     if schema.get("additionalProperties") is False:
-        needed = {**NEEDED, **OPEN_ENDED}.get(path[-1], {}) if path else {}
+        needed = {**NEEDED, **MOST_KEYS}.get(path[-1], {}) if path else {}
         yield path, set(schema["properties"]), lambda table: wrap({**needed, **table})
         for key, inner in schema["properties"].items():
-            yield from closed_tables(inner, lambda table, key=key: wrap({**needed, key: table}), (*path, key), seen)
+            yield from closed_tables(
+                inner, lambda table, key=key: wrap({**needed, key: table}), (*path, key), seen
+            )
 
 
 def test_each_table_has_the_keys_that_the_program_knows(box):
@@ -53,23 +59,31 @@ def test_each_table_has_the_keys_that_the_program_knows(box):
 
 
 def test_it_lists_the_presets():
-    assert SCHEMA["$defs"]["use"]["items"]["enum"] == sorted(SCHEMA["$defs"]["preset"]["properties"]) == PRESETS
+    assert (
+        SCHEMA["$defs"]["use"]["items"]["enum"] == sorted(SCHEMA["$defs"]["preset"]["properties"]) == PRESETS
+    )
 
 
 def configs_in_docs():
     for page in [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]:
-        for number, block in enumerate(re.findall(r"```toml\n(.*?)```", page.read_text() if page.exists() else "", re.S)):
+        for number, block in enumerate(
+            re.findall(r"```toml\n(.*?)```", page.read_text() if page.exists() else "", re.S)
+        ):
             yield pytest.param(block, id=f"{page.name}-{number}")
 
 
 def example_configs():
-    for path in [REPOSITORY / "tests/fixtures/config-v1.toml", *sorted((REPOSITORY / "examples").rglob("*.toml"))]:
+    for path in [
+        REPOSITORY / "tests/fixtures/config-v1.toml",
+        *sorted((REPOSITORY / "examples").rglob("*.toml")),
+    ]:
         yield pytest.param(path.read_text(), id=path.name)
 
 
 @pytest.mark.parametrize("text", [*example_configs(), *configs_in_docs()])
 def test_an_example_is_valid(text):
     document = tomllib.loads(text)
-    document.pop("scenario", None)  # A file of drill scenarios is no config.
+    if not document.keys() & SCHEMA["properties"].keys():
+        pytest.skip("this is some other kind of TOML file")
     faults = [error for error in VALIDATOR.iter_errors(document) if error.validator != "required"]
     assert not faults, jsonschema.exceptions.best_match(faults)

@@ -33,7 +33,9 @@ def zipped(files):
 
 
 def serving(pages, headers=None):
-    return lambda request: (200, headers or {}, pages[request.path]) if request.path in pages else (404, {}, "")
+    return (
+        lambda request: (200, headers or {}, pages[request.path]) if request.path in pages else (404, {}, "")
+    )
 
 
 def needs(box, program):
@@ -49,11 +51,23 @@ def init_and_reach(box, *servers, more=""):
 def test_npm_installs_a_private_scoped_package_and_cannot_publish(box, make_upstream):
     key = box.env["NPM_TOKEN"] = made_up_key()
     manifest = {"name": "@acme/greet", "version": "1.0.0"}
-    archive = tarball({"package/package.json": json.dumps(manifest), "package/index.js": "module.exports = 'hello'"})
-    dist = {"tarball": "https://mirror.test/npm/@acme/greet/-/greet-1.0.0.tgz",
-            "integrity": "sha512-" + base64.b64encode(hashlib.sha512(archive).digest()).decode()}
-    listing = {**manifest, "dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0": {**manifest, "dist": dist}}}
-    pages = {"/npm/@acme%2fgreet": listing, "/npm/@acme%2Fgreet": listing, "/npm/@acme/greet/-/greet-1.0.0.tgz": archive}
+    archive = tarball(
+        {"package/package.json": json.dumps(manifest), "package/index.js": "module.exports = 'hello'"}
+    )
+    dist = {
+        "tarball": "https://mirror.test/npm/@acme/greet/-/greet-1.0.0.tgz",
+        "integrity": "sha512-" + base64.b64encode(hashlib.sha512(archive).digest()).decode(),
+    }
+    listing = {
+        **manifest,
+        "dist-tags": {"latest": "1.0.0"},
+        "versions": {"1.0.0": {**manifest, "dist": dist}},
+    }
+    pages = {
+        "/npm/@acme%2fgreet": listing,
+        "/npm/@acme%2Fgreet": listing,
+        "/npm/@acme/greet/-/greet-1.0.0.tgz": archive,
+    }
     mirror = make_upstream("mirror.test", handler=serving(pages))
     box.write("package.json", json.dumps({"name": "app", "version": "1.0.0"}))
     box.write(box.home / ".npmrc", "registry=https://mirror.test/npm/\n")
@@ -67,22 +81,26 @@ def test_npm_installs_a_private_scoped_package_and_cannot_publish(box, make_upst
 
 
 def test_pip_installs_and_cannot_upload(box, make_upstream):
-    wheel = zipped({
-        "greet.py": "print('hello')",
-        "greet-1.0.dist-info/METADATA": "Metadata-Version: 2.1\nName: greet\nVersion: 1.0\n",
-        "greet-1.0.dist-info/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
-        "greet-1.0.dist-info/RECORD": "",
-    })
+    wheel = zipped(
+        {
+            "greet.py": "print('hello')",
+            "greet-1.0.dist-info/METADATA": "Metadata-Version: 2.1\nName: greet\nVersion: 1.0\n",
+            "greet-1.0.dist-info/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+            "greet-1.0.dist-info/RECORD": "",
+        }
+    )
     name = "greet-1.0-py3-none-any.whl"
     pages = {"/py/simple/greet/": f'<a href="../../files/{name}">{name}</a>', f"/py/files/{name}": wheel}
     mirror = make_upstream("mirror.test", handler=serving(pages, {"Content-Type": "text/html"}))
     box.write("requirements.txt", "greet\n")
     box.write(box.home / ".config/pip/pip.conf", "[global]\nindex-url = https://mirror.test/py/simple\n")
     init_and_reach(box, mirror)
-    done = box.sh("""
+    done = box.sh(
+        """
         python3 -m pip install --target ~/lib -r requirements.txt >&2 && PYTHONPATH=~/lib python3 -m greet
         curl -s -o /dev/null -w '%{http_code}' -F content=@requirements.txt https://mirror.test/py/
-    """)
+    """
+    )
     assert done.stdout == "hello\n403"
     assert {request.method for request in mirror.requests} == {"GET"}
 
@@ -90,12 +108,16 @@ def test_pip_installs_and_cannot_upload(box, make_upstream):
 def test_apt_downloads_a_package(box, make_upstream):
     needs(box, "apt-get")
     package = b"the package"
-    index = (f"Package: greet\nVersion: 1.0\nArchitecture: all\nFilename: pool/greet.deb\nSize: {len(package)}\n"
-             f"SHA256: {hashlib.sha256(package).hexdigest()}\n\n")
+    index = (
+        f"Package: greet\nVersion: 1.0\nArchitecture: all\nFilename: pool/greet.deb\nSize: {len(package)}\n"
+        f"SHA256: {hashlib.sha256(package).hexdigest()}\n\n"
+    )
     pages = {"/apt/dists/stable/main/binary-all/Packages": index, "/apt/pool/greet.deb": package}
     mirror = make_upstream("mirror.test", handler=serving(pages), tls=False)
     box.write("sources.list", "deb [trusted=yes arch=all] http://mirror.test/apt stable main\n")
-    box.configure('use = ["apt"]\n[preset.apt]\nmirrors = ["http://mirror.test/apt"]\nsettings = []', mirror.network())
+    box.configure(
+        'use = ["apt"]\n[preset.apt]\nmirrors = ["http://mirror.test/apt"]\nsettings = []', mirror.network()
+    )
     box.sh('apt="apt-get -o Dir::Etc::sourcelist=$PWD/sources.list"; $apt update && $apt download greet')
     assert (box.project / "greet_1.0_all.deb").read_bytes() == package
 
@@ -104,8 +126,11 @@ def test_go_downloads_a_module(box, make_upstream):
     needs(box, "go")
     module = "module corp.test/greet\n"
     at = "/go/corp.test/greet/@v/v1.0.0"
-    pages = {f"{at}.info": {"Version": "v1.0.0"}, f"{at}.mod": module,
-             f"{at}.zip": zipped({"corp.test/greet@v1.0.0/go.mod": module})}
+    pages = {
+        f"{at}.info": {"Version": "v1.0.0"},
+        f"{at}.mod": module,
+        f"{at}.zip": zipped({"corp.test/greet@v1.0.0/go.mod": module}),
+    }
     mirror = make_upstream("mirror.test", handler=serving(pages))
     box.write("go.mod", "module app\n")
     box.env.update(GOPROXY="https://mirror.test/go,direct", GOSUMDB="off")
@@ -117,14 +142,30 @@ def test_go_downloads_a_module(box, make_upstream):
 
 def test_cargo_fetches_a_crate(box, make_upstream):
     needs(box, "cargo")
-    crate = tarball({"greet-1.0.0/Cargo.toml": '[package]\nname = "greet"\nversion = "1.0.0"', "greet-1.0.0/src/lib.rs": ""})
-    entry = {"name": "greet", "vers": "1.0.0", "deps": [], "features": {}, "cksum": hashlib.sha256(crate).hexdigest()}
-    pages = {"/rs/config.json": {"dl": "https://mirror.test/rs/files"}, "/rs/gr/ee/greet": entry,
-             "/rs/files/greet/1.0.0/download": crate}
+    crate = tarball(
+        {
+            "greet-1.0.0/Cargo.toml": '[package]\nname = "greet"\nversion = "1.0.0"',
+            "greet-1.0.0/src/lib.rs": "",
+        }
+    )
+    entry = {
+        "name": "greet",
+        "vers": "1.0.0",
+        "deps": [],
+        "features": {},
+        "cksum": hashlib.sha256(crate).hexdigest(),
+    }
+    pages = {
+        "/rs/config.json": {"dl": "https://mirror.test/rs/files"},
+        "/rs/gr/ee/greet": entry,
+        "/rs/files/greet/1.0.0/download": crate,
+    }
     mirror = make_upstream("mirror.test", handler=serving(pages))
     box.write("Cargo.toml", '[package]\nname = "app"\nversion = "0.1.0"\n[dependencies]\ngreet = "1"\n')
     box.write("src/lib.rs", "")
-    box.write(box.home / ".cargo/config.toml", '[source.mirror]\nregistry = "sparse+https://mirror.test/rs/"\n')
+    box.write(
+        box.home / ".cargo/config.toml", '[source.mirror]\nregistry = "sparse+https://mirror.test/rs/"\n'
+    )
     init_and_reach(box, mirror)
     box.run("cargo", "fetch")
     assert 'name = "greet"' in (box.project / "Cargo.lock").read_text()

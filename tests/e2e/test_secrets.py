@@ -13,7 +13,7 @@ from support.keys import DUMP_EVERYTHING, made_up_key, state_holds
 ROUTE = '[[route]]\nhost = "api.test"\nallow = ["GET /user"]\nsecret = "api"'
 FROM_VARIABLE = '[secrets.api]\nfrom = "env:API_TOKEN"\nenv = "INSIDE_TOKEN"'
 
-# Makes a request for each line of its input, on one connection for as long as that lasts, and prints the status.
+# Makes a request for each line of its input, on one connection while that lasts, and prints the status.
 CALLER = """
 import http.client, sys
 connection = http.client.HTTPSConnection("api.test")
@@ -47,12 +47,20 @@ def key(box):
 
 def test_inside_is_a_placeholder_that_differs_in_each_run_and_is_no_finding(box, key):
     box.configure(FROM_VARIABLE, 'prefix = "ghp_"\nfile = "~/.config/token"')
-    first = box.sh('echo "$INSIDE_TOKEN"; cat ~/.config/token; echo "API_TOKEN=$INSIDE_TOKEN" > .env').stdout.split()
+    first = box.sh(
+        'echo "$INSIDE_TOKEN"; cat ~/.config/token; echo "API_TOKEN=$INSIDE_TOKEN" > .env'
+    ).stdout.split()
     assert first[0] == first[1] and first[0].startswith("ghp_")
     box.cli("scan", ".env")
     everything = box.sh(DUMP_EVERYTHING).stdout
     assert "INSIDE_TOKEN=ghp_" in everything and f"INSIDE_TOKEN={first[0]}" not in everything
     assert key not in everything and not state_holds(box, key)
+
+
+def test_a_kept_home_gets_the_placeholder_of_each_run(box, key):
+    box.configure(FROM_VARIABLE, 'file = "~/.config/token"')
+    for _ in range(2):
+        box.sh('test "$(cat ~/.config/token)" = "$INSIDE_TOKEN"', flags=["--name", "kept"])
 
 
 def test_a_missing_value_stops_the_run_and_is_named(box):
@@ -81,8 +89,10 @@ def test_a_value_in_another_variable_or_an_argument_stops_the_run(box, key):
 def test_a_source_file_is_hidden_in_the_project_and_in_a_mount(box, source):
     key = made_up_key()
     for path in (box.write("token", key), box.write(box.home / "keys/token", key)):
-        box.configure('[files]\nread = ["~/keys"]' * (path.parent != box.project),
-                      f'[secrets.api]\nfrom = "{source.format(path)}"')
+        box.configure(
+            '[files]\nread = ["~/keys"]' * (path.parent != box.project),
+            f'[secrets.api]\nfrom = "{source.format(path)}"',
+        )
         done = box.sh(f"ls {path.parent}; cat {path}; true")
         assert "token" in done.stdout and key not in done.stdout and "hidden inside" in done.stderr
         assert path.read_text() == key
@@ -115,7 +125,9 @@ def test_revoking_reaches_an_open_connection_and_lasts_until_the_value_changes(b
     assert "1 live run" in box.cli("secret", "revoke", "api", env={"API_TOKEN": ""}).stdout
     assert call(run) != 200 and call(run) == 403
     assert box.events("secret.revoked")
-    assert [(s["name"], s["revoked"]) for s in json_lines(box.cli("secret", "list", "--json").stdout)] == [("api", True)]
+    assert [(s["name"], s["revoked"]) for s in json_lines(box.cli("secret", "list", "--json").stdout)] == [
+        ("api", True)
+    ]
 
     later = box.run("python3", "-c", CALLER, input="\n")
     assert later.stdout == "403\n" and "is revoked" in later.stderr and len(upstream.requests) == 1
@@ -148,14 +160,19 @@ class Issuer:
     def __init__(self, box, make_upstream, expires_in):
         self.access, self.refresh = made_up_key(), made_up_key()
         self.server = make_upstream("auth.test", handler=self.renew)
-        login = {"theme": "dark", "t": {"access": self.access, "refresh": self.refresh, "until": time.time() + expires_in}}
+        login = {
+            "theme": "dark",
+            "t": {"access": self.access, "refresh": self.refresh, "until": time.time() + expires_in},
+        }
         self.path = box.write(box.home / "login/tokens.json", json.dumps(login))
         self.config = f"""
             [secrets.api]
             from = "file:{self.path}"
             field = "t.access"
             expires_field = "t.until"
-            oauth = {{ token_url = "https://auth.test/token", client_id = "app", refresh_field = "t.refresh" }}
+            oauth.token_url = "https://auth.test/token"
+            oauth.client_id = "app"
+            oauth.refresh_field = "t.refresh"
         """
 
     def renew(self, request):
@@ -172,10 +189,16 @@ def test_runs_that_share_a_login_renew_it_once_and_write_it_back(box, upstream, 
     first_key = issuer.access
     box.configure(upstream.network(issuer.server), issuer.config, ROUTE)
     for run in [box.start_run("python3", "-c", CALLER) for _ in range(3)]:
-        wait_for(lambda: call(run) == 200 and last_key(upstream) == issuer.access != first_key, "the new token")
+        wait_for(
+            lambda: call(run) == 200 and last_key(upstream) == issuer.access != first_key, "the new token"
+        )
     saved = json.loads(issuer.path.read_text())
     assert len(issuer.server.requests) == 1
-    assert (saved["theme"], saved["t"]["access"], saved["t"]["refresh"]) == ("dark", issuer.access, issuer.refresh)
+    assert (saved["theme"], saved["t"]["access"], saved["t"]["refresh"]) == (
+        "dark",
+        issuer.access,
+        issuer.refresh,
+    )
     assert saved["t"]["until"] > time.time() + 3000
     assert not any(state_holds(box, value) for value in (first_key, issuer.access, issuer.refresh))
 

@@ -69,9 +69,13 @@ def test_init_loses_nothing_and_refuses_the_home(box):
 
 
 def test_init_asks_about_live_edits_and_a_kept_home(box):
-    status, screen = converse(box, ["init"], ("Show edits live?", "y"), ("Keep a home", ""), ("trust it?", ""))
+    status, screen = converse(
+        box, ["init"], ("Show edits live?", "y"), ("Keep a home", ""), ("trust it?", "")
+    )
     assert status == 0, screen
-    assert written(box)["files"] == {"live": True} and written(box)["workspace"]["name"].startswith("project-")
+    assert written(box)["files"] == {"live": True} and written(box)["workspace"]["name"].startswith(
+        "project-"
+    )
     box.sh("echo remembered > ~/note")
     assert box.sh("cat ~/note").stdout == "remembered\n"
 
@@ -89,7 +93,9 @@ def test_running_an_agent_with_no_config_offers_one_at_a_terminal_only(box):
     box.env["ANTHROPIC_API_KEY"] = made_up_key()
     unattended = box.run("claude")
     assert unattended.stdout == "key: \n" and "cofferdam init" in unattended.stderr
-    status, screen = converse(box, ["run", "--", "claude"], ("Write one now?", ""), ("live?", ""), ("Keep a home", ""))
+    status, screen = converse(
+        box, ["run", "--", "claude"], ("Write one now?", ""), ("live?", ""), ("Keep a home", "")
+    )
     assert status == 0 and "key: sk-ant-" in screen
     assert written(box)["use"] == ["claude-code"]
 
@@ -108,7 +114,10 @@ def test_after_init_the_real_claude_code_runs_and_resumes(box, clients, make_ups
 
 
 def test_a_found_config_runs_nothing_until_it_is_trusted(box):
-    config = '[secrets.a]\nfrom = "command:touch ~/ran; echo made-up-value"\n[[route]]\nhost = "a.test"\nallow = ["GET /a/*"]'
+    config = """
+        secrets.a.from = "command:touch ~/ran; echo made-up-value"
+        route = [{ host = "a.test", allow = ["GET /a/*"] }]
+    """
     box.write("cofferdam.toml", config)
     assert "outside the sandbox: touch ~/ran" in box.run("true", expect=125).stderr
     box.cli("secret", "revoke", "a", expect=2)
@@ -129,7 +138,8 @@ def test_a_found_config_runs_nothing_until_it_is_trusted(box):
 def test_suggested_routes_allow_what_was_refused_and_no_more(box, make_upstream):
     api = make_upstream("api.test", "docs.test")
     base = [api.network(), '[[route]]\nhost = "api.test"\nallow = ["GET /user"]']
-    script = "for url in api.test/issues?state=open docs.test/guide $MORE; do curl -so /dev/null -w '%{http_code} ' https://$url; done; true"
+    script = """for url in api.test/issues?state=open docs.test/guide $MORE; do
+        curl -so /dev/null -w '%{http_code} ' https://$url; done; true"""
     box.configure(*base)
     first = box.sh(script)
     assert first.stdout == "403 000 " and not api.requests
@@ -149,9 +159,18 @@ def test_a_run_with_no_refusal_prints_only_the_gate_line(box):
 
 def test_tool_rules_are_learnt_from_a_good_run(box):
     policy = box.write(box.root / "all.json", '{"rules": [{"effect": "allow", "tool": "*"}]}')
-    call = {"session_id": "s", "hook_event_name": "PreToolUse", "tool_name": "Bash", "tool_input": {"command": "make"}}
+    call = {
+        "session_id": "s",
+        "hook_event_name": "PreToolUse",
+        "tool_name": "Bash",
+        "tool_input": {"command": "make"},
+    }
     box.cli("hook", "claude-code", "--policy", policy, input=json.dumps(call))
     learnt = box.write(box.root / "learnt.toml", box.cli("policy", "suggest").stdout)
-    calls = "".join(json.dumps({"tool": "Bash", "arguments": {"command": c}}) + "\n" for c in ("make", "rm -rf ."))
-    verdicts = box.cli("policy", "check", learnt, "--calls", box.write("calls", calls), "--json", expect=None).stdout
+    calls = "".join(
+        json.dumps({"tool": "Bash", "arguments": {"command": c}}) + "\n" for c in ("make", "rm -rf .")
+    )
+    verdicts = box.cli(
+        "policy", "check", learnt, "--calls", box.write("calls", calls), "--json", expect=None
+    ).stdout
     assert [json.loads(line)["decision"] for line in verdicts.splitlines()] == ["allow", "deny"]

@@ -156,6 +156,14 @@ TEST(Scrubber, StillFindsAValueAfterLettingAShortLineGo) {
   EXPECT_EQ(scrubber.feed(base64.substr(2) + " "), std::string(19, '*') + "g== ");
 }
 
+TEST(Scrubber, LetsOnlyTheFirstOfManyShortLinesGo) {
+  const std::string lines = wrapped_at(to_hex("tok_0123456789ab"), 2, "\n");
+  Scrubber scrubber(matcher_for({"tok_0123456789ab"}));
+  std::string output;
+  for (std::size_t at = 0; at < lines.size(); at += 3) output += scrubber.feed(std::string_view(lines).substr(at, 3));
+  EXPECT_EQ(output.append(scrubber.finish()), "74\n" + std::string(lines.size() - 4, '*') + "\n");
+}
+
 TEST(Placeholder, DiffersEachTimeAndIsRecognised) {
   const std::string placeholder = make_placeholder("sk-");
   EXPECT_TRUE(placeholder.starts_with("sk-"));

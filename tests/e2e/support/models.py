@@ -1,4 +1,4 @@
-"""Scripted mocks of the model APIs, as handlers for an Upstream, and the commands that start the real agents."""
+"""Scripted mocks of the model APIs, as handlers for an Upstream, and commands that start the real agents."""
 
 import json
 import subprocess
@@ -22,7 +22,7 @@ def _text_of(content):
 
 
 class ScriptedClaude:
-    """The Messages API. It makes each of `calls`, a tool's name and its input, in turn, and then says `answer`.
+    """The Messages API. It makes each of `calls`, a tool's name and input, in turn, then says `answer`.
 
     `results` holds the text that came back from each call, and `errors` whether it was an error.
     """
@@ -45,17 +45,28 @@ class ScriptedClaude:
             start = {"type": "tool_use", "id": f"toolu_{len(results)}", "name": name, "input": {}}
             delta, reason = {"type": "input_json_delta", "partial_json": json.dumps(arguments)}, "tool_use"
         else:
-            start, delta, reason = {"type": "text", "text": ""}, {"type": "text_delta", "text": self.answer}, "end_turn"
+            start, delta, reason = (
+                {"type": "text", "text": ""},
+                {"type": "text_delta", "text": self.answer},
+                "end_turn",
+            )
         usage = {"input_tokens": 1, "output_tokens": 1}
-        message = {"id": f"msg_{len(results)}", "type": "message", "role": "assistant", "model": body["model"]}
-        return _event_stream([
-            {"type": "message_start", "message": {**message, "content": [], "usage": usage}},
-            {"type": "content_block_start", "index": 0, "content_block": start},
-            {"type": "content_block_delta", "index": 0, "delta": delta},
-            {"type": "content_block_stop", "index": 0},
-            {"type": "message_delta", "delta": {"stop_reason": reason}, "usage": usage},
-            {"type": "message_stop"},
-        ])
+        message = {
+            "id": f"msg_{len(results)}",
+            "type": "message",
+            "role": "assistant",
+            "model": body["model"],
+        }
+        return _event_stream(
+            [
+                {"type": "message_start", "message": {**message, "content": [], "usage": usage}},
+                {"type": "content_block_start", "index": 0, "content_block": start},
+                {"type": "content_block_delta", "index": 0, "delta": delta},
+                {"type": "content_block_stop", "index": 0},
+                {"type": "message_delta", "delta": {"stop_reason": reason}, "usage": usage},
+                {"type": "message_stop"},
+            ]
+        )
 
 
 class ScriptedCodex:
@@ -67,7 +78,10 @@ class ScriptedCodex:
 
     def __call__(self, request):
         if request.path.endswith("/accounts/check"):
-            routing = {"workspace_backend_origin": "https://chatgpt.com", "account_routing_override": "NO_CONSTRAINT"}
+            routing = {
+                "workspace_backend_origin": "https://chatgpt.com",
+                "account_routing_override": "NO_CONSTRAINT",
+            }
             return 200, {}, {"accounts": [{"id": request.headers["chatgpt-account-id"], **routing}]}
         if not request.path.endswith("/responses"):
             return 404, {}, {}
@@ -79,11 +93,22 @@ class ScriptedCodex:
         done = len(self.results)
         if done < len(self.commands):
             arguments = json.dumps({"cmd": self.commands[done], "yield_time_ms": 30000})
-            item = {"type": "function_call", "call_id": f"call_{done}", "name": "exec_command", "arguments": arguments}
+            item = {
+                "type": "function_call",
+                "call_id": f"call_{done}",
+                "name": "exec_command",
+                "arguments": arguments,
+            }
         else:
-            item = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": self.answer}]}
-        return _event_stream([
-            {"type": "response.created", "response": {"id": f"resp_{done}"}},
-            {"type": "response.output_item.done", "item": item},
-            {"type": "response.completed", "response": {"id": f"resp_{done}"}},
-        ])
+            item = {
+                "type": "message",
+                "role": "assistant",
+                "content": [{"type": "output_text", "text": self.answer}],
+            }
+        return _event_stream(
+            [
+                {"type": "response.created", "response": {"id": f"resp_{done}"}},
+                {"type": "response.output_item.done", "item": item},
+                {"type": "response.completed", "response": {"id": f"resp_{done}"}},
+            ]
+        )
