@@ -205,7 +205,8 @@ class Matcher::Index {
       std::size_t failed_at = std::string_view::npos;
       for (const Candidate& candidate : by_first_[index_of(first)]) {
         if (candidate.shared > failed_at) continue;
-        const Reading reading = read_spelling(text.substr(0, candidate.entry->longest_match()), candidate.entry->spelling, length);
+        const Reading reading = read_spelling(text.substr(0, candidate.entry->longest_match()),
+                                              candidate.entry->spelling, length);
         const bool differs = reading.outcome == Reading::Outcome::differs;
         failed_at = differs ? reading.size : std::string_view::npos;
         if (!differs) visit(*candidate.entry, reading);

@@ -85,5 +85,7 @@ def test_an_example_is_valid(text):
     document = tomllib.loads(text)
     if not document.keys() & SCHEMA["properties"].keys():
         pytest.skip("this is some other kind of TOML file")
+    if isinstance(document.get("route"), dict):  # An excerpt that starts within a route.
+        document["route"] = [document["route"]]
     faults = [error for error in VALIDATOR.iter_errors(document) if error.validator != "required"]
     assert not faults, jsonschema.exceptions.best_match(faults)

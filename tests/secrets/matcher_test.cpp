@@ -160,7 +160,8 @@ TEST(Scrubber, LetsOnlyTheFirstOfManyShortLinesGo) {
   const std::string lines = wrapped_at(to_hex("tok_0123456789ab"), 2, "\n");
   Scrubber scrubber(matcher_for({"tok_0123456789ab"}));
   std::string output;
-  for (std::size_t at = 0; at < lines.size(); at += 3) output += scrubber.feed(std::string_view(lines).substr(at, 3));
+  for (std::size_t at = 0; at < lines.size(); at += 3)
+    output += scrubber.feed(std::string_view(lines).substr(at, 3));
   EXPECT_EQ(output.append(scrubber.finish()), "74\n" + std::string(lines.size() - 4, '*') + "\n");
 }
 
