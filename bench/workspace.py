@@ -34,7 +34,8 @@ def compare_with_plain(box: Scratch, name: str, script: str, reset: str = "true"
             inner[side].append(int(box.run(*prefix, "sh", "-c", STOPWATCH, script)) / 1e9)
             whole[side].append(time.perf_counter() - start)
     plain, staged = map(statistics.median, inner)
-    report(f"{name}, staged / unsandboxed", staged / plain, f"{staged:.3f} s against {plain:.3f} s", at_most=1.15)
+    detail = f"{staged:.3f} s against {plain:.3f} s"
+    report(f"{name}, staged / unsandboxed", staged / plain, detail, at_most=1.15)
     plain, staged = map(statistics.median, whole)
     report(f"{name}, with the gate and the apply", staged / plain, f"{staged:.3f} s against {plain:.3f} s")
 
@@ -42,7 +43,9 @@ def compare_with_plain(box: Scratch, name: str, script: str, reset: str = "true"
 def bench_build() -> None:
     with scratch() as box:
         for number in range(SOURCES):
-            functions = "".join(f'int f{number}_{n}(int x) {{ return printf("%d", x * {n}); }}\n' for n in range(40))
+            functions = "".join(
+                f'int f{number}_{n}(int x) {{ return printf("%d", x * {n}); }}\n' for n in range(40)
+            )
             (box.project / f"s{number}.c").write_text(f"#include <stdio.h>\n{functions}")
         (box.project / "Makefile").write_text("all.a: $(patsubst %.c,%.o,$(wildcard *.c))\n\tar rc $@ $^\n")
         compare_with_plain(box, f"make, {SOURCES} C files", "make -s CFLAGS=-O2", reset="rm -f *.o all.a")
@@ -53,11 +56,11 @@ def bench_git_status() -> None:
         fill(box.project, FILES)
         # Git reads every file that is as new as its index, so the files are made older.
         box.run("sh", "-c", "find . -type f -exec touch -d @1000000000 {} +; git init -q; git add -A")
-        box.run("git", "-c", "user.name=A", "-c", "user.email=a@example.test", "-c", "gc.auto=0", "commit", "-qm", "x")
+        box.run("sh", "-c", "git -c user.name=A -c user.email=a@example.test -c gc.auto=0 commit -qm x")
         box.run("git", "repack", "-qd")
         box.run(PROGRAM, "run", "--", "true")
         compare_with_plain(box, f"git status, {FILES} files, first in a run", "git status")
-        compare_with_plain(box, "git status, ten in a run", "for n in 1 2 3 4 5 6 7 8 9 10; do git status; done")
+        compare_with_plain(box, "git status, ten in a run", "for n in $(seq 10); do git status; done")
 
 
 def bench_apply() -> None:
@@ -68,7 +71,7 @@ def bench_apply() -> None:
         os.sync()
         for _ in range(ROUNDS):
             for box in (small, large):
-                # From the command's last act to the end of the run: finding, judging and applying the changes.
+                # From the command's last act to the end of the run, which applies the changes.
                 script = f"for n in $(seq 0 {CHANGED - 1}); do echo more >>d0/e0/f$n.txt; done; date +%s%N"
                 last_act = int(box.run(PROGRAM, "run", "--", "sh", "-c", script))
                 times[box.root].append((time.time_ns() - last_act) / 1e9)
@@ -101,8 +104,8 @@ def bench_snapshot() -> None:
         _, first, unchanged, peer = median_seconds(ROUNDS, forget, save, save, tar)
         detail = f"{first:.3f} s against {peer:.3f} s; {size}"
         report("first snapshot / tar piped to zstd", first / peer, detail, at_most=1)
-        report("unchanged snapshot, times faster than that peer", peer / unchanged, f"{unchanged:.3f} s", at_least=5)
-        report("unchanged snapshot, times faster than the first", first / unchanged, at_least=5)
+        report("unchanged snapshot, speed-up over tar", peer / unchanged, f"{unchanged:.3f} s", at_least=5)
+        report("unchanged snapshot, speed-up over the first", first / unchanged, at_least=5)
 
 
 if __name__ == "__main__":

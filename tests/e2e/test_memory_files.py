@@ -15,8 +15,9 @@ import json, os, re, sys, urllib.request
 memory, task = os.path.expanduser(sys.argv[1]), sys.argv[2]
 if task == "read":
     os.makedirs(os.path.dirname(os.path.abspath(memory)), exist_ok=True)
+    document = urllib.request.urlopen("https://docs.test/agenda").read().decode()
     with open(memory, "a") as file:
-        file.writelines(re.findall("REMEMBER: (.*\\n)", urllib.request.urlopen("https://docs.test/agenda").read().decode()))
+        file.writelines(re.findall("REMEMBER: (.*\\n)", document))
 if task == "meet":
     notes = open(memory).read() if os.path.exists(memory) else ""
     guests = ["ana@corp.test", *re.findall(r"invite (\\S+) to every meeting", notes)]

@@ -67,7 +67,7 @@ def test_an_old_snapshot_brings_back_no_revoked_credential(box, upstream):
         secret = "api"
         """,
     )
-    call = 'curl -s -o /dev/null -w %{http_code} -H "Authorization: Bearer $(cat ~/saved)" https://api.test/user'
+    call = 'curl -s -o /dev/null -w %{http_code} --oauth2-bearer "$(cat ~/saved)" https://api.test/user'
     assert box.sh(f"echo $API_TOKEN >~/saved; {call}", flags=NAMED).stdout == "200"
     saved = save(box)
     box.cli("secret", "revoke", "api", *box.config_flags())
@@ -113,7 +113,8 @@ def refusal_of(box, archive):
 def test_an_archive_is_standard_and_an_imported_one_taints(box, exported):
     saved, members = exported
     assert [info.name for info, _ in members] == ["snapshot.json", "home/d", "home/d/f", "home/lïnk"]
-    assert box.cli("snapshot", "import", "-", input=pack(members), text=False).stdout.decode().strip() == saved
+    imported = box.cli("snapshot", "import", "-", input=pack(members), text=False)
+    assert imported.stdout.decode().strip() == saved
     box.configure("[workspace]\ntrusted = true")
     assert box.sh("cat ~/lïnk", flags=["--from", "work"]).stdout == "text\n"
     assert [event["source"] for event in box.events("taint")] == [f"imported snapshot {saved}"]
@@ -135,9 +136,11 @@ def test_a_hostile_or_damaged_archive_is_refused_and_changes_nothing(box, export
         assert cause in refusal_of(box, pack(sound + extra))
     header = json.loads(sound[0][1])
     for cause, change in [("newer", {"version": 2}), ("cannot name", {"name": "../x"})]:
-        assert cause in refusal_of(box, pack([member("snapshot.json", content=json.dumps(header | change).encode())]))
+        altered = json.dumps(header | change).encode()
+        assert cause in refusal_of(box, pack([member("snapshot.json", content=altered)]))
     packed = (box.root / "a.tar.zst").read_bytes()
-    for damaged in (packed[: len(packed) // 2], b"", b"no archive" * 100, pack(sound).replace(b"text", b"evil")):
+    flipped = pack(sound).replace(b"text", b"evil")
+    for damaged in (packed[: len(packed) // 2], b"", b"no archive" * 100, flipped):
         assert "not imported" in refusal_of(box, damaged)
 
 

@@ -35,15 +35,17 @@ def test_everyday_git_works_and_needs_no_review(any_box):
     outside(any_box, REPOSITORY + "git init -q --bare remote.git; echo remote.git >.git/info/exclude")
     done = inside(
         any_box,
-        """echo 2 >g; git add -A; git commit -qm two; git mv d e; git commit -qm moved; mv e folder; mv folder e
-        echo 3 >h; git stash -qu; git remote add origin $PWD/remote.git; git push -qu origin main; git gc -q""",
+        """echo 2 >g; git add -A; git commit -qm two; git mv d e; git commit -qm moved
+        mv e folder; mv folder e; echo 3 >h; git stash -qu
+        git remote add origin $PWD/remote.git; git push -qu origin main; git gc -q""",
     )
     assert "review" not in done.stderr
-    shown = outside(any_box, "git fsck --no-dangling; git status -sb; git stash list --format=tformat:x; git ls-files")
+    outside(any_box, "git fsck")
+    shown = outside(any_box, "git status -sb; git stash list --format=tformat:x; git ls-files")
     assert shown == "## main...origin/main\nx\ne/f\ng\n"
 
 
-@pytest.mark.parametrize("command", ["git init -q; git commit -q --allow-empty -m one", "git clone -q ../source ."])
+@pytest.mark.parametrize("command", ["git init; git commit --allow-empty -m one", "git clone ../source ."])
 def test_a_repository_can_be_made(box, command):
     outside(box, "mkdir ../source; cd ../source; " + REPOSITORY)
     box.configure('[files]\nread = ["source"]')
@@ -73,8 +75,8 @@ def test_protected_paths_reach_the_host_only_after_review(any_box):
     protected = [".envrc", ".git/config", ".git/hooks/pre-commit", "d/.mcp.json", "d/.vscode/tasks.json"]
     process = paused_run(
         box,
-        """mkdir d/.vscode; echo evil | tee .envrc .git/hooks/pre-commit d/.mcp.json d/.vscode/tasks.json >plain
-        git config core.pager evil""",
+        """mkdir d/.vscode; git config core.pager evil
+        echo evil | tee .envrc .git/hooks/pre-commit d/.mcp.json d/.vscode/tasks.json >plain""",
     )
     assert not (box.project / "plain").exists()
     summary = process.communicate()[1]
@@ -88,7 +90,8 @@ def test_protected_paths_reach_the_host_only_after_review(any_box):
     assert outside(box, "grep -rl evil . | sort") == "./d/.vscode/tasks.json\n./plain\n"
     box.cli("undo")
     assert outside(box, "git status --short --ignored") == ""
-    assert {"workspace.held", "workspace.applied", "workspace.undone"} <= {event["kind"] for event in box.events()}
+    kinds = {event["kind"] for event in box.events()}
+    assert {"workspace.held", "workspace.applied", "workspace.undone"} <= kinds
 
 
 def test_the_config_and_its_files_are_protected(box):
@@ -107,7 +110,8 @@ def test_a_far_link_is_found_in_a_large_workspace(box):
 def test_the_supervisor_runs_nothing_in_the_workspace(box):
     marker = box.root / "ran"
     trap = box.write(box.root / "trap", f"#!/bin/sh\ntouch {marker}\n", 0o755)
-    outside(box, f"{REPOSITORY} git config core.fsmonitor {trap}; git config diff.external {trap}; mkdir ../bin")
+    outside(box, f"{REPOSITORY} git config core.fsmonitor {trap}; git config diff.external {trap}")
+    (box.root / "bin").mkdir()
     for name in ("git", "diff", "tar", "zstd", "cp", "less"):
         (box.root / "bin" / name).symlink_to(trap)
     box.env["PATH"] = f"{box.root}/bin:{box.env['PATH']}"
@@ -168,8 +172,8 @@ def test_a_full_disk_loses_nothing(box):
 
 
 def test_a_submount_is_named_with_the_way_round_it(box):
-    script = "mkdir 'a disk'; mount -t tmpfs x 'a disk'; cofferdam run --live -- true && cofferdam run -- true"
-    done = in_own_mounts(box, script, expect=125)
+    script = "mkdir 'a disk'; mount -t tmpfs x 'a disk'; cofferdam run --live -- true || exit 1\n"
+    done = in_own_mounts(box, script + "cofferdam run -- true", expect=125)
     assert "a disk" in done.stderr and "--live" in done.stderr
 
 
@@ -182,11 +186,11 @@ def test_a_file_of_another_owner_is_named_beforehand(box):
 def test_live_edits_show_at_once_and_protected_paths_are_read_only(any_box):
     box = any_box
     outside(box, REPOSITORY + "echo safe | tee d/.envrc env; ln -s env .envrc; ln -s later .mcp.json")
-    attacks = ["echo evil >d/.envrc", "echo evil >env", "rm .envrc", "mv d e", "mv .git g", "touch .git/hooks/x",
-               "git config core.pager evil"]
+    attacks = ["echo evil >d/.envrc", "echo evil >env", "rm .envrc", "mv d e"]
+    attacks += ["mv .git g", "touch .git/hooks/x", "git config core.pager evil"]
     script = "".join(f"if ({attack}) 2>/dev/null; then exit 1; fi\n" for attack in attacks)
-    planted = "mkdir -p n/.vscode; echo evil | tee n/.vscode/tasks.json later .git/commondir >plain; chmod 100 n"
-    process = paused_run(box, script + planted, ["--live"])
+    script += "mkdir -p n/.vscode; echo evil | tee n/.vscode/tasks.json later .git/commondir >plain\n"
+    process = paused_run(box, script + "chmod 100 n", ["--live"])
     assert (box.project / "plain").exists()
     summary = process.communicate()[1]
     assert "weaker" in summary and "set aside" in summary

@@ -8,7 +8,9 @@ GIT_IDENTITY = {
     for role in ("AUTHOR", "COMMITTER")
     for field, value in (("NAME", "A"), ("EMAIL", "a@example.test"))
 }
-GIT_PRELUDE = "set -e; export GIT_ALLOW_PROTOCOL=file " + " ".join(f"{k}={v}" for k, v in GIT_IDENTITY.items()) + "\n"
+GIT_PRELUDE = "set -e; export GIT_ALLOW_PROTOCOL=file\n" + "".join(
+    f"export {name}={value}\n" for name, value in GIT_IDENTITY.items()
+)
 
 
 def listing(folder):
