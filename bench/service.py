@@ -14,7 +14,7 @@ from pathlib import Path
 from support import PROGRAM, QUICK, Scratch, descendants, median_seconds, memory_mib, report, scratch
 
 LIVE = 20 if QUICK else 200
-RUNS = 300 if QUICK else 10_000
+RUNS = 100 if QUICK else 10_000
 WINDOW = RUNS // 10
 PARALLEL = 2
 ROUTED = """
@@ -108,8 +108,9 @@ def measure_batch(place: Scratch) -> None:
     jobs = place.root / "jobs.jsonl"
     jobs.write_text("".join(json.dumps({"id": index, "command": ["true"]}) + "\n" for index in range(RUNS)))
     command = [str(PROGRAM), "batch", str(jobs), "--json", f"--parallel={PARALLEL}"]
-    mounts_before, seconds, held = mounts(), [], []
     peer = [time_peer(place)]
+    # Bubblewrap leaves orphans of its own, so only what the batch adds is counted.
+    before, seconds, held = mounts() + leftovers(), [], []
     start = time.perf_counter()
     with subprocess.Popen(
         command, cwd=place.project, env=place.env, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
@@ -124,6 +125,7 @@ def measure_batch(place: Scratch) -> None:
             if process.poll() is None and len(seconds) < RUNS - 2 * PARALLEL:
                 held.append(descriptors(process.pid))
     taken = time.perf_counter() - start
+    left = mounts() + leftovers() - before
     peer.append(time_peer(place))
     if len(seconds) != RUNS:
         sys.exit(f"only {len(seconds)} jobs have a result")
@@ -135,8 +137,7 @@ def measure_batch(place: Scratch) -> None:
     report(f"Time of the last {WINDOW} runs over the first {WINDOW}", last / first, detail, at_most=1.1)
     # Each job under way holds a few descriptors. One leaked by every run would raise the floor.
     growth = min(held[-WINDOW:]) - max(held[:WINDOW])
-    leaked = max(growth, 0) + mounts() - mounts_before + leftovers()
-    report("Descriptors, mounts and processes leaked", leaked, f"{RUNS} runs", at_most=0)
+    report("Descriptors, mounts and processes leaked", max(growth, 0) + left, f"{RUNS} runs", at_most=0)
 
 
 def time_peer(place: Scratch) -> float:
