@@ -193,8 +193,7 @@ Result<BatchSummary> run_batch(const std::vector<Job>& jobs, const BatchOptions&
     Json hidden = files["hide"];
     hiding.config.document.set("files", files.set("hide", hidden.push(options.output)));
   }
-  const BatchSummary summary =
-      TRY(BatchRun(jobs, std::move(places), hiding, host, watcher, journal, folder).run());
+  BatchSummary summary = TRY(BatchRun(jobs, std::move(places), hiding, host, watcher, journal, folder).run());
   if (options.output.empty() && summary.tally.not_started == 0) TRY(journal.clear());
   return summary;
 }

@@ -78,7 +78,7 @@ Result<JobResult> run_pod_job(const std::string& folder, const std::string& mess
   const auto print = [](std::string_view stream, std::string_view bytes) {
     return write_all(stream == "stdout" ? STDOUT_FILENO : STDERR_FILENO, bytes);
   };
-  const JobResult result =
+  JobResult result =
       config ? run_job(job, {.directory = job.directory}, *config, host, print)
              : JobResult{.id = job.id, .exit_code = run::exit_not_started, .error = config.error().message};
   JobResult shortened = result;

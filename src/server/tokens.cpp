@@ -24,7 +24,7 @@ Result<std::string> Tokens::create(const Identity& identity, Time at) const {
   if (identity.user.starts_with(oidc_user_prefix)) {
     return bad_input("names that start with `{}` are kept for an OIDC issuer's users", oidc_user_prefix);
   }
-  const std::string token = std::string(api_token_prefix) + random_hex(64);
+  std::string token = std::string(api_token_prefix) + random_hex(64);
   const TokenRecord record{sha256_hex(token), identity, at};
   TRY(write_stored(path_of(record.digest), record.to_json()));
   return token;

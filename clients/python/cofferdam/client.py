@@ -25,10 +25,10 @@ class Client:
         ca_file: str | None = None,
         timeout: float | None = None,
     ) -> None:
-        token = (token or os.environ.get("COFFERDAM_TOKEN", "")).strip()
+        token = (token or os.environ.get("COFFERDAM_TOKEN") or "").strip()
         if not token:
             raise ValueError("pass a token or set COFFERDAM_TOKEN; `cofferdam token create USER` makes one")
-        url = url or os.environ.get("COFFERDAM_URL", "http://127.0.0.1:7310")
+        url = url or os.environ.get("COFFERDAM_URL") or "http://127.0.0.1:7310"
         self._connection = Connection(url, token, ca_file, timeout)
 
     def sandbox(

@@ -37,7 +37,8 @@ def run_pod(box, spec, index, config_map, secret, **options):
     message = box.write(node / "message", "")
     user = spec["securityContext"]
     flags = f"""--unshare-user --uid {user["runAsUser"]} --gid {user["runAsGroup"]} --cap-drop ALL
-        --unshare-pid --unshare-ipc --unshare-uts --unshare-cgroup --as-pid-1 --die-with-parent --proc /proc --dev /dev
+        --unshare-pid --unshare-ipc --unshare-uts --unshare-cgroup
+        --as-pid-1 --die-with-parent --proc /proc --dev /dev
         --bind {message} {container["terminationMessagePath"]} --ro-bind {box.program} /opt/bin/cofferdam
         --chdir {container["workingDir"]} --clearenv --setenv PATH /opt/bin:/usr/bin:/bin
         --setenv JOB_COMPLETION_INDEX {index} --setenv KUBERNETES_SERVICE_HOST 10.96.0.1""".split()
