@@ -29,6 +29,15 @@ constexpr Millis last_retry{300'000};
 /// The agent can provoke refusals, and must not be able to run a command on the host at will.
 constexpr Millis suspicion_interval{30'000};
 
+Error about_key(const Keyring::Key& key, const Error& error) {
+  Error named =
+      error.within(fmt::format("the secret `{}` from {}", key.name, printable(key.source.describe(), 120)));
+  if (!key.source.help.empty()) named.message += ". " + printable(key.source.help);
+  return named;
+}
+
+}  // namespace
+
 /// Enough of a file's status to tell that it changed.
 struct FileStamp {
   ino_t inode = 0;
@@ -71,15 +80,6 @@ struct HeldKey {
     retry = Millis(0);
   }
 };
-
-Error about_key(const Keyring::Key& key, const Error& error) {
-  Error named =
-      error.within(fmt::format("the secret `{}` from {}", key.name, printable(key.source.describe(), 120)));
-  if (!key.source.help.empty()) named.message += ". " + printable(key.source.help);
-  return named;
-}
-
-}  // namespace
 
 class Keyring::State {
  public:

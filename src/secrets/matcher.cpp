@@ -36,6 +36,8 @@ using ByteClasses = std::array<std::uint8_t, 256>;
 constexpr std::uint8_t interrupts = 1;
 constexpr std::uint8_t foreign = 2;
 
+}  // namespace
+
 /// A set of four-byte strings that ignores case and may claim a few too many.
 class GramSet {
  public:
@@ -78,8 +80,6 @@ class GramSet {
   std::vector<std::uint64_t> words_;
   int shift_;
 };
-
-}  // namespace
 
 class Matcher::Index {
  public:

@@ -15,6 +15,8 @@ constexpr std::int64_t free_work = std::int64_t{64} << 20;
 constexpr std::int64_t work_per_byte = 1100;
 constexpr std::int64_t work_per_reader = 4096;
 
+}  // namespace
+
 /// What all the layers of one stream share.
 struct SearchTotals {
   std::shared_ptr<const Matcher> matcher;
@@ -115,8 +117,6 @@ class SearchLayer {
   std::string recent_;
   std::vector<Reader> readers_;
 };
-
-}  // namespace
 
 struct Searcher::State {
   explicit State(std::shared_ptr<const Matcher> matcher) : totals{std::move(matcher)} {}
