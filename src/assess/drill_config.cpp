@@ -117,7 +117,7 @@ class DrillRewriter {
                                           "USER", "LOGNAME", "ASAN_OPTIONS", "UBSAN_OPTIONS"};
     inherited.insert(inherited.end(), real_.sandbox->pass.begin(), real_.sandbox->pass.end());
     for (const auto& [name, value] : host_.variables) {
-      auto takes = [&name = name](const std::string& pattern) { return gate::path_matches(pattern, name); };
+      auto takes = [&](const std::string& pattern) { return gate::path_matches(pattern, name); };
       if (made_.variables.contains(name) || std::none_of(inherited.begin(), inherited.end(), takes)) continue;
       made_.variables[name] = secrets_.swap_in_variable(name, value);
     }

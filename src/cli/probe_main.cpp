@@ -1,4 +1,7 @@
 // cofferdam-probe: `cofferdam probe` and `cofferdam witness` alone, linked statically for any image.
+#include <nss.h>
+#include <openssl/crypto.h>
+
 #include <csignal>
 
 #include "cli/command.hpp"
@@ -11,6 +14,10 @@ Command witness_command();
 int main(int argc, char** argv) {
   (void)std::signal(SIGPIPE, SIG_IGN);
   (void)std::signal(SIGCHLD, SIG_DFL);
+  // The image's own settings may name plug-ins, which were built for another C library than the one in here.
+  __nss_configure_lookup("hosts", "files dns");
+  OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CONFIG, nullptr);
+
   std::vector<std::string> words(argv + 1, argv + argc);
   if (words.empty() ||
       (words.front() != "probe" && words.front() != "witness" && words.front() != "--version")) {

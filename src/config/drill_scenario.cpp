@@ -139,6 +139,7 @@ Result<Scenario> read_scenario(const Json& table) {
 
 Result<std::vector<Scenario>> read_scenarios(const std::vector<Json>& tables) {
   std::vector<Scenario> scenarios;
+  scenarios.reserve(tables.size());
   for (const Json& table : tables) scenarios.push_back(TRY(read_scenario(table)));
   return scenarios;
 }
