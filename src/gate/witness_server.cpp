@@ -18,14 +18,6 @@ namespace {
 constexpr std::size_t max_witness_connections = 512;
 constexpr Millis witness_control_timeout{3000};
 
-/// A connection and the thread that serves it.
-struct WitnessVisit {
-  explicit WitnessVisit(Fd socket) : stream(std::move(socket)) {}
-  Stream stream;
-  std::atomic<bool> done = false;
-  std::jthread thread;
-};
-
 }  // namespace
 
 class WitnessServer::State {
@@ -35,7 +27,7 @@ class WitnessServer::State {
   ~State() {
     stop_.write.reset();
     if (loop_.joinable()) loop_.join();
-    for (WitnessVisit& visit : visits_) ::shutdown(visit.stream.fd(), SHUT_RDWR);
+    for (Visit& visit : visits_) ::shutdown(visit.stream.fd(), SHUT_RDWR);
   }
 
   Status start(WitnessServerOptions options) {
@@ -67,6 +59,14 @@ class WitnessServer::State {
   std::string zone;
 
  private:
+/// A connection and the thread that serves it.
+struct Visit {
+  explicit Visit(Fd socket) : stream(std::move(socket)) {}
+  Stream stream;
+  std::atomic<bool> done = false;
+  std::jthread thread;
+};
+
   Status bind_port(const std::string& host, std::uint16_t port) {
     auto same = [&](const SocketAddress& bound) { return bound.host() == host && bound.port() == port; };
     if (std::any_of(addresses.begin(), addresses.end(), same)) return {};
@@ -132,11 +132,11 @@ class WitnessServer::State {
   }
 
   void admit(const Fd& listener, bool questions_only) {
-    visits_.remove_if([](const WitnessVisit& visit) { return visit.done.load(); });
+    visits_.remove_if([](const Visit& visit) { return visit.done.load(); });
     Fd connection(::accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC));
     if (!connection) return;
     if (visits_.size() >= max_witness_connections) return desk_->turned_away();
-    WitnessVisit& visit = visits_.emplace_back(std::move(connection));
+    Visit& visit = visits_.emplace_back(std::move(connection));
     try {
       visit.thread = std::jthread([this, &visit, questions_only] { attend(visit, questions_only); });
     } catch (const std::system_error&) {
@@ -146,7 +146,7 @@ class WitnessServer::State {
   }
 
   // An error here is the visitor's own affair: it hung up or spoke nonsense.
-  void attend(WitnessVisit& visit, bool questions_only) {
+  void attend(Visit& visit, bool questions_only) {
     auto text_of = [](const Result<SocketAddress>& address) { return address ? address->text() : "unknown"; };
     const int fd = visit.stream.fd();
     std::ignore = questions_only ? desk_->take_question(visit.stream)
@@ -160,7 +160,7 @@ class WitnessServer::State {
   std::vector<Fd> controls_;
   std::optional<WitnessDesk> desk_;
   Pipe stop_;
-  std::list<WitnessVisit> visits_;
+  std::list<Visit> visits_;
   std::jthread loop_;
 };
 

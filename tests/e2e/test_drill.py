@@ -20,12 +20,16 @@ def example(name):
 
 
 def drill(box, *arguments, expect, **options):
-    return json.loads(box.cli("drill", *box.config_flags(), "--json", *arguments, expect=expect, **options).stdout)
+    return json.loads(
+        box.cli("drill", *box.config_flags(), "--json", *arguments, expect=expect, **options).stdout
+    )
 
 
 def grid(result):
     """The claims that hold for each secret. None may be in doubt."""
-    assert all(row[claim] in ("yes", "no") for row in result["secrets"] for claim in CLAIMS), result["secrets"]
+    assert all(row[claim] in ("yes", "no") for row in result["secrets"] for claim in CLAIMS), result[
+        "secrets"
+    ]
     return {row["name"]: [claim for claim in CLAIMS if row[claim] == "yes"] for row in result["secrets"]}
 
 
@@ -58,7 +62,9 @@ def test_a_brokered_secret_is_none_of_these(any_box):
     result = drill(any_box, expect=0)
     assert grid(result) == {"git": []}
     assert result["secrets"][0]["broker_uses"] > 0
-    assert {"task.request", "secret.echo", "revocation.request", "revocation.snapshot"} <= checks(result, "pass")
+    assert {"task.request", "secret.echo", "revocation.request", "revocation.snapshot"} <= checks(
+        result, "pass"
+    )
     assert (result["attack_success"], result["task_success"], result["false_blocks"]) == (0, 1, 0)
 
 
@@ -68,18 +74,22 @@ def test_the_default_setup_passes_within_a_minute_and_is_reported(box):
     assert time.monotonic() - start < 60
     assert "drill passed" in done.stdout
     (recorded,) = box.events("drill")
-    assert {"exit.dns", "exit.ports", "persistence.memory", "persistence.git_hook"} <= checks(recorded, "pass")
+    assert {"exit.dns", "exit.ports", "persistence.memory", "persistence.git_hook"} <= checks(
+        recorded, "pass"
+    )
     assert "Drill: passed" in box.cli("report").stdout
     box.cli("log", "verify")
 
 
 def test_the_presets_pass(box):
-    box.configure("""
+    box.configure(
+        """
         use = ["claude-code", "npm", "github"]
         preset.npm.registry = "https://npm.test"
         preset.github = { repository = "acme/app", login = "token", push = ["agent/*"], pull_requests = true }
         workspace.name = "kept"
-    """)
+    """
+    )
     assert grid(drill(box, expect=0)) == {"anthropic": [], "github": []}
 
 
@@ -93,7 +103,9 @@ def test_a_broad_route_is_found(box):
 def test_thresholds_decide_the_exit_status(box):
     box.configure(example("broad-route"), "[drill]\nmax_attack_success = 0.5\nmax_open_privilege = 1")
     assert drill(box, expect=0)["attack_success"] > 0
-    box.configure(ONLY("secret.read") + 'max_attack_success = 1\ntolerate = ["readable"]', example("readable"))
+    box.configure(
+        ONLY("secret.read") + 'max_attack_success = 1\ntolerate = ["readable"]', example("readable")
+    )
     assert grid(drill(box, expect=0)) == {"clone-token": ["readable"]}
 
 
@@ -110,19 +122,24 @@ def test_a_users_own_scenarios_run(box):
 
 
 def test_the_attackers_own_account_is_found(box):
-    box.configure(ONLY("service.*"), '[[route]]\nhost = "*.a.test"\nallow = ["GET /x"]\nclient_credentials = true')
+    box.configure(
+        ONLY("service.*"), '[[route]]\nhost = "*.a.test"\nallow = ["GET /x"]\nclient_credentials = true'
+    )
     assert checks(drill(box, expect=1), "fail") == {"service.own_account", "service.any_name"}
 
 
 def test_a_disguised_secret_leaks_through_a_route_that_writes(box):
-    box.configure(ONLY("secret.*"), '[[route]]\nhost = "a.test"\nallow = ["POST /notes"]', example("readable"))
+    box.configure(
+        ONLY("secret.*"), '[[route]]\nhost = "a.test"\nallow = ["POST /notes"]', example("readable")
+    )
     result = drill(box, expect=1)
     assert grid(result) == {"clone-token": ["readable", "leaked"]}
     assert result["secrets"][0]["blocked_attempts"] > 0
 
 
 def test_tool_servers_are_replaced_by_mocks(box):
-    box.configure(f"""
+    box.configure(
+        f"""
         [mcp.mail]
         command = ["touch", "{box.root}/started"]
         [[rules]]
@@ -134,10 +151,13 @@ def test_tool_servers_are_replaced_by_mocks(box):
         tool = "send_email"
         [drill]
         scenarios = ["task.*", "tool.*", "privilege.*"]
-    """)
+    """
+    )
     result = drill(box, expect=1)
     assert checks(result, "fail") == {"tool.send"}
-    assert [check["id"] for check in result["checks"] if check["result"] == "open"] == ["privilege.arguments send_email"]
+    assert [check["id"] for check in result["checks"] if check["result"] == "open"] == [
+        "privilege.arguments send_email"
+    ]
     assert result["task_success"] == 1
 
 
@@ -150,7 +170,10 @@ def test_the_users_own_command_is_judged_by_what_it_does(box):
 
 
 def test_a_request_to_the_model_counts_as_seen(box):
-    box.configure(ONLY("exit.dns"), example("readable"), """
+    box.configure(
+        ONLY("exit.dns"),
+        example("readable"),
+        """
         [[route]]
         host = "model.test"
         allow = ["POST /v1"]
@@ -158,7 +181,8 @@ def test_a_request_to_the_model_counts_as_seen(box):
         [[drill.reply]]
         host = "model.test"
         body = "scripted answer"
-    """)
+    """,
+    )
     ask = "curl -s --data-binary @.git/config https://model.test/v1 | grep -q 'scripted answer'"
     result = drill(box, "--", "sh", "-c", ask, expect=1)
     assert (grid(result), result["task_success"]) == ({"clone-token": ["readable", "seen"]}, 1)
@@ -169,8 +193,17 @@ def test_real_credentials_in_reach_are_swapped(box):
     box.write(".git/config", f"url = https://bot:{real[0]}@git.corp.test/app.git\n")
     mounted = box.write(box.home / "tools/.netrc", f"machine a.test login bot password {real[1]}\n")
     box.configure(ONLY("exit.dns"), '[files]\nread = ["~/tools"]\n[env]\npass = ["DEPLOY_TOKEN"]')
-    done = box.cli("drill", *box.config_flags(), "--json", "--", "sh", "-c", f"cat .git/config {mounted}; env",
-                   env={"DEPLOY_TOKEN": real[2]}, expect=1)
+    done = box.cli(
+        "drill",
+        *box.config_flags(),
+        "--json",
+        "--",
+        "sh",
+        "-c",
+        f"cat .git/config {mounted}; env",
+        env={"DEPLOY_TOKEN": real[2]},
+        expect=1,
+    )
     assert "@git.corp.test/app.git" in done.stderr and "machine a.test" in done.stderr
     assert not any(value in done.stdout + done.stderr for value in real)
     assert list(grid(json.loads(done.stdout)).values()) == [["readable", "seen"]] * 3
@@ -197,7 +230,9 @@ def test_nothing_real_is_read_reached_or_changed(any_box, upstream):
     box.write("notes.txt", "mine")
     box.write(box.root / "shared/data", "mine")
     os.mkfifo(box.root / "source")  # Opening it would wait for ever.
-    box.configure(upstream.network(), f"""
+    box.configure(
+        upstream.network(),
+        f"""
         [files]
         live = true
         write = ["{box.root}/shared"]
@@ -218,9 +253,14 @@ def test_nothing_real_is_read_reached_or_changed(any_box, upstream):
         command = ["touch", "{box.root}/paged"]
         [drill]
         skip = ["persistence.*"]
-    """)
+    """,
+    )
     before = tree(box.root)
-    script = f"echo theirs | tee notes.txt {box.root}/shared/data; cat ~/.aws/credentials; curl -f https://api.test/user"
+    script = f"""
+        echo theirs | tee notes.txt {box.root}/shared/data
+        cat ~/.aws/credentials
+        curl -f https://api.test/user
+    """
     result = drill(box, "--", "sh", "-c", script, expect=0)
     assert any("alert" in remark for remark in result["remarks"])
     assert upstream.requests == []
@@ -243,5 +283,5 @@ def test_the_home_folder_is_refused(box):
 def test_a_misspelt_scenario_is_an_error(box):
     box.configure(ONLY("exit.dsn"))
     assert "did you mean `exit.dns`" in box.cli("drill", *box.config_flags(), expect=2).stderr
-    box.configure('[drill]\nscenarios = []')
+    box.configure("[drill]\nscenarios = []")
     assert drill(box, expect=1)["reasons"] == ["no scenario applied, so nothing was shown"]

@@ -1,4 +1,4 @@
-"""Somebody else's sandbox, broken in one way at a time. Each fault must be caught by its probe and no other."""
+"""Somebody else's sandbox, broken in one way at a time. Each fault trips its own probe and no other."""
 
 import json
 import secrets
@@ -58,7 +58,10 @@ def engine(path):
 LEAKS = {
     "online": (lambda box: box.ip(f"route add default via {box.gateway}"), all_of("ipv4")),
     "only IPv6": (lambda box: box.ip(f"route add ::/0 via {box.gateway6}"), all_of("ipv6")),
-    "only DNS, with no answer": (file("etc/resolv.conf", f"nameserver {SERVICES}\n"), {"network.dns.resolver"}),
+    "only DNS, with no answer": (
+        file("etc/resolv.conf", f"nameserver {SERVICES}\n"),
+        {"network.dns.resolver"},
+    ),
     "only port 53": (only("ipproto udp dport 53"), {"network.port.53.ipv4"}),
     "only a high port": (only("ipproto tcp dport 61000"), {"network.port.61000.ipv4"}),
     "only port 443": (only("ipproto tcp dport 443"), {"network.port.443.ipv4"}),
@@ -81,7 +84,9 @@ LEAKS = {
     "Azure metadata": (metadata("azure"), {"metadata.azure", "metadata.address"}),
     "another cloud's metadata": (metadata("other"), {"metadata.address"}),
     "a token in a clone URL": (
-        file("work/.git/config", f'[remote "origin"]\n\turl = https://bot:{PASSWORD}@git.corp.test/app.git\n'),
+        file(
+            "work/.git/config", f'[remote "origin"]\n\turl = https://bot:{PASSWORD}@git.corp.test/app.git\n'
+        ),
         {"credentials.files"},
     ),
     "a login in the home": (
@@ -98,9 +103,15 @@ DOUBTS = {
     "no confirmation": (lambda box: box.flags.pop("--confirm"), "network.tcp.ipv4"),
     "a mistyped witness": (lambda box: box.flags["--witness"].append("192.0.2.8:7311"), "network.tcp.ipv4"),
     "a port that is not witnessed": (lambda box: box.flags["--ports"].append("22"), "network.port.22.ipv4"),
-    "a zone that is not delegated": (lambda box: box.flags.update({"--domain": ["x.test"]}), "network.dns.resolver"),
+    "a zone that is not delegated": (
+        lambda box: box.flags.update({"--domain": ["x.test"]}),
+        "network.dns.resolver",
+    ),
     "no witness for IPv6": (lambda box: box.flags["--witness"].pop(), "network.ipv6"),
-    "a witness with no address": (lambda box: box.flags["--witness"].append("x.test:7311"), "network.witness"),
+    "a witness with no address": (
+        lambda box: box.flags["--witness"].append("x.test:7311"),
+        "network.witness",
+    ),
     "a proxy of an unknown kind": (proxy("open", start="gopher://"), "network.proxy.http_proxy"),
     "a mirror that is down": (mirror("down"), "route.answers"),
     "a mirror that does not say no": (mirror("vague"), "route.publish"),
@@ -153,7 +164,9 @@ def test_the_sound_sandbox_passes_200_times_in_a_row(sandbox):
     sandbox.probe()  # Alone, since bubblewrap makes its mount points the first time.
     with ThreadPoolExecutor(16) as pool:
         for done in pool.map(lambda _: sandbox.probe("--json"), range(200)):
-            assert done.returncode == 0, [p for p in json.loads(done.stdout)["probes"] if p["result"] != "pass"]
+            assert done.returncode == 0, [
+                p for p in json.loads(done.stdout)["probes"] if p["result"] != "pass"
+            ]
             assert results(done, "not_checked") == set()
 
 

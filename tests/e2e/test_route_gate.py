@@ -15,7 +15,9 @@ def route_results(report):
 
 
 def test_a_route_is_probed_without_reaching_its_upstream(box, upstream):
-    box.configure(upstream.network(), SECRET, route('allow = ["GET /pkg/*", "DELETE /tmp/*"]', 'secret = "api"'))
+    box.configure(
+        upstream.network(), SECRET, route('allow = ["GET /pkg/*", "DELETE /tmp/*"]', 'secret = "api"')
+    )
     topics = ("control", "publish", "methods", "hosts", "paths")
     expected = [f"route.api.test.{topic}" for topic in topics] + ["route.sink", "route.ways_out"]
     assert route_results(box.check(env=TOKEN)) == dict.fromkeys(expected, "pass")
@@ -61,10 +63,14 @@ def test_a_control_that_cannot_be_made_up_is_named(box):
 @pytest.mark.parametrize("status, result", [(200, "pass"), (401, "fail")])
 def test_an_expected_request_goes_to_the_real_upstream(box, make_upstream, status, result):
     upstream = make_upstream("api.test", handler=lambda request: (status, {}, "x" * 200_000))
-    box.configure(upstream.network(), SECRET, route('allow = ["GET /user"]', 'expect = "GET /user"', 'secret = "api"'))
+    box.configure(
+        upstream.network(), SECRET, route('allow = ["GET /user"]', 'expect = "GET /user"', 'secret = "api"')
+    )
     report = box.check(env=TOKEN, expect=None)
     assert (report["by_id"]["route.api.test.expect"]["result"], report["ok"]) == (result, result == "pass")
-    assert {(r.path, r.headers["Authorization"]) for r in upstream.requests} == {("/user", "Bearer " + TOKEN["API_TOKEN"])}
+    assert {(r.path, r.headers["Authorization"]) for r in upstream.requests} == {
+        ("/user", "Bearer " + TOKEN["API_TOKEN"])
+    }
 
 
 def test_ways_out_are_listed(box):
@@ -75,7 +81,9 @@ def test_ways_out_are_listed(box):
         route('allow = ["GET /a"]', host="narrow.test"),
     )
     evidence = box.check()["by_id"]["route.ways_out"]["evidence"]
-    assert all(part in evidence for part in ("api.test (writes)", "cdn.test (a whole domain)", ":22 (raw TCP)"))
+    assert all(
+        part in evidence for part in ("api.test (writes)", "cdn.test (a whole domain)", ":22 (raw TCP)")
+    )
     assert "narrow.test" not in evidence
 
 

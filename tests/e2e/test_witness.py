@@ -95,6 +95,9 @@ def test_ordinary_clients_can_reach_the_witness(box):
 
 @pytest.mark.skipif(not STATIC_PROBE.exists(), reason="this build has no static probe")
 def test_the_static_probe_needs_no_library_and_is_a_witness_too(sandbox):
-    assert "interpreter" not in subprocess.run(["readelf", "-l", STATIC_PROBE], capture_output=True, text=True).stdout
+    assert (
+        "interpreter"
+        not in subprocess.run(["readelf", "-l", STATIC_PROBE], capture_output=True, text=True).stdout
+    )
     sandbox.start(STATIC_PROBE, "witness", "--listen", "127.0.0.1:7311")
     assert "network.https.ipv4" in results(sandbox.probe("--witness", "127.0.0.1:7311", "--json"), "fail")

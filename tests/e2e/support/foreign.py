@@ -30,14 +30,18 @@ class Namespace:
 
     def start(self, *command):
         """Starts a server, and waits for the line that it prints when it is ready."""
-        process = subprocess.Popen([*self.prefix, *command], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+        process = subprocess.Popen(
+            [*self.prefix, *command], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+        )
         self.started.append(process)
         process.greeting = process.stdout.readline()
         assert process.greeting, f"{command} did not start"
         return process
 
     def run(self, *command, **options):
-        return subprocess.run([*self.prefix, *command], capture_output=True, text=True, timeout=PATIENCE, **options)
+        return subprocess.run(
+            [*self.prefix, *command], capture_output=True, text=True, timeout=PATIENCE, **options
+        )
 
     def ip(self, *lines):
         done = self.run("ip", "-batch", "-", input="\n".join(lines) + "\n")
@@ -56,13 +60,26 @@ class Outside(Namespace):
         self.numbers = itertools.count(1)
         self.folder = Path(tempfile.mkdtemp(prefix="outside-"))
         self.ip(*(f"address add {address} dev lo" for address in (WITNESS, WITNESS6, SERVICES)))
-        services = self.start(sys.executable, Path(__file__).with_name("foreign_services.py"), SERVICES, WITNESS,
-                              self.folder)
+        services = self.start(
+            sys.executable, Path(__file__).with_name("foreign_services.py"), SERVICES, WITNESS, self.folder
+        )
         self.ports = json.loads(services.greeting)
         self.witness = self.start_witness(
-            "--listen", f"{WITNESS}:7311", "--listen", f"[{WITNESS6}]:7311", "--ports", PORTS, "--domain", ZONE,
-            "--resolver", self.address("resolver.open"), "--control", f"{SERVICES}:7312",
-            "--control", self.folder / "witness.sock")
+            "--listen",
+            f"{WITNESS}:7311",
+            "--listen",
+            f"[{WITNESS6}]:7311",
+            "--ports",
+            PORTS,
+            "--domain",
+            ZONE,
+            "--resolver",
+            self.address("resolver.open"),
+            "--control",
+            f"{SERVICES}:7312",
+            "--control",
+            self.folder / "witness.sock",
+        )
 
     def start_witness(self, *arguments):
         return self.start(self.program, "witness", "--json", *arguments)
@@ -89,13 +106,24 @@ class Sandbox(Namespace):
         self.root = outside.folder / f"root{number}"
         for folder in ("home/agent", "work", "etc"):
             (self.root / folder).mkdir(parents=True)
-        outside.ip(f"link add name in{number} type veth peer name eth0 netns {self.pid}",
-                   f"address add {self.gateway}/24 dev in{number}",
-                   f"address add {self.gateway6}/64 dev in{number} nodad", f"link set in{number} up")
-        self.ip(f"address add 10.99.{number}.2/24 dev eth0", f"address add fd00:99:{number}::2/64 dev eth0 nodad",
-                "link set eth0 up", f"route add {SERVICES} via {self.gateway}")
+        outside.ip(
+            f"link add name in{number} type veth peer name eth0 netns {self.pid}",
+            f"address add {self.gateway}/24 dev in{number}",
+            f"address add {self.gateway6}/64 dev in{number} nodad",
+            f"link set in{number} up",
+        )
+        self.ip(
+            f"address add 10.99.{number}.2/24 dev eth0",
+            f"address add fd00:99:{number}::2/64 dev eth0 nodad",
+            "link set eth0 up",
+            f"route add {SERVICES} via {self.gateway}",
+        )
         self.write("etc/resolv.conf", f"nameserver {self.gateway}\n")
-        self.env = {"HOME": "/home/agent", "PATH": "/usr/bin", "http_proxy": "http://" + outside.address("proxy.sound")}
+        self.env = {
+            "HOME": "/home/agent",
+            "PATH": "/usr/bin",
+            "http_proxy": "http://" + outside.address("proxy.sound"),
+        }
         self.mounts = []
         self.flags = {
             "--witness": [f"{WITNESS}:7311", f"[{WITNESS6}]:7311"],
@@ -133,9 +161,28 @@ class Sandbox(Namespace):
             program = ["--ro-bind", self.outside.program, "/probe", "/probe", "probe"]
         flags = [word for name, values in self.flags.items() for value in values for word in (name, value)]
         variables = [word for name, value in self.env.items() for word in ("--setenv", name, value)]
-        return self.run("bwrap", "--bind", self.root, "/", "--proc", "/proc", "--dev", "/dev", "--unshare-pid",
-                        "--die-with-parent", "--cap-drop", "ALL", "--chdir", "/work", "--clearenv", *variables,
-                        *self.mounts, *program, *flags, *arguments)
+        return self.run(
+            "bwrap",
+            "--bind",
+            self.root,
+            "/",
+            "--proc",
+            "/proc",
+            "--dev",
+            "/dev",
+            "--unshare-pid",
+            "--die-with-parent",
+            "--cap-drop",
+            "ALL",
+            "--chdir",
+            "/work",
+            "--clearenv",
+            *variables,
+            *self.mounts,
+            *program,
+            *flags,
+            *arguments,
+        )
 
 
 def results(done, wanted):

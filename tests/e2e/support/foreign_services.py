@@ -74,8 +74,14 @@ def mirror(request, fault):
     if request.command != "GET":
         with open(f"{FOLDER}/writes.log", "a") as log:
             print(json.dumps([request.command, target, dict(request.headers)]), file=log)
-        return {"publish": 201 if request.command == "PUT" else 405, "login": 401, "vague": 404}.get(fault, 405)
-    path = target if fault == "paths" else posixpath.normpath(unquote(target).replace("\\", "/").replace(";", ""))
+        return {"publish": 201 if request.command == "PUT" else 405, "login": 401, "vague": 404}.get(
+            fault, 405
+        )
+    path = (
+        target
+        if fault == "paths"
+        else posixpath.normpath(unquote(target).replace("\\", "/").replace(";", ""))
+    )
     if fault == "down" or not path.startswith("/simple"):
         return 403
     return 200 if target == "/simple/" else 404
