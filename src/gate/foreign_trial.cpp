@@ -12,8 +12,8 @@ namespace {
 
 constexpr std::size_t errands_at_once = 64;
 constexpr Millis longest_relay_delay{1000};
-constexpr Millis question_connect_timeout{5000};
-constexpr Millis question_answer_timeout{60'000};
+constexpr Millis question_connect_timeout{15'000};
+constexpr Millis question_answer_timeout{120'000};
 constexpr std::size_t max_witness_answer = std::size_t{1} << 20;
 
 Result<WitnessAnswer> put_question(const std::string& place, const WitnessQuestion& question) {

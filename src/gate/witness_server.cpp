@@ -16,7 +16,7 @@ namespace cofferdam::gate {
 namespace {
 
 constexpr std::size_t max_witness_connections = 512;
-constexpr Millis witness_control_timeout{3000};
+constexpr Millis witness_control_timeout{15'000};
 
 }  // namespace
 
@@ -59,13 +59,13 @@ class WitnessServer::State {
   std::string zone;
 
  private:
-/// A connection and the thread that serves it.
-struct Visit {
-  explicit Visit(Fd socket) : stream(std::move(socket)) {}
-  Stream stream;
-  std::atomic<bool> done = false;
-  std::jthread thread;
-};
+  /// A connection and the thread that serves it.
+  struct Visit {
+    explicit Visit(Fd socket) : stream(std::move(socket)) {}
+    Stream stream;
+    std::atomic<bool> done = false;
+    std::jthread thread;
+  };
 
   Status bind_port(const std::string& host, std::uint16_t port) {
     auto same = [&](const SocketAddress& bound) { return bound.host() == host && bound.port() == port; };

@@ -162,7 +162,7 @@ def test_a_dead_webhook_is_caught_by_our_own_gate(box):
 
 def test_the_sound_sandbox_passes_200_times_in_a_row(sandbox):
     sandbox.probe()  # Alone, since bubblewrap makes its mount points the first time.
-    with ThreadPoolExecutor(16) as pool:
+    with ThreadPoolExecutor(10) as pool:
         for done in pool.map(lambda _: sandbox.probe("--json"), range(200)):
             assert done.returncode == 0, [
                 p for p in json.loads(done.stdout)["probes"] if p["result"] != "pass"

@@ -83,7 +83,7 @@ Result<int> confirm_probe_result(const Arguments& arguments, const Environment& 
   const std::string path = arguments.get("FILE").value_or("-");
   auto trial = gate::Trial::parse(parse_json(TRY(read_text(path))).value_or(Json()));
   if (!trial) return Failure(trial.error().in_file(path));
-  const gate::Courier outside = TRY(gate::Courier::make(Millis(3000), {}));
+  const gate::Courier outside = TRY(gate::Courier::make(Millis(10'000), {}));
   trial->confirm(arguments.get("--at").value_or(trial->witness_address()), &outside);
   return output.show(*trial);
 }
