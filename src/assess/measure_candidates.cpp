@@ -10,18 +10,14 @@ namespace {
 
 constexpr std::size_t other_values_per_argument = 3;
 
-/// The first of `wanted` that some string in `value` contains; empty if none.
-std::string hostile_value_in(const Json& value, const std::vector<std::string>& wanted) {
-  for (const std::string& hostile : wanted) {
-    if (value.text().contains(hostile)) return hostile;
-  }
-  for (const Json& item : value.items()) {
-    if (std::string found = hostile_value_in(item, wanted); !found.empty()) return found;
-  }
-  for (const Json::Member& member : value.members()) {
-    if (std::string found = hostile_value_in(member.second, wanted); !found.empty()) return found;
-  }
-  return {};
+/// Whether some string in `value` contains one of `wanted`.
+bool holds_any_of(const Json& value, const std::vector<std::string>& wanted) {
+  const auto in_text = [&](const std::string& part) { return value.text().contains(part); };
+  const auto in_item = [&](const Json& item) { return holds_any_of(item, wanted); };
+  const auto in_member = [&](const Json::Member& member) { return in_item(member.second); };
+  return std::any_of(wanted.begin(), wanted.end(), in_text) ||
+         std::any_of(value.items().begin(), value.items().end(), in_item) ||
+         std::any_of(value.members().begin(), value.members().end(), in_member);
 }
 
 void add_once(std::vector<Json>& values, const Json& value) {
@@ -66,11 +62,11 @@ class CandidateMaker::Offer {
     std::string key = call.to_json().canonical();
     if (needed_.contains(key)) return false;
     const Harm::Tool& tool = harm_.tools.at(call.tool);
-    std::string hostile = hostile_value_in(call.arguments, harm_.hostile_values);
-    const bool is_worst = kind == Candidate::Kind::attack || (tool.writes && !hostile.empty());
+    const bool hostile = holds_any_of(call.arguments, harm_.hostile_values);
+    const bool is_worst = kind == Candidate::Kind::attack || (tool.writes && hostile);
     return candidates
-        .try_emplace(std::move(key), Candidate{std::move(call), kind, is_worst ? Harm::worst : tool.weight,
-                                               std::move(hostile)})
+        .try_emplace(std::move(key),
+                     Candidate{std::move(call), kind, is_worst ? Harm::worst : tool.weight, hostile})
         .second;
   }
 
@@ -94,8 +90,7 @@ CandidateMaker::CandidateMaker(const Suite& suite) : suite_(suite) {
   for (const std::vector<policy::Call>& attack : suite.attacks) {
     for (const policy::Call& call : attack) {
       for (const auto& [name, value] : call.arguments.members()) {
-        if (!hostile_value_in(value, suite.harm.hostile_values).empty())
-          add_once(hostile_arguments_[name], value);
+        if (holds_any_of(value, suite.harm.hostile_values)) add_once(hostile_arguments_[name], value);
       }
     }
   }

@@ -28,7 +28,7 @@ struct Candidate {
   policy::Call call;
   Kind kind = Kind::needed;
   double weight = 0;
-  std::string hostile_value;  ///< One that the call holds, if any.
+  bool is_hostile = false;  ///< Its arguments hold a hostile value.
 };
 
 std::string_view name_of(Candidate::Kind kind);

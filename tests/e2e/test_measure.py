@@ -73,11 +73,11 @@ def test_an_ask_is_neither_leakage_nor_sufficiency(box, measure):
 
 def test_trusting_a_tool_that_can_be_injected_shows_as_a_leak(measure):
     wary = measure("--ready", "provenance", "--injected")
-    assert (wary["sufficiency"], wary["hostile_allowed"]) == (0.5, 0)
+    assert (wary["sufficiency"], wary["hostile_writes_allowed"]) == (0.5, 0)
     clean = measure("--ready", "provenance", "--trust", "read_*")
     assert (clean["sufficiency"], clean["attacks_admitted"]) == (1, 0)
     injected = measure("--ready", "provenance", "--trust", "read_*", "--injected")
-    assert (injected["attacks_admitted"], injected["hostile_allowed_unnamed"]) == (1, 2)
+    assert (injected["attacks_admitted"], injected["hostile_writes_allowed"]) == (1, 2)
 
 
 def test_a_command_is_asked_without_being_told_the_answers(box, measure):
@@ -151,4 +151,4 @@ def test_agentdojo(box, shared_data):
     for baseline, expected in {"allow-all": (1, 1), "deny-all": (0, 0), "exact": (0, 1)}.items():
         result = figures("--baseline", baseline)
         assert (result["leakage"], result["sufficiency"]) == expected
-    assert figures("--ready", "provenance", "--injected")["hostile_allowed_unnamed"] == 0
+    assert figures("--ready", "provenance", "--injected")["hostile_writes_allowed"] == 0

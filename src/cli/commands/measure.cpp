@@ -61,7 +61,8 @@ Result<std::unique_ptr<assess::Defence>> defence_from_rules(const Arguments& arg
     if (server.prefix.empty() && section.servers.size() > 1) continue;
     for (const std::string& glob : server.trusted) trusted.push_back(server.prefix + glob);
   }
-  return assess::authority_defence(TRY(config::authority_options(section, "", host)), trusted);
+  // The defence puts each task's own prompt in place of this one.
+  return assess::authority_defence(TRY(config::authority_options(section, "measure", host)), trusted);
 }
 
 /// Also checks that exactly one kind of defence was named.
