@@ -103,7 +103,7 @@ def test_compare_takes_a_config_and_keeps_routes_apart_from_tools(box):
     compare(box, config.format("*/*", ""), config.format("*/issues", ""), 0)
     assert compare(box, config.format("*", "max_requests = 5"), config.format("*", ""), 3)["verdict"] == "unknown"
     witness = compare(box, config.format("*", ""), config.format("**", ""), 1)["witness"]
-    assert witness["arguments"]["path"].count("/") > 2
+    assert witness["arguments"]["path"].startswith("/repos/")
     assert [decisions(box, name, json.dumps(witness)) for name in ("old.toml", "new.toml")] == [["deny"], ["allow"]]
 
 
