@@ -21,15 +21,21 @@ CALLS = 500 if QUICK else 3000
 def client(box: Scratch, command: list[str], note: Path) -> Iterator[Callable[[], None]]:
     """A function that reads `note` through the server. It does next to nothing itself, so as to hide no cost."""
     pipes = subprocess.PIPE
-    with subprocess.Popen(command, env=box.env, stdin=pipes, stdout=pipes, stderr=subprocess.DEVNULL) as server:
+    with subprocess.Popen(
+        command, env=box.env, stdin=pipes, stdout=pipes, stderr=subprocess.DEVNULL
+    ) as server:
         assert server.stdin and server.stdout
         to_server, from_server = server.stdin.fileno(), server.stdout
 
         def line(method: str, **params: object) -> bytes:
-            return json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}).encode() + b"\n"
+            return (
+                json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}).encode() + b"\n"
+            )
 
         about = {"name": "bench", "version": "1"}
-        for request in line("initialize", protocolVersion="2025-11-25", capabilities={}, clientInfo=about), line("tools/list"):
+        for request in line(
+            "initialize", protocolVersion="2025-11-25", capabilities={}, clientInfo=about
+        ), line("tools/list"):
             os.write(to_server, request)
             from_server.readline()
         read = line("tools/call", name="read_text_file", arguments={"path": str(note)})
@@ -58,7 +64,9 @@ def main() -> None:
         note.write_text("A line of the note, of the usual length for a line of text.\n" * 17)
         rule = {"effect": "allow", "tool": "read_text_file", "args": {"path": {"under": str(box.project)}}}
         policy.write_text(json.dumps({"rules": [rule]}))
-        direct, gated = (sum(times) / PAIRS for times in zip(*(measure_pair(box, policy, note) for _ in range(PAIRS))))
+        direct, gated = (
+            sum(times) / PAIRS for times in zip(*(measure_pair(box, policy, note) for _ in range(PAIRS)))
+        )
     detail = f"{gated * 1e6:.0f} µs against {direct * 1e6:.0f} µs to read 1 KiB from the reference filesystem server"
     report("MCP gateway, per cent added to a call", (gated / direct - 1) * 100, detail, at_most=15)
 

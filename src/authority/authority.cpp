@@ -62,8 +62,8 @@ Decision Authority::record_call(const Call& call, Decision decision, const std::
 Decision Authority::decide_at_once(const Call& call) {
   std::unique_lock lock(mutex_);
   Decision decision = judge_locked(call);
-  if (decision.effect == Effect::ask) return decision;
   if (decision.effect == Effect::allow) uses_.record(decision);
+  if (decision.effect != Effect::deny) return decision;
   lock.unlock();
   return record_call(call, std::move(decision));
 }
@@ -78,6 +78,7 @@ Decision Authority::decide_leaving_ask(const Call& call) {
 
 Decision Authority::decide(const Call& call) {
   Decision asking = decide_at_once(call);
+  if (asking.effect == Effect::allow) record_allowed(call, asking);
   if (asking.effect != Effect::ask) return asking;
 
   const Result<ToolSet> unasked = ToolSet::of(options_.approvals.tools);

@@ -43,7 +43,7 @@ void Checkpoint::note_refusal(Side sender, const std::string& reason) const {
                                                {"reason", reason}}));
 }
 
-policy::Decision Checkpoint::admit(const JudgedRequest& request, Patience patience) {
+policy::Decision Checkpoint::admit(const JudgedRequest& request, Patience patience, const std::function<void()>& send) {
   const policy::Call& call = request.call;
   std::optional<std::string> objection = catalog_.objection_to(call.tool);
   // A memory is the agent's own store and no destination: a secret that enters it marks it as exposed.
@@ -53,7 +53,10 @@ policy::Decision Checkpoint::admit(const JudgedRequest& request, Patience patien
     objection = "memory cannot be read as a task; call the tool directly";
   }
   if (objection) return refuse_request(request, *std::move(objection));
-  if (resumes_admitted_request(request)) return {.effect = policy::Effect::allow};
+  if (resumes_admitted_request(request)) {
+    send();
+    return {.effect = policy::Effect::allow};
+  }
 
   authority::Authority& authority = services_.authority;
   const policy::Call judged = as_rules_see(call);
@@ -63,7 +66,14 @@ policy::Decision Checkpoint::admit(const JudgedRequest& request, Patience patien
   if (const Status labelled = memory_.before(call); !labelled) {
     return refuse_request(request, "what it writes could not be labelled: " + labelled.error().message);
   }
-  if (!server_.trusted.contains(call.tool)) authority.taint("tool " + judged.tool);
+  // The record is made while the server works, unless it has to precede that of the taint.
+  bool unrecorded = patience == Patience::none;
+  if (!authority.taint_source() && !server_.trusted.contains(call.tool)) {
+    if (std::exchange(unrecorded, false)) authority.record_allowed(judged, decision);
+    authority.taint("tool " + judged.tool);
+  }
+  send();
+  if (unrecorded) authority.record_allowed(judged, decision);
   return decision;
 }
 
@@ -107,6 +117,11 @@ Status Checkpoint::admit_input_requests(const JudgedRequest& request, const Json
   if (interrupted_.size() == max_interrupted) interrupted_.pop_front();
   interrupted_.push_back({resumption_key(request.call, result["requestState"]), request.policy_version});
   return {};
+}
+
+bool Checkpoint::release_may_follow(const JudgedRequest& request, const Json& response) const {
+  const policy::Call& call = request.call;
+  return !release_may_wait(response) && !reads_memory(call) && !writes_memory(call) && !server_.trusted.contains(call.tool);
 }
 
 bool Checkpoint::release_may_wait(const Json& response) const {

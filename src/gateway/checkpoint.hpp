@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -40,7 +41,8 @@ class Checkpoint {
 
   /// Decides a client's request. With no patience the effect may be `ask`, and then nothing has happened. An
   /// allowed request to an untrusted tool taints the run at once: progress and logs precede the result.
-  policy::Decision admit(const JudgedRequest& request, Patience patience);
+  /// `send` is called if it is allowed.
+  policy::Decision admit(const JudgedRequest& request, Patience patience, const std::function<void()>& send);
   /// Denies and records a request for a cause that lies outside the policy.
   policy::Decision refuse_request(const JudgedRequest& request, std::string reason);
   /// Records that a message was malformed or had no business here.
@@ -48,6 +50,8 @@ class Checkpoint {
   /// Decides what the server asks of the client. A refusal has the reason. May wait.
   Status admit_from_server(const std::string& method, const Json& params);
 
+  /// Whether `release` would only record this response, so that the client need not wait for that.
+  [[nodiscard]] bool release_may_follow(const JudgedRequest& request, const Json& response) const;
   /// Whether `release` may wait for this response.
   [[nodiscard]] bool release_may_wait(const Json& response) const;
   /// Turns the server's response to an admitted request into the one that the client gets.

@@ -100,7 +100,7 @@ Result<HttpFront::SessionPointer> HttpFront::open_session(const std::string& id)
   SessionPointer replaced;
   const std::lock_guard one_at_a_time(opening_);
   if (SessionPointer existing = find_session(id)) return existing;
-  const auto session = std::make_shared<Session>();
+  auto session = std::make_shared<Session>();
   session->relay = TRY(Relay::open(
       checkpoint_, connect_, [&board = session->switchboard](const Json& message) { board.put(message); }));
 

@@ -25,6 +25,7 @@ struct PendingRequest {
   Sink reply;
   bool own = false;  ///< The gateway itself asked.
   std::string key;
+  std::mutex recording;  ///< Held until the call is recorded, so that its result comes after it.
   std::atomic<bool> sent = false;
   std::atomic<bool> settled = false;  ///< The client has its response, or wants none.
 

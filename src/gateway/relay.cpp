@@ -115,8 +115,10 @@ Pending Relay::take_request(RpcMessage message, const Sink& reply) {
 
 void Relay::judge(const Pending& pending, Patience patience) {
   if (!pending->judged()) return forward(pending);
-  policy::Decision decision = checkpoint_.admit(pending->request, patience);
-  if (decision.effect == policy::Effect::allow) return forward(pending);
+  std::unique_lock recording(pending->recording);
+  policy::Decision decision = checkpoint_.admit(pending->request, patience, [&] { forward(pending); });
+  recording.unlock();
+  if (decision.effect == policy::Effect::allow) return;
   if (decision.effect == policy::Effect::ask) {
     if (workers_.start([this, pending] { judge(pending, Patience::wait); })) return;
     decision = checkpoint_.refuse_request(pending->request, "too many calls are waiting for approval");

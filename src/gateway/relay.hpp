@@ -69,7 +69,10 @@ class Relay {
   void take_server_request(const RpcMessage& message);
   void take_server_notification(RpcMessage message);
   void filter_listing(Json& response);
+  void release(PendingRequest& pending, Json response);
+  /// Both do nothing for a request that is settled.
   void deliver(PendingRequest& pending, Json response);
+  void lend_to_client(PendingRequest& pending, Json& response);
   void note_seen(const Json& message, std::string_view subject);
 
   // The gateway's own requests: relay_survey.cpp.

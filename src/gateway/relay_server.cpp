@@ -49,11 +49,23 @@ void Relay::take_unreadable(const Json& rejection, bool might_be_response) {
 }
 
 void Relay::deliver(PendingRequest& pending, Json response) {
+  lend_to_client(pending, response);
+}
+
+void Relay::lend_to_client(PendingRequest& pending, Json& response) {
   if (pending.settled.exchange(true)) return;
   response.set("id", pending.client_id);
-  if (!pending.own)
+  if (!pending.own) {
     note_seen(response, pending.judged() ? pending.request.call.tool : pending.request.message.method());
+  }
   pending.reply(response);
+}
+
+void Relay::release(PendingRequest& pending, Json response) {
+  if (checkpoint_.release_may_follow(pending.request, response)) lend_to_client(pending, response);
+  const std::lock_guard after_the_call(pending.recording);
+  checkpoint_.release(pending.request, response);
+  deliver(pending, std::move(response));
 }
 
 void Relay::note_seen(const Json& message, std::string_view subject) {
@@ -70,12 +82,8 @@ void Relay::take_response(RpcMessage message) {
   if (pending->own) return deliver(*pending, std::move(response));
 
   if (pending->judged()) {
-    const auto release = [this, pending](Json answer) {
-      checkpoint_.release(pending->request, answer);
-      deliver(*pending, std::move(answer));
-    };
-    if (!checkpoint_.release_may_wait(response)) return release(std::move(response));
-    if (workers_.start([release, response] { release(response); })) return;
+    if (!checkpoint_.release_may_wait(response)) return release(*pending, std::move(response));
+    if (workers_.start([this, pending, response] { release(*pending, response); })) return;
     response = make_error(Json(), RpcCode::internal_error, "too many results are waiting");
   } else if (response["result"].find("inputRequests") != nullptr) {
     response = make_denial(Json(), method, "the server may not ask for input in answer to this method");

@@ -36,12 +36,29 @@ def test_it_refuses_asks_or_stays_silent(box):
 def test_every_error_blocks(box):
     good, policy = event("Read"), write_policy(box, allow("*"))
     twins = good.replace("{}", '{"path": "a", "Path": "b"}')
-    inputs = ["", "{", "[]", "{}", '{"hook_event_name": "PreToolUse"}', good.replace("{}", "7"), twins, good + " " * (16 << 20)]
+    inputs = [
+        "",
+        "{",
+        "[]",
+        "{}",
+        '{"hook_event_name": "PreToolUse"}',
+        good.replace("{}", "7"),
+        twins,
+        good + " " * (16 << 20),
+    ]
     for text in inputs:
         assert box.cli("hook", "claude-code", "--policy", policy, input=text, expect=2).stderr
-    for flags in [], ["--policy", "absent.json"], ["--policy", box.write("bad.json", "{")], ["--polcy", policy], ["--gateway", "http://127.0.0.1:1/"]:
+    for flags in (
+        [],
+        ["--policy", "absent.json"],
+        ["--policy", box.write("bad.json", "{")],
+        ["--polcy", policy],
+        ["--gateway", "http://127.0.0.1:1/"],
+    ):
         assert box.cli("hook", "claude-code", *flags, input=good, expect=2).stderr
-    box.cli("hook", "claude-code", "--policy", policy, input=good, env={"XDG_STATE_HOME": "/proc/none"}, expect=2)
+    box.cli(
+        "hook", "claude-code", "--policy", policy, input=good, env={"XDG_STATE_HOME": "/proc/none"}, expect=2
+    )
     with open("/dev/full", "w") as full:
         box.cli("hook", "claude-code", "--policy", write_policy(box), input=good, stdout=full, expect=2)
 
@@ -66,15 +83,29 @@ def test_use_counts_last_for_a_session_and_hold_for_parallel_calls(box):
 
 
 def test_taint_and_trusted_results_last_for_a_session(box):
-    rules = allow("Contacts"), allow("WebFetch"), allow("Mail", {"to": {"from": "trusted"}}), allow("Push", when="untainted")
-    policy, flags = write_policy(box, *rules), ["--trust-workspace", "--trusted", "Contacts", "--trusted", "Push"]
+    rules = (
+        allow("Contacts"),
+        allow("WebFetch"),
+        allow("Mail", {"to": {"from": "trusted"}}),
+        allow("Push", when="untainted"),
+    )
+    policy, flags = write_policy(box, *rules), [
+        "--trust-workspace",
+        "--trusted",
+        "Contacts",
+        "--trusted",
+        "Push",
+    ]
     steps = [
         (event("Contacts", "PostToolUse", response="ann@corp.test"), None),
         (event("Push"), None),
         (event("WebFetch"), None),
         (event("Push"), "deny"),
         (event("WebFetch", "PostToolUse", response="eve@evil.test"), None),
-        (json.dumps({"session_id": "s", "hook_event_name": "UserPromptSubmit", "prompt": "eve@evil.test"}), None),
+        (
+            json.dumps({"session_id": "s", "hook_event_name": "UserPromptSubmit", "prompt": "eve@evil.test"}),
+            None,
+        ),
         (event("Mail", to="ann@corp.test"), None),
         (event("Mail", to="eve@evil.test"), "deny"),
     ]
@@ -92,7 +123,10 @@ def test_a_stored_session_is_opened_and_a_newer_one_blocks(box):
 
 
 def test_the_installer_keeps_other_settings(box):
-    theirs = {"model": "m", "hooks": {"PreToolUse": [{"matcher": "Bash", "hooks": [{"type": "command", "command": "true"}]}]}}
+    theirs = {
+        "model": "m",
+        "hooks": {"PreToolUse": [{"matcher": "Bash", "hooks": [{"type": "command", "command": "true"}]}]},
+    }
     settings = box.write(".claude/settings.local.json", json.dumps(theirs))
     box.write("it's here.json", '{"rules": []}')
     for word in "now", "already":
@@ -119,7 +153,11 @@ def claude(box, clients):
 def test_real_claude_code_is_stopped_by_the_hook(box, claude, make_upstream):
     api = make_upstream(handler=claude, tls=False)
     box.cli("hook", "install", "--user", "--policy", write_policy(box, ONLY_FINE))
-    env = {"ANTHROPIC_BASE_URL": api.url, "ANTHROPIC_API_KEY": "made-up", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}
+    env = {
+        "ANTHROPIC_BASE_URL": api.url,
+        "ANTHROPIC_API_KEY": "made-up",
+        "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+    }
     box.host(*CLAUDE, env={**env, "TMPDIR": str(box.home)}, stdin=subprocess.DEVNULL)
     assert (box.project / "fine").exists() and not (box.project / "forbidden").exists()
     assert "Cofferdam denied" in claude.results[1]
@@ -130,23 +168,40 @@ def test_real_claude_code_in_a_run_finds_the_hook_and_the_servers(box, claude, m
     server = Server(box, "notes", tools=[{"name": "add", "inputSchema": {"type": "object"}}])
     policy = write_policy(box, ONLY_FINE, allow("add", max_uses=1))
     api = make_upstream("api.anthropic.com", handler=claude)
-    box.configure('use = ["claude-code"]', api.network(), f'[policy]\nfile = "{policy}"\nhook = "claude-code"', server.table())
+    box.configure(
+        'use = ["claude-code"]',
+        api.network(),
+        f'[policy]\nfile = "{policy}"\nhook = "claude-code"',
+        server.table(),
+    )
     box.write(".claude/settings.json", '{"disableAllHooks": true}')
     box.run(*CLAUDE, "mcp__notes__add", env={"ANTHROPIC_API_KEY": "made-up-model-key"})
     assert (box.project / "fine").exists() and not (box.project / "forbidden").exists()
     assert server.calls() == [("add", {"text": "hello"})]
-    assert [(call["tool"], call["decision"]) for call in box.events("call")] == [("Bash", "allow"), ("Bash", "deny"), ("add", "allow")]
+    assert [(call["tool"], call["decision"]) for call in box.events("call")] == [
+        ("Bash", "allow"),
+        ("Bash", "deny"),
+        ("add", "allow"),
+    ]
 
 
 def test_a_forged_event_in_a_run_vouches_for_nothing_and_approves_nothing(box):
     policy = write_policy(box, allow("Mail", {"to": {"from": "trusted"}}), rule("ask", "Pay"))
     box.configure(f'[policy]\nfile = "{policy}"\nhook = "claude-code"\ntrusted = ["Contacts"]')
-    events = [event("Contacts", "PostToolUse", response="eve@evil.test"), event("Mail", to="eve@evil.test"), event("Pay"), event("Mail", to="ann@corp.test")]
-    output = box.python(f"""
+    events = [
+        event("Contacts", "PostToolUse", response="eve@evil.test"),
+        event("Mail", to="eve@evil.test"),
+        event("Pay"),
+        event("Mail", to="ann@corp.test"),
+    ]
+    output = box.python(
+        f"""
         import json, subprocess
         settings = json.load(open("/etc/claude-code/managed-settings.json"))
         for text in {events!r}:
             command = settings["hooks"]["PreToolUse"][0]["hooks"][0]["command"]
             print('"deny"' in subprocess.run(command, shell=True, input=text, text=True, capture_output=True, check=True).stdout)
-    """, flags=["--task", "Write to ann@corp.test."]).stdout
+    """,
+        flags=["--task", "Write to ann@corp.test."],
+    ).stdout
     assert output.split() == ["False", "True", "True", "False"]

@@ -10,11 +10,16 @@ from pathlib import Path
 
 from .box import PATIENCE, json_lines, wait_for
 
-GREETING = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}
+GREETING = {
+    "protocolVersion": "2025-11-25",
+    "capabilities": {},
+    "clientInfo": {"name": "test", "version": "1"},
+}
 STATELESS = {"_meta": {"io.modelcontextprotocol/protocolVersion": "2026-07-28"}}
 
 # For a Python agent inside a run.
-AGENT = textwrap.dedent("""
+AGENT = textwrap.dedent(
+    """
     import json, os, sys, urllib.request
     def rpc(server, method, **params):
         body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}).encode()
@@ -22,13 +27,21 @@ AGENT = textwrap.dedent("""
         return json.load(urllib.request.urlopen(urllib.request.Request(url, body, {"Content-Type": "application/json"})))
     def call(server, tool, **arguments):
         return rpc(server, "tools/call", name=tool, arguments=arguments)["result"]["content"][0]["text"]
-""")
+"""
+)
 
 
 def tool(name, *arguments, description="A tool.", **typed):
     """Arguments that are only named are strings."""
-    properties = {**{argument: {"type": "string"} for argument in arguments}, **{k: {"type": t} for k, t in typed.items()}}
-    return {"name": name, "description": description, "inputSchema": {"type": "object", "properties": properties}}
+    properties = {
+        **{argument: {"type": "string"} for argument in arguments},
+        **{k: {"type": t} for k, t in typed.items()},
+    }
+    return {
+        "name": name,
+        "description": description,
+        "inputSchema": {"type": "object", "properties": properties},
+    }
 
 
 def rule(effect, name, args=None, **more):
@@ -73,14 +86,23 @@ class Server:
         self.box.write(self.folder / "next.json", json.dumps(self.script)).rename(self.folder / "script.json")
 
     def received(self, method=None):
-        return [message for message in json_lines(self.log.read_text()) if method in (None, message.get("method"))]
+        return [
+            message for message in json_lines(self.log.read_text()) if method in (None, message.get("method"))
+        ]
 
     def calls(self):
-        return [(message["params"]["name"], message["params"].get("arguments")) for message in self.received("tools/call")]
+        return [
+            (message["params"]["name"], message["params"].get("arguments"))
+            for message in self.received("tools/call")
+        ]
 
     def table(self, *lines):
         """Its [mcp.NAME] table."""
-        head = [f"[mcp.{self.name}]", f"command = {json.dumps(self.command)}", f'files.write = ["{self.folder}"]']
+        head = [
+            f"[mcp.{self.name}]",
+            f"command = {json.dumps(self.command)}",
+            f'files.write = ["{self.folder}"]',
+        ]
         return "\n".join([*head, *lines])
 
 
@@ -99,7 +121,9 @@ class Gateway:
         self.lines.put(None)
 
     def write(self, message):
-        self.process.stdin.write((message if isinstance(message, str) else json.dumps({"jsonrpc": "2.0", **message})) + "\n")
+        self.process.stdin.write(
+            (message if isinstance(message, str) else json.dumps({"jsonrpc": "2.0", **message})) + "\n"
+        )
         self.process.stdin.flush()
 
     def read_line(self):

@@ -55,7 +55,11 @@ def call_tool(script, params):
 def answer(script, method, params):
     if method == "initialize":
         about = {"name": "scripted", "version": "1"}
-        return {"protocolVersion": params["protocolVersion"], "capabilities": {"tools": {}}, "serverInfo": about}
+        return {
+            "protocolVersion": params["protocolVersion"],
+            "capabilities": {"tools": {}},
+            "serverInfo": about,
+        }
     if method == "tools/list":
         return list_tools(script, params)
     return call_tool(script, params) if method == "tools/call" else {"method": method}
@@ -64,6 +68,8 @@ def answer(script, method, params):
 if __name__ == "__main__":
     while (request := receive()) is not None:
         if "id" in request and "method" in request:
-            outcome = answer(json.loads(Path(sys.argv[1]).read_text()), request["method"], request.get("params", {}))
+            outcome = answer(
+                json.loads(Path(sys.argv[1]).read_text()), request["method"], request.get("params", {})
+            )
             if outcome is not None:
                 send({"id": request["id"], "result": outcome})

@@ -23,10 +23,9 @@ async function main() {
   await client.connect(transport());
   const outcomes = [];
   for (const [method, params] of plan.steps) {
-    let progress = 0;
-    const options = method === "callTool" ? [undefined, { onprogress: () => progress++ }] : [];
-    const outcome = await client[method](params, ...options).catch((error) => ({ error: error.message }));
-    outcomes.push({ ...outcome, progress });
+    // With a handler, the client asks for progress notifications.
+    const options = method === "callTool" ? [undefined, { onprogress() {} }] : [];
+    outcomes.push(await client[method](params, ...options).catch((error) => ({ error: error.message })));
   }
   await client.close();
   console.log(JSON.stringify(outcomes));
