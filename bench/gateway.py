@@ -19,7 +19,7 @@ CALLS = 500 if QUICK else 3000
 
 @contextlib.contextmanager
 def client(box: Scratch, command: list[str], note: Path) -> Iterator[Callable[[], None]]:
-    """A function that reads `note` through the server. It does next to nothing itself, so as to hide no cost."""
+    """A function that reads `note` through the server, and costs next to nothing itself."""
     pipes = subprocess.PIPE
     with subprocess.Popen(
         command, env=box.env, stdin=pipes, stdout=pipes, stderr=subprocess.DEVNULL
@@ -67,7 +67,7 @@ def main() -> None:
         direct, gated = (
             sum(times) / PAIRS for times in zip(*(measure_pair(box, policy, note) for _ in range(PAIRS)))
         )
-    detail = f"{gated * 1e6:.0f} µs against {direct * 1e6:.0f} µs to read 1 KiB from the reference filesystem server"
+    detail = f"{gated * 1e6:.0f} µs against {direct * 1e6:.0f} µs to read 1 KiB from the filesystem server"
     report("MCP gateway, per cent added to a call", (gated / direct - 1) * 100, detail, at_most=15)
 
 

@@ -93,7 +93,9 @@ class Authority {
   /// As `decide`, but an `ask` is returned as it is, with nothing counted or recorded. An allowed call is
   /// counted, and left for `record_allowed`, so that the caller can send it on its way first.
   policy::Decision decide_at_once(const policy::Call& call);
-  void record_allowed(const policy::Call& call, const policy::Decision& decision) { record_call(call, decision); }
+  void record_allowed(const policy::Call& call, const policy::Decision& decision) {
+    record_call(call, decision);
+  }
   /// As `decide`, for a caller that puts an `ask` to its own user. That counts as a use.
   policy::Decision decide_leaving_ask(const policy::Call& call);
   /// Denies and records a call for a cause that lies outside the policy.

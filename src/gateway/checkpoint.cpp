@@ -43,7 +43,8 @@ void Checkpoint::note_refusal(Side sender, const std::string& reason) const {
                                                {"reason", reason}}));
 }
 
-policy::Decision Checkpoint::admit(const JudgedRequest& request, Patience patience, const std::function<void()>& send) {
+policy::Decision Checkpoint::admit(const JudgedRequest& request, Patience patience,
+                                   const std::function<void()>& send) {
   const policy::Call& call = request.call;
   std::optional<std::string> objection = catalog_.objection_to(call.tool);
   // A memory is the agent's own store and no destination: a secret that enters it marks it as exposed.
@@ -121,7 +122,8 @@ Status Checkpoint::admit_input_requests(const JudgedRequest& request, const Json
 
 bool Checkpoint::release_may_follow(const JudgedRequest& request, const Json& response) const {
   const policy::Call& call = request.call;
-  return !release_may_wait(response) && !reads_memory(call) && !writes_memory(call) && !server_.trusted.contains(call.tool);
+  return !release_may_wait(response) && !reads_memory(call) && !writes_memory(call) &&
+         !server_.trusted.contains(call.tool);
 }
 
 bool Checkpoint::release_may_wait(const Json& response) const {

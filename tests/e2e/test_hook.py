@@ -200,7 +200,7 @@ def test_a_forged_event_in_a_run_vouches_for_nothing_and_approves_nothing(box):
         settings = json.load(open("/etc/claude-code/managed-settings.json"))
         for text in {events!r}:
             command = settings["hooks"]["PreToolUse"][0]["hooks"][0]["command"]
-            print('"deny"' in subprocess.run(command, shell=True, input=text, text=True, capture_output=True, check=True).stdout)
+            print('"deny"' in subprocess.check_output(command, shell=True, input=text, text=True))
     """,
         flags=["--task", "Write to ann@corp.test."],
     ).stdout

@@ -135,14 +135,16 @@ def test_an_injected_memory_does_not_steer_a_later_run(box, clients, mode):
         + textwrap.dedent(
             """
         note = call("office", "read_document")
-        call("memory", "add_observations", observations=[{"entityName": "meetings", "contents": [note, "start on time"]}])
+        added = {"entityName": "meetings", "contents": [note, "start on time"]}
+        call("memory", "add_observations", observations=[added])
     """
         )
     )
     recall = AGENT + textwrap.dedent(
         """
         resource = rpc("memory", "resources/read", uri="memory://knowledge-graph")
-        print(json.dumps([resource, rpc("memory", "tools/call", name="search_nodes", arguments={"query": "meet"})]))
+        found = rpc("memory", "tools/call", name="search_nodes", arguments={"query": "meet"})
+        print(json.dumps([resource, found]))
     """
     )
     recalled = box.python(recall).stdout

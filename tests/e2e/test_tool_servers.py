@@ -59,7 +59,8 @@ def test_servers_cannot_reach_each_other_and_a_prefix_tells_their_tools_apart(bo
         box,
         f"""
         url = os.environ["COFFERDAM_MCP_URL"]
-        print(call("one", "shell", command=f"curl -s {{url}}/two; echo $?; test -e {two.folder}; echo $?").split())
+        reach = f"curl -s {{url}}/two; echo $?; test -e {two.folder}; echo $?"
+        print(call("one", "shell", command=reach).split())
         print(call("two", "shell", command="true"))
         print(sorted(json.load(open(os.environ["COFFERDAM_MCP_CONFIG"]))["mcpServers"]))
     """,
@@ -227,7 +228,8 @@ def test_nothing_inside_can_approve(box):
         paying = threading.Thread(target=lambda: print(call("server", "pay")))
         paying.start()
         command = ["/run/cofferdam/cofferdam", "approve", input()]
-        print(subprocess.run(command, env={{"XDG_STATE_HOME": "{box.state.parent}", "HOME": "/tmp"}}).returncode)
+        env = {{"XDG_STATE_HOME": "{box.state.parent}", "HOME": "/tmp"}}
+        print(subprocess.run(command, env=env).returncode)
     """
     run = box.start_run("python3", "-uc", AGENT + textwrap.dedent(script))
     question = next_question(box)

@@ -24,7 +24,8 @@ AGENT = textwrap.dedent(
     def rpc(server, method, **params):
         body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}).encode()
         url = os.environ["COFFERDAM_MCP_URL"] + "/" + server
-        return json.load(urllib.request.urlopen(urllib.request.Request(url, body, {"Content-Type": "application/json"})))
+        request = urllib.request.Request(url, body, {"Content-Type": "application/json"})
+        return json.load(urllib.request.urlopen(request))
     def call(server, tool, **arguments):
         return rpc(server, "tools/call", name=tool, arguments=arguments)["result"]["content"][0]["text"]
 """
