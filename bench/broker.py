@@ -5,6 +5,7 @@ Both stand before the same upstream, another nginx. The broker has rules, secret
 
 import contextlib
 import re
+import resource
 import socket
 import statistics
 import subprocess
@@ -22,7 +23,7 @@ TRANSFER_MIB = 256 if QUICK else 2048
 CONNECTIONS = 1000
 
 NGINX = """
-daemon off; master_process off; pid {name}.pid; error_log stderr error; worker_rlimit_nofile 8192;
+daemon off; master_process off; pid {name}.pid; error_log stderr error; 
 events {{ worker_connections 4096; }}
 http {{
   access_log off; keepalive_requests 100000000; client_max_body_size 0;
@@ -66,14 +67,14 @@ while True:
             pass
 """
 HOLD = f"""
-import resource, socket, ssl
-resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
+import socket, ssl
 context = ssl.create_default_context()
 held = [context.wrap_socket(socket.create_connection(("api.test", 443)), server_hostname="api.test")
         for _ in range({CONNECTIONS})]
 for connection in held:
     connection.sendall(b"GET /user HTTP/1.1\\r\\nHost: api.test\\r\\n\\r\\n")
-assert all(b" 200 " in connection.recv(999) for connection in held)
+for connection in held:
+    assert b" 200 " in (answer := connection.recv(999)), answer
 print("held", flush=True)
 input()
 """
@@ -88,7 +89,16 @@ def free_port() -> int:
 
 @contextlib.contextmanager
 def started(box: Scratch, *command: str | Path, cwd: Path) -> Iterator["subprocess.Popen[str]"]:
-    process = subprocess.Popen(command, cwd=cwd, env=box.env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+    # The scheduler shares the cores out by session, and the broker has one of its own. So must its peer.
+    process = subprocess.Popen(
+        command,
+        cwd=cwd,
+        env=box.env,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+    )
     try:
         yield process
     finally:
@@ -96,10 +106,14 @@ def started(box: Scratch, *command: str | Path, cwd: Path) -> Iterator["subproce
         process.wait()
 
 
-def start_nginx(box: Scratch, stack: contextlib.ExitStack, name: str, upstream: int, port: int, body: str) -> int:
+def start_nginx(
+    box: Scratch, stack: contextlib.ExitStack, name: str, upstream: int, port: int, body: str
+) -> int:
     config = box.root / f"{name}.conf"
     config.write_text(NGINX.format(name=name, upstream=upstream, port=port, body=body))
-    nginx = stack.enter_context(started(box, "nginx", "-e", "stderr", "-p", box.root, "-c", config, cwd=box.root))
+    nginx = stack.enter_context(
+        started(box, "nginx", "-e", "stderr", "-p", box.root, "-c", config, cwd=box.root)
+    )
     while nginx.poll() is None:
         with contextlib.suppress(ConnectionError), socket.create_connection(("127.0.0.1", port)):
             return nginx.pid
@@ -109,6 +123,7 @@ def start_nginx(box: Scratch, stack: contextlib.ExitStack, name: str, upstream: 
 
 def shell_of(process: "subprocess.Popen[str]") -> Shell:
     """Runs lines in a shell that stays, so that no start-up is measured."""
+
     def run(line: str) -> str:
         assert process.stdin and process.stdout
         print(f"{line}; echo; echo END", file=process.stdin, flush=True)
@@ -141,7 +156,9 @@ def cpu_seconds(pids: list[int]) -> float:
     return sum(int(task.read_text().split()[0]) for task in tasks) / 1e9
 
 
-def compare(name: str, unit: str, measure: Callable[[Shell, str], float], *sides: tuple[Shell, str, list[int]]) -> None:
+def compare(
+    name: str, unit: str, measure: Callable[[Shell, str], float], *sides: tuple[Shell, str, list[int]]
+) -> None:
     """The client and the upstream share the cores with the proxy, so the proxy's own CPU time is given too."""
     rates: list[list[float]] = [[], []]
     costs: list[list[float]] = [[], []]
@@ -149,7 +166,9 @@ def compare(name: str, unit: str, measure: Callable[[Shell, str], float], *sides
         for side, (shell, url, pids) in enumerate(sides):
             cpu, start = cpu_seconds(pids), time.perf_counter()
             rates[side].append(measure(shell, url))
-            costs[side].append((cpu_seconds(pids) - cpu) / (time.perf_counter() - start) / rates[side][-1] * 1e6)
+            costs[side].append(
+                (cpu_seconds(pids) - cpu) / (time.perf_counter() - start) / rates[side][-1] * 1e6
+            )
     ours, theirs, our_cost, their_cost = map(statistics.median, rates + costs)
     detail = f"{ours:.0f} against {theirs:.0f} {unit} a second; {our_cost:.0f} against {their_cost:.0f} µs of CPU each"
     report(f"broker: {name}, times nginx", ours / theirs, detail, at_least=0.7)
@@ -161,7 +180,9 @@ def peak_mib(pids: list[int]) -> float:
 
 
 def own_processes(run: "subprocess.Popen[str]") -> list[int]:
-    return [pid for pid in descendants(run.pid) if Path(f"/proc/{pid}/comm").read_text().startswith("cofferdam")]
+    return [
+        pid for pid in descendants(run.pid) if Path(f"/proc/{pid}/comm").read_text().startswith("cofferdam")
+    ]
 
 
 def measure_memory(box: Scratch, run_inside: list[str | Path]) -> None:
@@ -170,22 +191,47 @@ def measure_memory(box: Scratch, run_inside: list[str | Path]) -> None:
         shell(f"truncate -s {TRANSFER_MIB}M /tmp/huge")
         down = mib_a_second(shell, "https://api.test/huge", TRANSFER_MIB)
         up = mib_a_second(shell, "-T /tmp/huge https://api.test/upload", TRANSFER_MIB)
-        report(f"broker: peak MiB of all our processes, {TRANSFER_MIB} MiB each way", peak_mib(own_processes(run)),
-               f"{down:.0f} MiB a second down, {up:.0f} up", at_most=100)
+        report(
+            f"broker: peak MiB of all our processes, {TRANSFER_MIB} MiB each way",
+            peak_mib(own_processes(run)),
+            f"{down:.0f} MiB a second down, {up:.0f} up",
+            at_most=100,
+        )
     with started(box, *run_inside, "python3", "-c", HOLD, cwd=box.project) as run:
         if not run.stdout or run.stdout.readline() != "held\n":
             sys.exit("the connections could not be held")
         pids = own_processes(run)
-        report(f"broker: MiB of all our processes, {CONNECTIONS} connections open", memory_mib(pids),
-               f"after a request on each at once; the peaks add up to {peak_mib(pids):.0f}", at_most=100)
+        report(
+            f"broker: MiB of all our processes, {CONNECTIONS} connections open",
+            memory_mib(pids),
+            f"after a request on each at once; the peaks add up to {peak_mib(pids):.0f}",
+            at_most=100,
+        )
 
 
 def prepare(box: Scratch, upstream: int) -> list[str | Path]:
     """Writes the files that both sides use, and returns the start of a command that runs inside."""
     box.env["API_TOKEN"] = "ghp" + "_" + "Bench9madeUp" * 3
-    box.run("openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-days", "1",
-            "-subj", "/CN=api.test", "-addext", "subjectAltName=DNS:api.test",
-            "-keyout", box.root / "key.pem", "-out", box.root / "cert.pem")
+    box.run(
+        "openssl",
+        "req",
+        "-x509",
+        "-newkey",
+        "ec",
+        "-pkeyopt",
+        "ec_paramgen_curve:P-256",
+        "-nodes",
+        "-days",
+        "1",
+        "-subj",
+        "/CN=api.test",
+        "-addext",
+        "subjectAltName=DNS:api.test",
+        "-keyout",
+        box.root / "key.pem",
+        "-out",
+        box.root / "cert.pem",
+    )
     # Random bytes, as a compressed package is. A run of zeros would flatter the search for secrets.
     box.run("sh", "-c", f"head -c {BULK_MIB}M /dev/urandom > ../bulk; truncate -s {TRANSFER_MIB}M ../huge")
     (box.root / "config.toml").write_text(CONFIG.format(upstream=upstream))
@@ -193,19 +239,32 @@ def prepare(box: Scratch, upstream: int) -> list[str | Path]:
 
 
 def main() -> None:
+    resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     with scratch() as box, contextlib.ExitStack() as stack:
         upstream, proxy, sink = free_port(), free_port(), free_port()
         run_inside = prepare(box, upstream)
-        stack.enter_context(started(box, sys.executable, "-c", SINK, str(sink), str(TRANSFER_MIB << 20), cwd=box.root))
+        stack.enter_context(
+            started(box, sys.executable, "-c", SINK, str(sink), str(TRANSFER_MIB << 20), cwd=box.root)
+        )
         start_nginx(box, stack, "upstream", upstream, upstream, UPSTREAM.format(sink=sink))
         nginx = start_nginx(box, stack, "proxy", upstream, proxy, PROXY)
-        with started(box, *run_inside, "sh", cwd=box.project) as run, started(box, "sh", cwd=box.project) as outside:
+        with started(box, *run_inside, "sh", cwd=box.project) as run, started(
+            box, "sh", cwd=box.project
+        ) as outside:
             shell_of(run)("true")
-            sides = [(shell_of(run), "https://api.test", own_processes(run)),
-                     (shell_of(outside), f"https://127.0.0.1:{proxy}", [nginx])]
+            sides = [
+                (shell_of(run), "https://api.test", own_processes(run)),
+                (shell_of(outside), f"https://127.0.0.1:{proxy}", [nginx]),
+            ]
+            for shell, url, _ in sides:
+                shell(f"hey -n 500 -c 50 {url}/user")  # Fills the pool of upstream connections.
             compare("keep-alive", "requests", lambda shell, url: requests_a_second(shell, url, ""), *sides)
-            compare("new connections", "connections",
-                    lambda shell, url: requests_a_second(shell, url, "-disable-keepalive"), *sides)
+            compare(
+                "new connections",
+                "connections",
+                lambda shell, url: requests_a_second(shell, url, "-disable-keepalive"),
+                *sides,
+            )
             compare("bulk", "MiB", lambda shell, url: mib_a_second(shell, f"{url}/bulk", BULK_MIB), *sides)
         measure_memory(box, run_inside)
 

@@ -6,11 +6,10 @@
 namespace cofferdam::broker {
 namespace {
 
-std::vector<secrets::Match> search_head_text(const Vault& vault, std::string_view text) {
+std::vector<secrets::Match> search_head_text(const Vault& vault, std::string_view text, bool& is_whole) {
   if (text.empty()) return {};
   secrets::Searcher searcher(vault.watched);
-  // A head is too short to hold a bomb that matters; what was found before any fault still counts.
-  if (searcher.feed(text)) searcher.finish();
+  if (!searcher.feed(text)) is_whole = false;
   return searcher.found();
 }
 
@@ -30,8 +29,8 @@ Account::Account(Hub& hub, const Head& head, const Request& request, const Verdi
         .append(1, '\0')
         .append(value);
   }
-  in_credentials_ = search_head_text(hub.vault, credentials);
-  elsewhere_ = search_head_text(hub.vault, rest);
+  in_credentials_ = search_head_text(hub.vault, credentials, is_searched_);
+  elsewhere_ = search_head_text(hub.vault, rest, is_searched_);
   holds_secret_ = !elsewhere_.empty();
   if (holds_secret_) redacted_host_ = hub.vault.watched->redact(head.authority);
   if (redacted_host_ == head.authority) redacted_host_.clear();
@@ -53,6 +52,8 @@ Judged<void> Account::clear_head(const policy::Route* route) {
     for (const secrets::Match& match : leaks) note_blocked(match);
     return std::unexpected(leak_refusal(leaks.front()));
   }
+  if (route != nullptr && !is_searched_)
+    return refused(403, "ambiguous_request", "the head holds compressed data that cannot be searched");
   for (const secrets::Match& match : presented) {
     if (may_pass(match)) note_sent(match, true);
     hub_.journal.note("secret.used",

@@ -42,6 +42,7 @@ class Account {
   std::vector<secrets::Match> in_credentials_;
   std::vector<secrets::Match> elsewhere_;
   std::string redacted_host_;  ///< If the host holds a value, which lower case would hide from redaction.
+  bool is_searched_ = true;
   bool holds_secret_ = false;
   bool allowed_noted_ = false;
   bool outcome_noted_ = false;

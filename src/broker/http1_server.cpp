@@ -14,7 +14,7 @@ class Http1Server final : public Task {
   Http1Server(Hub& hub, Client client)
       : Task(hub.loop), hub_(hub), client_(std::move(client)), socket_(*client_.socket) {
     socket_.hand_to(*this);
-    set_timer(limits::head_time);
+    set_timer(limits::idle_client_time);
   }
 
  private:

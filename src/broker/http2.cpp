@@ -105,6 +105,7 @@ struct Http2Connection::Callbacks {
   static int frame_sent(nghttp2_session* /*session*/, const nghttp2_frame* frame, void* user) {
     if (frame->hd.type != NGHTTP2_HEADERS && frame->hd.type != NGHTTP2_DATA) return 0;
     self(user).earn(4);
+    self(user).has_worked_ = true;
     Lane* lane = lane_of(user, frame->hd.stream_id);
     const bool ends_stream = (frame->hd.flags & NGHTTP2_FLAG_END_STREAM) != 0;
     if (ends_stream && self(user).serves_client_ && lane != nullptr && !lane->stream->request.ended)
@@ -301,6 +302,14 @@ bool Http2Connection::send_frames() {
   return size >= 0;
 }
 
+void Http2Connection::watch_time() {
+  // No other frame may come within a header block, so only the newest stream can lack its head.
+  const bool in_head = serves_client_ && !lanes_.empty() && !lanes_.rbegin()->second.has_head;
+  const auto limit = in_head ? limits::head_time : lanes_.empty() ? idle_time() : std::optional<Millis>();
+  if (std::exchange(time_limit_, limit) == limit && !std::exchange(has_worked_, false)) return;
+  limit ? set_timer(*limit) : clear_timer();
+}
+
 void Http2Connection::run() {
   socket_->receive();
   const std::string input = std::exchange(socket_->input, {});
@@ -319,10 +328,7 @@ void Http2Connection::run() {
       send_frames() && read >= 0 && nghttp2_session_get_outbound_queue_size(session_) < http2_queue_limit;
   for (auto& [id, lane] : lanes_) outward(lane).push_back(!lane.sending.empty(), other(lane));
 
-  const bool is_busy = std::ranges::any_of(
-      lanes_, [](const auto& entry) { return entry.second.has_head || entry.second.is_sending; });
-  if (is_busy) clear_timer();
-  if (!is_busy && !has_timer()) set_timer(idle_time());
+  watch_time();
   const bool has_more = nghttp2_session_want_read(session_) != 0 ||
                         nghttp2_session_want_write(session_) != 0 || socket_->backlog() > 0;
   if (is_sound && has_more && !socket_->input_ended() && !timer_passed()) return;

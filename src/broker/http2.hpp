@@ -68,6 +68,7 @@ class Http2Connection : public Task {
   [[nodiscard]] const std::weak_ptr<Task>& other(Lane& lane) const;
   void open_window(std::int32_t id, Lane& lane);
   bool send_frames();
+  void watch_time();
   void earn(int frames);
   void spend();
 
@@ -77,6 +78,8 @@ class Http2Connection : public Task {
   nghttp2_session* session_ = nullptr;
   int idle_frames_ = limits::http2_idle_frames;
   Instant refilled_;
+  std::optional<Millis> time_limit_;  ///< What the timer was last set to.
+  bool has_worked_ = false;
   bool is_terminated_ = false;
 };
 

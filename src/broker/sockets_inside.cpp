@@ -53,18 +53,21 @@ bool shows_no_ipv6(const Error& error) {
 
 }  // namespace
 
+const std::string& AddressPlan::address_of(const std::string& host) {
+  if (host == "localhost") return addresses_.try_emplace(host, "127.0.0.1").first->second;
+  if (policy::is_address(host)) return addresses_.try_emplace(host, host).first->second;
+  // The first of the range is the front door.
+  const std::size_t number = addresses_.size() + 2;
+  const std::string unused =
+      fmt::format("198.{}.{}.{}", 18 + (number >> 16 & 1), number >> 8 & 255, number & 255);
+  return addresses_.try_emplace(host, unused).first->second;
+}
+
 std::vector<Listener> AddressPlan::listeners_for(const std::vector<policy::Route>& routes) {
   std::vector<Listener> listeners;
   std::set<std::pair<std::string, std::uint16_t>> taken;
   for (const policy::Route& named : routes) {
-    // The first of the range is the front door.
-    const std::size_t number = addresses_.size() + 2;
-    const std::string unused = named.host == "localhost" ? "127.0.0.1"
-                               : policy::is_address(named.host)
-                                   ? named.host
-                                   : fmt::format("198.{}.{}.{}", 18 + number / 62500 % 2, number / 250 % 250,
-                                                 number % 250 + (number < 250 ? 0 : 1));
-    const std::string& address = addresses_.try_emplace(named.host, unused).first->second;
+    const std::string& address = address_of(named.host);
     for (const policy::Route& route : routes) {
       if (policy::host_matches(route.host, named.host) && taken.emplace(address, route.port).second) {
         listeners.push_back({named.host, route.scheme, address, route.port});

@@ -23,6 +23,8 @@ class AddressPlan {
   std::vector<Listener> listeners_for(const std::vector<policy::Route>& routes);
 
  private:
+  const std::string& address_of(const std::string& host);
+
   std::map<std::string, std::string> addresses_;
 };
 

@@ -17,39 +17,52 @@ from support.routes import OK, TOKEN, broker_of, client, inside, paths, route, s
 def test_only_the_allowed_request_reaches_the_upstream_and_it_has_the_real_token(any_box, upstream):
     box = any_box
     box.configure(upstream.network(), secret(box), route("GET /user", secret="api"))
-    answers = inside(box, """
+    answers = inside(
+        box,
+        """
         refusal = json.load(request("GET", "/user?x=1"))
         report([ask("GET", "/user"), ask("POST", "/user", "x"), ask("GET", "/user/1"), refusal, os.environ["TOKEN"]])
-    """)
+    """,
+    )
     assert answers[:3] == [OK, [403, "not_allowed"], [403, "not_allowed"]]
     assert "GET /user?x=1" in answers[3]["reason"] and answers[3]["hint"] == 'allow = ["GET /user?x=1"]'
     assert answers[4] != TOKEN
     assert [(r.path, r.headers["Authorization"]) for r in upstream.requests] == [("/user", f"Bearer {TOKEN}")]
     events = box.events()
-    judged = {(e["method"], e["path"], e.get("query"), e["decision"]) for e in events if e["kind"] == "request"}
-    assert judged == {("GET", "/user", None, "allow"), ("GET", "/user", "x=1", "deny"),
-                      ("POST", "/user", None, "deny"), ("GET", "/user/1", None, "deny")}
+    judged = {
+        (e["method"], e["path"], e.get("query"), e["decision"]) for e in events if e["kind"] == "request"
+    }
+    assert judged == {
+        ("GET", "/user", None, "allow"),
+        ("GET", "/user", "x=1", "deny"),
+        ("POST", "/user", None, "deny"),
+        ("GET", "/user/1", None, "deny"),
+    }
     assert [e["by"] for e in events if e["kind"] == "secret.used"] == ["broker"]
     assert TOKEN not in json.dumps(events)
 
 
 def test_curl_urllib_and_fetch_need_no_flags_or_proxy_variables(box, upstream):
     box.configure(upstream.network(), route("GET /*"))
-    done = box.sh("""
+    done = box.sh(
+        """
         set -e
         env | grep -i _proxy= && exit 1
         curl -fsS https://api.test/curl
         curl -fsS --http1.1 https://API.test./old
         python3 -c 'import urllib.request as u; print(u.urlopen("https://api.test/urllib").read().decode())'
         node -e 'fetch("https://api.test/fetch").then(r => r.text()).then(console.log)'
-    """)
+    """
+    )
     assert done.stdout.count('{"ok": true}') == 4
     assert paths(upstream) == ["/curl", "/old", "/urllib", "/fetch"]
     assert {request.headers["Host"] for request in upstream.requests} == {"api.test"}
 
 
 def test_no_routes_means_no_network_and_each_attempt_is_recorded(box, upstream):
-    errors = inside(box, f"""
+    errors = inside(
+        box,
+        f"""
         def error_of(attempt):
             try:
                 attempt()
@@ -64,12 +77,16 @@ def test_no_routes_means_no_network_and_each_attempt_is_recorded(box, upstream):
                 error_of(lambda: socket.create_connection(("127.0.0.1", {upstream.port}))),
                 error_of(lambda: socket.create_connection(("192.0.2.7", 22))), error_of(datagram),
                 error_of(lambda: connect("198.18.0.1", server_name="front.test"))])
-    """)
+    """,
+    )
     assert errors == ["gaierror"] + ["ConnectionRefusedError"] * 3 + ["SSLError"]
     assert {(e["name"], e["decision"]) for e in box.events("dns")} == {("api.test", "deny")}
     assert {(e["protocol"], e.get("host", e["address"]), e["port"]) for e in box.events("connection")} == {
-        ("tcp", "127.0.0.1", upstream.port), ("tcp", "192.0.2.7", 22), ("udp", "192.0.2.7", 123),
-        ("tls", "front.test", 443)}
+        ("tcp", "127.0.0.1", upstream.port),
+        ("tcp", "192.0.2.7", 22),
+        ("udp", "192.0.2.7", 123),
+        ("tls", "front.test", 443),
+    }
     assert upstream.requests == []
 
 
@@ -82,7 +99,8 @@ def test_a_malformed_rule_stops_the_run(box):
 
 def test_certificates_are_strict_and_the_authority_is_wherever_clients_look(box, upstream):
     box.configure(upstream.network(), route("GET /"))
-    box.sh("""
+    box.sh(
+        """
         set -e
         openssl s_client -connect api.test:443 </dev/null 2>/dev/null | openssl x509 > /tmp/leaf.pem
         strict="openssl verify -x509_strict -purpose sslserver -verify_hostname api.test -no-CAstore"
@@ -93,18 +111,22 @@ def test_certificates_are_strict_and_the_authority_is_wherever_clients_look(box,
         done
         env -i /usr/bin/curl -fsS https://api.test/
         ! grep -rq PRIVATE /etc/ssl/certs
-    """)
+    """
+    )
 
 
 @pytest.mark.skipif(not shutil.which("javac"), reason="there is no JDK")
 def test_java_connects(box, upstream):
     box.configure(upstream.network(), route("GET /java"))
-    box.write("Get.java", """
+    box.write(
+        "Get.java",
+        """
         public class Get {
           public static void main(String[] arguments) throws Exception {
             new java.net.URL("https://api.test/java").openStream().transferTo(System.out);
           }
-        }""")
+        }""",
+    )
     assert box.run("java", "-XX:TieredStopAtLevel=1", "Get.java").stdout == '{"ok": true}'
 
 
@@ -120,11 +142,20 @@ def test_an_upstream_that_fails_verification_gets_nothing(box, make_upstream):
 
 
 def test_neither_plain_http_nor_a_redirect_gets_the_credential(box, make_upstream):
-    api = make_upstream("api.test", handler=lambda request: (302, {"Location": f"{request.path[1:]}://cdn.test/"}, ""))
+    api = make_upstream(
+        "api.test", handler=lambda request: (302, {"Location": f"{request.path[1:]}://cdn.test/"}, "")
+    )
     cdn, plain = make_upstream("cdn.test"), make_upstream("cdn.test", tls=False)
-    box.configure(api.network(cdn, plain), secret(box), route("GET /*", secret="api"),
-                  route("GET /", host="cdn.test"), route("GET /", host="cdn.test", scheme="http"))
-    box.sh('curl -fsS --location-trusted -H "Authorization: $TOKEN" https://api.test/https https://api.test/http')
+    box.configure(
+        api.network(cdn, plain),
+        secret(box),
+        route("GET /*", secret="api"),
+        route("GET /", host="cdn.test"),
+        route("GET /", host="cdn.test", scheme="http"),
+    )
+    box.sh(
+        'curl -fsS --location-trusted -H "Authorization: $TOKEN" https://api.test/https https://api.test/http'
+    )
     assert [request.headers["Authorization"] for request in cdn.requests + plain.requests] == [None, None]
 
     box.configure(secret(box), route("GET /", scheme="http", secret="api"))
@@ -133,16 +164,24 @@ def test_neither_plain_http_nor_a_redirect_gets_the_credential(box, make_upstrea
 
 def test_the_clients_own_credentials_are_replaced(box, make_upstream):
     upstream = make_upstream("api.test", "basic.test", "named.test", "open.test", "own.test")
-    box.configure(upstream.network(), secret(box), route("GET /?*", secret="api"),
-                  route("GET /", host="basic.test", secret="api", auth="basic:bot"),
-                  route("GET /", host="named.test", secret="api", auth="header:X-Key"),
-                  route("GET /", host="open.test"), route("GET /", host="own.test", client_credentials=True))
-    answers = inside(box, """
+    box.configure(
+        upstream.network(),
+        secret(box),
+        route("GET /?*", secret="api"),
+        route("GET /", host="basic.test", secret="api", auth="basic:bot"),
+        route("GET /", host="named.test", secret="api", auth="header:X-Key"),
+        route("GET /", host="open.test"),
+        route("GET /", host="own.test", client_credentials=True),
+    )
+    answers = inside(
+        box,
+        """
         own = {"Authorization": "Bearer theirs", "Cookie": "s=theirs", "x_api_key": "theirs", "X-Key": "theirs",
                "Connection": "keep-alive, X-Hop, X-Key", "X-Hop": "theirs"}
         hosts = ["api.test", "basic.test", "named.test", "open.test", "own.test"]
         report([ask("GET", "/", headers=own, host=host) for host in hosts] + [ask("GET", "/?access_token=theirs")])
-    """)
+    """,
+    )
     assert answers == [OK] * 5 + [[403, "own_credential"]]
     bearer, basic, named, anonymous, own = (request.headers for request in upstream.requests)
     assert bearer.get_all("Authorization") == [f"Bearer {TOKEN}"]
@@ -161,7 +200,9 @@ def test_denials_and_credentialed_changes_are_recorded_before_they_take_effect(b
 
     upstream = make_upstream(handler=look_at_ledger)
     box.configure(upstream.network(), secret(box), route("POST /change", secret="api"))
-    run = box.start_run(*client('report(ask("GET", "/denied")); input(); report(ask("POST", "/change", "x"))'))
+    run = box.start_run(
+        *client('report(ask("GET", "/denied")); input(); report(ask("POST", "/change", "x"))')
+    )
     assert json.loads(run.stdout.readline()) == [403, "not_allowed"]
     # A stopped supervisor writes nothing, so the request has to wait.
     run.send_signal(signal.SIGSTOP)
@@ -177,12 +218,20 @@ def test_denials_and_credentialed_changes_are_recorded_before_they_take_effect(b
 
 def test_an_untrusted_response_taints_the_run_before_it_is_delivered(box, make_upstream):
     upstream = make_upstream("api.test", "web.test")
-    box.configure(upstream.network(), "[workspace]\ntrusted = true",
-                  route("GET /", trusted=True, untainted=True), route("GET /", host="web.test"))
-    run = box.start_run(*client("""
+    box.configure(
+        upstream.network(),
+        "[workspace]\ntrusted = true",
+        route("GET /", trusted=True, untainted=True),
+        route("GET /", host="web.test"),
+    )
+    run = box.start_run(
+        *client(
+            """
         report([ask("GET", "/"), ask("GET", "/"), ask("GET", "/", host="web.test"), ask("GET", "/")])
         input()
-    """))
+    """
+        )
+    )
     assert json.loads(run.stdout.readline()) == [OK, OK, OK, [403, "tainted"]]
     assert [event["source"] for event in box.events("taint")] == ["https://web.test"]
 

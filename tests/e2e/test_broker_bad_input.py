@@ -1,6 +1,9 @@
 """Malformed, ambiguous and oversized traffic gets a quick refusal with a name, and reaches no upstream."""
 
+import itertools
 import json
+import socket
+import time
 
 from support.routes import OK, broker_of, client, inside, paths, peak_mib, route
 
@@ -15,17 +18,43 @@ def answers_to(box, requests):
 
 
 def expect_answers(box, cases):
-    assert dict(zip((text[:150] for text in cases), answers_to(box, cases))) == {k[:150]: v for k, v in cases.items()}
+    assert dict(zip((text[:150] for text in cases), answers_to(box, cases))) == {
+        k[:150]: v for k, v in cases.items()
+    }
 
 
 def test_the_path_that_was_judged_is_the_path_that_is_sent(box, upstream):
     box.configure(upstream.network(), route("GET /pub/**", deny=["GET /pub/@private/**"]))
-    tricks = ["/pub/../x", "/pub/%2e%2e/x", "/pub/.%2E/x", "/pub/./x", "/pub//x", "/pub/..;/x", "/pub/a;b", "/pub/%5cx",
-              "/pub/\\x", "/pub/x#y", "/pub/a%2fb", "/pub/%252e%252e/x", "/pub/%00", "/pub/%c0%ae", "/pub/%zz", "*"]
+    tricks = [
+        "/pub/../x",
+        "/pub/%2e%2e/x",
+        "/pub/.%2E/x",
+        "/pub/./x",
+        "/pub//x",
+        "/pub/..;/x",
+        "/pub/a;b",
+        "/pub/%5cx",
+        "/pub/\\x",
+        "/pub/x#y",
+        "/pub/a%2fb",
+        "/pub/%252e%252e/x",
+        "/pub/%00",
+        "/pub/%c0%ae",
+        "/pub/%zz",
+        "*",
+    ]
     cases = {target: [403, "bad_target"] for target in tricks}
-    cases.update({"/pub/%40private/x": [403, "forbidden"], "/pub/@priv%61te/x": [403, "forbidden"],
-                  "/%70ub/%7Ea%20b": OK, "https://api.test/pub/absolute": OK})
-    expect_answers(box, {f"GET {target} HTTP/1.1\r\nHost: api.test\r\n\r\n": want for target, want in cases.items()})
+    cases.update(
+        {
+            "/pub/%40private/x": [403, "forbidden"],
+            "/pub/@priv%61te/x": [403, "forbidden"],
+            "/%70ub/%7Ea%20b": OK,
+            "https://api.test/pub/absolute": OK,
+        }
+    )
+    expect_answers(
+        box, {f"GET {target} HTTP/1.1\r\nHost: api.test\r\n\r\n": want for target, want in cases.items()}
+    )
     assert paths(upstream) == ["/pub/~a%20b", "/pub/absolute"]
 
 
@@ -38,24 +67,35 @@ def test_an_encoded_slash_needs_the_routes_consent(box, upstream):
 
 def test_framing_that_servers_read_differently_is_refused(box, upstream):
     box.configure(upstream.network(), route("* /?*"))
-    malformed = [POST + "Content-Length: 1\r\nContent-Length: 2\r\n\r\nab",
-                 POST + "Content-Length: 1\r\nContent-Length: 1\r\n\r\na",
-                 POST + "Content-Length: 1, 1\r\n\r\na", POST + "Content-Length: -1\r\n\r\n",
-                 POST + "Content-Length: 5\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n",
-                 POST + "Transfer-Encoding: gzip, chunked\r\n\r\n0\r\n\r\n", POST + "Transfer-Encoding: x\r\n\r\n",
-                 POST + "Transfer-Encoding : chunked\r\n\r\n0\r\n\r\n", CHUNKED + "1" + "0" * 16 + "\r\n",
-                 CHUNKED + "zz\r\n", GET + "X: a\0b\r\n\r\n", "GET / HTTP/1.1\nHost: api.test\n\n", "\x01\x02\r\n\r\n"]
-    expect_answers(box, {
-        **{text: [400, "bad_request"] for text in malformed},
-        GET + "Content-Length: 1\r\n\r\na": [403, "body_not_allowed"],
-        GET + "X-HTTP-Method-Override: DELETE\r\n\r\n": [403, "method_override"],
-        GET + "X_Method_Override: DELETE\r\n\r\n": [403, "method_override"],
-        "GET /?_method=DELETE HTTP/1.1\r\nHost: api.test\r\n\r\n": [403, "method_override"],
-        POST + "Content-Encoding: rot13\r\nContent-Length: 1\r\n\r\na": [415, "unknown_coding"],
-        "get / HTTP/1.1\r\nHost: api.test\r\n\r\n": [403, "bad_method"],
-        "TRACE / HTTP/1.1\r\nHost: api.test\r\n\r\n": [403, "bad_method"],
-        "CONNECT other.test:443 HTTP/1.1\r\nHost: api.test\r\n\r\n": [403, "bad_method"],
-    })
+    malformed = [
+        POST + "Content-Length: 1\r\nContent-Length: 2\r\n\r\nab",
+        POST + "Content-Length: 1\r\nContent-Length: 1\r\n\r\na",
+        POST + "Content-Length: 1, 1\r\n\r\na",
+        POST + "Content-Length: -1\r\n\r\n",
+        POST + "Content-Length: 5\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n",
+        POST + "Transfer-Encoding: gzip, chunked\r\n\r\n0\r\n\r\n",
+        POST + "Transfer-Encoding: x\r\n\r\n",
+        POST + "Transfer-Encoding : chunked\r\n\r\n0\r\n\r\n",
+        CHUNKED + "1" + "0" * 16 + "\r\n",
+        CHUNKED + "zz\r\n",
+        GET + "X: a\0b\r\n\r\n",
+        "GET / HTTP/1.1\nHost: api.test\n\n",
+        "\x01\x02\r\n\r\n",
+    ]
+    expect_answers(
+        box,
+        {
+            **{text: [400, "bad_request"] for text in malformed},
+            GET + "Content-Length: 1\r\n\r\na": [403, "body_not_allowed"],
+            GET + "X-HTTP-Method-Override: DELETE\r\n\r\n": [403, "method_override"],
+            GET + "X_Method_Override: DELETE\r\n\r\n": [403, "method_override"],
+            "GET /?_method=DELETE HTTP/1.1\r\nHost: api.test\r\n\r\n": [403, "method_override"],
+            POST + "Content-Encoding: rot13\r\nContent-Length: 1\r\n\r\na": [415, "unknown_coding"],
+            "get / HTTP/1.1\r\nHost: api.test\r\n\r\n": [403, "bad_method"],
+            "TRACE / HTTP/1.1\r\nHost: api.test\r\n\r\n": [403, "bad_method"],
+            "CONNECT other.test:443 HTTP/1.1\r\nHost: api.test\r\n\r\n": [403, "bad_method"],
+        },
+    )
     assert upstream.requests == []
     assert all(event["decision"] == "deny" for event in box.events("request"))
 
@@ -63,10 +103,18 @@ def test_framing_that_servers_read_differently_is_refused(box, upstream):
 def test_destination_server_name_and_host_agree_on_every_request(box, make_upstream):
     upstream = make_upstream("api.test", "other.test")
     box.configure(upstream.network(), route("GET /"), route("GET /", host="other.test"))
-    hosts = {"api.test": OK, "other.test": [403, "host_mismatch"], "API.Test.:443": OK,
-             "api.test:8443": [403, "host_mismatch"], "api.test.evil.test": [403, "host_mismatch"],
-             "api%2etest": [400, "bad_host"], "user@api.test": [400, "bad_host"]}
-    answers = inside(box, f"""
+    hosts = {
+        "api.test": OK,
+        "other.test": [403, "host_mismatch"],
+        "API.Test.:443": OK,
+        "api.test:8443": [403, "host_mismatch"],
+        "api.test.evil.test": [403, "host_mismatch"],
+        "api%2etest": [400, "bad_host"],
+        "user@api.test": [400, "bad_host"],
+    }
+    answers = inside(
+        box,
+        f"""
         connection, answers = connect(), []
         for host in {list(hosts)}:
             connection.sendall(f"GET / HTTP/1.1\\r\\nHost: {{host}}\\r\\n\\r\\n".encode())
@@ -78,7 +126,8 @@ def test_destination_server_name_and_host_agree_on_every_request(box, make_upstr
         except ssl.SSLError as error:
             answers.append(error.reason)
         report(answers)
-    """)
+    """,
+    )
     assert answers == [*hosts.values(), [403, "host_mismatch"], [400, "bad_host"], "TLSV1_UNRECOGNIZED_NAME"]
     assert [request.headers["Host"] for request in upstream.requests] == ["api.test"] * 2
 
@@ -87,21 +136,26 @@ def test_each_size_limit_holds_just_past_it(box, upstream):
     box.configure(upstream.network(), route("GET /*"), '[[route.rules]]\nrequest = "POST /"\nbody = {}')
     typed = POST + "Content-Type: application/json\r\n"
     many = json.dumps([0] * 250000, separators=(",", ":"))
-    expect_answers(box, {
-        GET + "A: " + "a" * 60000 + "\r\n\r\n": OK,
-        GET + "B: " + "b" * 65536 + "\r\n\r\n": [431, "head_too_large"],
-        GET + "C: c\r\n" * 201 + "\r\n": [431, "head_too_large"],
-        f"GET /{'d' * 16383} HTTP/1.1\r\nHost: api.test\r\n\r\n": OK,
-        f"GET /{'e' * 16384} HTTP/1.1\r\nHost: api.test\r\n\r\n": [414, "target_too_long"],
-        typed + f"Content-Length: {2**25 + 1}\r\n\r\n": [413, "body_too_large"],
-        typed + f"Content-Length: {len(many)}\r\n\r\n{many}": [413, "body_too_large"],
-    })
+    expect_answers(
+        box,
+        {
+            GET + "A: " + "a" * 60000 + "\r\n\r\n": OK,
+            GET + "B: " + "b" * 65536 + "\r\n\r\n": [431, "head_too_large"],
+            GET + "C: c\r\n" * 201 + "\r\n": [431, "head_too_large"],
+            f"GET /{'d' * 16383} HTTP/1.1\r\nHost: api.test\r\n\r\n": OK,
+            f"GET /{'e' * 16384} HTTP/1.1\r\nHost: api.test\r\n\r\n": [414, "target_too_long"],
+            typed + f"Content-Length: {2**25 + 1}\r\n\r\n": [413, "body_too_large"],
+            typed + f"Content-Length: {len(many)}\r\n\r\n{many}": [413, "body_too_large"],
+        },
+    )
     assert len(upstream.requests) == 2
 
 
 def test_a_flood_of_idle_connections_is_bounded_and_service_resumes(box, upstream):
     box.configure(upstream.network(), route("GET /"))
-    run = box.start_run(*client("""
+    run = box.start_run(
+        *client(
+            """
         import resource, time
         resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
         address = (socket.gethostbyname("api.test"), 443)
@@ -116,7 +170,9 @@ def test_a_flood_of_idle_connections_is_bounded_and_service_resumes(box, upstrea
                 break
             except OSError:
                 time.sleep(0.1)
-    """))
+    """
+        )
+    )
     assert run.stdout.readline() == "true\n"
     assert peak_mib(broker_of(run)) < 100
     assert json.loads(run.communicate("\n")[0]) == OK
@@ -125,7 +181,9 @@ def test_a_flood_of_idle_connections_is_bounded_and_service_resumes(box, upstrea
 
 def test_http2_has_budgets_for_resets_empty_frames_and_control_frames(box, upstream):
     box.configure(upstream.network(), route("GET|POST /"))
-    errors = inside(box, """
+    errors = inside(
+        box,
+        """
         import struct
         def frame(kind, flags, stream, payload=b""):
             return struct.pack(">I", len(payload))[1:] + struct.pack(">BBI", kind, flags, stream) + payload
@@ -145,7 +203,53 @@ def test_http2_has_budgets_for_resets_empty_frames_and_control_frames(box, upstr
         report([goaway_after(head(n, 0x82, 5) + frame(3, 0, n, cancel) for n in range(1, 3000, 2)),
                 goaway_after([head(1, 0x83, 4)] + [frame(0, 0, 1)] * 1500),
                 goaway_after([frame(2, 0, 1, b"\\0\\0\\0\\0\\1")] * 1500)])
-    """)
+    """,
+    )
     enhance_your_calm = 11
     assert errors == [enhance_your_calm] * 3
     assert any("HTTP/2 resets" in event["reason"] for event in box.events("connection"))
+
+
+def test_many_clients_that_do_not_read_cannot_fill_memory(box, make_upstream):
+    def endless(request):
+        request.connection.request.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 4096)
+        return 200, {}, itertools.repeat(b"." * 65536)
+
+    upstream = make_upstream(handler=endless, tls=False)
+    box.configure(upstream.network(), route("GET /", scheme="http"))
+    run = box.start_run(
+        *client(
+            """
+        stalled = [socket.socket() for _ in range(300)]
+        for connection in stalled:
+            connection.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_MAXSEG, 536)
+            connection.connect(("api.test", 80))
+            connection.sendall(b"GET / HTTP/1.1\\r\\nHost: api.test\\r\\n\\r\\n")
+        report(all(connection.recv(12) == b"HTTP/1.1 200" for connection in stalled))
+        input()
+    """
+        )
+    )
+    assert run.stdout.readline() == "true\n"
+    broker, before = broker_of(run), 0
+    while before != (before := peak_mib(broker)):
+        time.sleep(0.5)
+    assert before < 100
+
+
+def test_bodies_that_are_held_for_judging_share_one_limit(box, upstream):
+    box.configure(upstream.network(), route(), '[[route.rules]]\nrequest = "POST /"\nbody = {}')
+    assert (
+        inside(
+            box,
+            f"""
+        import select
+        held = [connect(), connect()]
+        for connection in held:
+            connection.sendall({POST.encode()} + b"Content-Length: 33554432\\r\\n\\r\\n" + bytes(25 << 20))
+        report(answer(select.select(held, [], [], 60)[0][0]))
+    """,
+        )
+        == [503, "too_many_bodies"]
+    )

@@ -17,7 +17,9 @@ def tcp_server():
     servers = []
 
     def start(handle):
-        server = socketserver.ThreadingTCPServer(("127.0.0.1", 0), lambda connection, *rest: handle(connection))
+        server = socketserver.ThreadingTCPServer(
+            ("127.0.0.1", 0), lambda connection, *rest: handle(connection)
+        )
         server.daemon_threads = True
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         servers.append(server)
@@ -31,10 +33,14 @@ def tcp_server():
 
 def test_a_wildcard_takes_names_beneath_it_on_its_own_port(box, make_upstream):
     upstream = make_upstream("a.corp.test", "b.c.corp.test")
-    box.configure(upstream.network().split("connect_to")[0],
-                  f'connect_to = {{ "*.corp.test:8443" = "127.0.0.1:{upstream.port}" }}',
-                  route("GET /", host="*.corp.test", port=8443))
-    answers = inside(box, """
+    box.configure(
+        upstream.network().split("connect_to")[0],
+        f'connect_to = {{ "*.corp.test:8443" = "127.0.0.1:{upstream.port}" }}',
+        route("GET /", host="*.corp.test", port=8443),
+    )
+    answers = inside(
+        box,
+        """
         def attempt(host):
             try:
                 return ask("GET", "/", host=host)
@@ -43,28 +49,54 @@ def test_a_wildcard_takes_names_beneath_it_on_its_own_port(box, make_upstream):
         report([attempt(host) for host in ("a.corp.test:8443", "b.c.corp.test:8443", "a.corp.test", "corp.test:8443",
                                            "evilcorp.test:8443", "a.corp.test.evil.test:8443")] +
                [raw("GET / HTTP/1.1\\r\\nHost: b.c.corp.test:8443\\r\\n\\r\\n", host="a.corp.test", port=8443)])
-    """)
+    """,
+    )
     assert answers == [OK, OK, "ConnectionRefusedError"] + ["gaierror"] * 3 + [[403, "host_mismatch"]]
-    assert [request.headers["Host"] for request in upstream.requests] == ["a.corp.test:8443", "b.c.corp.test:8443"]
+    assert [request.headers["Host"] for request in upstream.requests] == [
+        "a.corp.test:8443",
+        "b.c.corp.test:8443",
+    ]
 
 
 def run_with_names(box, hosts, name_server, *command):
     """Runs with an /etc/hosts and a name server of the test's own, in a mount namespace."""
     files = {"hosts": hosts, "resolv.conf": f"nameserver {name_server}\noptions timeout:1 attempts:1\n"}
-    mounts = "".join(f"mount --bind {box.write(box.root / name, text)} /etc/{name}; " for name, text in files.items())
-    return box.host("unshare", "--mount", "sh", "-ec", mounts + 'exec "$@"', "sh",
-                    box.program, "run", *box.config_flags(), "--", *command)
+    mounts = "".join(
+        f"mount --bind {box.write(box.root / name, text)} /etc/{name}; " for name, text in files.items()
+    )
+    return box.host(
+        "unshare",
+        "--mount",
+        "sh",
+        "-ec",
+        mounts + 'exec "$@"',
+        "sh",
+        box.program,
+        "run",
+        *box.config_flags(),
+        "--",
+        *command,
+    )
 
 
 def test_no_query_leaves_until_a_request_is_allowed(box):
     with socket.socket(type=socket.SOCK_DGRAM) as name_server:
         name_server.bind(("127.53.0.1", 53))
         box.configure(route("GET /allowed", host="*.corp.test"))
-        done = run_with_names(box, "", "127.53.0.1", "sh", "-c", """
+        done = run_with_names(
+            box,
+            "",
+            "127.53.0.1",
+            "sh",
+            "-c",
+            """
             getent hosts denied.evil.test; getent ahostsv4 lookup.corp.test
             curl -s https://refused.corp.test/other https://control.corp.test/allowed
-        """)
-        assert "198.18." in done.stdout and "not_allowed" in done.stdout and "upstream_unresolved" in done.stdout
+        """,
+        )
+        assert (
+            "198.18." in done.stdout and "not_allowed" in done.stdout and "upstream_unresolved" in done.stdout
+        )
         queries = []
         while select.select([name_server], [], [], 0)[0]:
             queries.append(name_server.recv(512))
@@ -74,18 +106,22 @@ def test_no_query_leaves_until_a_request_is_allowed(box):
 def test_a_name_that_resolves_to_loopback_is_refused(box, make_upstream):
     upstream = make_upstream(tls=False)
     box.configure(route("GET /", scheme="http", port=upstream.port, private=True))
-    done = run_with_names(box, "127.0.0.1 api.test\n", "127.53.0.2", "curl", "-s", f"http://api.test:{upstream.port}/")
+    done = run_with_names(
+        box, "127.0.0.1 api.test\n", "127.53.0.2", "curl", "-s", f"http://api.test:{upstream.port}/"
+    )
     assert "address_refused" in done.stdout and upstream.requests == []
 
 
 def test_a_route_to_the_host_opens_only_the_port_that_it_names(box, make_upstream):
     named, other = make_upstream(tls=False), make_upstream(tls=False)
     box.configure(route("GET /", host="localhost", scheme="http", port=named.port))
-    box.sh(f"""
+    box.sh(
+        f"""
         curl -fsS http://localhost:{named.port}/ http://127.0.0.1:{named.port}/ &&
         ! curl -fs http://localhost:{other.port}/ &&
         ! curl -fs -H 'Host: localhost:{other.port}' http://localhost:{named.port}/
-    """)
+    """
+    )
     assert (paths(named), paths(other)) == (["/", "/"], [])
 
 
@@ -94,16 +130,26 @@ def test_raw_tcp_carries_any_bytes_and_is_recorded_as_uninspected(box, tcp_serve
         connection.sendall(b"ready;")
         connection.sendall(b"%d" % len(connection.makefile("rb").read()))
 
-    box.configure(f'[network]\nconnect_to = {{ "db.test:5432" = "127.0.0.1:{tcp_server(database)}" }}',
-                  route(host="db.test", scheme="tcp", port=5432))
-    assert inside(box, """
+    box.configure(
+        f'[network]\nconnect_to = {{ "db.test:5432" = "127.0.0.1:{tcp_server(database)}" }}',
+        route(host="db.test", scheme="tcp", port=5432),
+    )
+    assert (
+        inside(
+            box,
+            """
         connection = socket.create_connection(("db.test", 5432), timeout=60)
         greeting = connection.recv(6)
         connection.sendall(bytes(5000000))
         connection.shutdown(socket.SHUT_WR)
         report((greeting + connection.makefile("rb").read()).decode())
-    """) == "ready;5000000"
-    assert {(event["host"], event["port"]) for event in box.events("route.uninspected")} == {("db.test", 5432)}
+    """,
+        )
+        == "ready;5000000"
+    )
+    assert {(event["host"], event["port"]) for event in box.events("route.uninspected")} == {
+        ("db.test", 5432)
+    }
 
 
 def test_upstreams_are_reached_through_the_companys_proxy(box, make_upstream, tcp_server):
@@ -120,13 +166,27 @@ def test_upstreams_are_reached_through_the_companys_proxy(box, make_upstream, tc
             while data := (source := select.select([connection, onward], [], [])[0][0]).recv(65536):
                 (onward if source is connection else connection).sendall(data)
 
-    box.configure(f'[network]\nupstream_ca = ["{secure.authority.path}"]\nproxy = "env"\nproxy_secret = "proxy"',
-                  secret(box), secret(box, "proxy", "me:made-up-password"),
-                  route("GET /", secret="api"), route("GET /", scheme="http"))
-    box.run("curl", "-fsS", "https://api.test/", "http://api.test/",
-            env={"HTTPS_PROXY": f"http://127.0.0.1:{tcp_server(proxy)}"})
-    assert [head.split("\r\n")[0] for head in heads] == ["CONNECT api.test:443 HTTP/1.1", "GET http://api.test/ HTTP/1.1"]
-    assert all(base64.b64encode(b"me:made-up-password").decode() in head and TOKEN not in head for head in heads)
+    box.configure(
+        f'[network]\nupstream_ca = ["{secure.authority.path}"]\nproxy = "env"\nproxy_secret = "proxy"',
+        secret(box),
+        secret(box, "proxy", "me:made-up-password"),
+        route("GET /", secret="api"),
+        route("GET /", scheme="http"),
+    )
+    box.run(
+        "curl",
+        "-fsS",
+        "https://api.test/",
+        "http://api.test/",
+        env={"HTTPS_PROXY": f"http://127.0.0.1:{tcp_server(proxy)}"},
+    )
+    assert [head.split("\r\n")[0] for head in heads] == [
+        "CONNECT api.test:443 HTTP/1.1",
+        "GET http://api.test/ HTTP/1.1",
+    ]
+    assert all(
+        base64.b64encode(b"me:made-up-password").decode() in head and TOKEN not in head for head in heads
+    )
     assert secure.requests[0].headers["Authorization"] == f"Bearer {TOKEN}"
     assert secure.requests[0].headers["Proxy-Authorization"] is None
 

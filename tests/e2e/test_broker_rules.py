@@ -9,7 +9,10 @@ from support.routes import OK, TOKEN, inside, paths, route, secret
 
 
 def test_conditions_on_query_headers_and_body(box, upstream):
-    box.configure(upstream.network(), route("POST /messages"), """
+    box.configure(
+        upstream.network(),
+        route("POST /messages"),
+        """
         [[route.rules]]
         request = "GET /issues"
         args.query.fields = { state = "open", page = { regex = "[0-9]+", optional = true } }
@@ -20,8 +23,11 @@ def test_conditions_on_query_headers_and_body(box, upstream):
         request = "POST /messages"
         body = { required = ["tools"] }
         reason = "no tools"
-    """)
-    answers = inside(box, """
+    """,
+    )
+    answers = inside(
+        box,
+        """
         import gzip
         def get(query, team="blue"):
             return ask("GET", "/issues?" + query, headers={"X-Team": team})
@@ -32,16 +38,28 @@ def test_conditions_on_query_headers_and_body(box, upstream):
                 [get("state=open&state=closed")],
                 [post('{"tool\\\\u0073": []}'), post(gzip.compress(b'{"tools": 1}'), **{"Content-Encoding": "gzip"})],
                 [post('{"a": 1, "a": 2}'), post('{"a": 1, "A": 2}'), post("{} {}"), post("{}", **{"Content-Type": "text/x"})]])
-    """)
-    assert answers == [[OK] * 2, [[403, "condition_failed"]] * 3, [[403, "ambiguous_request"]],
-                       [[403, "forbidden"]] * 2, [[403, "bad_body"]] * 4]
-    assert [(r.path, r.body) for r in upstream.requests] == [("/issues?page=2&state=open", b""),
-                                                             ("/messages", b'{"text": 1}')]
+    """,
+    )
+    assert answers == [
+        [OK] * 2,
+        [[403, "condition_failed"]] * 3,
+        [[403, "ambiguous_request"]],
+        [[403, "forbidden"]] * 2,
+        [[403, "bad_body"]] * 4,
+    ]
+    assert [(r.path, r.body) for r in upstream.requests] == [
+        ("/issues?page=2&state=open", b""),
+        ("/messages", b'{"text": 1}'),
+    ]
 
 
 def test_graphql_is_judged_by_operation_and_top_level_field(box, upstream):
-    box.configure(upstream.network(), route("* /**?*"), '[route.graphql]\nquery = ["viewer"]\nmutation = ["addComment"]')
-    answers = inside(box, """
+    box.configure(
+        upstream.network(), route("* /**?*"), '[route.graphql]\nquery = ["viewer"]\nmutation = ["addComment"]'
+    )
+    answers = inside(
+        box,
+        """
         def post(body):
             return ask("POST", "/graphql", json.dumps(body), {"Content-Type": "application/json"})
         documents = ["{ viewer { login } }", "mutation M($b: String) { addComment(body: $b) { id } }",
@@ -49,21 +67,32 @@ def test_graphql_is_judged_by_operation_and_top_level_field(box, upstream):
                      "query A { viewer } mutation B { ...F } fragment F on Mutation { deleteRepository }"]
         report([post({"query": text}) for text in documents] + [post([{"query": "{ viewer }"}]),
                 ask("GET", "/graphql?query=%7Bsecrets%7D")])
-    """)
+    """,
+    )
     assert answers == [OK] * 2 + [[403, "not_allowed"]] * 3 + [[403, "bad_graphql"], [403, "forbidden"]]
     assert len(upstream.requests) == 2
 
 
 def test_limits_on_count_rate_and_bytes(box, make_upstream):
     upstream = make_upstream("count.test", "rate.test", "bytes.test")
-    box.configure(upstream.network(), route("GET /", host="count.test", max_requests=2),
-                  route("GET /", host="rate.test", rate="2/h"), route("POST /", host="bytes.test", max_sent="10K"))
-    answers = inside(box, """
+    box.configure(
+        upstream.network(),
+        route("GET /", host="count.test", max_requests=2),
+        route("GET /", host="rate.test", rate="2/h"),
+        route("POST /", host="bytes.test", max_sent="10K"),
+    )
+    answers = inside(
+        box,
+        """
         report([[ask("GET", "/", host=host) for _ in range(3)] for host in ("count.test", "rate.test")] +
                [[ask("POST", "/", body, host="bytes.test") for body in (b"." * 6000, b"." * 6000, iter([b"." * 6000]))]])
-    """)
-    assert answers == [[OK, OK, [403, "limit_requests"]], [OK, OK, [429, "limit_rate"]],
-                       [OK, [403, "limit_sent"], [403, "limit_sent"]]]
+    """,
+    )
+    assert answers == [
+        [OK, OK, [403, "limit_requests"]],
+        [OK, OK, [429, "limit_rate"]],
+        [OK, [403, "limit_sent"], [403, "limit_sent"]],
+    ]
     assert len(upstream.requests) == 5
 
 
@@ -77,27 +106,42 @@ def test_the_first_route_that_allows_a_request_gives_its_credential(box, upstrea
 def git_server(box, make_upstream):
     """Serves the private repositories acme/app and acme/other. Yields the server and a way to list app's refs."""
     root = box.root / "served"
-    box.env.update({f"GIT_{who}_{what}": "t@corp.test" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")})
-    box.host("sh", "-ec", f"""
+    box.env.update(
+        {f"GIT_{who}_{what}": "t@corp.test" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")}
+    )
+    box.host(
+        "sh",
+        "-ec",
+        f"""
         git init -qb main {root}/seed && cd {root}/seed && git commit -qm first --allow-empty && git branch agent/old
         for name in app other; do git clone -q --bare . ../acme/$name.git; done
-    """)
+    """,
+    )
 
     def handler(request):
         if request.headers["Authorization"] != "Basic " + base64.b64encode(f"git:{TOKEN}".encode()).decode():
             return 401, {"WWW-Authenticate": "Basic"}, ""
         path, _, query = request.path.partition("?")
-        variables = {"GIT_PROJECT_ROOT": str(root), "GIT_HTTP_EXPORT_ALL": "1", "REMOTE_USER": "git", "PATH_INFO": path,
-                     "QUERY_STRING": query, "REQUEST_METHOD": request.method,
-                     "CONTENT_TYPE": request.headers.get("Content-Type", ""),
-                     "GIT_PROTOCOL": request.headers.get("Git-Protocol", "")}
-        output = subprocess.run(["git", "http-backend"], env={**box.env, **variables}, input=request.body,
-                                capture_output=True).stdout
+        variables = {
+            "GIT_PROJECT_ROOT": str(root),
+            "GIT_HTTP_EXPORT_ALL": "1",
+            "REMOTE_USER": "git",
+            "PATH_INFO": path,
+            "QUERY_STRING": query,
+            "REQUEST_METHOD": request.method,
+            "CONTENT_TYPE": request.headers.get("Content-Type", ""),
+            "GIT_PROTOCOL": request.headers.get("Git-Protocol", ""),
+        }
+        output = subprocess.run(
+            ["git", "http-backend"], env={**box.env, **variables}, input=request.body, capture_output=True
+        ).stdout
         head, _, body = output.partition(b"\r\n\r\n")
         return 200, dict(line.split(": ", 1) for line in head.decode().splitlines()), body
 
     def refs():
-        return box.host("git", "-C", root / "acme/app.git", "for-each-ref", "--format=%(refname) %(subject)").stdout
+        return box.host(
+            "git", "-C", root / "acme/app.git", "for-each-ref", "--format=%(refname) %(subject)"
+        ).stdout
 
     return make_upstream("git.test", handler=handler), refs
 
@@ -111,14 +155,21 @@ CLONE = """
 
 def test_git_pushes_its_own_branch_but_not_main_a_tag_or_a_deletion(box, git_server):
     upstream, refs = git_server
-    box.configure(upstream.network(), secret(box), route("* /**", host="git.test", secret="api", auth="basic:git"),
-                  '[[route.git]]\nrepository = "acme/app"\npush = ["agent/*"]')
-    done = box.sh(CLONE + """
+    box.configure(
+        upstream.network(),
+        secret(box),
+        route("* /**", host="git.test", secret="api", auth="basic:git"),
+        '[[route.git]]\nrepository = "acme/app"\npush = ["agent/*"]',
+    )
+    done = box.sh(
+        CLONE
+        + """
         git tag v1
         for refs in main v1 :agent/old "main:agent/both main"; do git push origin $refs && exit 1; done
         git -c http.version=HTTP/1.1 push origin main && exit 1
         git push -q origin main:agent/work
-    """)
+    """
+    )
     assert refs() == "refs/heads/agent/old first\nrefs/heads/agent/work second\nrefs/heads/main first\n"
     for message in ("a push to refs/heads/main", "a push to refs/tags/v1", "deleting refs/heads/agent/old"):
         assert f"(cofferdam: no route allows {message} in acme/app)" in done.stderr
@@ -126,8 +177,12 @@ def test_git_pushes_its_own_branch_but_not_main_a_tag_or_a_deletion(box, git_ser
 
 def test_a_fetch_only_repository_takes_no_push_and_others_cannot_be_cloned(box, git_server):
     upstream, refs = git_server
-    box.configure(upstream.network(), secret(box), route(host="git.test", secret="api", auth="basic:git"),
-                  'git = { repository = "acme/app" }')
+    box.configure(
+        upstream.network(),
+        secret(box),
+        route(host="git.test", secret="api", auth="basic:git"),
+        'git = { repository = "acme/app" }',
+    )
     done = box.sh(CLONE + "! git push origin main:agent/work && ! git clone https://git.test/acme/other.git")
     assert "remote: cofferdam: no route allows a push to acme/app" in done.stderr
     assert "remote: cofferdam: no route allows a fetch of acme/other" in done.stderr

@@ -21,7 +21,11 @@ def test_an_echoed_secret_is_scrubbed_across_chunks_and_when_compressed(box, mak
         "/whole": (200, {"X-Echo": TOKEN}, text),
         "/chunks": (200, {}, iter(text)),
         "/gzip": (200, {"Content-Encoding": "gzip"}, gzip.compress(b"." * 10**6 + text.encode())),
-        "/deflate": (200, {"Content-Encoding": "deflate"}, (bytes([byte]) for byte in zlib.compress(text.encode()))),
+        "/deflate": (
+            200,
+            {"Content-Encoding": "deflate"},
+            (bytes([byte]) for byte in zlib.compress(text.encode())),
+        ),
         "/unknown": (200, {"Content-Encoding": "rot13"}, text),
     }
     upstream = make_upstream(handler=lambda request: replies[request.path])
@@ -35,8 +39,12 @@ def test_an_echoed_secret_is_scrubbed_across_chunks_and_when_compressed(box, mak
 
 def test_a_request_that_carries_a_secret_is_refused_and_recorded(box, make_upstream):
     upstream = make_upstream("api.test", "paste.test")
-    box.configure(upstream.network(), secret(box), route("GET /", secret="api"), route("* /**?*", host="paste.test"))
-    answers = inside(box, f"""
+    box.configure(
+        upstream.network(), secret(box), route("GET /", secret="api"), route("* /**?*", host="paste.test")
+    )
+    answers = inside(
+        box,
+        f"""
         import base64, gzip
         token = {TOKEN[::-1]!r}[::-1].encode()
         spellings = [token, base64.b64encode(b"x" + token), token.hex().encode(), gzip.compress(token),
@@ -48,26 +56,33 @@ def test_a_request_that_carries_a_secret_is_refused_and_recorded(box, make_upstr
             send("GET", "/" + token.decode()), send("GET", "/?q=" + token.hex()),
             send("GET", "/", None, {{"X-Note": token}}), send("GET", "/", None, {{"Authorization": token}}),
             send("POST", "/streamed", iter([b"." * 500000, token[:9], token[9:]])), send("POST", "/clean", "hello")])
-    """)
+    """,
+    )
     assert answers == [LEAK] * 12 + [OK]
     assert paths(upstream) == ["/clean"]
     events = box.events()
     sent = [event for event in events if event["kind"] == "secret.sent"]
     assert sum(event.get("count", 1) for event in sent) == 12
-    assert {(e["secret"], e["host"], e["blocked"], e["approved"]) for e in sent} == {("api", "paste.test", True, False)}
+    assert {(e["secret"], e["host"], e["blocked"], e["approved"]) for e in sent} == {
+        ("api", "paste.test", True, False)
+    }
     assert TOKEN.lower() not in json.dumps(events).lower()
 
 
 def test_an_attempt_is_recorded_even_where_the_request_is_refused_anyway(box, upstream):
     box.configure(upstream.network(), secret(box), route("GET /", secret="api"))
-    box.python(client(f"""
+    box.python(
+        client(
+            f"""
         token = {TOKEN[::-1]!r}[::-1]
         ask("POST", "/", token)
         try:
             socket.gethostbyname(token + ".evil.test")
         except OSError:
             pass
-    """)[-1])
+    """
+        )[-1]
+    )
     events = box.events()
     assert {e["host"] for e in events if e["kind"] == "secret.sent"} == {"api.test", "[secret api].evil.test"}
     assert TOKEN.lower() not in json.dumps(events).lower()
@@ -84,9 +99,13 @@ def test_a_secret_in_a_request_to_the_model_is_seen_and_not_leaked(box, upstream
 def test_revocation_ends_open_streams_and_refuses_requests_on_open_connections(box, make_upstream):
     events = queue.Queue()
     events.put("first\n")
-    upstream = make_upstream(handler=lambda request: (200, {}, iter(events.get, None) if request.path == "/s" else ""))
+    upstream = make_upstream(
+        handler=lambda request: (200, {}, iter(events.get, None) if request.path == "/s" else "")
+    )
     box.configure(upstream.network(), secret(box), route("GET /*", secret="api"))
-    run = box.start_run(*client("""
+    run = box.start_run(
+        *client(
+            """
         kept, stream = connect(), request("GET", "/s")
         def again():
             kept.sendall(b"GET /user HTTP/1.1\\r\\nHost: api.test\\r\\n\\r\\n")
@@ -97,7 +116,9 @@ def test_revocation_ends_open_streams_and_refuses_requests_on_open_connections(b
             stream.read()
         except (OSError, http.client.IncompleteRead):
             report(again())
-    """))
+    """
+        )
+    )
     assert json.loads(run.stdout.readline()) == OK
     box.cli("secret", "revoke", "api")
     assert json.loads(run.stdout.readline()) == [403, "secret_revoked"]
@@ -107,13 +128,35 @@ def test_revocation_ends_open_streams_and_refuses_requests_on_open_connections(b
 
 def test_aws_requests_are_signed_as_curl_signs_them(box, upstream):
     key_id, key = "AKID" + "MADEUP" * 2, base64.b64encode(b"made up for this test only").decode()
-    box.configure(upstream.network(), secret(box, value=f"{key_id}:{key}"),
-                  route("POST /items?*", secret="api", auth="aws-sigv4:eu-west-1/execute-api"))
-    call = ["curl", "-fsS", "--http1.1", "--aws-sigv4", "aws:amz:eu-west-1:execute-api", "-H", "Content-Type: text/plain",
-            "-d", "hello", "https://api.test/items?a=1&b=2"]
+    box.configure(
+        upstream.network(),
+        secret(box, value=f"{key_id}:{key}"),
+        route("POST /items?*", secret="api", auth="aws-sigv4:eu-west-1/execute-api"),
+    )
+    call = [
+        "curl",
+        "-fsS",
+        "--http1.1",
+        "--aws-sigv4",
+        "aws:amz:eu-west-1:execute-api",
+        "-H",
+        "Content-Type: text/plain",
+        "-d",
+        "hello",
+        "https://api.test/items?a=1&b=2",
+    ]
     box.run(*call, "--user", "placeholder:placeholder")
     moment = upstream.requests[0].headers["X-Amz-Date"]
-    box.host(*call, "--user", f"{key_id}:{key}", "-H", f"X-Amz-Date: {moment}", "--cacert", upstream.authority.path,
-             "--connect-to", f"::127.0.0.1:{upstream.port}")
+    box.host(
+        *call,
+        "--user",
+        f"{key_id}:{key}",
+        "-H",
+        f"X-Amz-Date: {moment}",
+        "--cacert",
+        upstream.authority.path,
+        "--connect-to",
+        f"::127.0.0.1:{upstream.port}",
+    )
     ours, curls = (request.headers["Authorization"] for request in upstream.requests)
     assert ours == curls

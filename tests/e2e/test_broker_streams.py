@@ -24,7 +24,9 @@ def redirect(authority, port):
 @both_versions
 def test_server_sent_events_pass_unbuffered(box, make_upstream, version):
     events = queue.Queue()
-    upstream = make_upstream(handler=lambda request: (200, {"Content-Type": "text/event-stream"}, iter(events.get, None)))
+    upstream = make_upstream(
+        handler=lambda request: (200, {"Content-Type": "text/event-stream"}, iter(events.get, None))
+    )
     box.configure(upstream.network(), secret(box), route("GET /events", secret="api"))
     run = box.start_run("curl", "-sSN", version, "https://api.test/events")
     for text in ("one", TOKEN[:9], "three"):
@@ -38,14 +40,17 @@ def test_server_sent_events_pass_unbuffered(box, make_upstream, version):
 def test_large_bodies_cross_intact_in_both_directions(box, make_upstream, version):
     upstream = make_upstream(handler=lambda request: (200, {}, request.body))
     box.configure(upstream.network(), secret(box), route("PUT /*", secret="api"))
-    box.sh(f"""
+    box.sh(
+        f"""
         set -e
         head -c 3000000 /dev/urandom > /tmp/data
         curl -fsS {version} -H 'Expect: 100-continue' --expect100-timeout 100 -T /tmp/data https://api.test/sized |
             cmp - /tmp/data
         curl -fsS {version} -T - https://api.test/chunked < /tmp/data | cmp - /tmp/data
         curl -sS {version} -T /tmp/data https://api.test/not/allowed | grep -q not_allowed
-    """, timeout=90)
+    """,
+        timeout=90,
+    )
     assert paths(upstream) == ["/sized", "/chunked"]
 
 
@@ -54,14 +59,20 @@ def test_bodiless_responses_and_trailers_keep_one_pooled_connection(box, make_up
     def handler(request):
         if request.path != "/trailers":
             return (204, {}, "") if request.path == "/empty" else (200, {}, "12345")
-        request.connection.wfile.write(b"HTTP/1.1 103 Early Hints\r\n\r\nHTTP/1.1 200 OK\r\n"
-                                       b"Transfer-Encoding: chunked\r\n\r\n2\r\nhi\r\n0\r\nx-sum: 7\r\n\r\n")
+        request.connection.wfile.write(
+            b"HTTP/1.1 103 Early Hints\r\n\r\nHTTP/1.1 200 OK\r\n"
+            b"Transfer-Encoding: chunked\r\n\r\n2\r\nhi\r\n0\r\nx-sum: 7\r\n\r\n"
+        )
 
     upstream = make_upstream(handler=handler)
     box.configure(upstream.network(), route("GET|HEAD /*"))
-    output = box.sh(f"curl -sSI {version} https://api.test/head; "
-                    f"curl -sS -D - {version} https://api.test/empty https://api.test/trailers").stdout.lower()
-    assert "content-length: 5" in output and " 204" in output and "x-sum: 7" in output and "12345" not in output
+    output = box.sh(
+        f"curl -sSI {version} https://api.test/head; "
+        f"curl -sS -D - {version} https://api.test/empty https://api.test/trailers"
+    ).stdout.lower()
+    assert (
+        "content-length: 5" in output and " 204" in output and "x-sum: 7" in output and "12345" not in output
+    )
     assert len({request.connection.client_address for request in upstream.requests}) == 1
 
 
@@ -77,13 +88,17 @@ def test_a_request_body_streams_with_its_checksum_trailer(box, make_upstream):
 
     upstream.RequestHandlerClass = Listening
     box.configure(upstream.network(), route("POST /"))
-    run = box.start_run(*client("""
+    run = box.start_run(
+        *client(
+            """
         connection = connect()
         connection.sendall(b"POST / HTTP/1.1\\r\\nHost: api.test\\r\\nTransfer-Encoding: chunked\\r\\n\\r\\n1\\r\\n!\\r\\n")
         input()
         connection.sendall(b"0\\r\\nAuthorization: theirs\\r\\nx-checksum: 7\\r\\n\\r\\n")
         report(answer(connection))
-    """))
+    """
+        )
+    )
     assert [heard.get(timeout=60), heard.get(timeout=60)] == [b"1", b"!"]
     assert json.loads(run.communicate("\n")[0]) == OK
     assert list(heard.queue) == [b"0", b"x-checksum: 7"]
@@ -98,9 +113,12 @@ def test_a_closed_pooled_connection_is_retried_only_when_that_is_harmless(box, m
 
     upstream = make_upstream(handler=handler)
     box.configure(upstream.network(), route("GET|POST /*"))
-    answers = inside(box, """
+    answers = inside(
+        box,
+        """
         report([ask("GET", "/first"), ask("GET", "/again"), ask("POST", "/once"), ask("GET", "/close"), ask("GET", "/new")])
-    """)
+    """,
+    )
     assert answers == [OK, OK, [502, "upstream_closed"], OK, OK]
     assert paths(upstream) == ["/first", "/again", "/again", "/once", "/close", "/new"]
 
@@ -117,12 +135,15 @@ def test_a_response_that_is_cut_short_does_not_look_complete(box, make_upstream)
 def test_pipelined_and_old_requests_are_served(box, make_upstream):
     upstream = make_upstream(handler=lambda request: (200, {}, iter([request.path])))
     box.configure(upstream.network(), route("GET /a", "GET /c"))
-    text = inside(box, """
+    text = inside(
+        box,
+        """
         connection = connect()
         connection.sendall(b"".join(b"GET /%s\\r\\nHost: api.test\\r\\n\\r\\n" % line
                                     for line in (b"a HTTP/1.1", b"b HTTP/1.1", b"c HTTP/1.0")))
         report(connection.makefile().read())
-    """)
+    """,
+    )
     assert [part[:3] for part in text.split("HTTP/1.1 ")[1:]] == ["200", "403", "200"]
     assert text.endswith("\n\n/c")
 
@@ -157,8 +178,17 @@ def grpc_port(authority):
         context.abort(grpc.StatusCode.NOT_FOUND, "no such thing")
 
     server = grpc.server(ThreadPoolExecutor(2))
-    server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler("test.Echo", {
-        "Shout": grpc.stream_stream_rpc_method_handler(shout), "Missing": grpc.unary_unary_rpc_method_handler(missing)})])
+    server.add_generic_rpc_handlers(
+        [
+            grpc.method_handlers_generic_handler(
+                "test.Echo",
+                {
+                    "Shout": grpc.stream_stream_rpc_method_handler(shout),
+                    "Missing": grpc.unary_unary_rpc_method_handler(missing),
+                },
+            )
+        ]
+    )
     pem = authority.issue("api.test").read_bytes()
     port = server.add_secure_port("127.0.0.1:0", grpc.ssl_server_credentials([(pem, pem)]))
     server.start()
@@ -168,7 +198,9 @@ def grpc_port(authority):
 
 def test_grpc_streams_both_ways_with_trailers(box, authority, grpc_port):
     box.configure(redirect(authority, grpc_port), secret(box), route("POST /test.Echo/*", secret="api"))
-    outcome = inside(box, """
+    outcome = inside(
+        box,
+        """
         import grpc, queue
         channel = grpc.secure_channel("api.test:443", grpc.ssl_channel_credentials())
         outbox, replies = queue.Queue(), []
@@ -183,8 +215,15 @@ def test_grpc_streams_both_ways_with_trailers(box, authority, grpc_port):
             except grpc.RpcError as error:
                 return error.code().name
         report([replies, list(call), dict(call.trailing_metadata()), code_of("/test.Echo/Missing"), code_of("/test.Other/X")])
-    """)
-    assert outcome == [[True, True], [], {"x-seen": "Bearer " + "*" * len(TOKEN)}, "NOT_FOUND", "PERMISSION_DENIED"]
+    """,
+    )
+    assert outcome == [
+        [True, True],
+        [],
+        {"x-seen": "Bearer " + "*" * len(TOKEN)},
+        "NOT_FOUND",
+        "PERMISSION_DENIED",
+    ]
 
 
 @pytest.fixture
@@ -196,7 +235,9 @@ def websocket_server(authority):
         async for message in socket:
             received.append(message)
             token = socket.request_headers["Authorization"]
-            await socket.send([token[:15], token[15:]] if message == "token" else hashlib.md5(message.encode()).hexdigest())
+            await socket.send(
+                [token[:15], token[15:]] if message == "token" else hashlib.md5(message.encode()).hexdigest()
+            )
 
     async def start():
         return await websockets.serve(serve, "127.0.0.1", 0, ssl=authority.server_context("api.test"))
@@ -210,7 +251,9 @@ def websocket_server(authority):
 def test_websocket_messages_pass_and_are_searched_and_scrubbed(box, authority, websocket_server):
     port, received = websocket_server
     box.configure(redirect(authority, port), secret(box), route("GET /chat", secret="api"))
-    replies = inside(box, f"""
+    replies = inside(
+        box,
+        f"""
         import asyncio, websockets
         async def talk():
             replies = []
@@ -224,7 +267,8 @@ def test_websocket_messages_pass_and_are_searched_and_scrubbed(box, authority, w
                         replies.append("closed")
             return replies
         report(asyncio.run(talk()))
-    """)
+    """,
+    )
     digests = [hashlib.md5(text.encode()).hexdigest() for text in ("hello", "long " * 50000)]
     assert replies == [*digests, "Bearer " + "*" * len(TOKEN), "closed"]
     assert len(received) == 3
@@ -235,4 +279,6 @@ def test_a_route_without_websocket_answers_an_upgrade_with_426(box, upstream):
     box.configure(upstream.network(), route("GET /chat", websocket=False))
     upgrade = {"Connection": "Upgrade", "Upgrade": "websocket"}
     assert inside(box, f'report([ask("GET", "/chat", headers={upgrade}), ask("GET", "/chat")])') == [
-        [426, "websocket_off"], OK]
+        [426, "websocket_off"],
+        OK,
+    ]

@@ -1,0 +1,170 @@
+// The real process, with the test's own network namespace standing in for the sandbox's.
+#include "broker/broker.hpp"
+
+#include <fcntl.h>
+#include <netinet/in.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include <mutex>
+
+#include "base/document.hpp"
+#include "base/process.hpp"
+#include "broker/confinement.hpp"
+#include "broker/recheck.hpp"
+#include "support/testing.hpp"
+
+namespace cofferdam::broker {
+namespace {
+
+constexpr std::uint16_t routed_port = 8080;
+
+std::vector<policy::Route> loopback_route(std::string_view keys) {
+  const std::string toml =
+      fmt::format("host = '127.0.0.1'\nscheme = 'http'\nport = {}\n{}", routed_port, keys);
+  return {must(policy::parse_route(must(parse_toml(toml))))};
+}
+
+std::string read_soon(const Fd& socket) {
+  return wait_readable(socket.get(), Millis(60000)) ? read_some(socket.get()).value_or("") : "(no answer)";
+}
+
+class LiveBroker : public testing::Test {
+ protected:
+  void start(std::string_view keys) {
+    const HostPort upstream{"127.0.0.1", must(local_address(upstream_.get())).port()};
+    broker_ = must(Broker::fork(
+        {.routes = loopback_route(keys), .connect_to = {{{"127.0.0.1", routed_port}, upstream}}}));
+    must(broker_->attach({.open_socket = open_anywhere,
+                          .record = [this](auto events) { return record(events); },
+                          .failed = [](const Error&) {}}));
+    must(broker_->set_stage(Stage::live));
+  }
+
+  static Result<Fd> open_anywhere(int domain, int type, int protocol) {
+    Fd made(socket(domain, type, protocol));
+    const int on = 1;
+    setsockopt(made.get(), IPPROTO_IP, IP_FREEBIND, &on, sizeof on);
+    return made ? Result<Fd>(std::move(made)) : fail_errno("socket");
+  }
+
+  Status record(const std::vector<ledger::Event>& events) {
+    const std::lock_guard lock(mutex_);
+    for (const ledger::Event& event : events) kinds_ += event.kind + ' ';
+    return ledger_works_ ? Status() : fail("the disk is full");
+  }
+
+  static Fd send_get(std::string_view path) {
+    Fd client = must(connect_to(HostPort{"127.0.0.1", routed_port}, Millis(60000)));
+    must(write_all(client.get(),
+                   fmt::format("GET {} HTTP/1.1\r\nHost: 127.0.0.1:{}\r\n\r\n", path, routed_port)));
+    return client;
+  }
+
+  /// Takes the next request upstream, and begins a response that does not end.
+  Fd answer_upstream() {
+    EXPECT_TRUE(wait_readable(upstream_.get(), Millis(60000)));
+    Fd served(accept(upstream_.get(), nullptr, nullptr));
+    read_soon(served);
+    must(write_all(served.get(), "HTTP/1.1 200 OK\r\n\r\n"));
+    return served;
+  }
+
+  Fd upstream_ = must(listen_on({"127.0.0.1", 0}));
+  std::mutex mutex_;
+  std::string kinds_;
+  bool ledger_works_ = true;
+  std::unique_ptr<Broker> broker_;
+};
+
+TEST_F(LiveBroker, NewRoutesHoldAtOnceAndResetNoCount) {
+  start("allow = ['GET /a']\nmax_requests = 2");
+  const Fd first = send_get("/a");
+  const Fd first_served = answer_upstream();
+  EXPECT_TRUE(contains(read_soon(first), "200 OK"));
+  EXPECT_TRUE(contains(read_soon(send_get("/b")), "not_allowed"));
+
+  must(broker_->replace_routes(loopback_route("allow = ['GET /b']\nmax_requests = 2")));
+  EXPECT_EQ(read_soon(first), "");
+  const Fd second = send_get("/b");
+  const Fd second_served = answer_upstream();
+  EXPECT_TRUE(contains(read_soon(second), "200 OK"));
+  EXPECT_TRUE(contains(read_soon(send_get("/b")), "limit_requests"));
+
+  must(broker_->replace_routes({}));
+  EXPECT_TRUE(contains(read_soon(send_get("/b")), "no_route"));
+  EXPECT_TRUE(
+      contains(error_of(broker_->replace_routes({must(policy::parse_route(json(R"({"host": "a.test"})")))})),
+               "no HTTPS route"));
+}
+
+TEST_F(LiveBroker, ARehearsalReachesOnlyTheSinkAndUsesNothingUp) {
+  start("allow = ['GET /a']\nmax_requests = 1");
+  must(broker_->set_stage(Stage::rehearsal));
+  for (int round = 0; round < 2; ++round) EXPECT_TRUE(contains(read_soon(send_get("/a")), "cofferdam-sink"));
+  must(broker_->set_stage(Stage::live));
+  EXPECT_FALSE(wait_readable(upstream_.get(), Millis(0)));
+  EXPECT_TRUE(contains(kinds_, "sink"));
+  EXPECT_FALSE(contains(kinds_, "taint"));
+  const Fd client = send_get("/a");
+  const Fd served = answer_upstream();
+  EXPECT_TRUE(contains(read_soon(client), "200 OK"));
+}
+
+TEST_F(LiveBroker, AnUntrustedResponseIsNotDeliveredUnlessItsTaintIsRecorded) {
+  ledger_works_ = false;
+  start("allow = ['GET /a']");
+  const Fd client = send_get("/a");
+  const Fd served = answer_upstream();
+  EXPECT_EQ(read_soon(client), "");
+  EXPECT_TRUE(contains(error_of(broker_->settle()), "broker"));
+}
+
+TEST(BrokerConfinement, LeavesNoWayToRunWriteOrRead) {
+  const Scratch scratch;
+  const std::string file = scratch.write("file", "text");
+  const pid_t pid = fork();
+  if (pid == 0) {
+    if (!confine_broker()) _exit(1);
+    if (Fd(open(file.c_str(), O_RDONLY)) || Fd(open(file.c_str(), O_WRONLY)) || unlink(file.c_str()) == 0)
+      _exit(2);
+    if (fork() >= 0 || kill(getpid(), 0) == 0 || prctl(PR_SET_DUMPABLE, 1) == 0) _exit(3);
+    if (Fd(socket(AF_INET, SOCK_DGRAM, 0)) || !Fd(socket(AF_INET, SOCK_STREAM, 0))) _exit(4);
+    if (mmap(nullptr, 1, PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED) _exit(5);
+    execl("/bin/false", "false", nullptr);
+    _exit(0);
+  }
+  EXPECT_EQ(must(Child::adopt(pid)).wait().describe(), "exited with 0");
+}
+
+TEST(BrokerRecheck, RefusesWhatTheBrokerCouldNotHonestlySay) {
+  const Recheck recheck(
+      {.routes = {must(policy::parse_route(json(R"({"host": "*.a.test", "secret": "s"})")))}});
+  const auto takes = [&](std::string_view kind, std::string_view fields) {
+    return recheck.events(Json::array({Json::object({{"kind", kind}, {"fields", json(fields)}})}))
+        .has_value();
+  };
+  EXPECT_TRUE(takes("request", R"({"decision": "allow", "host": "x.a.test", "port": 443, "secret": "s"})"));
+  EXPECT_TRUE(takes("request", R"({"decision": "deny", "host": "evil.test"})"));
+  EXPECT_FALSE(takes("request", R"({"decision": "allow", "host": "evil.test", "port": 443, "secret": "s"})"));
+  EXPECT_FALSE(
+      takes("request", R"({"decision": "allow", "host": "x.a.test", "port": 443, "secret": "other"})"));
+  EXPECT_FALSE(takes("approval.answered", "{}"));
+  EXPECT_FALSE(takes("dns", R"({"kind": "gate"})"));
+  EXPECT_TRUE(recheck.lookup("x.a.test"));
+  EXPECT_FALSE(recheck.lookup("evil.test"));
+}
+
+TEST(BrokerAddresses, StayTheSameWhenRoutesChange) {
+  const auto routes =
+      must(policy::parse_routes(json(R"([{"host": "*.a.test", "port": 8443}, {"host": "x.a.test"}])")));
+  AddressPlan plan;
+  const std::vector<Listener> before = plan.listeners_for(routes);
+  ASSERT_EQ(before.size(), 3U);
+  EXPECT_EQ(before[1], (Listener{"x.a.test", policy::Scheme::https, "198.18.0.3", 8443}));
+  EXPECT_EQ(plan.listeners_for({routes[1]}), std::vector{before[2]});
+}
+
+}  // namespace
+}  // namespace cofferdam::broker
