@@ -23,7 +23,7 @@ TRANSFER_MIB = 256 if QUICK else 2048
 CONNECTIONS = 1000
 
 NGINX = """
-daemon off; master_process off; pid {name}.pid; error_log stderr error; 
+daemon off; master_process off; pid {name}.pid; error_log stderr error;
 events {{ worker_connections 4096; }}
 http {{
   access_log off; keepalive_requests 100000000; client_max_body_size 0;
@@ -36,11 +36,15 @@ http {{
 """
 # nginx would answer an upload before it had read it. Passing it on to a sink makes it wait.
 UPSTREAM = """root .; location = /user {{ return 200 '{{"login": "octocat", "id": 1}}'; }}
-  location = /upload {{ proxy_request_buffering off; proxy_http_version 1.1; proxy_pass http://127.0.0.1:{sink}; }}"""
+  location = /upload {{ proxy_request_buffering off; proxy_http_version 1.1;
+    proxy_pass http://127.0.0.1:{sink}; }}"""
 PROXY = """location / {
-  proxy_pass https://api; proxy_http_version 1.1; proxy_buffering off; proxy_buffer_size 64k; proxy_buffers 4 64k;
-  proxy_set_header Connection ""; proxy_set_header Host api.test; proxy_set_header Authorization "Bearer made-up";
-  proxy_ssl_protocols TLSv1.3; proxy_ssl_name api.test; proxy_ssl_verify on; proxy_ssl_trusted_certificate cert.pem;
+  proxy_pass https://api; proxy_http_version 1.1; proxy_buffering off;
+  proxy_buffer_size 64k; proxy_buffers 4 64k;
+  proxy_set_header Connection ""; proxy_set_header Host api.test;
+  proxy_set_header Authorization "Bearer made-up";
+  proxy_ssl_protocols TLSv1.3; proxy_ssl_name api.test; proxy_ssl_verify on;
+  proxy_ssl_trusted_certificate cert.pem;
 }"""
 CONFIG = """
 [network]
@@ -159,7 +163,7 @@ def cpu_seconds(pids: list[int]) -> float:
 def compare(
     name: str, unit: str, measure: Callable[[Shell, str], float], *sides: tuple[Shell, str, list[int]]
 ) -> None:
-    """The client and the upstream share the cores with the proxy, so the proxy's own CPU time is given too."""
+    """The client and the upstream share the proxy's cores, so its own CPU time is given too."""
     rates: list[list[float]] = [[], []]
     costs: list[list[float]] = [[], []]
     for _ in range(ROUNDS):
@@ -170,7 +174,8 @@ def compare(
                 (cpu_seconds(pids) - cpu) / (time.perf_counter() - start) / rates[side][-1] * 1e6
             )
     ours, theirs, our_cost, their_cost = map(statistics.median, rates + costs)
-    detail = f"{ours:.0f} against {theirs:.0f} {unit} a second; {our_cost:.0f} against {their_cost:.0f} µs of CPU each"
+    detail = f"{ours:.0f} against {theirs:.0f} {unit} a second; "
+    detail += f"{our_cost:.0f} against {their_cost:.0f} µs of CPU each"
     report(f"broker: {name}, times nginx", ours / theirs, detail, at_least=0.7)
 
 

@@ -43,6 +43,8 @@ struct Http2Connection::Callbacks {
     const bool is_work =
         frame->type == NGHTTP2_HEADERS || (frame->type == NGHTTP2_DATA && (frame->length > 0 || ends_stream));
     if (!is_work) self(user).spend();
+    // Newer nghttp2 has a limit of its own on resets, which would end the connection unrecorded.
+    if (frame->type == NGHTTP2_RST_STREAM) self(user).spend();
     return self(user).is_terminated_ ? NGHTTP2_ERR_CALLBACK_FAILURE : 0;
   }
 

@@ -21,7 +21,8 @@ def test_only_the_allowed_request_reaches_the_upstream_and_it_has_the_real_token
         box,
         """
         refusal = json.load(request("GET", "/user?x=1"))
-        report([ask("GET", "/user"), ask("POST", "/user", "x"), ask("GET", "/user/1"), refusal, os.environ["TOKEN"]])
+        report([ask("GET", "/user"), ask("POST", "/user", "x"), ask("GET", "/user/1"),
+                refusal, os.environ["TOKEN"]])
     """,
     )
     assert answers[:3] == [OK, [403, "not_allowed"], [403, "not_allowed"]]
@@ -176,10 +177,12 @@ def test_the_clients_own_credentials_are_replaced(box, make_upstream):
     answers = inside(
         box,
         """
-        own = {"Authorization": "Bearer theirs", "Cookie": "s=theirs", "x_api_key": "theirs", "X-Key": "theirs",
+        own = {"Authorization": "Bearer theirs", "Cookie": "s=theirs", "x_api_key": "theirs",
+               "X-Key": "theirs",
                "Connection": "keep-alive, X-Hop, X-Key", "X-Hop": "theirs"}
         hosts = ["api.test", "basic.test", "named.test", "open.test", "own.test"]
-        report([ask("GET", "/", headers=own, host=host) for host in hosts] + [ask("GET", "/?access_token=theirs")])
+        report([ask("GET", "/", headers=own, host=host) for host in hosts] +
+               [ask("GET", "/?access_token=theirs")])
     """,
     )
     assert answers == [OK] * 5 + [[403, "own_credential"]]

@@ -192,8 +192,10 @@ def test_http2_has_budgets_for_resets_empty_frames_and_control_frames(box, upstr
         def goaway_after(frames):
             context = ssl.create_default_context()
             context.set_alpn_protocols(["h2"])
-            connection = context.wrap_socket(socket.create_connection(("api.test", 443), 60), server_hostname="api.test")
-            connection.sendall(b"PRI * HTTP/2.0\\r\\n\\r\\nSM\\r\\n\\r\\n" + frame(4, 0, 0) + b"".join(frames))
+            plain = socket.create_connection(("api.test", 443), 60)
+            connection = context.wrap_socket(plain, server_hostname="api.test")
+            connection.sendall(b"PRI * HTTP/2.0\\r\\n\\r\\nSM\\r\\n\\r\\n" + frame(4, 0, 0) +
+                               b"".join(frames))
             reader = connection.makefile("rb")
             while header := reader.read(9):
                 payload = reader.read(int.from_bytes(header[:3], "big"))
@@ -253,3 +255,32 @@ def test_bodies_that_are_held_for_judging_share_one_limit(box, upstream):
         )
         == [503, "too_many_bodies"]
     )
+
+
+def test_requests_under_way_are_limited_on_each_connection_and_in_all(box, upstream):
+    box.configure(upstream.network(), route(), '[[route.rules]]\nrequest = "POST /"\nbody = {}')
+    script = """
+        import h2.connection, h2.events
+        context = ssl.create_default_context()
+        context.set_alpn_protocols(["h2"])
+        head = [(":method", "POST"), (":scheme", "https"), (":authority", "api.test"), (":path", "/")]
+        kept = []
+        def first_event(streams, kind):
+            plain = socket.create_connection(("api.test", 443), 60)
+            kept.append(wire := context.wrap_socket(plain, server_hostname="api.test"))
+            session = h2.connection.H2Connection()
+            session.initiate_connection()
+            for stream in range(streams):
+                session.send_headers(2 * stream + 1, head)
+            session.ping(b"12345678")
+            wire.sendall(session.data_to_send())
+            while data := wire.recv(65536):
+                for event in session.receive_data(data):
+                    if isinstance(event, kind):
+                        return event
+        surplus = first_event(129, h2.events.StreamReset)
+        for _ in range(15):
+            first_event(128, h2.events.PingAckReceived)
+        report([surplus.stream_id, surplus.error_code.name, ask("GET", "/")])
+    """
+    assert inside(box, script) == [257, "REFUSED_STREAM", [503, "too_many_requests"]]

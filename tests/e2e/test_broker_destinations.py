@@ -1,4 +1,4 @@
-"""Where routes lead: wildcards, other ports, raw TCP, the host's own ports, a company's proxy, published ports."""
+"""Where routes lead: wildcards, raw TCP, the host's own ports, a company's proxy and published ports."""
 
 import base64
 import select
@@ -46,9 +46,11 @@ def test_a_wildcard_takes_names_beneath_it_on_its_own_port(box, make_upstream):
                 return ask("GET", "/", host=host)
             except OSError as error:
                 return type(error).__name__
-        report([attempt(host) for host in ("a.corp.test:8443", "b.c.corp.test:8443", "a.corp.test", "corp.test:8443",
+        report([attempt(host) for host in ("a.corp.test:8443", "b.c.corp.test:8443", "a.corp.test",
+                                           "corp.test:8443",
                                            "evilcorp.test:8443", "a.corp.test.evil.test:8443")] +
-               [raw("GET / HTTP/1.1\\r\\nHost: b.c.corp.test:8443\\r\\n\\r\\n", host="a.corp.test", port=8443)])
+               [raw("GET / HTTP/1.1\\r\\nHost: b.c.corp.test:8443\\r\\n\\r\\n",
+                    host="a.corp.test", port=8443)])
     """,
     )
     assert answers == [OK, OK, "ConnectionRefusedError"] + ["gaierror"] * 3 + [[403, "host_mismatch"]]
@@ -58,25 +60,27 @@ def test_a_wildcard_takes_names_beneath_it_on_its_own_port(box, make_upstream):
     ]
 
 
-def run_with_names(box, hosts, name_server, *command):
-    """Runs with an /etc/hosts and a name server of the test's own, in a mount namespace."""
-    files = {"hosts": hosts, "resolv.conf": f"nameserver {name_server}\noptions timeout:1 attempts:1\n"}
-    mounts = "".join(
-        f"mount --bind {box.write(box.root / name, text)} /etc/{name}; " for name, text in files.items()
-    )
-    return box.host(
-        "unshare",
-        "--mount",
-        "sh",
-        "-ec",
-        mounts + 'exec "$@"',
-        "sh",
-        box.program,
-        "run",
-        *box.config_flags(),
-        "--",
-        *command,
-    )
+def run_with_names(box, hosts, name_server, *command, certificates=None):
+    """Runs in a mount namespace whose hosts file, name server and system authorities are the test's own."""
+    texts = {"hosts": hosts, "resolv.conf": f"nameserver {name_server}\noptions timeout:1 attempts:1\n"}
+    sources = {name: box.write(box.root / name, text) for name, text in texts.items()}
+    if certificates:
+        sources["ssl/certs"] = certificates
+    script = "".join(f"mount --bind {source} /etc/{name}; " for name, source in sources.items()) + 'exec "$@"'
+    run = [box.program, "run", *box.config_flags(), "--", *command]
+    return box.host("unshare", "--mount", "sh", "-ec", script, "sh", *run)
+
+
+@pytest.mark.parametrize("is_hashed", [True, False])
+def test_an_upstream_is_resolved_and_verified_by_the_systems_own_means(box, upstream, is_hashed):
+    name = "test.pem" if is_hashed else "ca-certificates.crt"
+    folder = box.write(box.root / "certs" / name, upstream.authority.path.read_bytes()).parent
+    if is_hashed:
+        box.host("openssl", "rehash", folder)
+    box.configure(f'[network]\nconnect_to = {{ "*:443" = "real.test:{upstream.port}" }}', route("GET /"))
+    command = ["curl", "-s", "https://api.test/"]
+    done = run_with_names(box, "127.0.0.1 real.test\n", "127.53.0.2", *command, certificates=folder)
+    assert done.stdout == '{"ok": true}'
 
 
 def test_no_query_leaves_until_a_request_is_allowed(box):

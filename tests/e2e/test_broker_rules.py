@@ -36,8 +36,10 @@ def test_conditions_on_query_headers_and_body(box, upstream):
         report([[get("page=2&state=%6fpen"), post('{"text": 1}')],
                 [get("state=closed"), get("state=open&x=1"), get("state=open", "red")],
                 [get("state=open&state=closed")],
-                [post('{"tool\\\\u0073": []}'), post(gzip.compress(b'{"tools": 1}'), **{"Content-Encoding": "gzip"})],
-                [post('{"a": 1, "a": 2}'), post('{"a": 1, "A": 2}'), post("{} {}"), post("{}", **{"Content-Type": "text/x"})]])
+                [post('{"tool\\\\u0073": []}'),
+                 post(gzip.compress(b'{"tools": 1}'), **{"Content-Encoding": "gzip"})],
+                [post('{"a": 1, "a": 2}'), post('{"a": 1, "A": 2}'), post("{} {}"),
+                 post("{}", **{"Content-Type": "text/x"})]])
     """,
     )
     assert answers == [
@@ -85,7 +87,8 @@ def test_limits_on_count_rate_and_bytes(box, make_upstream):
         box,
         """
         report([[ask("GET", "/", host=host) for _ in range(3)] for host in ("count.test", "rate.test")] +
-               [[ask("POST", "/", body, host="bytes.test") for body in (b"." * 6000, b"." * 6000, iter([b"." * 6000]))]])
+               [[ask("POST", "/", body, host="bytes.test")
+                 for body in (b"." * 6000, b"." * 6000, iter([b"." * 6000]))]])
     """,
     )
     assert answers == [
@@ -104,7 +107,7 @@ def test_the_first_route_that_allows_a_request_gives_its_credential(box, upstrea
 
 @pytest.fixture
 def git_server(box, make_upstream):
-    """Serves the private repositories acme/app and acme/other. Yields the server and a way to list app's refs."""
+    """A server of the private repositories acme/app and acme/other, and a way to list app's refs."""
     root = box.root / "served"
     box.env.update(
         {f"GIT_{who}_{what}": "t@corp.test" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")}
@@ -113,7 +116,8 @@ def git_server(box, make_upstream):
         "sh",
         "-ec",
         f"""
-        git init -qb main {root}/seed && cd {root}/seed && git commit -qm first --allow-empty && git branch agent/old
+        git init -qb main {root}/seed && cd {root}/seed
+        git commit -qm first --allow-empty && git branch agent/old
         for name in app other; do git clone -q --bare . ../acme/$name.git; done
     """,
     )

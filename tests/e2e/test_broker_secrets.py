@@ -48,14 +48,16 @@ def test_a_request_that_carries_a_secret_is_refused_and_recorded(box, make_upstr
         import base64, gzip
         token = {TOKEN[::-1]!r}[::-1].encode()
         spellings = [token, base64.b64encode(b"x" + token), token.hex().encode(), gzip.compress(token),
-                     b"".join(b"%%%02x" % byte for byte in token), b"".join(b"\\\\u%04x" % byte for byte in token)]
+                     b"".join(b"%%%02x" % byte for byte in token),
+                     b"".join(b"\\\\u%04x" % byte for byte in token)]
         def send(*arguments):
             return ask(*arguments, host="paste.test")
         report([send("POST", "/", body) for body in spellings] + [
             send("POST", "/", gzip.compress(token), {{"Content-Encoding": "gzip"}}),
             send("GET", "/" + token.decode()), send("GET", "/?q=" + token.hex()),
             send("GET", "/", None, {{"X-Note": token}}), send("GET", "/", None, {{"Authorization": token}}),
-            send("POST", "/streamed", iter([b"." * 500000, token[:9], token[9:]])), send("POST", "/clean", "hello")])
+            send("POST", "/streamed", iter([b"." * 500000, token[:9], token[9:]])),
+            send("POST", "/clean", "hello")])
     """,
     )
     assert answers == [LEAK] * 12 + [OK]

@@ -18,7 +18,8 @@ both_versions = pytest.mark.parametrize("version", ["--http1.1", "--http2"])
 
 
 def redirect(authority, port):
-    return f'[network]\nupstream_ca = ["{authority.path}"]\nconnect_to = {{ "api.test:443" = "127.0.0.1:{port}" }}\n'
+    redirection = f'connect_to = {{ "api.test:443" = "127.0.0.1:{port}" }}'
+    return f'[network]\nupstream_ca = ["{authority.path}"]\n{redirection}\n'
 
 
 @both_versions
@@ -44,8 +45,8 @@ def test_large_bodies_cross_intact_in_both_directions(box, make_upstream, versio
         f"""
         set -e
         head -c 3000000 /dev/urandom > /tmp/data
-        curl -fsS {version} -H 'Expect: 100-continue' --expect100-timeout 100 -T /tmp/data https://api.test/sized |
-            cmp - /tmp/data
+        curl -fsS {version} -H 'Expect: 100-continue' --expect100-timeout 100 -T /tmp/data \
+            https://api.test/sized | cmp - /tmp/data
         curl -fsS {version} -T - https://api.test/chunked < /tmp/data | cmp - /tmp/data
         curl -sS {version} -T /tmp/data https://api.test/not/allowed | grep -q not_allowed
     """,
@@ -92,7 +93,8 @@ def test_a_request_body_streams_with_its_checksum_trailer(box, make_upstream):
         *client(
             """
         connection = connect()
-        connection.sendall(b"POST / HTTP/1.1\\r\\nHost: api.test\\r\\nTransfer-Encoding: chunked\\r\\n\\r\\n1\\r\\n!\\r\\n")
+        connection.sendall(b"POST / HTTP/1.1\\r\\nHost: api.test\\r\\nTransfer-Encoding: chunked\\r\\n\\r\\n")
+        connection.sendall(b"1\\r\\n!\\r\\n")
         input()
         connection.sendall(b"0\\r\\nAuthorization: theirs\\r\\nx-checksum: 7\\r\\n\\r\\n")
         report(answer(connection))
@@ -116,7 +118,8 @@ def test_a_closed_pooled_connection_is_retried_only_when_that_is_harmless(box, m
     answers = inside(
         box,
         """
-        report([ask("GET", "/first"), ask("GET", "/again"), ask("POST", "/once"), ask("GET", "/close"), ask("GET", "/new")])
+        report([ask("GET", "/first"), ask("GET", "/again"), ask("POST", "/once"),
+                ask("GET", "/close"), ask("GET", "/new")])
     """,
     )
     assert answers == [OK, OK, [502, "upstream_closed"], OK, OK]
@@ -214,7 +217,8 @@ def test_grpc_streams_both_ways_with_trailers(box, authority, grpc_port):
                 channel.unary_unary(method)(b"x", timeout=60)
             except grpc.RpcError as error:
                 return error.code().name
-        report([replies, list(call), dict(call.trailing_metadata()), code_of("/test.Echo/Missing"), code_of("/test.Other/X")])
+        report([replies, list(call), dict(call.trailing_metadata()),
+                code_of("/test.Echo/Missing"), code_of("/test.Other/X")])
     """,
     )
     assert outcome == [
@@ -228,7 +232,7 @@ def test_grpc_streams_both_ways_with_trailers(box, authority, grpc_port):
 
 @pytest.fixture
 def websocket_server(authority):
-    """Echoes a digest of each message, or for "token" the credential. Yields its port and what it received."""
+    """Echoes a digest of each message, or for "token" the credential. Yields (port, received)."""
     received, loop = [], asyncio.new_event_loop()
 
     async def serve(socket, *path):

@@ -47,9 +47,10 @@ def route(*allow, host="api.test", **keys):
 
 
 def secret(box, name="api", value=TOKEN):
-    """The [secrets] table for a value that the host holds in a variable. Inside, $TOKEN is its placeholder."""
+    """The [secrets] table for a value in a variable of the host. Inside, $TOKEN is the placeholder."""
     box.env[f"HOST_{name.upper()}"] = value
-    return f'[secrets.{name}]\nfrom = "env:HOST_{name.upper()}"\nenv = "{"TOKEN" if name == "api" else name.upper()}"\n'
+    variable = "TOKEN" if name == "api" else name.upper()
+    return f'[secrets.{name}]\nfrom = "env:HOST_{name.upper()}"\nenv = "{variable}"\n'
 
 
 def client(script):
