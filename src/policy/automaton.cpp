@@ -36,7 +36,8 @@ class DraftAutomaton {
     if (too_large()) return then;
     switch (regex.kind) {
       case Regex::Kind::sequence:
-        for (auto part = regex.parts.rbegin(); part != regex.parts.rend(); ++part) then = build(*part, then);
+        for (std::size_t left = regex.parts.size(); left > 0; --left)
+          then = build(regex.parts[left - 1], then);
         // A node for the empty sequence too, so that the limit on nodes bounds nested repeats of it.
         return regex.parts.empty() ? add({.next = {then}}) : then;
       case Regex::Kind::choice: {
@@ -81,11 +82,12 @@ class AssertionRemover {
 
   Result<Automaton> run(StateId entry) {
     state_for({entry, edge, any_side});
-    for (StateId state = 0; state < places_.size(); ++state) {
+    // Expanding a place may add more.
+    while (result_.states.size() < places_.size()) {
       if (places_.size() > max_automaton_states || draft_.too_large()) {
         return bad_input("it needs more than {} states; lower its counts", max_automaton_states);
       }
-      Automaton::State expanded = expand(places_[state]);
+      Automaton::State expanded = expand(places_[result_.states.size()]);
       result_.states.push_back(std::move(expanded));
     }
     return std::move(result_);

@@ -22,9 +22,9 @@ Json progent_schema(Json properties) {
 }
 
 Result<Json> progent_condition(const std::string& argument, const Json& condition) {
-  const Json schema = condition.is_string()
-                          ? Json::object({{"type", "string"}, {"pattern", "^(?:" + condition.text() + ")"}})
-                          : condition;
+  Json schema = condition.is_string()
+                    ? Json::object({{"type", "string"}, {"pattern", "^(?:" + condition.text() + ")"}})
+                    : condition;
   PatternCompiler patterns;
   TRY(read_schema(progent_schema(Json::object({{argument, schema}})), patterns));
   return schema;

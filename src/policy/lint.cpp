@@ -22,9 +22,11 @@ bool lists_its_arguments(const Json& schema) {
 
 /// The top-level arguments that a condition mentions.
 void collect_argument_names(const Condition& condition, std::set<std::string>& names) {
-  using Kind = Condition::Kind;
-  if (condition.kind == Kind::member || condition.kind == Kind::required) names.insert(condition.name);
-  if (condition.kind != Kind::all && condition.kind != Kind::any && condition.kind != Kind::negation) return;
+  if (condition.kind == Condition::Kind::member || condition.kind == Condition::Kind::required)
+    names.insert(condition.name);
+  if (condition.kind != Condition::Kind::all && condition.kind != Condition::Kind::any &&
+      condition.kind != Condition::Kind::negation)
+    return;
   for (const ConditionPtr& part : condition.parts) collect_argument_names(*part, names);
 }
 

@@ -142,7 +142,7 @@ class ShortFormReader {
   }
 
   Result<ConditionPtr> regex(const Json& written) {
-    const ConditionPtr as_written = TRY(whole_match(written, written.text(), "match the regex"));
+    ConditionPtr as_written = TRY(whole_match(written, written.text(), "match the regex"));
     if (!doubtful_) return as_written;
     // A newline must not carry a value past `.*evil.*`.
     return whole_match(written, "(?s)" + written.text(), "match the regex");
