@@ -82,7 +82,7 @@ std::optional<std::string> linked_git_folder(const std::string& workspace) {
   const std::optional<std::string> folder = git_folder_of(host, workspace);
   if (!folder || is_within(*folder, workspace) || !is_git_folder(host, *folder)) return std::nullopt;
 
-  const std::string common = common_git_folder(host, *folder);
+  std::string common = common_git_folder(host, *folder);
   if (common != *folder) {
     const bool is_worktree = parent_path(*folder) == join_path(common, "worktrees") &&
                              read_git_pointer(host, join_path(*folder, "gitdir"), "") == entry;

@@ -103,15 +103,16 @@ void block_dependants(const Stage& stage, std::vector<Tree>& hosts, std::vector<
         stuck.try_emplace(change.repository, stage.shown_path(change));
     }
     // Backwards, so that one pass carries an obstacle up through the folders that hold it.
-    for (auto move = moves.rbegin(); move != moves.rend(); ++move) {
-      if (!move->is_moving()) continue;
-      const Change& change = *move->change;
+    for (std::size_t at = moves.size(); at-- > 0;) {
+      const Move& move = moves[at];
+      if (!move.is_moving()) continue;
+      const Change& change = *move.change;
       const auto cause = change.is_bound() ? stuck.find(change.repository) : stuck.end();
       std::string obstacle = cause != stuck.end() ? "goes together with " + printable(cause->second)
-                                                  : find_dependency(hosts[change.root], *move, removals);
+                                                  : find_dependency(hosts[change.root], move, removals);
       if (obstacle.empty()) continue;
-      move->block(std::move(obstacle));
-      if (move->removes()) removals.erase({change.root, change.path});
+      move.block(std::move(obstacle));
+      if (move.removes()) removals.erase({change.root, change.path});
       blocked_more = true;
     }
   }

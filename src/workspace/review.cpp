@@ -195,7 +195,7 @@ Result<Outcome> Review::discard(const std::vector<std::string>& paths) {
   TRY(move(Direction::undo, undone));
   if (paths.empty()) TRY(call_off());
 
-  const Outcome outcome{.done = TRY(select(paths))};
+  Outcome outcome{.done = TRY(select(paths))};
   for (const std::size_t index : outcome.done) stage_.changes()[index].state = ChangeState::discarded;
   TRY(record_changes("workspace.discarded", outcome.done));
   TRY(stage_.settle());

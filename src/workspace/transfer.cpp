@@ -85,14 +85,14 @@ class Transfer {
 
   /// A copy that was made and has left the scratch folder has arrived, even if the user has edited it since.
   Status recognise_copies(const std::vector<Move>& moves) {
-    for (std::size_t root = 0; root < hosts_.size(); ++root) {
+    for (Tree& host : hosts_) {
       const std::string& folder = stage_.header().scratch;
-      const std::string list = TRY(hosts_[root].read(join_path(folder, list_of_copies), SIZE_MAX / 2));
+      const std::string list = TRY(host.read(join_path(folder, list_of_copies), SIZE_MAX / 2));
       const std::vector<std::string_view> names = split(list, '\n');
       const std::set<std::string_view> made(names.begin(), names.end());
       for (const Move& move : moves) {
         const std::string name = std::to_string(move.index);
-        if (made.contains(name) && !TRY(hosts_[root].node(join_path(folder, name))).exists()) move.arrive();
+        if (made.contains(name) && !TRY(host.node(join_path(folder, name))).exists()) move.arrive();
       }
     }
     return {};
@@ -198,8 +198,8 @@ class Transfer {
       }
     }
     // A folder gets its mode and time once nothing more goes into it.
-    for (auto folder = folders.rbegin(); folder != folders.rend(); ++folder) {
-      const Move& move = **folder;
+    for (; !folders.empty(); folders.pop_back()) {
+      const Move& move = *folders.back();
       Tree& host = hosts_[move.change->root];
       Status status = host.set_mode(move.change->path, move.to().node.mode);
       if (status && move.adds()) status = host.set_modified(move.change->path, move.to().node.modified);

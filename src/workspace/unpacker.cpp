@@ -79,9 +79,10 @@ Status Unpacker::close_file() {
 
 Status Unpacker::finish() {
   TRY(close_file());
-  for (auto folder = folders_.rbegin(); folder != folders_.rend(); ++folder) {
-    TRY(tree_.set_mode(folder->path, folder->node.mode));
-    TRY(tree_.set_modified(folder->path, folder->node.modified));
+  for (; !folders_.empty(); folders_.pop_back()) {
+    const Entry& folder = folders_.back();
+    TRY(tree_.set_mode(folder.path, folder.node.mode));
+    TRY(tree_.set_modified(folder.path, folder.node.modified));
   }
   return {};
 }
