@@ -33,10 +33,10 @@ def compare_with_plain(box: Scratch, name: str, script: str, reset: str = "true"
             start = time.perf_counter()
             inner[side].append(int(box.run(*prefix, "sh", "-c", STOPWATCH, script)) / 1e9)
             whole[side].append(time.perf_counter() - start)
-    plain, staged = map(statistics.median, inner)
+    plain, staged = (statistics.median(taken) for taken in inner)
     detail = f"{staged:.3f} s against {plain:.3f} s"
     report(f"{name}, staged / unsandboxed", staged / plain, detail, at_most=1.15)
-    plain, staged = map(statistics.median, whole)
+    plain, staged = (statistics.median(taken) for taken in whole)
     report(f"{name}, with the gate and the apply", staged / plain, f"{staged:.3f} s against {plain:.3f} s")
 
 
@@ -75,7 +75,7 @@ def bench_apply() -> None:
                 script = f"for n in $(seq 0 {CHANGED - 1}); do echo more >>d0/e0/f$n.txt; done; date +%s%N"
                 last_act = int(box.run(PROGRAM, "run", "--", "sh", "-c", script))
                 times[box.root].append((time.time_ns() - last_act) / 1e9)
-        few, many = map(statistics.median, times.values())
+        few, many = (statistics.median(taken) for taken in times.values())
         detail = f"{many * 1000:.1f} ms among {FILES} files, {few * 1000:.1f} ms among {FILES // 100}"
         report(f"applying {CHANGED} changes, in a tree 100 times larger", many / few, detail, at_most=2)
 
