@@ -173,7 +173,7 @@ def compare(
             costs[side].append(
                 (cpu_seconds(pids) - cpu) / (time.perf_counter() - start) / rates[side][-1] * 1e6
             )
-    ours, theirs, our_cost, their_cost = map(statistics.median, rates + costs)
+    ours, theirs, our_cost, their_cost = (statistics.median(values) for values in rates + costs)
     detail = f"{ours:.0f} against {theirs:.0f} {unit} a second; "
     detail += f"{our_cost:.0f} against {their_cost:.0f} µs of CPU each"
     report(f"broker: {name}, times nginx", ours / theirs, detail, at_least=0.7)

@@ -148,7 +148,8 @@ class Exchange final : public Task {
       const std::string_view secret = hub_.vault.credentials.find(route.secret)->second.reveal();
       if (auto added = add_credential(outgoing, route.auth, secret, held_, now()); !added) return added;
     }
-    if ((usage_ = hub_.usage_of(route)) != nullptr) {
+    usage_ = hub_.usage_of(route);
+    if (usage_ != nullptr) {
       const std::uint64_t body = std::max<std::uint64_t>(request_.length.value_or(0), held_.size());
       auto counted = usage_->admit(route, size + std::min(body, UINT64_MAX - size), hub_.loop.now());
       if (counted) counted = usage_->send(route, size + held_.size());

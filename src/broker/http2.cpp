@@ -128,7 +128,8 @@ struct Http2Connection::Callbacks {
     Flow& flow = self(user).outward(*lane);
     if (lane->sending.empty()) lane->sending.swap(flow.data);
     const std::size_t size = lane->sending.copy(reinterpret_cast<char*>(into), room, lane->sent);
-    if ((lane->sent += size) == lane->sending.size()) {
+    lane->sent += size;
+    if (lane->sent == lane->sending.size()) {
       release(lane->sending);
       lane->sent = 0;
     }

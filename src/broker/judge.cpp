@@ -251,6 +251,7 @@ class RequestJudge {
 
     const PushCommands& commands = **parsed;
     std::vector<Json> calls;
+    calls.reserve(commands.updates.size());
     for (const RefUpdate& update : commands.updates) {
       calls.push_back(
           Json::object({{"repository", repository}, {"ref", update.ref}, {"action", update.action}}));

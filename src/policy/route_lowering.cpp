@@ -55,8 +55,9 @@ std::string url_glob_regex(std::string_view glob, const UrlGlob& part) {
   return regex;
 }
 
-Json route_regex(std::string regex) {
-  return Json::object({{"regex", std::move(regex)}});
+/// No request holds a newline, but the prover does not know that: `**` must take all that `*` does.
+Json route_regex(const std::string& regex) {
+  return Json::object({{"regex", "(?s)" + regex}});
 }
 
 /// Any of some names, in which `*` takes any characters.
@@ -106,8 +107,8 @@ class RouteLowering {
   }
 
   /// Keeps a broad `allow` pattern from undoing finer grants.
-  void reserve(std::string path, std::string_view id, std::string reason) {
-    forbid(id, Json::object({{"path", route_regex("(?i)" + std::move(path))}}), std::move(reason));
+  void reserve(const std::string& path, std::string_view id, std::string reason) {
+    forbid(id, Json::object({{"path", route_regex("(?i)" + path)}}), std::move(reason));
   }
 
   void add_request(const RequestRule& rule) {

@@ -37,7 +37,7 @@ class LiveBroker : public testing::Test {
     broker_ = must(Broker::fork(
         {.routes = loopback_route(keys), .connect_to = {{{"127.0.0.1", routed_port}, upstream}}}));
     must(broker_->attach({.open_socket = open_anywhere,
-                          .record = [this](auto events) { return record(events); },
+                          .record = [this](const auto& events) { return record(events); },
                           .failed = [](const Error&) {}}));
     must(broker_->set_stage(Stage::live));
   }

@@ -126,6 +126,16 @@ TEST(RouteLowering, TheCredentialIsPartOfTheCall) {
   EXPECT_EQ(decide(policy, route_call::request, call.set("secret", "high")).effect, Effect::deny);
 }
 
+TEST(RouteLowering, TwoStarsTakeAllThatOneDoes) {
+  const RouteTable table = must(RouteTable::make(api_routes("allow = ['GET /**']\ngraphql = {}")));
+  const auto decision = [&](const char* path) {
+    return table.decide({Scheme::https, "api.test", 443}, route_call::request,
+                        {request_arguments("GET", {.path = path}, false)}, false);
+  };
+  EXPECT_NE(decision("/a\nb").route, nullptr);
+  EXPECT_EQ(decision("/GraphQL").rule, "deny graphql");
+}
+
 TEST(RouteSettings, MayOnlyTighten) {
   const auto before = api_routes("max_requests = 5\nallow = ['GET /**']");
   EXPECT_TRUE(keeps_settings(before, {}));
