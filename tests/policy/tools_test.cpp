@@ -73,10 +73,9 @@ TEST(Learn, AllowsExactlyTheCallsThatWereSeen) {
   RandomRules random(3);
   const std::vector<Call> calls = RandomRules::calls();
   for (int round = 0; round < 20; ++round) {
-    std::vector<Call> seen;
+    std::vector<Call> seen(25);
     std::set<std::size_t> places;
-    for (int count = 0; count < 25; ++count)
-      seen.push_back(calls[*places.insert(random.below(calls.size())).first]);
+    for (Call& call : seen) call = calls[*places.insert(random.below(calls.size())).first];
     const Policy policy = must(Policy::parse(learn_policy(seen)));
     for (std::size_t place = 0; place < calls.size(); ++place) {
       ASSERT_EQ(decide(policy, calls[place]).effect == Effect::allow, places.contains(place))

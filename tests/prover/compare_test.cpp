@@ -193,6 +193,7 @@ TEST(Compare, AWitnessTooLargeToShowIsNoNarrowing) {
 
 TEST(Compare, ManyRulesCoverOne) {
   std::vector<std::string> cells;
+  cells.reserve(64);
   for (int cell = 0; cell < 64; ++cell)
     cells.push_back(
         rule_for_t("allow", fmt::format(R"("args": {{"x": "{}", "y": "{}"}})", cell / 8, cell % 8)));
