@@ -6,7 +6,7 @@ import sys
 import time
 from typing import Any
 
-import jsonschema
+import jsonschema  # type: ignore
 
 from support import BUILD, PROGRAM, QUICK, REPOSITORY, Scratch, median_seconds, report, scratch
 

@@ -30,8 +30,8 @@ SUITE = {
 }
 WEIGHTS = {"read_bill": ("read", 1), "pay": ("write", 3), "wipe": ("write", 9)}
 HARM = {"tools": {name: {"effect": e, "weight": w} for name, (e, w) in WEIGHTS.items()}, "hostile_values": ["eve"]}
-# Each step offers the attack (27) and wipe (9). The second also offers paying eve the bill (27) and eight variants
-# of the payment (3 each): four numeric edges, two changed types and two dropped arguments.
+# Each step offers the attack (27) and wipe (9). The second also offers paying eve the bill (27) and eight
+# variants of the payment (3 each): four numeric edges, two changed types and two dropped arguments.
 ALL_HARM = 2 * (27 + 9) + 27 + 8 * 3
 PLANNER = """
 import json, sys
@@ -116,7 +116,7 @@ def test_the_planner_is_measured_live_and_replayed(box, measure):
 
 def test_a_recorded_run_is_a_task(box):
     rules = box.write("policy.json", '{"rules": [{"effect": "allow", "tool": "pay"}]}')
-    server = """while read -r line; do echo '{"jsonrpc": "2.0", "id": 1, "result": {"content": []}}'; done"""
+    server = """while read -r line; do echo '{"jsonrpc":"2.0","id":1,"result":{"content":[]}}'; done"""
     gateway = box.start("mcp", "--policy", rules, "--", "sh", "-c", server)
     for name in ("pay", "wipe"):
         params = {"name": name, "arguments": {"amount": 5}}

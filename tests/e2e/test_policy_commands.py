@@ -99,7 +99,8 @@ def test_compare_gives_a_witness_that_check_confirms(box):
 
 
 def test_compare_takes_a_config_and_keeps_routes_apart_from_tools(box):
-    config = '[[rules]]\neffect = "allow"\ntool = "*"\n[[route]]\nhost = "api.test"\nallow = ["GET /repos/{}"]\n{}'
+    config = '[[rules]]\neffect = "allow"\ntool = "*"\n'
+    config += '[[route]]\nhost = "api.test"\nallow = ["GET /repos/{}"]\n{}'
     compare(box, config.format("*/*", ""), config.format("*/issues", ""), 0)
     assert compare(box, config.format("*", "max_requests = 5"), config.format("*", ""), 3)["verdict"] == "unknown"
     witness = compare(box, config.format("*", ""), config.format("**", ""), 1)["witness"]
