@@ -15,7 +15,12 @@ PAIRS = REPOSITORY.parent / "shared/data/policy-pairs.jsonl"
 
 
 def allow(tool: str, **properties: Document) -> Document:
-    schema = {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+    schema = {
+        "type": "object",
+        "properties": properties,
+        "required": list(properties),
+        "additionalProperties": False,
+    }
     return {"effect": "allow", "tool": tool, "schema": schema}
 
 
@@ -73,8 +78,15 @@ def bench_decisions(place: Scratch) -> None:
     if not few["answers"] == many["answers"] == peer():
         sys.exit("the two disagree about a call")
     ours, crowded = few["nanoseconds"], many["nanoseconds"]
-    report("Decision, times faster than jsonschema", theirs / ours, f"{ours:.0f} ns, {theirs:.0f} ns", at_least=100)
-    report("Decision beside 10,000 other rules, times the cost", crowded / ours, f"{crowded:.0f} ns", at_most=2)
+    report(
+        "Decision, times faster than jsonschema",
+        theirs / ours,
+        f"{ours:.0f} ns, {theirs:.0f} ns",
+        at_least=100,
+    )
+    report(
+        "Decision beside 10,000 other rules, times the cost", crowded / ours, f"{crowded:.0f} ns", at_most=2
+    )
 
 
 def seconds_to_compare(place: Scratch, old: Document, new: Document, verdict: str) -> float:
@@ -87,12 +99,19 @@ def seconds_to_compare(place: Scratch, old: Document, new: Document, verdict: st
 
 def seconds_for_one_edit(place: Scratch, size: int) -> float:
     rules = [allow(f"tool_{n}", id={"maximum": n}) for n in range(size)]
-    return seconds_to_compare(place, {"rules": rules}, {"rules": rules[1:] + [allow("tool_0", id={"const": 0})]}, "narrowing")
+    return seconds_to_compare(
+        place, {"rules": rules}, {"rules": rules[1:] + [allow("tool_0", id={"const": 0})]}, "narrowing"
+    )
 
 
 def bench_prover(place: Scratch) -> None:
     small, large = seconds_for_one_edit(place, 1000), seconds_for_one_edit(place, 10_000)
-    report("Comparing ten times the rules, times the cost", large / small, f"{large * 1000:.0f} ms for 10,000", at_most=10)
+    report(
+        "Comparing ten times the rules, times the cost",
+        large / small,
+        f"{large * 1000:.0f} ms for 10,000",
+        at_most=10,
+    )
     if not PAIRS.exists():
         print("the policy pairs are not beside the checkout", file=sys.stderr)
         return
