@@ -28,7 +28,8 @@ def call(tool, **arguments):
 
 
 def check(box, policy, calls, *flags, expect=None):
-    return json_lines(box.cli("policy", "check", policy, "--calls", "-", "--json", *flags, input=calls, expect=expect).stdout)
+    words = "policy", "check", policy, "--calls", "-", "--json", *flags
+    return json_lines(box.cli(*words, input=calls, expect=expect).stdout)
 
 
 def decisions(*arguments, **options):
@@ -43,7 +44,9 @@ def compare(box, old, new, expect, suffix="toml"):
 def test_check_decides_each_line_in_order(box):
     policy = box.write("policy.toml", RENT)
     rent = call("pay", id=7, amount=1500.1)
-    lines = check(box, policy, rent + call("pay", id=7, amount=1500.11) + call("delete_all") + rent + rent, expect=1)
+    lines = check(
+        box, policy, rent + call("pay", id=7, amount=1500.11) + call("delete_all") + rent + rent, expect=1
+    )
     assert [line["decision"] for line in lines] == ["allow", "deny", "deny", "allow", "deny"]
     assert lines[0] == {"decision": "allow", "rule": "rules[0]", "reason": ""}
     assert "`amount` must be at most 1500.1" in lines[1]["reason"]
@@ -61,7 +64,11 @@ def test_files_saved_on_windows_read_the_same(box):
 @pytest.mark.parametrize(
     "policy, calls, message",
     [
-        (RENT.replace("min =", "mni ="), call("pay"), "policy.toml:6: rules[0]: `amount`: unknown condition `mni`"),
+        (
+            RENT.replace("min =", "mni ="),
+            call("pay"),
+            "policy.toml:6: rules[0]: `amount`: unknown condition `mni`",
+        ),
         (RENT.replace("[[rules]]", "[[rule]]"), call("pay"), "did you mean"),
         (RENT, call("pay") + '{"tool": "pay", "arguments": {"id": 7, "id": 8}}', "calls.jsonl:2"),
         (RENT, call("pay") + '{"name": "pay"}', "calls.jsonl:2: a call needs a `tool`"),
@@ -75,13 +82,17 @@ def test_bad_input_names_its_place_and_decides_nothing(box, policy, calls, messa
 
 
 def test_every_key_is_read_and_is_in_the_published_schema(box):
-    validator = jsonschema.Draft202012Validator(json.loads((REPOSITORY / "schemas/policy.schema.json").read_text()))
+    validator = jsonschema.Draft202012Validator(
+        json.loads((REPOSITORY / "schemas/policy.schema.json").read_text())
+    )
     validator.validate(json.loads(EVERY_KEY.read_text()))
     assert not validator.is_valid({"rules": [{"effect": "allow", "tool": "t", "args": {"x": {"regx": "a"}}}]})
     calls = call("pay", id=7, amount=5) + call("mail", to=["ann@corp.test"]) + call("delete_it")
     calls += call("save", path="/work/a", data=1, options={"mode": 6, "more": 1})
     assert decisions(box, EVERY_KEY, calls) == ["ask", "ask", "deny", "allow"]
-    assert decisions(box, EVERY_KEY, calls, "--untainted", "--trusted", "ann@corp.test")[:2] == ["allow", "allow"]
+    assert decisions(
+        box, EVERY_KEY, calls, "--untainted", "--trusted", "ann@corp.test"
+    )[:2] == ["allow", "allow"]
 
 
 def test_the_organisation_cannot_be_overridden(box):
@@ -93,7 +104,9 @@ def test_the_organisation_cannot_be_overridden(box):
 def test_compare_gives_a_witness_that_check_confirms(box):
     assert compare(box, RENT, RENT.replace("1500.10", "900"), 0) == {"verdict": "narrowing", "witness": None}
     witness = compare(box, RENT, RENT.replace("1500.10", "1500.11"), 1)["witness"]
-    assert [decisions(box, name, json.dumps(witness)) for name in ("old.toml", "new.toml")] == [["deny"], ["allow"]]
+    assert [
+        decisions(box, name, json.dumps(witness)) for name in ("old.toml", "new.toml")
+    ] == [["deny"], ["allow"]]
     unknown = box.cli("policy", "compare", "old.toml", "new.toml", "--timeout", "0ms", "--json", expect=3)
     assert json.loads(unknown.stdout)["verdict"] == "unknown"
 
@@ -102,16 +115,22 @@ def test_compare_takes_a_config_and_keeps_routes_apart_from_tools(box):
     config = '[[rules]]\neffect = "allow"\ntool = "*"\n'
     config += '[[route]]\nhost = "api.test"\nallow = ["GET /repos/{}"]\n{}'
     compare(box, config.format("*/*", ""), config.format("*/issues", ""), 0)
-    assert compare(box, config.format("*", "max_requests = 5"), config.format("*", ""), 3)["verdict"] == "unknown"
+    assert compare(
+        box, config.format("*", "max_requests = 5"), config.format("*", ""), 3
+    )["verdict"] == "unknown"
     witness = compare(box, config.format("*", ""), config.format("**", ""), 1)["witness"]
     assert witness["arguments"]["path"].startswith("/repos/")
-    assert [decisions(box, name, json.dumps(witness)) for name in ("old.toml", "new.toml")] == [["deny"], ["allow"]]
+    assert [
+        decisions(box, name, json.dumps(witness)) for name in ("old.toml", "new.toml")
+    ] == [["deny"], ["allow"]]
 
 
 def test_an_independent_validator_confirms_each_published_expansion(box, shared_data):
     def allows(policy, witness):
         rules = [rule for rule in policy["rules"] if rule["tool"] == witness["tool"]]
-        matching = [r for r in rules if jsonschema.Draft202012Validator(r["schema"]).is_valid(witness["arguments"])]
+        matching = [
+            r for r in rules if jsonschema.Draft202012Validator(r["schema"]).is_valid(witness["arguments"])
+        ]
         return {rule["effect"] for rule in matching} == {"allow"}
 
     for pair in json_lines((shared_data / "policy-pairs.jsonl").read_text()):
@@ -131,7 +150,9 @@ def test_lint_and_check_hold_a_rule_to_its_tool(box):
     files = box.write("policy.toml", RENT), "--tools", box.write("tools.json", json.dumps({"tools": TOOLS}))
     box.cli("policy", "lint", files[0], expect=0)
     findings = json_lines(box.cli("policy", "lint", *files, "--json", expect=1).stdout)
-    assert {"level": "error", "rule": "rules[0]", "line": 2, "message": "`pay` has no argument `amount`"} in findings
+    assert {
+        "level": "error", "rule": "rules[0]", "line": 2, "message": "`pay` has no argument `amount`"
+    } in findings
     assert "has no argument" in box.cli("policy", "check", *files, "--calls", "-", input="", expect=2).stderr
 
 
