@@ -60,6 +60,8 @@ class Outside(Namespace):
         self.numbers = itertools.count(1)
         self.folder = Path(tempfile.mkdtemp(prefix="outside-"))
         self.ip(*(f"address add {address} dev lo" for address in (WITNESS, WITNESS6, SERVICES)))
+        # A closed UDP port would otherwise say so only once a second, and the probes would wait.
+        self.run("sh", "-c", "echo 0 >/proc/sys/net/ipv4/icmp_ratemask")
         services = self.start(
             sys.executable, Path(__file__).with_name("foreign_services.py"), SERVICES, WITNESS, self.folder
         )
