@@ -1,24 +1,11 @@
 # cofferdam-probe: the probe and the witness as one static program.
 
 # The sanitizers' runtimes cannot be linked statically.
-if(COFFERDAM_FUZZ OR CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+if(COFFERDAM_SANITIZE)
   return()
 endif()
 
-# Debian has no static libfmt, so its few compiled functions are taken from its headers.
-file(CONFIGURE OUTPUT ${generated}/static_fmt.cpp CONTENT [[
-#include <fmt/format-inl.h>
-FMT_BEGIN_NAMESPACE
-namespace detail {
-template auto dragonbox::to_decimal(float) noexcept -> dragonbox::decimal_fp<float>;
-template auto dragonbox::to_decimal(double) noexcept -> dragonbox::decimal_fp<double>;
-template auto thousands_sep_impl(locale_ref) -> thousands_sep_result<char>;
-template auto decimal_point_impl(locale_ref) -> char;
-}
-FMT_END_NAMESPACE
-]])
-
-add_executable(cofferdam-probe src/cli/probe_main.cpp ${generated}/static_fmt.cpp)
+add_executable(cofferdam-probe src/cli/probe_main.cpp)
 target_include_directories(cofferdam-probe PRIVATE src)
 # With the property set, CMake would add -pie, which undoes -static-pie.
 set_property(TARGET cofferdam-probe PROPERTY POSITION_INDEPENDENT_CODE)

@@ -18,6 +18,8 @@ add_compile_options(-Wall -Wextra -Wshadow -Wformat=2 -Wno-missing-field-initial
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # g++ 12 reports these wrongly in inlined std::string, std::optional and std::variant code.
   add_compile_options(-Wno-restrict -Wno-maybe-uninitialized)
+  # A unity build includes source files, which this warning takes for headers.
+  add_compile_options(-Wno-subobject-linkage)
 else()
   # libstdc++ 12 calls a function that it has itself deprecated.
   add_compile_options(-Wno-deprecated-declarations -Wno-missing-designated-field-initializers)
@@ -29,6 +31,13 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64")
 endif()
 add_compile_definitions(_GLIBCXX_ASSERTIONS)
 add_link_options(-Wl,-z,relro,-z,now,-z,noexecstack,--as-needed,--gc-sections)
+
+if(COFFERDAM_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=address,undefined)
+else()
+  add_link_options(-static-libstdc++ -static-libgcc)
+endif()
 
 include(CheckPIESupported)
 check_pie_supported()
