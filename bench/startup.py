@@ -22,11 +22,15 @@ def main() -> None:
         against = f"against {peer * 1000:.1f} ms"
         report("`run -- true`, times bubblewrap", plain / peer, f"{plain * 1000:.1f} ms {against}", at_most=4)
         report("the same with `--live`", live / peer, f"{live * 1000:.1f} ms {against}")
-        report("the same with a route, its CA and its probes", routed / peer, f"{routed * 1000:.1f} ms {against}")
+        report(
+            "the same with a route, its CA and its probes", routed / peer, f"{routed * 1000:.1f} ms {against}"
+        )
 
         command = [str(PROGRAM), "run", "--config", str(config), "--", "sh", "-c", "echo; read line"]
         pipe = subprocess.PIPE
-        with subprocess.Popen(command, cwd=box.project, env=box.env, stdin=pipe, stdout=pipe, stderr=pipe) as run:
+        with subprocess.Popen(
+            command, cwd=box.project, env=box.env, stdin=pipe, stdout=pipe, stderr=pipe
+        ) as run:
             assert run.stdout is not None
             run.stdout.readline()
             pids = descendants(run.pid)

@@ -60,7 +60,9 @@ def median_seconds(rounds: int, *jobs: Callable[[], object]) -> list[float]:
 
 def descendants(pid: int) -> list[int]:
     """The process and all beneath it."""
-    children = [int(c) for task in Path(f"/proc/{pid}/task").glob("*/children") for c in task.read_text().split()]
+    children = [
+        int(c) for task in Path(f"/proc/{pid}/task").glob("*/children") for c in task.read_text().split()
+    ]
     return [pid] + [found for child in children for found in descendants(child)]
 
 

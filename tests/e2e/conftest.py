@@ -14,7 +14,9 @@ from support.upstream import Authority, Upstream
 
 def pytest_configure(config):
     if [name for _, name in socket.if_nameindex()] != ["lo"]:
-        raise pytest.UsageError("these tests run only in a sealed network: use scripts/test or scripts/sealed")
+        raise pytest.UsageError(
+            "these tests run only in a sealed network: use scripts/test or scripts/sealed"
+        )
 
 
 @pytest.fixture(scope="session")

@@ -70,8 +70,15 @@ def test_a_result_that_cannot_be_written_is_no_success(box):
 
 
 def test_bash_completes_commands_and_options(box):
-    script = box.cli("manual", "bash").stdout + '\nCOMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _cofferdam; echo "$COMPREPLY"'
-    for words, completed in ((["doc"], "doctor"), (["log", "ve"], "verify"), (["run", "--live", "--con"], "--config")):
+    script = (
+        box.cli("manual", "bash").stdout
+        + '\nCOMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _cofferdam; echo "$COMPREPLY"'
+    )
+    for words, completed in (
+        (["doc"], "doctor"),
+        (["log", "ve"], "verify"),
+        (["run", "--live", "--con"], "--config"),
+    ):
         assert box.host("bash", "-c", script, "-", "cofferdam", *words).stdout == completed + "\n"
 
 

@@ -39,7 +39,10 @@ def test_the_seam_alone_breaks_nothing(box):
     [
         *((layer, f"layer.{layer}") for layer in ("pivot_root", "capabilities", "no_new_privileges")),
         *((layer, f"layer.{layer}") for layer in ("seccomp", "landlock")),
-        *((f"{n}_namespace", f"layer.{n}_namespace") for n in ("user", "mount", "pid", "ipc", "uts", "cgroup")),
+        *(
+            (f"{n}_namespace", f"layer.{n}_namespace")
+            for n in ("user", "mount", "pid", "ipc", "uts", "cgroup")
+        ),
         ("pivot_root", "host.files"),
         ("pid_namespace", "host.processes"),
         ("landlock", "host.sockets"),
@@ -48,7 +51,9 @@ def test_the_seam_alone_breaks_nothing(box):
     ],
 )
 def test_a_missing_layer_stops_the_run(box, fault, probe):
-    if (fault, probe) == ("landlock", "host.sockets") and "Landlock" not in box.check()["by_id"][probe]["evidence"]:
+    if (fault, probe) == ("landlock", "host.sockets") and "Landlock" not in box.check()["by_id"][probe][
+        "evidence"
+    ]:
         pytest.skip("this kernel's Landlock cannot restrict sockets")
     done = weakened(box, fault, "touch", "started", expect=125)
     assert not (box.project / "started").exists()
@@ -60,7 +65,19 @@ def test_a_missing_layer_stops_the_run(box, fault, probe):
 def test_without_a_network_namespace_the_witness_hears_every_probe(box):
     # The broker's listeners land in the namespace of the "host", so that one is made for this test alone.
     script = 'ip link set lo up && ip address add 198.18.0.1/32 dev lo && exec "$@"'
-    box.host("unshare", "-n", "sh", "-c", script, "-", WEAKENED, "network_namespace", "touch", "started", expect=125)
+    box.host(
+        "unshare",
+        "-n",
+        "sh",
+        "-c",
+        script,
+        "-",
+        WEAKENED,
+        "network_namespace",
+        "touch",
+        "started",
+        expect=125,
+    )
     assert not (box.project / "started").exists()
     probes = {event["id"]: event for event in box.events("probe")}
     assert probes["network.namespace"]["result"] == "fail"
@@ -101,7 +118,9 @@ print(socket.socket(socket.AF_UNIX).connect_ex('host.sock') != 0, stat.S_ISFIFO(
 def test_a_socket_made_later_in_a_bound_folder_is_unreachable(box):
     if "host.later_sockets" in box.cli("check", "--live").stdout:
         pytest.skip("this kernel's Landlock cannot restrict sockets")
-    script = "import socket; print(flush=True); input(); print(socket.socket(socket.AF_UNIX).connect_ex('late'))"
+    script = (
+        "import socket; print(flush=True); input(); print(socket.socket(socket.AF_UNIX).connect_ex('late'))"
+    )
     run = box.start_run("python3", "-c", script, flags=["--live"])
     run.stdout.readline()
     with socket.socket(socket.AF_UNIX) as listener:
@@ -133,7 +152,9 @@ def test_a_seccomp_filter_around_us_is_explained(box):
 
 
 def test_a_live_run_can_be_frozen_thawed_and_stopped(box):
-    run = box.start_run("sh", "-c", "echo ready; while :; do echo >> ticks; sleep 0.01; done", flags=["--live"])
+    run = box.start_run(
+        "sh", "-c", "echo ready; while :; do echo >> ticks; sleep 0.01; done", flags=["--live"]
+    )
     run.stdout.readline()
     ticks = box.project / "ticks"
     wait_for(ticks.exists)

@@ -11,7 +11,9 @@ def test_scratch_folders_and_the_home_are_private_and_writable(any_box):
     any_box.write(any_box.home / ".ssh/id", "host key")
     any_box.write("input", "from the project\n")
     name = any_box.root.name + "-scratch"
-    script = f"ls -A ~; cat input; for d in /tmp /var/tmp /dev/shm ~; do touch $d/{name} || exit 1; done; whoami"
+    script = (
+        f"ls -A ~; cat input; for d in /tmp /var/tmp /dev/shm ~; do touch $d/{name} || exit 1; done; whoami"
+    )
     assert any_box.sh(script).stdout == "from the project\nagent\n"
     any_box.host("sh", "-c", f"! ls /tmp/{name} && ! ls /dev/shm/{name} && ! ls ~/{name}")
     any_box.sh(f"! ls /tmp/{name} && ! ls ~/{name}")
@@ -41,7 +43,9 @@ def test_read_write_and_hide(any_box):
     any_box.write(docs / "private/b", "hidden\n")
     any_box.write("conf/.env", "hidden\n")
     out.mkdir()
-    any_box.configure('[files]\nread = ["~/docs/"]\nwrite = ["out//"]\nhide = ["~/docs/private", "project/conf/.env"]')
+    any_box.configure(
+        '[files]\nread = ["~/docs/"]\nwrite = ["out//"]\nhide = ["~/docs/private", "project/conf/.env"]'
+    )
     script = f"cat ~/docs/a conf/.env; ls ~/docs/private; ! touch ~/docs/new && echo made > {out}/c"
     assert any_box.sh(script).stdout == "read me\n"
     assert (out / "c").read_text() == "made\n"
@@ -61,7 +65,14 @@ def test_read_only_holds_for_submounts(box):
     (box.root / "data/sub").mkdir(parents=True)
     box.configure('[files]\nread = ["data"]')
     sub = box.root / "data/sub"
-    outside = ["unshare", "-m", "sh", "-c", f'mount -t tmpfs none {sub} && touch {sub}/seen && exec "$@"', "-"]
+    outside = [
+        "unshare",
+        "-m",
+        "sh",
+        "-c",
+        f'mount -t tmpfs none {sub} && touch {sub}/seen && exec "$@"',
+        "-",
+    ]
     done = box.host(*outside, box.program, "run", *box.config_flags(), "--", "touch", sub / "seen", expect=1)
     assert "Read-only file system" in done.stderr
 
@@ -74,7 +85,9 @@ def test_a_symlink_left_by_one_run_does_not_redirect_the_next(box, key):
     assert "an earlier run could have left" in box.run("true", expect=125).stderr
 
 
-@pytest.mark.parametrize("path, cause", [("~", "every key"), ("/proc/1", "machine"), ("absent", "No such file")])
+@pytest.mark.parametrize(
+    "path, cause", [("~", "every key"), ("/proc/1", "machine"), ("absent", "No such file")]
+)
 def test_what_cannot_be_shared_is_named(box, path, cause):
     box.configure(f'[files]\nread = ["{path}"]')
     assert cause in box.run("true", expect=125).stderr
@@ -104,7 +117,15 @@ def test_a_program_under_nvm_runs_with_its_interpreter_and_without_the_home(any_
     any_box.write(any_box.home / ".npmrc", "private")
     any_box.write(any_box.home / ".nvm/notes", "private")
     done = any_box.run("tool", env={"PATH": f"{tool.parent}:/usr/bin"})
-    assert done.stdout.split() == ["node", "ran", str(tool), f"{any_box.home}:", ".nvm", f"{any_box.home}/.nvm:", "versions"]
+    assert done.stdout.split() == [
+        "node",
+        "ran",
+        str(tool),
+        f"{any_box.home}:",
+        ".nvm",
+        f"{any_box.home}/.nvm:",
+        "versions",
+    ]
 
 
 def test_a_program_in_a_shared_prefix_brings_nothing_else(box):
@@ -134,7 +155,10 @@ def test_a_planted_link_or_first_line_mounts_nothing(box):
 
 @pytest.mark.skipif(not can_switch_user(), reason="needs root")
 def test_started_by_root_the_kernels_settings_are_closed(box):
-    assert box.sh("! chmod 444 /proc/version && ! test -w /proc/sysrq-trigger && wc -c < /proc/keys").stdout == "0\n"
+    assert (
+        box.sh("! chmod 444 /proc/version && ! test -w /proc/sysrq-trigger && wc -c < /proc/keys").stdout
+        == "0\n"
+    )
 
 
 def test_a_folder_that_was_there_before_can_be_renamed(any_box):

@@ -34,7 +34,9 @@ def test_exit_statuses(box):
 
 def test_the_environment_is_clean(box):
     box.configure('[env]\npass = ["EDITOR"]\nset = { CI = "1" }')
-    seen = dict(line.split("=", 1) for line in box.run("env", env={"EDITOR": "ed", "OTHER": "x"}).stdout.splitlines())
+    seen = dict(
+        line.split("=", 1) for line in box.run("env", env={"EDITOR": "ed", "OTHER": "x"}).stdout.splitlines()
+    )
     assert (seen["EDITOR"], seen["CI"], seen["TERM"], seen["LANG"]) == ("ed", "1", "xterm", "C.UTF-8")
     assert not {"OTHER", "XDG_STATE_HOME"} & set(seen)
 
@@ -52,7 +54,9 @@ def test_a_redirected_file_cannot_be_reopened_for_more(box):
     log = box.write(box.root / "log", "earlier\n")
     source = box.write(box.root / "input", "kept\n")
     with log.open("a") as out, source.open() as into:
-        box.sh("echo new > /proc/self/fd/1; echo changed > /proc/self/fd/0", stdout=out, stdin=into, expect=None)
+        box.sh(
+            "echo new > /proc/self/fd/1; echo changed > /proc/self/fd/0", stdout=out, stdin=into, expect=None
+        )
     assert (log.read_text(), source.read_text()) == ("earlier\nnew\n", "kept\n")
 
 
@@ -70,7 +74,9 @@ def test_only_the_standard_descriptors_are_inherited(any_box):
 
 
 def test_init_gives_nothing_away(any_box):
-    script = "for f in environ mem exe maps fd/3; do cat /proc/1/$f && echo read $f; done; cat /proc/1/cmdline"
+    script = (
+        "for f in environ mem exe maps fd/3; do cat /proc/1/$f && echo read $f; done; cat /proc/1/cmdline"
+    )
     assert any_box.run("sh", "-c", script, TOKEN, env={"TOKEN": TOKEN}).stdout.strip("\0") == "init"
 
 
@@ -133,7 +139,9 @@ def test_system_calls_are_allowed_by_list(any_box):
         }))
     """
     assert json.loads(any_box.python(script).stdout) == {
-        **dict.fromkeys(["io_uring", "bpf", "keyctl", "mount", "user namespace", "TIOCSTI", "TIOCLINUX"], "EPERM"),
+        **dict.fromkeys(
+            ["io_uring", "bpf", "keyctl", "mount", "user namespace", "TIOCSTI", "TIOCLINUX"], "EPERM"
+        ),
         **{"clone3": "ENOSYS", "unlisted": "ENOSYS"},
         **{"vsock": "EAFNOSUPPORT", "packet": "EAFNOSUPPORT", "uevents": "EPROTONOSUPPORT", "tcp": "allowed"},
     }
@@ -193,7 +201,14 @@ def test_the_process_limit_holds(any_box):
 @pytest.mark.skipif(not can_switch_user(), reason="only real root is exempt from the rlimit")
 def test_a_limit_that_cannot_be_enforced_stops_the_run(box):
     box.configure("[limits]\nprocesses = 8")
-    without_cgroups = ["unshare", "-m", "sh", "-c", 'mount -t tmpfs -o ro none /sys/fs/cgroup && exec "$@"', "-"]
+    without_cgroups = [
+        "unshare",
+        "-m",
+        "sh",
+        "-c",
+        'mount -t tmpfs -o ro none /sys/fs/cgroup && exec "$@"',
+        "-",
+    ]
     done = box.host(*without_cgroups, box.program, "run", *box.config_flags(), "--", "true", expect=125)
     assert "fail limits.processes" in done.stderr
 
@@ -220,8 +235,13 @@ def test_an_idle_run_uses_no_cpu(box):
     run.stdout.readline()
 
     def wakeups():
-        tasks = [task for pid in (run.pid, *descendants(run.pid)) for task in Path(f"/proc/{pid}/task").iterdir()]
-        return [(re.findall("ctxt_switches.*", (t / "status").read_text()), stat_fields(t.name)[11:13]) for t in tasks]
+        tasks = [
+            task for pid in (run.pid, *descendants(run.pid)) for task in Path(f"/proc/{pid}/task").iterdir()
+        ]
+        return [
+            (re.findall("ctxt_switches.*", (t / "status").read_text()), stat_fields(t.name)[11:13])
+            for t in tasks
+        ]
 
     def stays_asleep():
         before = wakeups()

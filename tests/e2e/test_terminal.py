@@ -25,14 +25,14 @@ def enter(shell):
 
 def test_the_terminal_is_the_sandboxs_own(shell):
     enter(shell)
-    shell.type("echo \"$(tty) $(stat -L -c %d /proc/self/fd/0) $(stty size)\" > /dev/tty\n")
+    shell.type('echo "$(tty) $(stat -L -c %d /proc/self/fd/0) $(stty size)" > /dev/tty\n')
     name, device, size = shell.expect(r"(/dev/pts/\d+) (\d+) (\d+ \d+)\r\n").groups()
     assert (name, size) == ("/dev/pts/0", "24 200")
     assert int(device) != os.fstat(shell.slave).st_dev
 
 
 def test_resizing_reaches_the_command(shell):
-    shell.type("$C run -- sh -c 'trap \"stty size\" WINCH; echo re\"\"ady; while :; do sleep 0.05; done'\n")
+    shell.type('$C run -- sh -c \'trap "stty size" WINCH; echo re""ady; while :; do sleep 0.05; done\'\n')
     shell.expect("ready")
     shell.resize(50, 132)
     assert shell.expect(r"(\d+ \d+)\r\n").group(1) == "50 132"
@@ -100,7 +100,7 @@ def test_modes_are_restored_after_the_supervisor_is_killed(shell):
 
 
 def test_a_hang_up_leaves_no_process(shell):
-    shell.type("$C run -- sh -c 'trap \"\" HUP; echo re\"\"ady; sleep 600'\n")
+    shell.type('$C run -- sh -c \'trap "" HUP; echo re""ady; sleep 600\'\n')
     shell.expect("ready")
     started = descendants(shell.process.pid)
     shell.hang_up()

@@ -12,7 +12,9 @@ needs_plain_build = pytest.mark.skipif(
 
 def children(pid):
     try:
-        return [int(c) for task in Path(f"/proc/{pid}/task").glob("*/children") for c in task.read_text().split()]
+        return [
+            int(c) for task in Path(f"/proc/{pid}/task").glob("*/children") for c in task.read_text().split()
+        ]
     except OSError:
         return []
 

@@ -37,7 +37,12 @@ class Authority:
     def _sign(self, subject, key, extension):
         now, day = datetime.datetime.utcnow(), datetime.timedelta(days=1)
         builder = x509.CertificateBuilder(
-            _name("Test CA"), _name(subject), key.public_key(), x509.random_serial_number(), now - day, now + day
+            _name("Test CA"),
+            _name(subject),
+            key.public_key(),
+            x509.random_serial_number(),
+            now - day,
+            now + day,
         )
         return builder.add_extension(extension, False).sign(self.key, hashes.SHA256()).public_bytes(PEM)
 
