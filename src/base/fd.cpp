@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <climits>
+#include <memory>
 
 namespace cofferdam {
 
@@ -64,10 +65,12 @@ Status write_all(int fd, std::string_view data) {
 }
 
 Result<std::string> read_some(int fd, std::size_t limit) {
-  char buffer[65536];
+  // On the stack, every page of it would be touched by the stack's clash protection.
+  const std::size_t size = std::min<std::size_t>(limit, 65536);
+  const auto buffer = std::make_unique_for_overwrite<char[]>(size);
   while (true) {
-    const ssize_t got = read(fd, buffer, std::min(limit, sizeof buffer));
-    if (got >= 0) return std::string(buffer, static_cast<std::size_t>(got));
+    const ssize_t got = read(fd, buffer.get(), size);
+    if (got >= 0) return std::string(buffer.get(), static_cast<std::size_t>(got));
     if (errno == EAGAIN) {
       wait_readable(fd, std::nullopt);
     } else if (errno != EINTR) {

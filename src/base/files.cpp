@@ -118,7 +118,7 @@ Result<std::vector<FolderEntry>> list_folder(int folder) {
   const Fd readable(openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   if (!readable) return fail_errno("cannot list a folder");
   std::vector<FolderEntry> entries;
-  alignas(dirent64) char buffer[32768];
+  alignas(dirent64) char buffer[8192];
   while (const ssize_t size = getdents64(readable.get(), buffer, sizeof buffer)) {
     if (size < 0) return fail_errno("cannot list a folder");
     for (ssize_t at = 0; at < size;) {

@@ -43,7 +43,9 @@ Status CanaryFiles::make_mount_point(const sandbox::Mount& mount, const std::str
     if (status && !S_ISDIR(status->st_mode)) return bad_input("{} is not a folder", printable(real));
     if (mkdirat(folder.get(), name.c_str(), 0700) == 0) {
       made_.push_back({TRY(duplicate(folder.get())), name, true});
-      if (status) fchmodat(folder.get(), name.c_str(), status->st_mode & 07777, 0);
+      if (status && fchmodat(folder.get(), name.c_str(), status->st_mode & 07777, 0) != 0) {
+        return fail_errno("cannot prepare {}", printable(real));
+      }
     }
     folder = TRY(open_beneath(folder.get(), name, O_PATH | O_DIRECTORY));
   }

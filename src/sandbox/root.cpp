@@ -56,9 +56,9 @@ Status attach(int tree, int target) {
   return {};
 }
 
+/// The working directory is the host's root while we build.
 Result<Fd> open_source(const std::string& path) {
-  const Fd host_root = TRY(open_file("/", O_PATH));
-  auto source = open_beneath(host_root.get(), relative_path(path, "/"), O_PATH);
+  auto source = open_beneath(AT_FDCWD, relative_path(path, "/"), O_PATH);
   if (!source && source.error().code == ELOOP)
     return refuse("{} now leads through a symlink", printable(path));
   return source;
@@ -91,6 +91,7 @@ Result<Fd> new_overlay(const Step& step) {
 Result<Root> Root::build(const Spec& spec, bool as_root) {
   if (mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) != 0)
     return fail_errno("cannot make the mounts private");
+  if (chdir("/") != 0) return fail_errno("cannot enter /");
   Root root(spec);
   root.root_ = TRY(new_file_system("tmpfs", {{"mode", "755"}}, no_privileges));
   // Laid over "/", where it hides nothing: our own root stays the host's until the pivot.
@@ -164,7 +165,11 @@ Status Root::take(const Step& step) {
   const Fd tree = TRY(new_mount(step));
   const Fd target = TRY(open_target(step.target, is_folder_descriptor(tree.get()), step.may_create));
   const bool is_device = step.action == Action::device || step.action == Action::terminals;
-  grants_.push_back({step.target, is_device ? Access::device : step.writable ? Access::write : Access::read});
+  if (step.writable || !is_within(step.target, "/etc")) {
+    grants_.push_back({step.target, is_device       ? Access::device
+                                    : step.writable ? Access::write
+                                                    : Access::read});
+  }
   return attach(tree.get(), target.get());
 }
 

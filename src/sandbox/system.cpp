@@ -21,11 +21,9 @@ constexpr const char* program_folders[] = {"/usr",   "/bin",   "/sbin",   "/lib"
 
 /// All that is taken from the host's /etc: what programs need to start, and nothing that tends to hold a
 /// secret.
-constexpr const char* etc_entries[] = {
-    "alternatives", "bash.bashrc", "crypto-policies", "debian_version",  "fonts",         "inputrc",
-    "ld.so.cache",  "localtime",   "locale.alias",    "maven/m2.conf",   "maven/logging", "mime.types",
-    "os-release",   "protocols",   "services",        "ssl/openssl.cnf", "terminfo",      "timezone",
-    "vim"};
+constexpr const char* etc_entries[] = {"alternatives", "crypto-policies", "fonts",          "ld.so.cache",
+                                       "localtime",    "maven/m2.conf",   "mime.types",     "os-release",
+                                       "protocols",    "services",        "ssl/openssl.cnf"};
 /// Runtimes whose files under /usr are links into /etc.
 constexpr const char* etc_prefixes[] = {"java", "python3"};
 
@@ -87,6 +85,9 @@ Spec system_spec(const Environment& host) {
   const Identity identity = Identity::current();
   const std::string user = user_name(host, identity);
   spec.files = etc_files(user, identity, spec.home);
+  // Git's index holds each file's owner. Seeing another, git would read every file again.
+  if (identity.user != identity.host_user)
+    spec.files.push_back({"/etc/gitconfig", "[core]\n\tcheckStat = minimal\n"});
   spec.variables = {{"HOME", spec.home},
                     {"USER", user},
                     {"LOGNAME", user},
