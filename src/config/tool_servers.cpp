@@ -104,6 +104,7 @@ Result<ToolServer> read_tool_server(const std::string& name, const Json& table, 
   }
   const Config own = TRY(read_config(server.sandbox, origin.folder, origin.host));
   server.sandbox = own.document;
+  server.secrets = own.secrets;
   origin.referenced.insert(origin.referenced.end(), own.referenced.begin(), own.referenced.end());
   return server;
 }

@@ -1,6 +1,7 @@
 // [[rules]], [policy], [approvals], [planner] and [mcp.NAME].
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -18,14 +19,17 @@ struct Options;
 
 namespace cofferdam::config {
 
+struct SecretsSection;
+
 /// An MCP server with a sandbox of its own.
 struct ToolServer {
   std::string name;
-  std::vector<std::string> command;  ///< Empty if there is a `url`.
-  std::string url;                   ///< A remote server, which a bridge in the sandbox calls.
-  std::string prefix;                ///< Rules know its tools as PREFIX + name.
-  std::vector<std::string> trusted;  ///< Globs for the tools whose results are trusted.
-  Json sandbox;                      ///< The config document of its sandbox.
+  std::vector<std::string> command;               ///< Empty if there is a `url`.
+  std::string url;                                ///< A remote server, which a bridge in the sandbox calls.
+  std::string prefix;                             ///< Rules know its tools as PREFIX + name.
+  std::vector<std::string> trusted;               ///< Globs for the tools whose results are trusted.
+  Json sandbox;                                   ///< The config document of its sandbox.
+  std::shared_ptr<const SecretsSection> secrets;  ///< Its own, whose sources the agent must not see.
 };
 
 struct ToolsSection {

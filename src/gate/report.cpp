@@ -15,6 +15,10 @@ void Report::add(std::string id, Outcome result, std::string evidence) {
   probes.push_back({std::move(id), result, std::move(evidence)});
 }
 
+void Report::add_setup_failure(const Error& error) {
+  add("setup", error.fault == Fault::refused ? Outcome::fail : Outcome::unknown, error.message);
+}
+
 Outcome Report::verdict() const {
   if (std::ranges::count(probes, Outcome::fail, &Probe::result) > 0) return Outcome::fail;
   if (std::ranges::count(probes, Outcome::unknown, &Probe::result) > 0) return Outcome::unknown;

@@ -25,6 +25,8 @@ struct Report {
   std::string fingerprint;
 
   void add(std::string id, Outcome result, std::string evidence);
+  /// The probe "setup", for what kept the others from running.
+  void add_setup_failure(const Error& error);
   /// `fail` if any probe failed; otherwise `unknown` if any had no answer or no network probe passed.
   [[nodiscard]] Outcome verdict() const;
   [[nodiscard]] bool ok() const { return verdict() == Outcome::pass; }

@@ -29,7 +29,7 @@ void pass_signal_to_pipe(int number) {
   errno = saved;
 }
 
-/// The handlers stay until we exit, so that a late Ctrl-C cannot interrupt the applying of changes.
+/// The handlers stay until the run is closed, so that a late Ctrl-C cannot interrupt the applying of changes.
 Result<int> catch_signals() {
   Pipe pipe = TRY(make_pipe());
   TRY(set_nonblocking(pipe.write.get()));
@@ -58,7 +58,10 @@ class Foreground {
       pollfd watched[] = {{process_.fd(), POLLIN, 0}, {signals, POLLIN, 0}};
       poll(watched, 2, static_cast<int>(patience(has_terminal).count()));
       if (watched[0].revents != 0) {
-        if (const auto status = process_.next()) return exit_code(*status);
+        if (const auto status = process_.next()) {
+          await_output(signals);
+          return exit_code(*status);
+        }
         if (streams_.terminal() != nullptr) suspend();
       }
       if (watched[1].revents != 0) {
@@ -81,6 +84,19 @@ class Foreground {
       if (*deadline) wait = std::min(wait, (*deadline)->remaining());
     }
     return wait;
+  }
+
+  /// Waits for a slow reader as any program would, unless we have been asked to end.
+  void await_output(int signals) {
+    const int delivered = streams_.drain();
+    const Deadline last_chance(grace_period);
+    for (bool hurried = grace_.has_value(); !hurried || !last_chance.passed();) {
+      pollfd watched[] = {{delivered, POLLIN, 0}, {signals, POLLIN, 0}};
+      poll(watched, 2, hurried ? static_cast<int>(last_chance.remaining().count()) : -1);
+      if (watched[0].revents != 0) return;
+      const std::string numbers = watched[1].revents != 0 ? read_some(signals).value_or("") : "";
+      hurried = hurried || numbers.find_first_of({SIGHUP, SIGINT, SIGQUIT, SIGTERM}) != std::string::npos;
+    }
   }
 
   int exit_code(ExitStatus status) {
@@ -145,10 +161,11 @@ Result<int> run_in_foreground(Request request, const Environment& host, const Pa
   if (!ran) session.context().stop(ran.error());
   const int exit_code = ran.value_or(exit_not_started);
   const auto reason = session.stop_reason();
-  if (reason && report.ok()) notice("the run was stopped: " + reason->message);
-
   Ending ending;
   const Status closed = session.close(exit_code, ending);
+  // Nothing is left to lose, and what follows may block on a stalled reader.
+  for (const int number : {SIGHUP, SIGINT, SIGQUIT, SIGTERM}) (void)std::signal(number, SIG_DFL);
+  if (reason && report.ok()) notice("the run was stopped: " + reason->message);
   for (const std::string& line : ending.summary) notice(line);
   if (closed) return exit_code;
   if (report.ok() && !(reason && reason->message.contains(closed.error().message)))

@@ -9,19 +9,34 @@
 namespace cofferdam::run {
 namespace {
 
-Status share_configured(sandbox::HostPaths& paths, const std::vector<std::string>& list,
-                        sandbox::MountKind kind, const char* key) {
-  for (const std::string& path : list) {
-    if (const Status shared = paths.share(path, kind); !shared) {
-      return bad_input("`{}` in [files]: {}", key, shared.error().message);
-    }
+Status share_configured(const config::Config& config, sandbox::HostPaths& paths,
+                        std::vector<std::string>& warnings) {
+  const auto fault = [&](const char* key, const Error& cause) {
+    return bad_value(config.written["files"][key], "`{}` in [files]: {}", key, cause.message)
+        .error()
+        .in_file(config.path.empty() ? "the config" : config.path);
+  };
+  for (const std::string& path : config.sandbox->read) {
+    const Status shared = paths.share(path, sandbox::MountKind::read_only);
+    if (shared) continue;
+    if (shared.error().code != ENOENT) return Failure(fault("read", shared.error()));
+    warnings.push_back(fault("read", shared.error()).message);
+  }
+  for (const std::string& path : config.sandbox->write) {
+    const Status shared = paths.share(path, sandbox::MountKind::writable);
+    if (!shared) return Failure(fault("write", shared.error()));
+  }
+  for (const std::string& path : config.sandbox->hide) {
+    if (const Status hidden = paths.hide(path); !hidden)
+      warnings.push_back(fault("hide", hidden.error()).message);
   }
   return {};
 }
 
 }  // namespace
 
-Result<sandbox::Spec> begin_layout(const Request& request, const Environment& host) {
+Result<sandbox::Spec> begin_layout(const Request& request, const Environment& host,
+                                   std::vector<std::string>& warnings) {
   const config::SandboxSection& section = *request.config.sandbox;
   sandbox::Spec spec = sandbox::system_spec(host);
   // Containers give an unknown user "/" for a home, and the sandbox's own must be a mount of its own.
@@ -35,11 +50,9 @@ Result<sandbox::Spec> begin_layout(const Request& request, const Environment& ho
     spec.directory = request.directory;
     writable.push_back(request.directory);
   }
-  sandbox::HostPaths paths(spec, host, writable);
-  TRY(share_configured(paths, section.read, sandbox::MountKind::read_only, "read"));
-  TRY(share_configured(paths, section.write, sandbox::MountKind::writable, "write"));
+  sandbox::HostPaths paths(spec, host, writable, request.writable_by_parent);
+  TRY(share_configured(request.config, paths, warnings));
   if (!request.command.empty()) paths.add_program(request.command[0]);
-  for (const std::string& path : section.hide) paths.hide(path);
 
   for (const std::string& name : section.pass) {
     if (const auto value = host.get(name)) spec.variables[name] = *value;

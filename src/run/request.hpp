@@ -28,6 +28,7 @@ struct Request {
   bool review = false;               ///< --review.
   bool interactive = false;          ///< A person can be asked before the command starts.
   sandbox::Layers layers;            ///< Only tests change this.
+  std::vector<std::string> writable_by_parent;  ///< A symlink in these folders may be the agent's.
 };
 
 }  // namespace cofferdam::run

@@ -9,6 +9,7 @@
 #include "base/text.hpp"
 #include "config/network_section.hpp"
 #include "config/secrets_section.hpp"
+#include "config/tools_section.hpp"
 #include "run/agent_files.hpp"
 #include "run/parts.hpp"
 #include "run/secret_sources.hpp"
@@ -51,6 +52,14 @@ class RunSecrets final : public SecretsPart {
       notes_.insert(notes_.end(), covering.notes.begin(), covering.notes.end());
       if (covering.fragile) fragile_.insert(entry.name);
     }
+    for (const config::ToolServer& server : context_.config().tools->servers) {
+      for (config::SecretEntry entry : server.secrets->secrets) {
+        entry.variables.clear();  // Those are the server's.
+        const Covering covering =
+            TRY(cover_sources(entry, secrets::make_placeholder(entry.prefix), context_.host(), spec));
+        notes_.insert(notes_.end(), covering.notes.begin(), covering.notes.end());
+      }
+    }
     return {};
   }
 
@@ -75,8 +84,8 @@ class RunSecrets final : public SecretsPart {
   }
 
   Status probe(gate::Report& report) override {
-    if (section_.secrets.empty()) return {};
     report.warnings.insert(report.warnings.end(), notes_.begin(), notes_.end());
+    if (section_.secrets.empty()) return {};
     for (const KnownSecret& secret : known()) {
       if (secret.origin != SecretOrigin::brokered) continue;
       if (secret.revoked) {

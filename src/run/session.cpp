@@ -55,7 +55,7 @@ class Session::State final : public Context {
     }
     if (extra) parts_.push_back(extra(*this));
     record_later("run.start", describe());
-    spec_ = TRY(begin_layout(request_, host_));
+    spec_ = TRY(begin_layout(request_, host_, report_.warnings));
     while (planned_ < parts_.size()) TRY(parts_[planned_++]->plan(spec_));
     return finish_layout(spec_, host_);
   }
@@ -65,10 +65,7 @@ class Session::State final : public Context {
     Status probed = launch_and_probe();
     if (const auto reason = stop_reason()) probed = Failure(*reason);
     if (!probed && probed.error().fault == Fault::bad_input) return probed;
-    if (!probed)
-      report_.add("setup",
-                  probed.error().fault == Fault::refused ? gate::Outcome::fail : gate::Outcome::unknown,
-                  probed.error().message);
+    if (!probed) report_.add_setup_failure(probed.error());
     Json verdict = report_.to_json();
     for (Json& probe : verdict.find("probes")->items()) record_later("probe", std::move(probe));
     verdict.erase("probes");

@@ -1,13 +1,14 @@
 #include "run/streams.hpp"
 
 #include <fcntl.h>
-#include <linux/magic.h>
 #include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
-#include <sys/statfs.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
+
+#include <algorithm>
+#include <mutex>
 
 namespace cofferdam::run {
 namespace {
@@ -23,9 +24,15 @@ bool is_null_device(int fd) {
   return fstat(fd, &status) == 0 && S_ISCHR(status.st_mode) && status.st_rdev == makedev(1, 3);
 }
 
-bool is_anonymous_pipe(int fd) {
-  struct statfs system{};
-  return fstatfs(fd, &system) == 0 && system.f_type == PIPEFS_MAGIC;
+bool is_pipe(int fd) {
+  struct stat status{};
+  return fstat(fd, &status) == 0 && S_ISFIFO(status.st_mode);
+}
+
+std::size_t bytes_waiting(int fd) {
+  int count = 0;
+  ioctl(fd, FIONREAD, &count);
+  return static_cast<std::size_t>(count);
 }
 
 /// False if `finishing` became readable first.
@@ -38,18 +45,53 @@ bool wait_until_ready(int fd, short events, int finishing) {
 
 }  // namespace
 
-void Streams::relay_output(Fd from, int to, const char* name) {
+/// Shared with the relays, since one that is stuck on a stalled reader may outlive the session.
+struct Streams::Observer {
+  std::mutex mutex;
+  Session* session = nullptr;
+
+  bool pass_on(const char* stream, std::string_view bytes) {
+    const std::lock_guard lock(mutex);
+    if (session != nullptr) session->observe_output(stream, bytes);
+    return session != nullptr;
+  }
+};
+
+Streams::Streams(Session& session) : session_(session), observer_(std::make_shared<Observer>()) {
+  observer_->session = &session;
+}
+
+Status Streams::relay_output(Fd from, int to, const char* name) {
+  Fd undelivered = TRY(duplicate(delivered_.write.get()));
   // When `to` breaks, `from` closes with this thread, and the command gets its SIGPIPE.
-  relays_.emplace_back([this, from = std::move(from), to, name] {
-    for (auto bytes = read_some(from.get()); bytes && !bytes->empty(); bytes = read_some(from.get())) {
-      session_.observe_output(name, *bytes);
-      if (!write_all(to, *bytes)) return;
+  output_relays_.emplace_back(
+      [observer = observer_, from = std::move(from), held = std::move(undelivered), to, name] {
+        for (auto bytes = read_some(from.get()); bytes && !bytes->empty(); bytes = read_some(from.get())) {
+          if (!observer->pass_on(name, *bytes) || !write_all(to, *bytes)) return;
+        }
+      });
+  return {};
+}
+
+/// Lends the command one buffer at a time, and takes from our pipe only what it has read. The rest stays for
+/// whoever reads next, as in `while read f; do cofferdam run ...; done`.
+void Streams::lend_piped_input(Fd to) {
+  fcntl(to.get(), F_SETPIPE_SZ, 1);  // One buffer, so that writable means empty.
+  input_relay_ = std::thread([to = std::move(to), finishing = finishing_.read.get()] {
+    for (bool running = true; running && wait_until_ready(STDIN_FILENO, POLLIN, finishing);) {
+      const ssize_t lent = tee(STDIN_FILENO, to.get(), 65536, SPLICE_F_NONBLOCK);
+      if (lent == 0 || (lent < 0 && errno != EAGAIN)) return;
+      running = wait_until_ready(to.get(), POLLOUT, finishing);
+      const auto size = static_cast<std::size_t>(std::max<ssize_t>(lent, 0));
+      const std::size_t used =
+          std::min(size - std::min(size, bytes_waiting(to.get())), bytes_waiting(STDIN_FILENO));
+      if (used > 0) (void)read_some(STDIN_FILENO, used);
     }
   });
 }
 
 void Streams::relay_input(Fd to) {
-  relays_.emplace_back([to = std::move(to), finishing = finishing_.read.get()] {
+  input_relay_ = std::thread([to = std::move(to), finishing = finishing_.read.get()] {
     (void)set_nonblocking(to.get());
     while (wait_until_ready(STDIN_FILENO, POLLIN, finishing)) {
       const std::string bytes = read_some(STDIN_FILENO).value_or("");
@@ -68,23 +110,26 @@ void Streams::relay_input(Fd to) {
 Result<int> Streams::connect_input(std::vector<Fd>& given) {
   if (isatty(STDIN_FILENO) == 1) return inner_.slave.get();
   if (is_null_device(STDIN_FILENO)) return -1;
-  // Such a pipe is no file of the host's, and sharing it leaves unread input for whoever comes next.
-  if (is_anonymous_pipe(STDIN_FILENO)) return STDIN_FILENO;
   Pipe pipe = TRY(make_pipe());
-  if (lseek(STDIN_FILENO, 0, SEEK_CUR) >= 0) unread_input_ = TRY(duplicate(pipe.read.get()));
-  relay_input(std::move(pipe.write));
+  if (is_pipe(STDIN_FILENO)) {
+    lend_piped_input(std::move(pipe.write));
+  } else {
+    if (lseek(STDIN_FILENO, 0, SEEK_CUR) >= 0) unread_input_ = TRY(duplicate(pipe.read.get()));
+    relay_input(std::move(pipe.write));
+  }
   return given.emplace_back(std::move(pipe.read)).get();
 }
 
 Result<int> Streams::connect_output(int stream, std::vector<Fd>& given) {
   if (isatty(stream) == 1) return inner_.slave.get();
   Pipe pipe = TRY(make_pipe());
-  relay_output(std::move(pipe.read), stream, stream == STDOUT_FILENO ? "stdout" : "stderr");
+  TRY(relay_output(std::move(pipe.read), stream, stream == STDOUT_FILENO ? "stdout" : "stderr"));
   return given.emplace_back(std::move(pipe.write)).get();
 }
 
 Result<sandbox::Process> Streams::start(const std::vector<std::string>& words) {
   finishing_ = TRY(make_pipe());
+  delivered_ = TRY(make_pipe());
   std::vector<int> terminals;
   for (int stream = 0; stream < 3; ++stream) {
     if (isatty(stream) == 1) terminals.push_back(stream);
@@ -92,7 +137,8 @@ Result<sandbox::Process> Streams::start(const std::vector<std::string>& words) {
   if (!terminals.empty()) {
     inner_ = TRY(session_.context().sandbox().open_terminal());
     terminal_.emplace(terminals.front(), inner_);
-    relay_output(TRY(duplicate(inner_.master.get())), terminals.back(), "terminal");
+    Fd screen = TRY(duplicate(inner_.master.get()));
+    TRY(relay_output(std::move(screen), terminals.back(), "terminal"));
     resume();
   }
   std::vector<Fd> given;
@@ -108,23 +154,28 @@ Result<sandbox::Process> Streams::start(const std::vector<std::string>& words) {
 bool Streams::resume() {
   if (!terminal_ || isatty(STDIN_FILENO) == 0) return true;
   if (!terminal_->take()) return false;
-  if (!std::exchange(relaying_keys_, true)) {
+  if (!input_relay_.joinable()) {
     if (auto master = duplicate(inner_.master.get())) relay_input(std::move(*master));
   }
   return true;
 }
 
-void Streams::finish() {
+int Streams::drain() {
   session_.context().sandbox().end();
   // Ours was the last: it kept the terminal open while the command had closed its own.
   inner_.slave.reset();
   finishing_.write.reset();
-  for (std::thread& relay : std::exchange(relays_, {})) relay.join();
-  terminal_.reset();
-  int unread = 0;
-  if (unread_input_ && ioctl(unread_input_.get(), FIONREAD, &unread) == 0)
-    lseek(STDIN_FILENO, -unread, SEEK_CUR);
-  unread_input_.reset();
+  delivered_.write.reset();
+  return delivered_.read.get();
+}
+
+Streams::~Streams() {
+  const bool delivered = wait_readable(drain(), Millis(output_relays_.empty() ? 0 : 100));
+  for (std::thread& relay : output_relays_) delivered ? relay.join() : relay.detach();
+  if (input_relay_.joinable()) input_relay_.join();
+  if (unread_input_) lseek(STDIN_FILENO, -static_cast<off_t>(bytes_waiting(unread_input_.get())), SEEK_CUR);
+  const std::lock_guard lock(observer_->mutex);
+  observer_->session = nullptr;
 }
 
 }  // namespace cofferdam::run

@@ -7,6 +7,7 @@
 
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "config/sandbox_section.hpp"
 #include "gateway/workers.hpp"
 #include "run/session.hpp"
 
@@ -69,7 +70,8 @@ Result<Session> open_tool_session(const Json& order, const Environment& host) {
   Request request{.config = TRY(config::read_config(order["config"], order["folder"].text(), host)),
                   .command = order["command"].texts(),
                   .parent = order["parent"].text(),
-                  .owner = order["owner"].text()};
+                  .owner = order["owner"].text(),
+                  .writable_by_parent = order["writable"].texts()};
   if (order["check"].is_true()) request.intent = Intent::check;
   return Session::open(std::move(request), host);
 }
@@ -104,6 +106,8 @@ Result<std::unique_ptr<ToolSandbox>> ToolSandbox::launch(const config::ToolServe
                                                          const Context& parent) {
   std::vector<std::string> command = server.command;
   if (command.empty()) command = {TRY(real_path(own_program)), "mcp-bridge", server.url};
+  std::vector<std::string> writable = parent.config().sandbox->write;
+  if (!parent.request().directory.empty()) writable.push_back(parent.request().directory);
   std::pair<Channel, Channel> channels = TRY(Channel::make_pair());
   Child keeper = TRY(Child::start({.command = {own_program, "tool-sandbox"},
                                    .variables = parent.host().variables,
@@ -112,6 +116,7 @@ Result<std::unique_ptr<ToolSandbox>> ToolSandbox::launch(const config::ToolServe
   TRY(channels.first.send(Json::object({{"config", server.sandbox},
                                         {"folder", parent.config().folder},
                                         {"command", command},
+                                        {"writable", writable},
                                         {"parent", parent.id()},
                                         {"owner", parent.request().owner},
                                         {"check", parent.request().intent == Intent::check}})));

@@ -112,7 +112,11 @@ void HostPaths::add_links(const std::vector<Link>& links) {
 Status HostPaths::share(const std::string& path, MountKind kind) {
   const Traced traced = TRY(trace_path(path));
   for (const Link& link : traced.links) {
-    if (!is_writable(link.path) && (kind != MountKind::writable || link.path != path)) continue;
+    const bool leaves_anothers = std::ranges::any_of(writable_by_others_, [&](const std::string& folder) {
+      return is_within(link.path, folder) && !is_within(traced.real, folder);
+    });
+    if (!leaves_anothers && !is_writable(link.path) && (kind != MountKind::writable || link.path != path))
+      continue;
     return refuse("{} is a symlink that an earlier run could have left; if you mean {}, name that instead",
                   printable(link.path), printable(traced.real));
   }
@@ -122,9 +126,10 @@ Status HostPaths::share(const std::string& path, MountKind kind) {
   return {};
 }
 
-void HostPaths::hide(const std::string& path) {
-  if (const auto real = real_path(path))
-    spec_.mounts.push_back({MountKind::hidden, Purpose::configured, *real});
+Status HostPaths::hide(const std::string& path) {
+  const std::string real = TRY(real_path(path));
+  spec_.mounts.push_back({MountKind::hidden, Purpose::configured, real});
+  return {};
 }
 
 std::vector<std::string> HostPaths::installation_of(const std::string& file) const {

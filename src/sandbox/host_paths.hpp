@@ -24,11 +24,16 @@ Status check_shareable(const std::string& folder, const Environment& host);
 /// earlier run, so it never decides what is mounted.
 class HostPaths {
  public:
-  HostPaths(Spec& spec, const Environment& host, std::vector<std::string> writable)
-      : spec_(spec), host_(host), writable_(std::move(writable)) {}
+  /// `writable_by_others` are folders that this sandbox does not see, and a related one can write.
+  HostPaths(Spec& spec, const Environment& host, std::vector<std::string> writable,
+            std::vector<std::string> writable_by_others)
+      : spec_(spec),
+        host_(host),
+        writable_(std::move(writable)),
+        writable_by_others_(std::move(writable_by_others)) {}
 
   Status share(const std::string& path, MountKind kind);
-  void hide(const std::string& path);
+  Status hide(const std::string& path);
   /// Mounts what `name` needs in order to run, its interpreter included: its own installation, read-only, and
   /// never a folder that is shared with other things, such as the home. Does nothing if it is not found.
   void add_program(const std::string& name);
@@ -43,6 +48,7 @@ class HostPaths {
   Spec& spec_;
   const Environment& host_;
   std::vector<std::string> writable_;
+  std::vector<std::string> writable_by_others_;
 };
 
 }  // namespace cofferdam::sandbox

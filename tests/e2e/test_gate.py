@@ -29,6 +29,12 @@ def test_check_runs_the_gate_alone(box):
     assert "layer.seccomp" in box.cli("check").stdout
 
 
+def test_check_reports_an_untrusted_config_as_json(box):
+    box.write("cofferdam.toml", '[env]\npass = ["EDITOR"]\n')
+    report = box.check(expect=1)
+    assert report["ok"] is False and "cofferdam trust" in report["by_id"]["setup"]["evidence"]
+
+
 def test_the_seam_alone_breaks_nothing(box):
     weakened(box, "none", "touch", "started")
     assert (box.project / "started").exists()

@@ -89,8 +89,14 @@ def test_a_symlink_left_by_one_run_does_not_redirect_the_next(box, key):
     "path, cause", [("~", "every key"), ("/proc/1", "machine"), ("absent", "No such file")]
 )
 def test_what_cannot_be_shared_is_named(box, path, cause):
-    box.configure(f'[files]\nread = ["{path}"]')
+    box.configure(f'[files]\nwrite = ["{path}"]')
     assert cause in box.run("true", expect=125).stderr
+
+
+def test_an_absent_path_to_read_or_hide_is_a_warning_with_its_line(box):
+    box.configure('[files]\nread = ["~/.nvm"]\nhide = [".env"]')
+    errors = box.run("true").stderr
+    assert "config.toml:2: `read`" in errors and "config.toml:3: `hide`" in errors
 
 
 @pytest.mark.parametrize("flags", [[], ["--live"]])

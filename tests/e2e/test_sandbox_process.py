@@ -60,6 +60,24 @@ def test_a_redirected_file_cannot_be_reopened_for_more(box):
     assert (log.read_text(), source.read_text()) == ("earlier\nnew\n", "kept\n")
 
 
+def test_a_piped_script_cannot_be_written_to_and_keeps_its_unread_lines(box):
+    forge = "read line; echo $line; echo touch forged > /proc/self/fd/0"
+    script = f"{box.program} run -- sh -c '{forge}'\nfor the command\n"
+    assert box.host("bash", input=script, expect=None).stdout.startswith("for the command\n")
+    assert not (box.project / "forged").exists()
+    script = f"{box.program} run -- sh -c 'read line'\nfor the command\necho for the shell\n"
+    assert box.host("bash", input=script).stdout == "for the shell\n"
+
+
+def test_a_stalled_reader_does_not_keep_the_run_from_ending(box):
+    run = box.start_run("sh", "-c", "touch made; yes")
+    run.stdout.readline()
+    writer = wait_for(lambda: find(run.pid, "yes"))
+    wait_for(lambda: stat_fields(writer)[0] == "S")
+    run.terminate()
+    assert run.wait(60) == 128 + signal.SIGTERM and (box.project / "made").exists()
+
+
 def test_a_closed_pipe_ends_the_command(box):
     run = box.start_run("yes")
     run.stdout.readline()

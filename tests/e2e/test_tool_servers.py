@@ -289,3 +289,17 @@ def test_real_codex_finds_the_servers(box, clients, make_upstream):
     assert [server["transport"]["url"].rsplit("/", 2)[1:] for server in json.loads(listed.stdout)] == [
         ["mcp", "notes"]
     ]
+
+
+def test_a_servers_secret_file_is_hidden_from_the_agent(box):
+    box.write("token", "made-up-value-of-no-known-form\n")
+    box.configure('[mcp.n]\ncommand = ["cat"]\nsecrets.a = { from = "file:project/token", env = "A" }')
+    assert box.run("cat", "token").stdout == ""
+
+
+def test_the_agents_symlink_does_not_redirect_a_servers_mount(box):
+    box.write(box.home / "private/notes", "private")
+    box.write("data/file", "")
+    box.configure('[mcp.n]\ncommand = ["cat"]\nfiles.read = ["project/data"]')
+    box.sh(f"rm -r data; ln -s {box.home}/private data")
+    assert "an earlier run could have left" in box.run("true", expect=125).stderr

@@ -5,17 +5,30 @@
 namespace cofferdam::cli {
 namespace {
 
-Result<int> check_sandbox(const Arguments& arguments, const Environment& host) {
+int exit_status_of(const gate::Report& report) {
+  return report.ok() ? exit_yes : report.verdict() == gate::Outcome::fail ? exit_no : exit_no_answer;
+}
+
+Result<gate::Report> run_gate_alone(const Arguments& arguments, const Environment& host) {
   run::Request request = TRY(request_from(arguments, host));
   request.intent = run::Intent::check;
   run::Session session = TRY(run::Session::open(std::move(request), host));
-  const gate::Report& report = session.report();
-  const int status = report.ok()                               ? exit_yes
-                     : report.verdict() == gate::Outcome::fail ? exit_no
-                                                               : exit_no_answer;
   run::Ending ending;
-  const Status closed = session.close(status, ending);
-  if (report.ok()) TRY(Status(closed));
+  const Status closed = session.close(exit_status_of(session.report()), ending);
+  if (session.report().ok() && !closed) return Failure(closed.error());
+  return session.report();
+}
+
+Result<int> check_sandbox(const Arguments& arguments, const Environment& host) {
+  const Result<gate::Report> checked = run_gate_alone(arguments, host);
+  if (!checked && (checked.error().fault == Fault::bad_input || !arguments.has("--json")))
+    return Failure(checked.error());
+  gate::Report report = checked.value_or(gate::Report());
+  if (!checked) {
+    notice(checked.error().message);
+    report.add_setup_failure(checked.error());
+  }
+  const int status = exit_status_of(report);
   if (arguments.has("--json")) {
     print_json(report.to_json());
     return status;
