@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(cofferdam VERSION 0.1.0 LANGUAGES CXX)
 
 option(COFFERDAM_TESTS "Build the unit tests and the benchmarks" OFF)
+option(COFFERDAM_STATIC_LIBRARIES "Link all but libc and Z3 statically, for a faster start" ON)
 option(COFFERDAM_SANITIZE "Build with the sanitizers, and offer the libFuzzer targets (needs clang)" OFF)
 
 include(cmake/Toolchain.cmake)
