@@ -42,9 +42,14 @@ std::string type_expected_by(const Json& condition) {
 
 bool has_bare_dot(std::string_view regex) {
   const CharSet word = CharSet::word();
-  for (std::size_t at = 1; at + 1 < regex.size(); ++at) {
-    if (regex[at] == '[') at = std::min(regex.find(']', at), regex.size());
-    if (at + 1 >= regex.size() || regex[at] != '.') continue;
+  bool in_class = false;
+  for (std::size_t at = 0; at + 1 < regex.size(); ++at) {
+    if (regex[at] == '\\') {
+      ++at;
+      continue;
+    }
+    if (regex[at] == '[' || regex[at] == ']') in_class = regex[at] == '[';
+    if (in_class || at == 0 || regex[at] != '.') continue;
     if (word.contains(static_cast<unsigned char>(regex[at - 1])) &&
         word.contains(static_cast<unsigned char>(regex[at + 1])))
       return true;

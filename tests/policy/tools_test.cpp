@@ -30,6 +30,15 @@ TEST(Lint, ASoundRuleHasNoFindings) {
   EXPECT_EQ(findings_for(rule_for_t("allow", R"("args": {"to": {"glob": "https://corp.test/*"}})")), "");
 }
 
+TEST(Lint, ADotInAClassIsNoWildcard) {
+  const auto findings = [](const std::string& regex) {
+    return findings_for(rule_for_t("allow", R"("args": {"to": {"regex": ")" + regex + R"("}})"));
+  };
+  EXPECT_EQ(findings(R"([a-z0-9._-]+@corp\\.test)"), "");
+  EXPECT_TRUE(contains(findings("[a-z0-9._-]+@corp.test"), "takes any character"));
+  EXPECT_TRUE(contains(findings(R"(x\\[corp.test)"), "takes any character"));
+}
+
 TEST(Lint, AnArgumentThatTheToolLacksIsAnError) {
   for (const char* condition : {R"("args": {"cuont": {"any": true, "optional": true}})",
                                 R"("schema": {"not": {"required": ["cuont"]}})"}) {
