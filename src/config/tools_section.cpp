@@ -1,9 +1,14 @@
 #include "config/tools_section.hpp"
 
+#include <algorithm>
+#include <array>
+
 #include "authority/authority.hpp"
 #include "base/document.hpp"
 #include "base/net.hpp"
+#include "base/text.hpp"
 #include "config/tool_servers.hpp"
+#include "policy/route.hpp"
 
 namespace cofferdam::config {
 namespace {
@@ -16,6 +21,38 @@ Result<policy::Policy> load_rules_file(const std::string& path) {
 
 bool has_organisation_rules(const policy::Policy& policy) {
   return !policy.to_json()["organisation"].items().empty();
+}
+
+/// "git.push", "git.*" and "git*" do; "git_push" and "*" do not.
+bool names_route_calls(std::string_view tool) {
+  namespace call = policy::route_call;
+  const std::size_t end = tool.find_first_of(".*");
+  if (end == std::string_view::npos) return false;
+  const std::string family = std::string(tool.substr(0, end)) + ".";
+  return std::ranges::any_of(std::array{call::request, call::fetch, call::push, call::field, call::connect},
+                             [&](std::string_view name) { return name.starts_with(family); });
+}
+
+/// The broker judges traffic by the routes alone, so such a rule would restrict nothing.
+Status refuse_route_restrictions(const std::vector<Json>& rules) {
+  for (const Json& rule : rules) {
+    const std::string& tool = rule["tool"].text();
+    if (rule["effect"].text() == "allow" || !names_route_calls(tool)) continue;
+    return bad_value(rule["tool"],
+                     "`{}` names network traffic, and this `{}` would apply only to tools; put it in the "
+                     "route's `deny` or `[[route.rules]]`",
+                     printable(tool, 80), rule["effect"].text());
+  }
+  return {};
+}
+
+Status refuse_route_restrictions_in(const std::string& path) {
+  const Json document = TRY(load_document(path));
+  for (const char* list : {"rules", "organisation"}) {
+    if (const Status checked = refuse_route_restrictions(document[list].items()); !checked)
+      return Failure(checked.error().in_file(path));
+  }
+  return {};
 }
 
 Status read_policy_table(const Json& table, const std::vector<Json>& rules, Origin& origin,
@@ -32,6 +69,10 @@ Status read_policy_table(const Json& table, const std::vector<Json>& rules, Orig
   if (file) section.policy = TRY(with_policy_file(section.policy, origin.refer(*file)));
   if (organisation)
     section.policy = TRY(under_organisation_file(section.policy, origin.refer(*organisation)));
+  TRY(refuse_route_restrictions(rules));
+  for (const std::optional<std::string>& path : {file, organisation}) {
+    if (path) TRY(refuse_route_restrictions_in(origin.resolve(*path)));
+  }
   return {};
 }
 

@@ -21,6 +21,24 @@ TEST(ConfigFile, ReadsTheFirstFormatHoweverItWasSaved) {
             config.document);
 }
 
+TEST(ConfigFile, RefusesARestrictionThatTheBrokerWouldIgnore) {
+  const Scratch scratch;
+  const auto rule = [](std::string_view effect, std::string_view tool) {
+    return fmt::format("[[rules]]\neffect = '{}'\ntool = '{}'\n", effect, tool);
+  };
+  for (const char* tool : {"http.request", "git.push", "git.*", "git*", "graphql.field", "tcp.connect"}) {
+    for (const char* effect : {"forbid", "ask"}) {
+      const std::string error = error_of(config_from_toml(scratch, rule(effect, tool)));
+      EXPECT_TRUE(contains(error, ":3") && contains(error, "[[route.rules]]")) << error;
+    }
+  }
+  for (const char* tool : {"*", "git_*", "github.*", "*git.status"})
+    EXPECT_TRUE(config_from_toml(scratch, rule("forbid", tool))) << tool;
+  scratch.write("more.toml", rule("forbid", "git.push"));
+  for (const char* text : {"policy.file = 'more.toml'", "policy.organisation = 'more.toml'"})
+    EXPECT_TRUE(contains(error_of(config_from_toml(scratch, text)), "more.toml:3")) << text;
+}
+
 TEST(ConfigFile, IsFoundUpToTheTopOfTheCheckoutAndNoFurther) {
   Scratch scratch;
   const std::string outer = scratch.write(config_file_name, "");
