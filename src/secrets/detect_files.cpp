@@ -96,8 +96,27 @@ bool is_secret_field(std::string_view name, std::string_view value, FileRole rol
          value != "false";
 }
 
+/// Tells whether ranges, asked about from left to right, touch one of the hits that it was given.
+class EarlierHits {
+ public:
+  explicit EarlierHits(const Hits& hits) {
+    for (const Hit& hit : hits) spans_.emplace_back(hit.offset, hit.offset + hit.value.size());
+    std::ranges::sort(spans_);
+  }
+
+  bool overlap(std::size_t begin, std::size_t size) {
+    while (next_ < spans_.size() && spans_[next_].second <= begin) ++next_;
+    return next_ < spans_.size() && spans_[next_].first < begin + size;
+  }
+
+ private:
+  std::vector<std::pair<std::size_t, std::size_t>> spans_;
+  std::size_t next_ = 0;
+};
+
 /// NAME = VALUE, "NAME": "VALUE" and <NAME>VALUE, which covers the formats that these files come in.
 void find_named_values(std::string_view text, FileRole role, Hits& hits) {
+  EarlierHits earlier(hits);
   for (std::size_t at = 0; at < text.size();) {
     const std::string_view name = leading(text.substr(at), is_base64url);
     at += std::max<std::size_t>(name.size(), 1);
@@ -112,7 +131,9 @@ void find_named_values(std::string_view text, FileRole role, Hits& hits) {
     skip(" \t");
     if (text.substr(at).starts_with('{') || text.substr(at).starts_with('[')) continue;
     const std::string_view value = field_value(text.substr(at));
-    if (is_secret_field(name, value, role)) {
+    // In "https://x-access-token:TOKEN@host" the user reads as a name, but an exact rule has the token
+    // already.
+    if (is_secret_field(name, value, role) && !earlier.overlap(offset_in(text, value), value.size())) {
       const std::string_view kind = role == FileRole::store ? "credential-file" : "named-secret";
       hits.push_back({offset_in(text, value), kind, std::string(value), std::nullopt});
     }

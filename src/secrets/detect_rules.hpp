@@ -12,7 +12,7 @@
 namespace cofferdam::secrets::rules {
 
 /// Raise this with every change to what is detected, so that cached results are dropped.
-inline constexpr std::uint32_t revision = 3;
+inline constexpr std::uint32_t revision = 4;
 
 struct Hit {
   std::size_t offset = 0;
