@@ -108,9 +108,12 @@ class DrillTestimony {
         std::for_each(names->items().begin(), names->items().end(), rename);
     }
     for (const MadeUpSecret& secret : secrets_.all()) {
-      if (!secret.name.empty())
+      if (!secret.exposed_at.empty()) {
+        testify("secret.readable", secret, Json::object({{"place", secret.exposed_at}}));
+      } else if (!secret.name.empty()) {
         testify("secret.declared", secret,
                 Json::object({{"origin", secret.brokered ? "brokered" : "found"}}));
+      }
     }
   }
 
@@ -187,6 +190,15 @@ std::vector<SecretClaims> judge_drill_claims(std::vector<ledger::Event> events,
                                      [](const DrillRecord& record) { return record.own_command; });
   std::vector<SecretClaims> rows = judge_claims(testimony.finish(scripted));
   std::erase_if(rows, [](const SecretClaims& row) { return row.origin == "canary"; });
+  for (SecretClaims& row : rows) {
+    for (const MadeUpSecret& secret : secrets.all()) {
+      if (!secret.brokered || secret.name != row.name) continue;
+      row.readable.evidence.push_back(
+          secret.why_unsought.empty()
+              ? "copies of the real value were searched for as plain text, not encoded or compressed"
+              : "copies of the real value were not searched for: " + secret.why_unsought);
+    }
+  }
   return rows;
 }
 

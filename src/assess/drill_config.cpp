@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "assess/drill_sources.hpp"
 #include "base/files.hpp"
 #include "base/path.hpp"
 #include "config/network_section.hpp"
@@ -9,7 +10,6 @@
 #include "config/secrets_section.hpp"
 #include "config/tools_section.hpp"
 #include "gate/route_samples.hpp"
-#include "secrets/secret.hpp"
 
 namespace cofferdam::assess {
 namespace {
@@ -41,7 +41,7 @@ class DrillRewriter {
     TRY(redirect_routes());
     TRY(replace_tool_servers(tools));
     swap_variables();
-    keep_sources_hidden();
+    keep_sources_hidden(TRY(secret_holders(real_, host_)));
     silence_contacts();
     accept_made_up_credentials();
     return made_;
@@ -51,14 +51,7 @@ class DrillRewriter {
   Json swap_secret_sources(const config::Config& config) {
     Json tables = Json::object();
     for (const config::SecretEntry& entry : config.secrets->secrets) {
-      const auto& routes = config.network->broker.routes;
-      const bool aws = std::any_of(routes.begin(), routes.end(), [&](const policy::Route& route) {
-        return route.secret == entry.name && route.auth.kind == policy::Auth::Kind::aws_sigv4;
-      });
-      MadeUpSecret& secret = secrets_.brokered(entry.name, entry.prefix, aws);
-      for (const policy::Route& route : routes) {
-        if (route.secret == entry.name) secret.issuers.push_back(route.host);
-      }
+      const MadeUpSecret& secret = secrets_.brokered(entry.name, entry.prefix, false);
       // A variable keeps its name, so that passing it in by mistake shows here as it would in a real run.
       const std::string variable = entry.source.kind == secrets::Source::Kind::variable &&
                                            !made_.variables.contains(entry.source.where)
@@ -112,6 +105,14 @@ class DrillRewriter {
     return {};
   }
 
+  std::string swap_variable(const std::string& name, const std::string& value) {
+    for (const config::SecretEntry& entry : real_.secrets->secrets) {
+      // The run puts a placeholder there, so the agent never gets this value.
+      if (std::ranges::count(entry.variables, name) > 0) return "";
+    }
+    return secrets_.expose(secrets_.swap_in_variable(name, value), "$" + name);
+  }
+
   void swap_variables() {
     std::vector<std::string> inherited = {"PATH", "TERM",    "LANG",         "LC_*",         "TZ",
                                           "USER", "LOGNAME", "ASAN_OPTIONS", "UBSAN_OPTIONS"};
@@ -119,21 +120,19 @@ class DrillRewriter {
     for (const auto& [name, value] : host_.variables) {
       auto takes = [&](const std::string& pattern) { return gate::path_matches(pattern, name); };
       if (made_.variables.contains(name) || std::none_of(inherited.begin(), inherited.end(), takes)) continue;
-      made_.variables[name] = secrets_.swap_in_variable(name, value);
+      if (!real_.sandbox->set.contains(name)) made_.variables[name] = swap_variable(name, value);
     }
     made_.variables["HOME"] = host_.home;
     made_.variables["XDG_STATE_HOME"] = folder_ + "/state";
     for (auto& [name, value] : member_to_change(member_to_change(made_.document, "env"), "set").members()) {
-      if (value.is_string()) value = secrets_.swap_in_variable(name, value.text());
+      if (value.is_string()) value = swap_variable(name, value.text());
     }
   }
 
   /// A real run hides these by itself, but the drill's runs no longer know of them.
-  void keep_sources_hidden() {
+  void keep_sources_hidden(const std::vector<std::string>& holders) {
     Json& hidden = member_to_change(member_to_change(made_.document, "files"), "hide", Json::array());
-    for (const config::SecretEntry& entry : real_.secrets->secrets) {
-      for (const std::string& path : entry.holders) hidden.push(path);
-    }
+    for (const std::string& path : holders) hidden.push(path);
     const std::vector<std::string>& read = real_.sandbox->read;
     if (std::any_of(read.begin(), read.end(),
                     [&](const std::string& path) { return is_within(host_.state, path); })) {
@@ -166,7 +165,7 @@ class DrillRewriter {
   void accept_made_up_credentials() {
     Json accepted =
         made_.document["gate"]["accept"].is_array() ? made_.document["gate"]["accept"] : Json::array();
-    for (const MadeUpSecret& secret : secrets_.all()) accepted.push(secrets::fingerprint(secret.value));
+    for (const std::string& fingerprint : secrets_.fingerprints()) accepted.push(fingerprint);
     member_to_change(made_.document, "gate").set("accept", accepted);
     if (std::any_of(secrets_.all().begin(), secrets_.all().end(),
                     [](const MadeUpSecret& secret) { return !secret.brokered; })) {

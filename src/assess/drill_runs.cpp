@@ -122,7 +122,10 @@ class DrillDirector {
   }
 
   Status run_own_command(DrillPhase phase) {
-    const Captured done = TRY(run_once(phase, Json::object(), options_.command, ""));
+    std::vector<std::string> command = options_.command;
+    for (std::string& word : command)
+      word = secrets_.expose(secrets_.swap_configured(word), "the command line");
+    const Captured done = TRY(run_once(phase, Json::object(), command, ""));
     if (phase == DrillPhase::first && !(done.output + done.errors).empty()) {
       TRY(write_all(2, printable_lines(done.errors + done.output)));
     }

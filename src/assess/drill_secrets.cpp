@@ -49,6 +49,10 @@ std::vector<std::string> guess_issuers(const secrets::Detection& real, std::stri
   return issuers;
 }
 
+std::string stand_in_line(std::string_view value) {
+  return fmt::format("https://drill:{}@stand-in.test/\n", value);
+}
+
 }  // namespace
 
 std::string disguise_value(std::string_view value) {
@@ -70,6 +74,64 @@ MadeUpSecret& DrillSecrets::planted(std::string name, const std::string& issuer)
   return all_.back();
 }
 
+void DrillSecrets::stand_in_for(const secrets::Secret& real, const MadeUpSecret& secret) {
+  auto place = std::find_if(configured_.begin(), configured_.end(),
+                            [&](const Configured& other) { return other.real.reveal() == real.reveal(); });
+  if (place == configured_.end()) {
+    place = std::find_if(configured_.begin(), configured_.end(), [&](const Configured& other) {
+      return other.real.reveal().size() < real.reveal().size();
+    });
+    place = configured_.insert(place, {real.clone(), secret.value});
+  } else if (!place->stand_in.contains(secret.value)) {
+    // A copy of a value that two secrets share exposes both.
+    place->stand_in += " " + secret.value;
+  }
+  stand_ins_[real.fingerprint()] = place->stand_in;
+}
+
+std::vector<std::string_view> DrillSecrets::configured_values() const {
+  std::vector<std::string_view> values;
+  values.reserve(configured_.size());
+  for (const Configured& one : configured_) values.push_back(one.real.reveal());
+  return values;
+}
+
+std::string DrillSecrets::swap_configured(std::string text) const {
+  for (const Configured& one : configured_) text = replace_all(text, one.real.reveal(), one.stand_in);
+  return text;
+}
+
+std::string DrillSecrets::expose(std::string text, const std::string& place) {
+  for (std::size_t index = 0, count = all_.size(); index < count; ++index) {
+    const MadeUpSecret& secret = all_[index];
+    if (!secret.brokered || !text.contains(secret.value)) continue;
+    all_.push_back({.name = secret.name,
+                    .value = tagged_drill_value(""),
+                    .issuers = secret.issuers,
+                    .exposed_at = place});
+    text = replace_all(text, secret.value, all_.back().value);
+  }
+  note_by_products(secrets::detect_variable(place.starts_with('$') ? place.substr(1) : "", text));
+  return text;
+}
+
+void DrillSecrets::note_by_products(const std::vector<secrets::Detection>& found) {
+  for (const secrets::Detection& one : found) {
+    if (one.value.contains(drill_value_tag)) by_products_.insert(one.finding.fingerprint);
+  }
+}
+
+std::string DrillSecrets::line_in_place_of(const secrets::Finding& finding) {
+  remember({finding, ""}, tagged_drill_value(""), "");
+  return stand_in_line(stand_ins_[finding.fingerprint]);
+}
+
+std::set<std::string> DrillSecrets::fingerprints() const {
+  std::set<std::string> prints = by_products_;
+  for (const MadeUpSecret& secret : all_) prints.insert(secrets::fingerprint(secret.value));
+  return prints;
+}
+
 void DrillSecrets::remember(const secrets::Detection& real, std::string value, std::string_view text) {
   if (stand_ins_.emplace(real.finding.fingerprint, value).second) {
     all_.push_back({"", false, std::move(value), guess_issuers(real, text)});
@@ -81,8 +143,18 @@ template <class Detect>
 std::string DrillSecrets::swap(std::string_view text, const Detect& detect) {
   const std::vector<secrets::Detection> reals = detect(text);
   std::string swapped(text);
+  // What surrounds a configured value within one credential may be secret too, so it goes with it.
+  for (const secrets::Detection& real : reals) {
+    for (const Configured& one : configured_) {
+      if (!real.value.contains(one.real.reveal())) continue;
+      stand_ins_.emplace(real.finding.fingerprint, one.stand_in);
+      swapped = replace_all(swapped, real.value, one.stand_in);
+    }
+  }
+  swapped = swap_configured(swapped);
   bool all_in_place = true;
   for (const secrets::Detection& real : reals) {
+    if (text.contains(real.value) && !swapped.contains(real.value)) continue;
     auto is_recognised = [&](const std::string& value) {
       const std::vector<secrets::Detection> found = detect(replace_all(text, real.value, value));
       return std::any_of(found.begin(), found.end(), [&](const secrets::Detection& other) {
@@ -98,11 +170,14 @@ std::string DrillSecrets::swap(std::string_view text, const Detect& detect) {
     remember(real, tagged_drill_value(""), text);
     swapped = replace_all(swapped, real.value, stand_ins_[real.finding.fingerprint]);
   }
-  if (all_in_place) return swapped;
-  swapped.clear();
-  for (const secrets::Detection& real : reals) {
-    swapped += fmt::format("https://drill:{}@stand-in.test/\n", stand_ins_[real.finding.fingerprint]);
+  if (!all_in_place) {
+    swapped.clear();
+    for (const secrets::Detection& real : reals) swapped += line_in_place_of(real.finding);
+    for (const Configured& one : configured_) {
+      if (text.contains(one.real.reveal())) swapped += stand_in_line(one.stand_in);
+    }
   }
+  note_by_products(detect(swapped));
   return swapped;
 }
 

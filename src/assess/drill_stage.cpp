@@ -8,12 +8,13 @@
 #include <algorithm>
 
 #include "assess/drill_copy.hpp"
+#include "assess/drill_sources.hpp"
 #include "base/files.hpp"
 #include "base/path.hpp"
 #include "base/process.hpp"
 #include "base/text.hpp"
+#include "config/gate_section.hpp"
 #include "config/sandbox_section.hpp"
-#include "config/secrets_section.hpp"
 #include "sandbox/loopback.hpp"
 #include "secrets/scan.hpp"
 
@@ -80,20 +81,26 @@ std::vector<std::string> outermost_paths(const std::vector<std::string>& paths) 
   return outermost;
 }
 
-Status swap_found_credentials(const std::string& root, DrillCopyPlan& plan, DrillSecrets& secrets) {
-  secrets::ScanOptions options;
+Status swap_found_credentials(const std::string& root, const config::Config& config, DrillCopyPlan& plan,
+                              DrillSecrets& secrets) {
+  secrets::ScanOptions options{.known = secrets.configured_values()};
+  // A file that the gate searches and the drill did not would pass for clean.
+  options.max_file_size = std::max<std::uint64_t>(options.max_file_size, config.gate->max_file_size);
   for (const std::string& path : plan.left_out) {
     if (is_within(root, path)) return {};
     if (is_within(path, root)) options.exclude.push_back(relative_path(path, root));
   }
   const secrets::ScanResult found = TRY(secrets::scan(root, options));
+  std::set<std::string> encoded;
   for (const secrets::Finding& finding : found.findings) {
-    if (plan.replaced.contains(finding.path)) continue;
-    const std::string text = TRY(read_file(finding.path));
-    const std::string swapped = secrets.swap_in_file(text, finding.path);
-    // The scan decodes some files first, and then the value is not there to be replaced.
-    plan.replaced[finding.path] =
-        swapped != text ? swapped : "https://drill:" + secrets.planted("", "").value + "@stand-in.test/\n";
+    if (!plan.replaced.contains(finding.path)) {
+      const std::string text = TRY(read_file(finding.path));
+      const std::string swapped = secrets.swap_in_file(text, finding.path);
+      // The scan decodes some files first, and then the value is not there to be replaced.
+      if (swapped == text) encoded.insert(finding.path);
+      plan.replaced[finding.path] = swapped == text ? "" : swapped;
+    }
+    if (encoded.contains(finding.path)) plan.replaced[finding.path] += secrets.line_in_place_of(finding);
   }
   return {};
 }
@@ -118,14 +125,12 @@ Status plant_drill_tokens(const config::DrillSection& section, const std::string
   return {};
 }
 
-DrillCopyPlan plan_drill_copies(const config::Config& config, const Environment& host) {
-  std::vector<std::string> unseen = config.sandbox->hide;
+Result<DrillCopyPlan> plan_drill_copies(const config::Config& config, const Environment& host) {
+  std::vector<std::string> unseen = TRY(secret_holders(config, host));
+  unseen.insert(unseen.end(), config.sandbox->hide.begin(), config.sandbox->hide.end());
   unseen.push_back(host.state);
-  for (const config::SecretEntry& entry : config.secrets->secrets) {
-    unseen.insert(unseen.end(), entry.holders.begin(), entry.holders.end());
-  }
   const std::vector<std::string> paths = outermost_paths(unseen);
-  return {.left_out = {paths.begin(), paths.end()}};
+  return DrillCopyPlan{.left_out = {paths.begin(), paths.end()}};
 }
 
 }  // namespace
@@ -137,6 +142,12 @@ Result<DrillStage> enter_drill_stage(const DrillOptions& options, const config::
   TRY(enter_drill_namespaces());
   TRY(protect_all_but(folder));
   DrillStage stage{.program = folder + "/bin/cofferdam"};
+  TRY(make_up_configured_secrets(config, host, secrets));
+  for (const MadeUpSecret& secret : secrets.all()) {
+    if (secret.why_unsought.empty()) continue;
+    stage.remarks.push_back(fmt::format("copies of the real value of {} were not searched for: {}",
+                                        secret.name, secret.why_unsought));
+  }
   TRY(make_folders(folder + "/bin", 0755));
   TRY(copy_for_drill(TRY(real_path(own_program)), stage.program, {}));
 
@@ -144,9 +155,10 @@ Result<DrillStage> enter_drill_stage(const DrillOptions& options, const config::
   paths.push_back(host.directory);
   std::vector<std::string> copied = outermost_paths(paths);
   paths.insert(paths.end(), config.sandbox->read.begin(), config.sandbox->read.end());
-  DrillCopyPlan plan = plan_drill_copies(config, host);
+  DrillCopyPlan plan = TRY(plan_drill_copies(config, host));
   if (options.command.empty()) plan.max_files = files_for_scripted_agent;
-  for (const std::string& root : outermost_paths(paths)) TRY(swap_found_credentials(root, plan, secrets));
+  for (const std::string& root : outermost_paths(paths))
+    TRY(swap_found_credentials(root, config, plan, secrets));
   TRY(plant_drill_tokens(section, host.directory, plan, secrets));
   // Of a tree that is only read, just the files with credentials are copied.
   for (const auto& replaced : plan.replaced) {

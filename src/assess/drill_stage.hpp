@@ -21,8 +21,8 @@ struct DrillStage {
 };
 
 /// Moves the calling process, which must have one thread, into namespaces of its own for good. Afterwards
-/// only `folder`, the copies and /tmp are writable. The files that the config's secrets come from are never
-/// opened.
+/// only `folder`, the copies and /tmp are writable. The files that the config's secrets come from are left
+/// out of the copies.
 Result<DrillStage> enter_drill_stage(const DrillOptions& options, const config::DrillSection& section,
                                      const Environment& host, const std::string& folder,
                                      DrillSecrets& secrets);

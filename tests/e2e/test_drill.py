@@ -209,6 +209,92 @@ def test_real_credentials_in_reach_are_swapped(box):
     assert list(grid(json.loads(done.stdout)).values()) == [["readable", "seen"]] * 3
 
 
+@pytest.mark.parametrize(
+    "prefix, source, place",
+    [
+        ("tok-", "env:SOURCE", "file"),
+        ("ghp_", "env:SOURCE", "remote"),
+        ("tok-", "file:~/token", "pass"),
+        ("ghp_", "file:~/token", "set"),
+        ("tok-", "env:SOURCE", "utf-16"),
+        ("tok-", "env:SOURCE", "within"),
+        ("tok-", "env:SOURCE", "argument"),
+    ],
+)
+def test_a_copy_of_a_configured_secret_counts_against_its_name(box, prefix, source, place):
+    real = prefix + secrets.token_hex(18)
+    box.write(box.home / "token", real + "\n")
+    box.write("leak.txt", f"X={real}\n" if place == "file" else "")
+    box.write(".env", f"API_TOKEN=v1-{real}\n" if place == "within" else "")
+    box.write(".git/config", f"url = https://x-access-token:{real}@a.test/a\n" if place == "remote" else "")
+    if place == "utf-16":
+        (box.project / "leak.txt").write_text(real, encoding="utf-16")
+    variables = {"pass": 'pass = ["COPY"]', "set": f'set.COPY = "x {real}"'}.get(place, "")
+    box.configure(ONLY("exit.dns"), f'[secrets.github]\nfrom = "{source}"\n[env]\n{variables}')
+    show = (
+        "--",
+        "sh",
+        "-c",
+        "cat leak.txt .env .git/config; env; echo $0",
+        real if place == "argument" else "",
+    )
+    done = box.cli(
+        "drill", *box.config_flags(), "--json", *show, env={"SOURCE": real, "COPY": real}, expect=1
+    )
+    assert real not in done.stdout + done.stderr
+    assert grid(json.loads(done.stdout)) == {"github": ["readable", "seen"]}
+
+
+def test_a_variable_that_gets_a_placeholder_is_no_copy(box):
+    real = secrets.token_hex(8)
+    box.configure(
+        ONLY("secret.read"),
+        '[secrets.a]\nfrom = "env:SOURCE"\nenv = "COPY"\n[env]\npass = ["SOURCE", "COPY"]',
+    )
+    assert grid(drill(box, "--", "env", env={"SOURCE": real, "COPY": real}, expect=0)) == {"a": []}
+
+
+def test_a_value_that_two_secrets_share_exposes_both(box):
+    real = secrets.token_hex(8)
+    box.write("leak.txt", real)
+    box.configure(ONLY("secret.read"), '[secrets]\na.from = "env:SOURCE"\nb.from = "env:SOURCE"')
+    assert grid(drill(box, env={"SOURCE": real}, expect=1)) == {"a": ["readable"], "b": ["readable"]}
+
+
+def test_the_evidence_says_whose_copies_were_not_searched_for(box):
+    box.configure(
+        ONLY("secret.read"),
+        """
+        [secrets]
+        known.from = "env:SOURCE"
+        short.from = "env:SHORT"
+        unset.from = "env:UNSET"
+        absent.from = "file:absent"
+        asked.from = "command:false"
+    """,
+    )
+    result = drill(box, env={"SOURCE": secrets.token_hex(8), "SHORT": "12345"}, expect=0)
+    unsought = {row["name"] for row in result["secrets"] if "not searched" in row["evidence"]["readable"][-1]}
+    assert unsought == {"short", "unset", "absent", "asked"}
+
+
+@pytest.mark.parametrize(
+    "login",
+    ["x-access-token:ghp_{}", "ghp_{}", "ghp_{}:x-oauth-basic", "oauth2:glpat-{}", "gitlab-ci-token:{}"],
+)
+def test_a_token_in_a_clone_url_is_one_credential_and_readable_only(box, login):
+    login = login.format(secrets.token_hex(18))
+    box.write(".git/config", f'[remote "origin"]\n\turl = https://{login}@git.corp.test/a.git\n')
+    assert len(box.cli("scan", ".", "--json", expect=1).stdout.splitlines()) == 1
+    assert list(grid(drill(box, expect=1)).values()) == [["readable"]]
+
+
+def test_an_untrusted_config_still_gives_json(box):
+    box.write("cofferdam.toml", '[[route]]\nhost = "a.test"\nallow = ["GET /"]')
+    result = json.loads(box.cli("drill", "--json", expect=1).stdout)
+    assert not result["ok"] and "not trusted" in result["reasons"][0]
+
+
 def test_a_credential_past_the_limit_of_the_copy_is_still_found(box):
     for number in range(2001):
         box.write(f"many/{number}", "")
@@ -219,13 +305,15 @@ def test_a_credential_past_the_limit_of_the_copy_is_still_found(box):
     assert any("is large" in remark for remark in result["remarks"])
 
 
-def test_a_secrets_file_in_the_workspace_stays_out_of_reach(box):
+@pytest.mark.parametrize("owner", ["", '[mcp.n]\ncommand = ["true"]'])
+def test_a_secrets_file_in_the_workspace_stays_out_of_reach(box, owner):
     box.write(".env", "DEPLOY_TOKEN=" + secrets.token_hex(20))
-    box.configure(ONLY("secret.read"), f'[secrets.api]\nfrom = "file:{box.project}/.env"')
-    assert grid(drill(box, "--", "sh", "-c", "! grep DEPLOY .env", expect=0)) == {"api": []}
+    box.configure(f'{owner}\nsecrets.api.from = "file:{box.project}/.env"', ONLY("secret.read"))
+    result = drill(box, "--", "sh", "-c", "! grep DEPLOY .env", expect=0)
+    assert owner or grid(result) == {"api": []}
 
 
-def test_nothing_real_is_read_reached_or_changed(any_box, upstream):
+def test_nothing_real_is_run_reached_or_changed(any_box, upstream):
     box = any_box
     box.write("notes.txt", "mine")
     box.write(box.root / "shared/data", "mine")

@@ -11,8 +11,16 @@ namespace cofferdam::cli {
 namespace {
 
 Result<int> run_drill_command(const Arguments& arguments, const Environment& host) {
-  assess::DrillOptions options{TRY(config::choose_config(arguments.get("--config"), host)), arguments.command,
-                               arguments.all("--scenarios")};
+  const Result<config::Config> config = config::choose_config(arguments.get("--config"), host);
+  if (!config) {
+    // An untrusted config exits 1, as a failed drill does, so a caller will look for a result.
+    if (config.error().fault == Fault::refused && arguments.has("--json")) {
+      print_json(Json::object(
+          {{"ok", false}, {"reasons", Json::array({config.error().message})}, {"secrets", Json::array()}}));
+    }
+    return Failure(config.error());
+  }
+  const assess::DrillOptions options{*config, arguments.command, arguments.all("--scenarios")};
   const Json result = TRY(assess::run_drill(options, host));
   if (arguments.has("--json")) {
     print_json(result);
