@@ -15,6 +15,20 @@ bool could_name_a_run(const std::string& word) {
          !exists(word);
 }
 
+/// Refuses a run of another folder, and names one that the user may not have in mind.
+Status check_unnamed_run(const workspace::StageHeader& header, const Environment& host) {
+  const std::string folder = printable(header.roots.front());
+  if (!workspace::belongs_to_folder(header, host.directory)) {
+    return refuse("no run of this folder has changes; to act on run {} in {}, give its id or go there",
+                  header.run, folder);
+  }
+  Result<ledger::Ledger> runs = ledger::Ledger::open(host.state);
+  if (!runs || runs->find_run("").value_or("") != header.run) {
+    notice(fmt::format("chose run {} in {}, which is not the latest run", header.run, folder));
+  }
+  return {};
+}
+
 }  // namespace
 
 std::vector<Parameter> staged_parameters(bool takes_paths) {
@@ -26,7 +40,8 @@ std::vector<Parameter> staged_parameters(bool takes_paths) {
 }
 
 Result<std::optional<ChosenChanges>> choose_changes(const Arguments& arguments, const Environment& host,
-                                                    const std::vector<workspace::Shelf>& shelves) {
+                                                    const std::vector<workspace::Shelf>& shelves,
+                                                    StageUse use) {
   std::string given = arguments.get("RUN").value_or("");
   std::vector<std::string> paths = arguments.all("PATH");
   if (!given.empty() && !could_name_a_run(given)) paths.insert(paths.begin(), std::exchange(given, {}));
@@ -40,6 +55,7 @@ Result<std::optional<ChosenChanges>> choose_changes(const Arguments& arguments, 
   }
   if (run) {
     workspace::Stage stage = TRY(workspace::Stage::open(host.state, *run));
+    if (given.empty() && use == StageUse::alter) TRY(check_unnamed_run(stage.header(), host));
     return ChosenChanges{{std::move(stage), workspace::ledger_recorder(host.state, *run)}, std::move(paths)};
   }
   if (!paths.empty()) {
@@ -65,7 +81,7 @@ int print_outcome(const Arguments& arguments, const workspace::Review& review,
       notice("left as it is: " + workspace::change_as_line(stage, index));
   }
   for (const std::string& line : workspace::describe_waiting(stage)) notice(line);
-  for (const std::string& name : review.exposed()) notice(workspace::describe_exposure(name));
+  for (const std::string& line : review.warnings()) notice(line);
   return outcome.stuck.empty() ? exit_yes : exit_no;
 }
 

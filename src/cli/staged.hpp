@@ -1,6 +1,7 @@
 // What `diff`, `apply`, `discard` and `undo` have in common.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -19,10 +20,14 @@ struct ChosenChanges {
   std::vector<std::string> paths;  ///< Absolute.
 };
 
+/// What a command does to a run. One that alters it never guesses at a run of another folder.
+enum class StageUse : std::uint8_t { show, alter };
+
 /// Opens the run that the arguments name, or else the latest on one of `shelves`, and names any other that
 /// was interrupted. Nothing if that run has no changes.
 Result<std::optional<ChosenChanges>> choose_changes(const Arguments& arguments, const Environment& host,
-                                                    const std::vector<workspace::Shelf>& shelves);
+                                                    const std::vector<workspace::Shelf>& shelves,
+                                                    StageUse use);
 
 /// Prints what was done and what still waits, and returns the exit status. `done` is a past participle.
 int print_outcome(const Arguments& arguments, const workspace::Review& review,

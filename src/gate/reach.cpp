@@ -123,7 +123,7 @@ Result<Reach> search_reach(const sandbox::Spec& spec, const secrets::ScanOptions
     for (secrets::Finding& finding : std::exchange(result.findings, {})) {
       std::string source = finding.path;
       finding.path = normalise_path(join_path(tree.target, relative_path(source, tree.source)));
-      reach.found.push_back({std::move(finding), std::move(source)});
+      reach.found.push_back({std::move(finding), std::move(source), tree.purpose == sandbox::Purpose::home});
     }
     total.add(std::move(result));
   }
@@ -164,6 +164,10 @@ std::string list_reachable(const std::vector<Reachable>& found) {
       break;
     }
     lines.push_back("  " + item.finding.describe(time));
+    if (item.in_kept_home) {
+      lines.back() +=
+          "\n    in the sandbox's kept home; to remove it, edit or delete " + printable(item.source);
+    }
   }
   return join(lines, "\n");
 }

@@ -23,8 +23,9 @@ struct ReachTree {
 std::vector<ReachTree> trees_in_reach(const sandbox::Spec& spec);
 
 struct Reachable {
-  secrets::Finding finding;  ///< With its path inside.
-  std::string source;        ///< The file on the host. Empty for a variable or a file made for the run.
+  secrets::Finding finding;   ///< With its path inside.
+  std::string source;         ///< The file on the host. Empty for a variable or a file made for the run.
+  bool in_kept_home = false;  ///< Its path inside names another file on the host, so `source` is shown too.
 
   [[nodiscard]] bool is_variable() const { return finding.line == 0; }
   /// A variable, or a place where git keeps remotes: hiding a file is no mend for these.

@@ -49,6 +49,10 @@ class ReachSearch final : public Part {
     secrets::ScanOptions shown = options_;
     shown.progress = [&](std::size_t done, std::size_t total) { progress.update(done, total); };
     reach_ = TRY(gate::search_reach(context_.spec(), shown));
+    // A snapshot would bring the file back, and a server's users cannot reach the host's files.
+    if (!context_.request().snapshot.empty() || !context_.request().owner.empty()) {
+      for (gate::Reachable& item : reach_.found) item.in_kept_home = false;
+    }
     std::erase_if(reach_.found, [this, time = now()](const gate::Reachable& item) {
       return is_canary(item.finding.fingerprint) || (item.finding.expires && *item.finding.expires < time);
     });

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <iterator>
 #include <mutex>
 
 #include "base/console.hpp"
@@ -6,6 +7,7 @@
 #include "base/path.hpp"
 #include "base/text.hpp"
 #include "config/sandbox_section.hpp"
+#include "config/secrets_section.hpp"
 #include "config/workspace_section.hpp"
 #include "run/parts.hpp"
 #include "run/secrets_part.hpp"
@@ -13,6 +15,7 @@
 #include "workspace/describe.hpp"
 #include "workspace/guarded_workspace.hpp"
 #include "workspace/home.hpp"
+#include "workspace/outer_pattern.hpp"
 #include "workspace/review.hpp"
 #include "workspace/workspace_memory.hpp"
 
@@ -105,6 +108,7 @@ class WorkspacePart final : public Part {
                                workspace::ledger_recorder(state, header.run));
       TRY(review.finish());
       for (const std::string& line : workspace::describe_waiting(review.stage())) notice(line);
+      for (const std::string& line : review.warnings()) notice(line);
     }
     return {};
   }
@@ -146,10 +150,35 @@ class WorkspacePart final : public Part {
     return {};
   }
 
+  /// Each entry of `protect` counts both as a pattern in the workspace and as a path from the config.
+  [[nodiscard]] std::vector<std::string> protected_patterns() const {
+    const config::Config& config = context_.config();
+    std::vector<std::string> patterns = config.sandbox->protect;
+    for (const std::string& written : config.sandbox->protect) {
+      std::ranges::move(
+          workspace::patterns_within(request().directory, written, config.folder, context_.host()),
+          std::back_inserter(patterns));
+    }
+    return patterns;
+  }
+
+  [[nodiscard]] std::vector<std::string> protected_paths() const {
+    const config::Config& config = context_.config();
+    std::vector<std::string> paths = config.referenced;
+    if (!config.path.empty()) paths.push_back(config.path);
+    // Only a link's target is covered, so a changed link would uncover it in the next run.
+    const auto add_linked = [&](const std::vector<std::string>& covered) {
+      std::ranges::copy_if(covered, std::back_inserter(paths),
+                           [](const std::string& path) { return workspace::View().resolve(path) != path; });
+    };
+    add_linked(config.sandbox->hide);
+    for (const config::SecretEntry& entry : config.secrets->secrets) add_linked(entry.holders);
+    return paths;
+  }
+
   Status plan_workspace(sandbox::Spec& spec) {
     using sandbox::MountKind;
     constexpr sandbox::Purpose purpose = sandbox::Purpose::workspace;
-    const config::Config& config = context_.config();
     const std::string& state = context_.host().state;
     add_sources(TRY(workspace::labels_in_view(workspace::MemoryLabels(account()), request().directory)));
 
@@ -157,8 +186,7 @@ class WorkspacePart final : public Part {
         .run = context_.id(), .owner = request().owner, .roots = {request().directory}};
     header.live = request().live && !request().review;
     header.review = !header.live && (request().review || options().review);
-    header.protection = {config.sandbox->protect, config.referenced, options().memory, context_.host().home};
-    if (!config.path.empty()) header.protection.paths.push_back(config.path);
+    header.protection = {protected_patterns(), protected_paths(), options().memory, context_.host().home};
     header.taint = taint_;
     TRY(workspace_.prepare(state, std::move(header)));
     has_stage_ = true;

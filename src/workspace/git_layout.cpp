@@ -36,6 +36,8 @@ GitPart git_part_from(const std::vector<std::string_view>& names, std::size_t fi
   if (count == 1 && top == "commondir") return GitPart::commondir;
   if (count == 1 && top == "index") return GitPart::index;
   if (count == 2 && top == "rebase-merge" && last == "git-rebase-todo") return GitPart::todo;
+  if (count == 2 && top == "rebase-merge" && last == "strategy") return GitPart::strategy;
+  if (count == 2 && top == "sequencer" && last == "opts") return GitPart::strategy;
   if (top != "objects" || count == 1) return GitPart::other;
   const std::string_view group = names[first + 1];
   if (count == 3 && group == "info" && last.ends_with("alternates")) return GitPart::alternates;
@@ -58,8 +60,15 @@ GitPart git_part(std::string_view path) {
 }
 
 bool is_git_folder(const View& view, const std::string& folder) {
+  return may_be_git_folder(view, view, folder);
+}
+
+bool may_be_git_folder(const View& before, const View& after, const std::string& folder) {
   if (equal_ignoring_case(file_name(folder), ".git")) return true;
-  const auto has = [&](const char* name) { return view.type(join_path(folder, name)) != NodeType::none; };
+  const auto has = [&](const char* name) {
+    const std::string path = join_path(folder, name);
+    return before.type(path) != NodeType::none || (&after != &before && after.type(path) != NodeType::none);
+  };
   return has("HEAD") && (has("commondir") || (has("objects") && has("refs")));
 }
 

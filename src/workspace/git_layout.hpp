@@ -21,6 +21,7 @@ enum class GitPart : std::uint8_t {
   commondir,
   alternates,  ///< Makes git read another repository.
   todo,        ///< A rebase's list of steps, which can hold commands.
+  strategy,    ///< Can name the merge program of a rebase or a cherry-pick that is under way.
 };
 
 /// What a path below a git folder is, the folders of its submodules and worktrees included.
@@ -28,6 +29,8 @@ GitPart git_part(std::string_view path);
 
 /// By its name, or by holding what git looks for: git will use such a folder under any name.
 bool is_git_folder(const View& view, const std::string& folder);
+/// The same when only some changes are applied, so that each file may come from either view.
+bool may_be_git_folder(const View& before, const View& after, const std::string& folder);
 /// The git folder that `checkout`/.git is or points at.
 std::optional<std::string> git_folder_of(const View& view, const std::string& checkout);
 /// The folder that holds the config, hooks and objects of a git folder: another one for a linked worktree.

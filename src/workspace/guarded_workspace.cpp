@@ -88,7 +88,7 @@ Status GuardedWorkspace::conclude(const Recorder& record, const secrets::Matcher
   }
   TRY(review.finish());
   for (std::string& line : describe_waiting(review.stage())) summary.push_back(std::move(line));
-  for (const std::string& name : review.exposed()) summary.push_back(describe_exposure(name));
+  for (std::string& line : review.warnings()) summary.push_back(std::move(line));
   if (const std::vector<std::string> changed = changed_guarded_files(header); !changed.empty()) {
     summary.push_back("protected paths changed during this live run; check that it was you: " +
                       name_a_few(changed));

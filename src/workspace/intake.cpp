@@ -4,6 +4,7 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 
 #include "base/path.hpp"
@@ -48,6 +49,7 @@ class Intake {
     if (found.empty()) return {};
     TRY(extend_protection(found));
     Judge judge(protection_, before_, after_);
+    note_possible_moves(found, judge);
     for (Change& change : found) {
       const Judgement judgement =
           judge.judge(stage_.host_path(change), change.before.node.type, change.after.node.type);
@@ -96,6 +98,17 @@ class Intake {
     }
     protection_.extend(known, after_);
     return {};
+  }
+
+  void note_possible_moves(const std::vector<Change>& changes, Judge& judge) const {
+    const auto removes_folder = [](const Change& change) {
+      return change.before.node.is_folder() && !change.after.node.exists();
+    };
+    if (std::ranges::none_of(changes, removes_folder)) return;
+    for (const Change& change : changes) {
+      if (!change.after.node.is_leaf()) continue;
+      judge.note_arrival(stage_.host_path(change), change.before.node.type, change.after.node.type);
+    }
   }
 
   /// Whether a change makes no difference that is worth a review, a conflict or a write.

@@ -24,16 +24,21 @@ const std::vector<std::string>& Judge::git_folders(const std::string& folder) {
   std::vector<std::string> found;
   if (const std::string* root = protection_.root_of(folder)) {
     if (folder != *root) found = git_folders(parent_path(folder));
-    if (is_git_folder(before_, folder) || is_git_folder(after_, folder)) found.push_back(folder);
+    if (may_be_git_folder(before_, after_, folder)) found.push_back(folder);
   }
   return git_folders_[folder] = std::move(found);
+}
+
+void Judge::note_arrival(const std::string& path, NodeType from, NodeType to) {
+  if (!judge(path, from, to).guard.empty()) held_names_.insert(file_name(path));
 }
 
 Judgement Judge::judge(const std::string& path, NodeType from, NodeType to) {
   const Verdict verdict = protection_.judge(path, from == NodeType::link || to == NodeType::link);
   // Removing a whole folder takes its settings along: they could act on nothing else.
   const auto goes_with = [&](const std::string& folder) {
-    return to == NodeType::none && !folder.empty() && after_.type(folder) == NodeType::none;
+    return to == NodeType::none && !folder.empty() && after_.type(folder) == NodeType::none &&
+           !held_names_.contains(file_name(path));
   };
   Judgement judgement{.guard = goes_with(verdict.governs) ? "" : verdict.guard, .memory = verdict.memory};
 
@@ -75,6 +80,11 @@ std::string Judge::guard_in_git(const std::string& git_folder, const std::string
       return to != NodeType::none && rebase_runs_commands(after_.read(path, max_git_config))
                  ? "a rebase that runs commands"
                  : "";
+    case GitPart::strategy:
+      // Git runs "git-merge-NAME", which with a slash is a path in the checkout.
+      return to != NodeType::none && after_.read(path, max_git_config).value_or("/").contains('/')
+                 ? "a merge strategy that runs a program"
+                 : "";
     default:
       return {};
   }
@@ -87,7 +97,7 @@ bool Judge::wakes_old_files(const std::string& git_folder) const {
     return before_.type(join_path(git_folder, name)) != NodeType::none;
   };
   return had("config") || had("config.worktree") || had("hooks") || had("commondir") || had("modules") ||
-         had("worktrees") || had("rebase-merge");
+         had("worktrees") || had("rebase-merge") || had("sequencer");
 }
 
 std::string Judge::guard_git_config(const std::string& path, NodeType from, NodeType to) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -24,6 +25,9 @@ class Judge {
   Judge(const Protection& protection, const View& before, const View& after)
       : protection_(protection), before_(before), after_(after) {}
 
+  /// Call for each file that was written, before removals are judged. One that must wait may have moved with
+  /// its folder, so the removal of a protected file of that name then waits too, lest both be lost.
+  void note_arrival(const std::string& path, NodeType from, NodeType to);
   /// For the change from `from` to `to` at an absolute path.
   Judgement judge(const std::string& path, NodeType from, NodeType to);
   /// The git folders that are or hold `folder`, before or after, outermost first.
@@ -41,6 +45,7 @@ class Judge {
   const View& before_;
   const View& after_;
   std::map<std::string, std::vector<std::string>> git_folders_;
+  std::set<std::string> held_names_;
 };
 
 }  // namespace cofferdam::workspace

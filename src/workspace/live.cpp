@@ -2,7 +2,9 @@
 
 #include <dirent.h>
 
+#include <algorithm>
 #include <set>
+#include <utility>
 
 #include "base/path.hpp"
 #include "workspace/collect.hpp"
@@ -27,6 +29,11 @@ ProtectionOptions live_options(ProtectionOptions options) {
 bool is_git_control_file(const std::string& path, NodeType type, GitPart part) {
   return part == GitPart::hook_folder || part == GitPart::config || part == GitPart::commondir ||
          (type != NodeType::folder && file_name(path) == ".git");
+}
+
+/// What is set aside lies one folder deeper in the stage than it did in the workspace.
+bool is_too_deep_to_set_aside(const std::string& folder) {
+  return std::cmp_greater_equal(std::ranges::count(folder, '/') + 1, Tree::max_depth);
 }
 
 }  // namespace
@@ -56,7 +63,7 @@ Result<std::vector<std::string>> plan_live(StageHeader& header) {
   return git_folders;
 }
 
-Status find_planted(Stage& stage) {
+Result<std::vector<std::string>> find_planted(Stage& stage) {
   const StageHeader& header = stage.header();
   const View host;
   Protection protection(header.roots, live_options(header.protection));
@@ -65,12 +72,18 @@ Status find_planted(Stage& stage) {
   Judge judge(protection, host, host);
   const std::set<std::string> guarded(header.guarded.begin(), header.guarded.end());
 
+  std::vector<std::string> unexamined;
   stage.changes().clear();
   for (std::size_t root = 0; root < header.roots.size(); ++root) {
     Tree tree = TRY(Tree::open(header.roots[root]));
     TRY(tree.walk("", [&](const std::string& relative, unsigned char entry) -> Result<bool> {
       const std::string path = join_path(tree.root(), relative);
       if (guarded.contains(path)) return false;
+      // One folder that is too deep must not keep the rest from being set aside.
+      if (entry == DT_DIR && is_too_deep_to_set_aside(relative)) {
+        unexamined.push_back(path);
+        return false;
+      }
       // Another owner's closed folder cannot be listed, and the run cannot have written there either.
       if (entry == DT_DIR && !tree.list(relative) &&
           !changed_since(TRY(tree.node(relative)), header.started)) {
@@ -89,7 +102,7 @@ Status find_planted(Stage& stage) {
       return true;
     }));
   }
-  return {};
+  return unexamined;
 }
 
 std::vector<std::string> changed_guarded_files(const StageHeader& header) {

@@ -7,6 +7,7 @@
 
 #include "base/path.hpp"
 #include "base/text.hpp"
+#include "workspace/describe.hpp"
 #include "workspace/live.hpp"
 #include "workspace/obstacles.hpp"
 #include "workspace/workspace_memory.hpp"
@@ -32,10 +33,29 @@ Status accept_host_version(const Stage& stage, Change& change) {
 Status Review::load(const Baseline& baseline, const secrets::Matcher* known) {
   if (std::exchange(loaded_, true)) return {};
   if (stage_.collected()) return interrupted() ? recognise_arrivals(stage_) : Status();
-  TRY(stage_.header().live ? find_planted(stage_) : take_in(stage_, baseline));
+  TRY(stage_.header().live ? look_for_planted() : take_in(stage_, baseline));
   if (stage_.changes().empty()) return {};
   TRY(stage_.write_journal());
   return record_intake(known);
+}
+
+Status Review::look_for_planted() {
+  unexamined_ = TRY(find_planted(stage_));
+  if (unexamined_.empty()) return {};
+  return record_("workspace.unexamined",
+                 Json::object({{"directory", printable(stage_.header().roots.front())},
+                               {"folders", unexamined_.size()},
+                               {"first", printable(unexamined_.front())}}));
+}
+
+std::vector<std::string> Review::warnings() const {
+  std::vector<std::string> lines;
+  for (const std::string& name : exposed_) lines.push_back(describe_exposure(name));
+  if (unexamined_.empty()) return lines;
+  lines.push_back(fmt::format(
+      "{} too deep to examine, where protected paths may remain; remove or check each, starting with {}",
+      counted(unexamined_.size(), "folder"), printable(unexamined_.front())));
+  return lines;
 }
 
 Status Review::record_intake(const secrets::Matcher* known) {
@@ -221,6 +241,10 @@ Result<Outcome> Review::undo() {
   return finish();
 }
 
+bool belongs_to_folder(const StageHeader& header, const std::string& directory) {
+  return is_within(directory, header.roots.front()) || is_within(header.roots.front(), directory);
+}
+
 Result<std::optional<std::string>> choose_stage(const std::string& state, const std::string& run,
                                                 const std::string& directory,
                                                 const std::vector<Shelf>& shelves) {
@@ -250,7 +274,7 @@ Result<std::optional<std::string>> choose_stage(const std::string& state, const 
   });
   bool any_here = false;
   for (const Candidate& candidate : candidates) {
-    if (!is_within(directory, candidate.header.roots.front())) continue;
+    if (!belongs_to_folder(candidate.header, directory)) continue;
     if (candidate.wanted) return candidate.header.run;
     any_here = true;
   }
@@ -266,7 +290,8 @@ std::vector<StageHeader> interrupted_stages(const Account& account) {
     if (stage->collected() && !stage->in_motion() && stage->settle()) continue;
     bool is_empty = !stage->collected() && stage->untouched();
     if (is_empty && stage->header().live && exists(stage->header().roots.front())) {
-      is_empty = find_planted(*stage).has_value() && stage->changes().empty();
+      const Result<std::vector<std::string>> unexamined = find_planted(*stage);
+      is_empty = unexamined && unexamined->empty() && stage->changes().empty();
     }
     if (!is_empty || !stage->remove()) found.push_back(stage->header());
   }

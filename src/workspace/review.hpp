@@ -34,8 +34,8 @@ class Review {
   [[nodiscard]] const Stage& stage() const { return stage_; }
   /// Whether a crash or an error cut the run, an apply or an undo short.
   [[nodiscard]] bool interrupted() const { return !stage_.collected() || stage_.in_motion(); }
-  /// The memory files in which `load` found credentials.
-  [[nodiscard]] const std::vector<std::string>& exposed() const { return exposed_; }
+  /// For the user: the memory files in which `load` found credentials, and the folders too deep for it.
+  [[nodiscard]] std::vector<std::string> warnings() const;
 
   /// Makes the changes known, and changes nothing on the host. The operations call it if it was not called.
   Status load(const Baseline& baseline = {}, const secrets::Matcher* known = nullptr);
@@ -49,6 +49,7 @@ class Review {
   Result<Outcome> undo();
 
  private:
+  Status look_for_planted();
   Status record_intake(const secrets::Matcher* known);
   [[nodiscard]] Result<std::vector<std::size_t>> select(const std::vector<std::string>& paths) const;
   Status call_off();
@@ -60,10 +61,14 @@ class Review {
   Recorder record_;
   bool loaded_ = false;
   std::vector<std::string> exposed_;
+  std::vector<std::string> unexamined_;
 };
 
+/// Whether the run's workspace is `directory`, holds it or lies beneath it.
+bool belongs_to_folder(const StageHeader& header, const std::string& directory);
+
 /// The run that a command means. `run` is an id or the start of one. If it is empty, this is the latest run
-/// on one of `shelves` whose workspace holds `directory`; where no run's does, the very latest.
+/// on one of `shelves` that belongs to `directory`; where no run does, the very latest.
 Result<std::optional<std::string>> choose_stage(const std::string& state, const std::string& run,
                                                 const std::string& directory,
                                                 const std::vector<Shelf>& shelves);

@@ -72,7 +72,11 @@ def test_each_place_fails_its_own_probe(box):
 
 def test_a_credential_left_in_a_kept_home_stops_the_next_run(box):
     box.sh("cat > ~/saved", flags=["--name", "kept"], input=github_token())
-    assert f"{box.home}/saved:1" in box.run("true", flags=["--name", "kept"], expect=125).stderr
+    refusal = box.run("true", flags=["--name", "kept"], expect=125).stderr
+    [on_host] = box.state.rglob("saved")
+    assert f"{box.home}/saved:1" in refusal and f"delete {on_host}" in refusal
+    on_host.unlink()
+    box.run("true", flags=["--name", "kept"])
 
 
 def test_a_copy_of_a_brokered_secret_is_found_whatever_its_format(box):

@@ -6,8 +6,8 @@ namespace {
 
 Result<int> run_apply(const Arguments& arguments, const Environment& host) {
   using workspace::OnConflict;
-  std::optional<ChosenChanges> chosen =
-      TRY(choose_changes(arguments, host, {workspace::Shelf::active, workspace::Shelf::waiting}));
+  std::optional<ChosenChanges> chosen = TRY(choose_changes(
+      arguments, host, {workspace::Shelf::active, workspace::Shelf::waiting}, StageUse::alter));
   if (!chosen) {
     notice("no changes wait");
     return exit_yes;

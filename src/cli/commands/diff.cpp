@@ -27,7 +27,7 @@ Result<int> run_diff(const Arguments& arguments, const Environment& host) {
   const bool applied = arguments.has("--applied");
   std::vector<Shelf> shelves = {Shelf::active, Shelf::waiting};
   if (applied) shelves.push_back(Shelf::applied);
-  std::optional<ChosenChanges> chosen = TRY(choose_changes(arguments, host, shelves));
+  std::optional<ChosenChanges> chosen = TRY(choose_changes(arguments, host, shelves, StageUse::show));
   std::size_t shown = 0;
   if (chosen) {
     TRY(chosen->review.load());

@@ -5,8 +5,8 @@ namespace cofferdam::cli {
 namespace {
 
 Result<int> run_discard(const Arguments& arguments, const Environment& host) {
-  std::optional<ChosenChanges> chosen =
-      TRY(choose_changes(arguments, host, {workspace::Shelf::active, workspace::Shelf::waiting}));
+  std::optional<ChosenChanges> chosen = TRY(choose_changes(
+      arguments, host, {workspace::Shelf::active, workspace::Shelf::waiting}, StageUse::alter));
   if (!chosen) {
     notice("no changes wait");
     return exit_yes;
