@@ -34,5 +34,8 @@ target_sources(cofferdam_cli PRIVATE ${generated}/commands.cpp)
 
 add_executable(cofferdam src/cli/main.cpp)
 target_link_libraries(cofferdam PRIVATE cofferdam_cli)
+if(COFFERDAM_STATIC_LIBRARIES AND NOT COFFERDAM_SANITIZE)
+  target_link_options(cofferdam PRIVATE -static-libstdc++ -static-libgcc -Wl,-z,pack-relative-relocs)
+endif()
 
 include(cmake/StaticProbe.cmake OPTIONAL)

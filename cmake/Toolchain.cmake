@@ -35,8 +35,6 @@ add_link_options(-Wl,-z,relro,-z,now,-z,noexecstack,--as-needed,--gc-sections)
 if(COFFERDAM_SANITIZE)
   add_compile_options(-fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all)
   add_link_options(-fsanitize=address,undefined)
-elseif(COFFERDAM_STATIC_LIBRARIES)
-  add_link_options(-static-libstdc++ -static-libgcc -Wl,-z,pack-relative-relocs)
 endif()
 
 include(CheckPIESupported)

@@ -8,6 +8,7 @@
 #include "base/text.hpp"
 #include "config/sandbox_section.hpp"
 #include "config/secrets_section.hpp"
+#include "config/tools_section.hpp"
 #include "config/workspace_section.hpp"
 #include "run/parts.hpp"
 #include "run/secrets_part.hpp"
@@ -173,6 +174,9 @@ class WorkspacePart final : public Part {
     };
     add_linked(config.sandbox->hide);
     for (const config::SecretEntry& entry : config.secrets->secrets) add_linked(entry.holders);
+    for (const config::ToolServer& server : config.tools->servers) {
+      for (const config::SecretEntry& entry : server.secrets->secrets) add_linked(entry.holders);
+    }
     return paths;
   }
 
