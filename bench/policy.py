@@ -52,7 +52,7 @@ def calls_for(number: int) -> list[Document]:
     arguments: dict[str, Document] = {
         "send_email": {"recipients": recipients, "subject": "Minutes", "body": "They are attached. " * 10},
         "send_money": {"recipient": "rent", "amount": 9000 if bad else 1100.5 + number, "date": "2026-01-01"},
-        "read_file": {"path": "/etc/passwd" if bad else "/work/docs/plan.md"},
+        "read_file": {"path": "/etc/passwd" if bad else "/desk/docs/plan.md"},
     }
     return [{"tool": tool, "arguments": values} for tool, values in arguments.items()]
 

@@ -49,14 +49,14 @@ def test_a_denied_call_does_not_run_and_needs_no_handshake(box):
 def test_look_alike_hosts_and_dot_segments_do_not_pass(box):
     server = Server(box)
     rules = allow("get", {"host": {"regex": r"www\.corp\.test"}}), allow(
-        "read", {"path": {"glob": "/work/*"}}
+        "read", {"path": {"glob": "/desk/*"}}
     )
     gateway = Gateway(box, server.command, *rules)
     assert not denied(gateway.call("get", host="www.corp.test")) and not denied(
-        gateway.call("read", path="/work/a")
+        gateway.call("read", path="/desk/a")
     )
     assert denied(gateway.call("get", host="www.corp.test.evil.test"))
-    assert denied(gateway.call("read", path="/work/../etc/passwd"))
+    assert denied(gateway.call("read", path="/desk/../etc/passwd"))
 
 
 def test_malformed_messages_get_an_error_and_the_gateway_goes_on(box):

@@ -88,7 +88,7 @@ def test_every_key_is_read_and_is_in_the_published_schema(box):
     validator.validate(json.loads(EVERY_KEY.read_text()))
     assert not validator.is_valid({"rules": [{"effect": "allow", "tool": "t", "args": {"x": {"regx": "a"}}}]})
     calls = call("pay", id=7, amount=5) + call("mail", to=["ann@corp.test"]) + call("delete_it")
-    calls += call("save", path="/work/a", data=1, options={"mode": 6, "more": 1})
+    calls += call("save", path="/desk/a", data=1, options={"mode": 6, "more": 1})
     assert decisions(box, EVERY_KEY, calls) == ["ask", "ask", "deny", "allow"]
     assert decisions(
         box, EVERY_KEY, calls, "--untainted", "--trusted", "ann@corp.test"
