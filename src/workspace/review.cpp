@@ -50,6 +50,7 @@ Status Review::look_for_planted() {
 
 std::vector<std::string> Review::warnings() const {
   std::vector<std::string> lines;
+  lines.reserve(exposed_.size() + 1);
   for (const std::string& name : exposed_) lines.push_back(describe_exposure(name));
   if (unexamined_.empty()) return lines;
   lines.push_back(fmt::format(

@@ -87,9 +87,9 @@ def test_a_remote_server_gets_its_secret_from_its_own_broker(box, make_upstream)
 
 
 def test_a_server_whose_sandbox_fails_stops_the_run(box):
-    box.configure(Server(box).table('files.write = ["/no/such/folder"]'))
+    box.configure(Server(box).table('files.read = ["/proc/1"]'))
     assert box.check(expect=1)["by_id"]["mcp.server"]["result"] == "fail"
-    assert "/no/such/folder" in box.run("touch", "started", expect=125).stderr
+    assert "/proc/1" in box.run("touch", "started", expect=125).stderr
     assert not (box.project / "started").exists()
 
 
