@@ -117,13 +117,18 @@ class RequestJudge {
     }
     if (request_.websocket) return plain_request();
     if (any_route([](const policy::Route& route) { return !route.git.empty(); })) {
-      if (const auto git = recognise_git(request_.method, request_.target)) return git_request(*git);
+      if (const auto git = recognise_git(request_.method, request_.target)) {
+        if (auto stopped = stopped_by_forbid()) return *std::move(stopped);
+        return git_request(*git);
+      }
     }
     const bool is_graphql = request_.method == "POST" && request_.target.query.empty() &&
                             any_route([&](const policy::Route& route) {
                               return route.graphql && route.graphql->path == request_.target.path;
                             });
-    return is_graphql ? graphql_request() : plain_request();
+    if (!is_graphql) return plain_request();
+    if (auto stopped = stopped_by_forbid()) return *std::move(stopped);
+    return graphql_request();
   }
 
  private:
@@ -214,6 +219,26 @@ class RequestJudge {
                    fmt::format("allow = [{}]", Json(line).dump()));
   }
 
+  /// A `deny` or `forbid` also holds for what a git or GraphQL table grants. The verdict is a refusal, or
+  /// waits for a body that a rule looks at.
+  [[nodiscard]] std::optional<Verdict> stopped_by_forbid() const {
+    if (!any_route([](const policy::Route& route) {
+          return std::ranges::any_of(route.rules, &policy::RequestRule::forbids);
+        })) {
+      return std::nullopt;
+    }
+    Json arguments = policy::request_arguments(request_.method, request_.target, false);
+    const policy::Inspection needed = table_.inspection(request_.destination, arguments);
+    if (auto waiting = needed.body ? wait_for_body() : std::nullopt) return waiting;
+    if (auto added = add_inspected(needed, arguments); !added)
+      return refusing(std::unexpected(added.error()));
+    Verdict verdict = decide(route_call::request, {arguments});
+    // These two only keep `allow` patterns off the paths that the tables judge.
+    const bool is_reserved = verdict.rule == "deny git" || verdict.rule == "deny graphql";
+    if (!verdict.refusal || is_reserved) return std::nullopt;
+    return verdict;
+  }
+
   [[nodiscard]] Verdict git_request(const GitRequest& git) const {
     if (git.step == GitRequest::Step::push) return git_push(git.repository);
     const bool for_push = git.step == GitRequest::Step::list_for_push;
@@ -221,7 +246,7 @@ class RequestJudge {
     if (for_push) call.set("action", "advertise");
     Verdict verdict = decide_each(for_push ? route_call::push : route_call::fetch, {call});
     if (!for_push) {
-      // A fetch is also a plain request, which `allow` may grant and `deny` may forbid.
+      // A fetch is also a plain request, which `allow` may grant.
       Verdict plain = plain_request();
       if (plain.route == nullptr && !plain.refusal) return plain;
       if ((plain.route != nullptr && verdict.route == nullptr) ||

@@ -76,7 +76,7 @@ Judged<void> check_method_and_headers(const Request& request) {
                      fmt::format("the header {} would change what the request does", name));
     }
   }
-  for (const auto& [name, value] : query_parameters(request.target.query)) {
+  for (const auto& [name, value] : query_parameters(replace_all(request.target.query, ";", "&"))) {
     if (is_header(name, "-method") || name == ".method" || name == "$httpMethod" ||
         is_header_among(name, override_headers)) {
       return refused(403, "method_override",

@@ -35,6 +35,19 @@ bool routes_overlap(const Route& left, const Route& right) {
          (host_matches(left.host, right.host) || host_matches(right.host, left.host));
 }
 
+/// Whether each `deny` and `forbid` of `old` still stands, as written, for its origin.
+bool route_forbids_are_kept(const Route& old, const std::vector<Route>& after) {
+  return std::ranges::all_of(old.rules, [&](const RequestRule& rule) {
+    const auto is_same = [&](const RequestRule& now) {
+      return now.forbids && now.request.text() == rule.request.text() && now.query == rule.query &&
+             now.headers == rule.headers && now.body == rule.body;
+    };
+    return !rule.forbids || std::ranges::any_of(after, [&](const Route& kept) {
+      return kept.origin() == old.origin() && std::ranges::any_of(kept.rules, is_same);
+    });
+  });
+}
+
 }  // namespace
 
 std::string_view name_of(Scheme scheme) {
@@ -121,7 +134,10 @@ bool keeps_settings(const std::vector<Route>& before, const std::vector<Route>& 
   // Where routes overlap, a request that one no longer takes falls to another, with that one's settings.
   for (const Route& route : after) {
     for (const Route& old : before) {
-      if (!routes_overlap(old, route) || route_is_kept(old, route)) continue;
+      if (!routes_overlap(old, route)) continue;
+      // A forbid also limits git and GraphQL calls, which the lowered rules do not show the prover.
+      if ((!route.git.empty() || route.graphql) && !route_forbids_are_kept(old, after)) return false;
+      if (route_is_kept(old, route)) continue;
       if (std::ranges::none_of(after, [&](const Route& kept) { return kept.written == old.written; }))
         return false;
     }

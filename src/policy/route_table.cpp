@@ -67,6 +67,7 @@ RouteDecision RouteTable::decide(const Destination& destination, std::string_vie
         .set("port", destination.port);
   }
   RouteDecision first;
+  RouteDecision reserved;  // Yields to a written forbid in a later route, which git and GraphQL must see.
   for (std::size_t index = 0; index < routes_.size(); ++index) {
     if (!route_serves(routes_[index], destination)) continue;
     bool allows_all = !calls.empty();
@@ -74,11 +75,16 @@ RouteDecision RouteTable::decide(const Destination& destination, std::string_vie
     for (Json& call : calls) {
       call.set("secret", routes_[index].secret);
       decision = policy::decide(compiled_[index].rules, tool, call, {.tainted = tainted});
-      if (decision.rule.starts_with(forbid_id_prefix)) return {nullptr, decision.rule, decision.reason};
+      if (decision.rule.starts_with(forbid_id_prefix)) {
+        const std::string_view id = std::string_view(decision.rule).substr(forbid_id_prefix.size());
+        if (id != "git" && id != "graphql") return {nullptr, decision.rule, decision.reason};
+        if (reserved.rule.empty()) reserved = {nullptr, decision.rule, decision.reason};
+      }
       allows_all = allows_all && decision.effect == Effect::allow;
     }
     if (allows_all && first.route == nullptr) first = {&routes_[index], std::move(decision.rule), {}};
   }
+  if (!reserved.rule.empty()) return reserved;
   return first;
 }
 

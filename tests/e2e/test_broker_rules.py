@@ -1,6 +1,7 @@
 """Rules that are finer than a path: conditions, GraphQL, limits, and git by repository and ref."""
 
 import base64
+import json
 import subprocess
 
 import pytest
@@ -191,3 +192,61 @@ def test_a_fetch_only_repository_takes_no_push_and_others_cannot_be_cloned(box, 
     assert "remote: cofferdam: no route allows a push to acme/app" in done.stderr
     assert "remote: cofferdam: no route allows a fetch of acme/other" in done.stderr
     assert not any("receive-pack" in path or "other" in path for path in paths(upstream))
+
+
+def test_a_deny_wins_over_git_and_graphql_grants(box, upstream):
+    box.configure(
+        upstream.network(),
+        route(),
+        """
+        git = { repository = "acme/*", push = ["*"] }
+        graphql = { mutation = ["*"] }
+    """,
+        route(deny=["* /acme/vault.git/**"]),
+        """
+        [[route.rules]]
+        effect = "forbid"
+        request = "POST /graphql"
+        body = { required = ["variables"] }
+
+        [[route.rules]]
+        effect = "forbid"
+        request = "GET /acme/app.git/**"
+        headers = { required = ["x-sudo"] }
+    """,
+    )
+    answers = inside(
+        box,
+        """
+        def push(name):
+            line = "0" * 40 + " " + "1" * 40 + " refs/heads/work"
+            return ask("POST", f"/acme/{name}.git/git-receive-pack", f"{len(line) + 4:04x}{line}0000")
+        def refs(name, service, headers={}):
+            return ask("GET", f"/acme/{name}.git/info/refs?service=git-{service}-pack", None, headers)
+        def mutate(**more):
+            body = json.dumps({"query": "mutation { star }", **more})
+            return ask("POST", "/graphql", body, {"Content-Type": "application/json"})
+        report([push("app"), refs("app", "receive"), refs("app", "upload"), mutate(),
+                push("vault"), refs("vault", "receive"), refs("vault", "upload"), mutate(variables={}),
+                refs("app", "upload", {"X-Sudo": "1", "x-sudo": "1"})])
+    """,
+    )
+    assert answers == [OK] * 4 + [[403, "forbidden"]] * 4 + [[403, "ambiguous_request"]]
+    assert len(upstream.requests) == 4
+
+
+def test_a_method_override_is_found_after_a_semicolon(box, upstream):
+    box.configure(upstream.network(), route("POST /items?*"))
+    answers = inside(box, 'report([ask("POST", "/items?a=1;" + end) for end in ("b=2", "_method=DELETE")])')
+    assert answers == [OK, [403, "method_override"]]
+
+
+def test_dropping_a_deny_that_limits_a_git_grant_is_no_narrowing(box):
+    granted = route() + 'git = { repository = "acme/*" }\n'
+    old = box.write("old/cofferdam.toml", granted + 'deny = ["* /acme/vault.git/**"]')
+    new = box.write("new/cofferdam.toml", granted)
+    for pair, verdict in {(old, new): "unknown", (new, old): "narrowing", (old, old): "narrowing"}.items():
+        assert (
+            json.loads(box.cli("policy", "compare", *pair, "--json", expect=None).stdout)["verdict"]
+            == verdict
+        )
