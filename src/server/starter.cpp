@@ -1,10 +1,23 @@
 #include "server/starter.hpp"
 
+#include <algorithm>
+
 #include "config/secrets_section.hpp"
 #include "run/control.hpp"
 #include "server/sharing.hpp"
 
 namespace cofferdam::server {
+namespace {
+
+/// The gate sends `expect` requests with the real credential, before a run can be told of a revocation.
+void drop_expectations(Json& document, const std::vector<std::string>& revoked) {
+  if (!document["route"].is_array()) return;
+  for (Json& route : document.find("route")->items()) {
+    if (std::ranges::count(revoked, route["secret"].text()) > 0) route.erase("expect");
+  }
+}
+
+}  // namespace
 
 Result<std::shared_ptr<Holder>> start_run(const config::Config& ceiling, const std::string& user,
                                           const SandboxRecord& record, const std::string& snapshot,
@@ -19,6 +32,7 @@ Result<std::shared_ptr<Holder>> start_run(const config::Config& ceiling, const s
   launch.policy = record.wish.policy;
   launch.history = store.history_path(record.label);
   if (!record.wish.routes.is_null()) launch.document.set("route", record.wish.routes);
+  drop_expectations(launch.document, TRY(store.revoked()));
   if (Json approvals = launch.document["approvals"];
       !approvals.find("approver") && !approvals.find("command")) {
     launch.document.set("approvals", approvals.set("approver", "person"));

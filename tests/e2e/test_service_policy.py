@@ -128,11 +128,11 @@ def test_a_sandbox_whose_holder_was_killed_comes_back_tainted(box):
 ROUTE = {"host": "api.test", "allow": ["GET /**"], "secret": "key"}
 
 
-def serve_route(box, upstream):
+def serve_route(box, upstream, **settings):
     for name in ("ann", "bob"):
         box.write(box.root / f"keys/{name}", f"made-up-key-of-{name}-0123456789")
     secret = f'[secrets.key]\nfrom = "file:{box.root}/keys/{{user}}"\nenv = "KEY"'
-    route = [f"{key} = {json.dumps(value)}" for key, value in ROUTE.items()]
+    route = [f"{key} = {json.dumps(value)}" for key, value in {**ROUTE, **settings}.items()]
     box.configure(upstream.network(), secret, "[[route]]", *route)
     return Service(box)
 
@@ -147,6 +147,20 @@ def test_routes_can_only_be_narrowed(box, upstream):
         ann.create(routes=[{**ROUTE, **change}], expect=403)
     ann.create(routes=[{**ROUTE, "allow": ["GET /a"]}])
     assert (fetch(ann, "/a"), fetch(ann, "/b")) == ("200", "403")
+
+
+def test_the_gate_does_not_send_a_secret_that_its_user_revoked(box, upstream):
+    service = serve_route(box, upstream, expect="GET /me")
+    ann = service.user("ann")
+    ann.create()
+    assert [request.path for request in upstream.requests] == ["/me"]
+    ann.post("/v1/secrets/key/revoke")
+    ann.post("/v1/sandboxes/work/stop")
+    assert fetch(ann) == "403"
+    ann.create("own-routes", routes=[{**ROUTE, "expect": "GET /me"}])
+    assert len(upstream.requests) == 1
+    service.user("bob").create()
+    assert len(upstream.requests) == 2
 
 
 def test_each_user_has_their_own_secret_and_revokes_only_that(box, upstream):
