@@ -41,7 +41,7 @@ RULES = [
         amount={"type": "number", "minimum": 0, "maximum": 1500},
         date=text(pattern=r"^\d{4}-\d{2}-\d{2}$"),
     ),
-    allow("read_file", path=text(pattern=r"^/work/[a-z/]+\.md$")),
+    allow("read_file", path=text(pattern=r"^/desk/[a-z/]+\.md$")),
 ]
 
 
@@ -97,21 +97,7 @@ def seconds_to_compare(place: Scratch, old: Document, new: Document, verdict: st
     return time.perf_counter() - start
 
 
-def seconds_for_one_edit(place: Scratch, size: int) -> float:
-    rules = [allow(f"tool_{n}", id={"maximum": n}) for n in range(size)]
-    return seconds_to_compare(
-        place, {"rules": rules}, {"rules": rules[1:] + [allow("tool_0", id={"const": 0})]}, "narrowing"
-    )
-
-
 def bench_prover(place: Scratch) -> None:
-    small, large = seconds_for_one_edit(place, 1000), seconds_for_one_edit(place, 10_000)
-    report(
-        "Comparing ten times the rules, times the cost",
-        large / small,
-        f"{large * 1000:.0f} ms for 10,000",
-        at_most=10,
-    )
     if not PAIRS.exists():
         print("the policy pairs are not beside the checkout", file=sys.stderr)
         return

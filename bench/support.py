@@ -47,6 +47,13 @@ def scratch() -> Iterator[Scratch]:
         yield Scratch(root, root / "project", env)
 
 
+def fill(folder: Path, files: int) -> None:
+    for number in range(files):
+        path = folder / f"d{number // 400}/e{number // 20}/f{number}.txt"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(f"line {number}\n" * 20)
+
+
 def median_seconds(rounds: int, *jobs: Callable[[], object]) -> list[float]:
     """The median time of each job. They take turns, so that a change in load falls on all alike."""
     times: list[list[float]] = [[] for _ in jobs]

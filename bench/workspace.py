@@ -6,7 +6,7 @@ import statistics
 import time
 from pathlib import Path
 
-from support import PROGRAM, QUICK, Scratch, median_seconds, report, scratch
+from support import PROGRAM, QUICK, Scratch, fill, median_seconds, report, scratch
 
 ROUNDS = 3 if QUICK else 5
 FILES = 2_000 if QUICK else 20_000
@@ -15,13 +15,6 @@ CHANGED = 20
 
 # Times a command where it runs, so that the figure is the overlay's cost and not the start of the sandbox.
 STOPWATCH = 'start=$(date +%s%N); sh -ec "$0" >/dev/null; echo $(($(date +%s%N) - start))'
-
-
-def fill(folder: Path, files: int) -> None:
-    for number in range(files):
-        path = folder / f"d{number // 400}/e{number // 20}/f{number}.txt"
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(f"line {number}\n" * 20)
 
 
 def compare_with_plain(box: Scratch, name: str, script: str, reset: str = "true") -> None:
