@@ -204,9 +204,8 @@ std::string did_you_mean(std::string_view word, const std::vector<std::string>& 
 
 std::optional<std::int64_t> parse_int(std::string_view text) {
   std::int64_t value = 0;
-  const char* end = text.data() + text.size();
-  const auto parsed = std::from_chars(text.data(), end, value);
-  if (parsed.ec != std::errc() || parsed.ptr != end) return std::nullopt;
+  const auto parsed = std::from_chars(text.begin(), text.end(), value);
+  if (parsed.ec != std::errc() || parsed.ptr != text.end()) return std::nullopt;
   return value;
 }
 

@@ -14,7 +14,7 @@ struct SandboxSection {
   std::vector<std::string> read;  ///< Absolute and normalised, like `write` and `hide`.
   std::vector<std::string> write;
   std::vector<std::string> hide;
-  std::vector<std::string> protect;  ///< As written: paths or globs relative to the workspace.
+  std::vector<std::string> protect;  ///< As written: paths or globs.
   bool live = false;
   std::vector<std::string> pass;
   Variables set;

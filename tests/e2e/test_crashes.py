@@ -14,7 +14,9 @@ from support.processes import children, descendants, is_alive, name_of
 PROCESS_NAMES = {"broker": "cofferdam-net", "init": "init"}
 ROUNDS = int(os.environ.get("COFFERDAM_CRASH_ROUNDS", 100))
 # It prints each name only after the refusal has come back, so each printed name must be in the ledger.
-AGENT = "i=0; while :; do i=$((i+1)); curl -sS -o /dev/null -f http://198.18.0.1/$0-$i 2>&1 | grep -q 403 && echo $0-$i; done"
+AGENT = """i=0
+while i=$((i+1)); do curl -sS -o /dev/null -f http://198.18.0.1/$0-$i 2>&1 | grep -q 403 && echo $0-$i; done
+"""
 
 
 def victim_of(run, role):

@@ -128,7 +128,8 @@ def test_unix_sockets_work_inside_and_an_outside_one_is_unreachable(any_box):
         import asyncio, multiprocessing, socket
         asyncio.run(asyncio.sleep(0))
         with multiprocessing.Manager() as manager:
-            print(manager.list([1])[0], [socket.socket(socket.AF_UNIX).connect_ex(a) != 0 for a in {addresses!r}])
+            refused = [socket.socket(socket.AF_UNIX).connect_ex(a) != 0 for a in {addresses!r}]
+            print(manager.list([1])[0], refused)
     """
     for flags in ([], ["--live"]):
         assert any_box.python(script, flags=flags).stdout == "1 [True, True, True]\n"
@@ -180,7 +181,8 @@ def test_there_is_no_network(any_box):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         script = f"""
             import socket
-            print([socket.socket().connect_ex((host, {listener.getsockname()[1]})) for host in ("127.0.0.1", "192.0.2.1")])
+            port = {listener.getsockname()[1]}
+            print([socket.socket().connect_ex((host, port)) for host in ("127.0.0.1", "192.0.2.1")])
             try: socket.getaddrinfo("outside.test", 443)
             except socket.gaierror as error: print(error.errno == socket.EAI_NONAME)
         """

@@ -62,7 +62,7 @@ class Box:
         return path
 
     def configure(self, *pieces):
-        """Writes the config that run, sh, start_run and check pass with --config. It lies outside the project."""
+        """Writes the config, outside the project, that run, sh, start_run and check pass with --config."""
         self.config = self.write(self.root / "config.toml", "\n".join(textwrap.dedent(p) for p in pieces))
         return self.config
 

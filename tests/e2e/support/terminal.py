@@ -29,7 +29,7 @@ class Terminal:
             ready = select.select([self.master], [], [], max(0, deadline - time.monotonic()))[0]
             assert ready, f"waited for {pattern!r} and got {self.unread!r}"
             self.unread += os.read(self.master, 65536).decode(errors="replace")
-        self.unread = self.unread[found.end() :]
+        self.unread = self.unread[found.end():]
         return found
 
     def resize(self, rows, columns):
