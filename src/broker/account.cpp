@@ -22,6 +22,10 @@ Account::Account(Hub& hub, const Head& head, const Request& request, const Verdi
   std::string rest;
   rest.reserve(512);
   rest.append(head.method).append(1, '\0').append(head.authority).append(1, '\0').append(head.target);
+  if (const auto form = hub.vault.revealing_form(head.authority)) {
+    rest.append(1, '\0').append(*form);
+    redacted_host_ = hub.vault.watched->redact(*form);
+  }
   for (const auto& [name, value] : head.headers.fields) {
     (is_credential_header(name) ? credentials : rest)
         .append(1, '\0')
@@ -32,8 +36,6 @@ Account::Account(Hub& hub, const Head& head, const Request& request, const Verdi
   in_credentials_ = search_head_text(hub.vault, credentials, is_searched_);
   elsewhere_ = search_head_text(hub.vault, rest, is_searched_);
   holds_secret_ = !elsewhere_.empty();
-  if (holds_secret_) redacted_host_ = hub.vault.watched->redact(head.authority);
-  if (redacted_host_ == head.authority) redacted_host_.clear();
 }
 
 Judged<void> Account::clear_head(const policy::Route* route) {

@@ -21,6 +21,29 @@ namespace {
 /// How long an address that does not answer delays the next.
 constexpr Millis address_patience = std::chrono::seconds(2);
 
+/// What is dialled to reach a destination.
+struct Hop {
+  HostPort address;
+  const UpstreamProxy* proxy = nullptr;
+  bool is_named = false;  ///< The config names it, so its address may be of any class.
+};
+
+Hop next_hop(const Options& options, const policy::Destination& destination) {
+  const std::string& host = destination.host;
+  // The most specific entry decides: a name, then the longest wildcard.
+  const Redirection* best = nullptr;
+  for (const Redirection& entry : options.connect_to) {
+    if (entry.from.port != destination.port || !policy::host_matches(entry.from.host, host)) continue;
+    if (best == nullptr || policy::host_matches(best->from.host, entry.from.host)) best = &entry;
+  }
+  if (best != nullptr) return {.address = best->to, .is_named = true};
+  const auto is_excepted = [&](const std::string& pattern) { return policy::host_matches(pattern, host); };
+  if (options.proxy && !is_loopback_host(host) && std::ranges::none_of(options.proxy->bypass, is_excepted)) {
+    return {.address = options.proxy->address, .proxy = &*options.proxy, .is_named = true};
+  }
+  return {.address = {host, destination.port}, .is_named = policy::is_address(host) || host == "localhost"};
+}
+
 class Dialer final : public Task {
  public:
   Dialer(Hub& hub, std::shared_ptr<Stream> stream, Target target)
@@ -28,36 +51,13 @@ class Dialer final : public Task {
         hub_(hub),
         stream_(std::move(stream)),
         target_(std::move(target)),
-        give_up_(hub.loop.now() + limits::dial_time) {
-    choose_next_hop(hub.upstreams.options);
-  }
+        give_up_(hub.loop.now() + limits::dial_time),
+        hop_(next_hop(hub.upstreams.options, destination())) {}
 
  private:
   enum class Step : std::uint8_t { resolve, connect, proxy, secure };
 
   [[nodiscard]] const policy::Destination& destination() const { return target_.destination; }
-
-  void choose_next_hop(const Options& options) {
-    const auto& [scheme, host, port] = destination();
-    hop_ = {host, port};
-    // The most specific entry decides: a name, then the longest wildcard.
-    const Redirection* best = nullptr;
-    for (const Redirection& entry : options.connect_to) {
-      if (entry.from.port != port || !policy::host_matches(entry.from.host, host)) continue;
-      if (best == nullptr || policy::host_matches(best->from.host, entry.from.host)) best = &entry;
-    }
-    const auto is_excepted = [&](const std::string& pattern) {
-      return policy::host_matches(pattern, hop_.host);
-    };
-    if (best != nullptr) {
-      hop_ = best->to;
-    } else if (options.proxy && !is_loopback_host(host) &&
-               std::ranges::none_of(options.proxy->bypass, is_excepted)) {
-      proxy_ = &*options.proxy;
-      hop_ = proxy_->address;
-    }
-    is_named_ = best != nullptr || proxy_ != nullptr || policy::is_address(host) || host == "localhost";
-  }
 
   void run() override {
     if (stream_->cancelled) return finish();
@@ -68,9 +68,9 @@ class Dialer final : public Task {
     if (outcome && !finished() && step_ == Step::secure) outcome = secure();
     if (finished()) return;
     if (outcome && hub_.loop.now() >= give_up_) {
-      outcome = refused(
-          504, "upstream_timeout",
-          fmt::format("{} did not answer within {}", hop_.text(), format_duration(limits::dial_time)));
+      outcome = refused(504, "upstream_timeout",
+                        fmt::format("{} did not answer within {}", hop_.address.text(),
+                                    format_duration(limits::dial_time)));
     }
     if (!outcome) {
       stream_->fail(outcome.error());
@@ -81,11 +81,11 @@ class Dialer final : public Task {
   }
 
   Judged<void> resolve() {
-    std::vector<std::string> found{hop_.host};
-    if (hop_.host == "localhost") {
+    std::vector<std::string> found{hop_.address.host};
+    if (hop_.address.host == "localhost") {
       found = {"127.0.0.1", "::1"};
-    } else if (!policy::is_address(hop_.host)) {
-      const auto answer = hub_.upstreams.resolver.look_up(hop_.host, *this);
+    } else if (!policy::is_address(hop_.address.host)) {
+      const auto answer = hub_.upstreams.resolver.look_up(hop_.address.host, *this);
       if (!answer) return {};
       if (!*answer) return refused(502, "upstream_unresolved", answer->error().message);
       found = **answer;
@@ -93,19 +93,19 @@ class Dialer final : public Task {
     AddressClass kind = AddressClass::reserved;
     for (const std::string& text : found) {
       kind = classify_address(text).value_or(AddressClass::reserved);
-      const auto address = SocketAddress::numeric(text, hop_.port);
-      const bool permitted = is_named_ || kind == AddressClass::global ||
+      const auto address = SocketAddress::numeric(text, hop_.address.port);
+      const bool permitted = hop_.is_named || kind == AddressClass::global ||
                              (kind == AddressClass::private_network && target_.may_be_private);
       if (address && permitted) addresses_.insert(addresses_.begin(), *address);
     }
     step_ = Step::connect;
     if (!addresses_.empty()) return {};
-    return refused(
-        403, "address_refused",
-        fmt::format("{} resolves to a {} address, which the config does not name", hop_.host, name_of(kind)),
-        kind == AddressClass::private_network
-            ? "private = true"
-            : fmt::format("connect_to = {{ \"{}\" = \"ADDRESS:PORT\" }}", hop_.text()));
+    return refused(403, "address_refused",
+                   fmt::format("{} resolves to a {} address, which the config does not name",
+                               hop_.address.host, name_of(kind)),
+                   kind == AddressClass::private_network
+                       ? "private = true"
+                       : fmt::format("connect_to = {{ \"{}\" = \"ADDRESS:PORT\" }}", hop_.address.text()));
   }
 
   Judged<void> connect() {
@@ -123,7 +123,7 @@ class Dialer final : public Task {
     }
     return socket_ ? Judged<void>()
                    : refused(502, "upstream_unreachable",
-                             fmt::format("cannot connect to {}: {}", hop_.text(), fault_));
+                             fmt::format("cannot connect to {}: {}", hop_.address.text(), fault_));
   }
 
   void start_connecting(const SocketAddress& address) {
@@ -142,14 +142,11 @@ class Dialer final : public Task {
 
   Judged<void> connected() {
     step_ = Step::secure;
-    if (proxy_ == nullptr) return {};
+    if (hop_.proxy == nullptr) return {};
     ViaProxy via;
-    if (!proxy_->secret.empty()) {
-      const auto secret = hub_.vault.credentials.find(proxy_->secret);
-      if (secret == hub_.vault.credentials.end()) {
-        return refused(403, "secret_revoked",
-                       fmt::format("the proxy's secret `{}` was revoked", proxy_->secret));
-      }
+    if (auto passable = check_proxy_secret(hub_, destination()); !passable) return passable;
+    if (const auto secret = hub_.vault.credentials.find(hop_.proxy->secret);
+        secret != hub_.vault.credentials.end()) {
       via.header_lines = fmt::format("Proxy-Authorization: Basic {}\r\n", to_base64(secret->second.reveal()));
     }
     if (destination().scheme == policy::Scheme::http) {
@@ -173,7 +170,7 @@ class Dialer final : public Task {
     if (is_readable && !reply.head_complete && !socket_->input_ended()) return {};
     if (!is_readable || !reply.head_complete || reply.status / 100 != 2) {
       return refused(502, "proxy_refused",
-                     fmt::format("the proxy {} answered {}", hop_.text(),
+                     fmt::format("the proxy {} answered {}", hop_.address.text(),
                                  reply.head_complete ? std::to_string(reply.status) : "with no HTTP"));
     }
     step_ = Step::secure;
@@ -213,9 +210,7 @@ class Dialer final : public Task {
   std::shared_ptr<Stream> stream_;
   Target target_;
   Instant give_up_;
-  HostPort hop_;
-  const UpstreamProxy* proxy_ = nullptr;
-  bool is_named_ = false;  ///< The config names the hop, so its address may be of any class.
+  const Hop hop_;
   Step step_ = Step::resolve;
   std::vector<SocketAddress> addresses_;  ///< Checked, and not tried yet. The next is at the back.
   std::unique_ptr<Socket> socket_;
@@ -224,6 +219,17 @@ class Dialer final : public Task {
 };
 
 }  // namespace
+
+Judged<void> check_proxy_secret(const Hub& hub, const policy::Destination& destination) {
+  const Options& options = hub.upstreams.options;
+  if (!options.proxy || options.proxy->secret.empty() ||
+      hub.vault.credentials.contains(options.proxy->secret) || hub.stage == Stage::rehearsal ||
+      next_hop(options, destination).proxy == nullptr) {
+    return {};
+  }
+  return refused(403, "secret_revoked",
+                 fmt::format("the proxy's secret `{}` was revoked", options.proxy->secret));
+}
 
 void start_dial(Hub& hub, const std::shared_ptr<Stream>& stream, const Target& target) {
   stream->server = hub.loop.spawn<Dialer>(hub, stream, target);

@@ -112,6 +112,7 @@ class Exchange final : public Task {
   }
 
   [[nodiscard]] Judged<void> check_credential() const {
+    if (auto passable = check_proxy_secret(hub_, request_.destination); !passable) return passable;
     const std::string& name = verdict_.route->secret;
     if (name.empty() || hub_.vault.credentials.contains(name)) return {};
     return refused(403, "secret_revoked",
@@ -188,6 +189,7 @@ class Exchange final : public Task {
         });
       };
       leak_filter_ = request_.websocket ? make_frame_filter(make) : make();
+      if (front_->is_http2) leak_filter_ = follow_grpc_messages(request_.headers, std::move(leak_filter_));
     }
     auto passed = leak_filter_->pass(data, front_->request.ended);
     if (!passed) data.clear();
@@ -244,9 +246,11 @@ class Exchange final : public Task {
       account_.note_outcome(from.head->status, true);
       ticket_ = hub_.read_from(*verdict_.route, *this);
       if (!hub_.journal.is_written(ticket_)) return {};
-      const bool keeps_coding = verdict_.route->secret.empty() &&
-                                request_.headers.get("accept-encoding").value_or("identity") == "identity";
-      if (auto begun = response_.begin(from, to, keeps_coding); !begun) return begun;
+      const ResponsePipe::Terms terms{
+          .has_credential = !verdict_.route->secret.empty(),
+          .takes_codings = request_.headers.get("accept-encoding").value_or("identity") != "identity",
+          .is_http2 = front_->is_http2};
+      if (auto begun = response_.begin(from, to, terms); !begun) return begun;
       responding_ = true;
       broker::wake(front_->client);
     }
@@ -259,12 +263,14 @@ class Exchange final : public Task {
     if (*moved) broker::wake(front_->client);
     if (*moved && to.data.empty()) wake();
     from.push_back(!to.has_room(), back_->server);
-    return back_->failure && from.data.empty() && to.data.empty() ? recover() : Judged<void>();
+    const bool has_more = responding_ && !(from.data.empty() && to.data.empty());
+    return back_->failure && !has_more ? recover() : Judged<void>();
   }
 
-  /// A request is sent again only if that can do no harm, and there is no body that has gone already.
+  /// A request is sent once more only if that can do no harm, and there is no body that has gone already.
   Judged<void> recover() {
-    if (!back_->stale || verdict_.writes || request_.has_body) return std::unexpected(*back_->failure);
+    if (!back_->stale || verdict_.writes || request_.has_body || std::exchange(retried_, true))
+      return std::unexpected(*back_->failure);
     back_->failure.reset();
     back_->stale = false;
     dispatch(true);
@@ -283,14 +289,20 @@ class Exchange final : public Task {
     if (table_ == hub_.table) return {};
     const Verdict again = judge(*hub_.table, request_, {{}, !request_.has_body}, tainted);
     if (again.refusal) return std::unexpected(*again.refusal);
-    // A body that was judged is gone by now, so such a request goes on only under the very same route.
+    // A body that must be judged is gone or going by now, so such a request goes on only under the same
+    // routes.
     const bool holds = again.route != nullptr
-                           ? again.route->secret == route.secret
-                           : std::ranges::any_of(hub_.table->routes(), [&](const policy::Route& now) {
-                               return now.written == route.written;
-                             });
-    return holds ? Judged<void>()
-                 : refused(403, "route_changed", "the route was changed while the request was under way");
+                           ? again.route->secret == route.secret && again.route->model == route.model
+                           : std::ranges::equal(table_->serving(request_.destination),
+                                                hub_.table->serving(request_.destination), {},
+                                                &policy::Route::written, &policy::Route::written);
+    if (!holds) return refused(403, "route_changed", "the route was changed while the request was under way");
+    if (again.route != nullptr) {
+      verdict_.route = again.route;
+      table_ = hub_.table;
+      if (usage_ != nullptr) usage_ = hub_.usage_of(*again.route);
+    }
+    return {};
   }
 
   void refuse(Refusal refusal) {
@@ -365,6 +377,7 @@ class Exchange final : public Task {
   Phase phase_ = Phase::judging;
   bool judged_tainted_ = false;
   bool responding_ = false;
+  bool retried_ = false;
   bool searches_rest_ = false;
 };
 

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 
+#include "base/http_headers.hpp"
 #include "broker/hub.hpp"
 #include "broker/refusal.hpp"
 #include "secrets/matcher.hpp"
@@ -35,5 +36,9 @@ std::unique_ptr<Filter> make_scrub_filter(const Vault& vault, OnMatch on_match);
 /// Takes one direction of a WebSocket, and passes each message, unmasked and across its fragments, through a
 /// filter from `make`. A frame that is too large to hold goes on as several.
 std::unique_ptr<Filter> make_frame_filter(const std::function<std::unique_ptr<Filter>()>& make);
+
+/// If the headers announce gRPC, `inner` holds nothing back when what has come ends with a whole message: the
+/// next one may depend on the answer. For HTTP/2 only.
+std::unique_ptr<Filter> follow_grpc_messages(const HttpHeaders& headers, std::unique_ptr<Filter> inner);
 
 }  // namespace cofferdam::broker

@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 
+#include "broker/hub.hpp"
 #include "broker/limits.hpp"
 #include "broker/relay.hpp"
 #include "broker/socket.hpp"
@@ -25,7 +26,8 @@ class Http2Connection : public Task {
   /// One HTTP/2 stream.
   struct Lane {
     std::shared_ptr<Stream> stream;
-    HttpHeaders fields;  ///< Of the header block that is arriving, pseudo-headers included.
+    std::optional<Share> place;  ///< Among the streams of all clients.
+    HttpHeaders fields;          ///< Of the header block that is arriving, pseudo-headers included.
     std::size_t fields_size = 0;
     std::string sending;  ///< Taken from the outward flow, and sent up to `sent`.
     std::size_t sent = 0;

@@ -18,6 +18,14 @@ class Http2Server final : public Http2Connection {
  private:
   void on_head(Lane& lane, bool ends_stream) override {
     Stream& stream = *lane.stream;
+    lane.has_head = true;
+    lane.place.emplace(hub_.http2_streams);
+    if (hub_.http2_streams > limits::all_http2_streams) {
+      stream.failure =
+          Refusal{503, "too_many_requests",
+                  fmt::format("more than {} HTTP/2 streams are open", limits::all_http2_streams)};
+      return on_abuse(stream.failure->reason);
+    }
     Head& head = stream.request.head.emplace(take_head(lane, ends_stream));
     if (head.length == 0) head.has_body = false;
     if (lane.fields_size > limits::head_size) {
@@ -25,7 +33,6 @@ class Http2Server final : public Http2Connection {
           Refusal{431, "head_too_large",
                   fmt::format("the headers are longer than {}", format_size(limits::head_size))};
     }
-    lane.has_head = true;
     lane.wants_no_body = head.method == "HEAD";
     stream.is_http2 = true;
     stream.client = weak_from_this();

@@ -4,6 +4,15 @@
 
 namespace cofferdam::broker {
 
+std::optional<std::string> Vault::revealing_form(std::string_view name) const {
+  // A value that is longer than a label is sent in several, and a name goes on in lower case.
+  const std::string joined = replace_all(name, ".", "");
+  for (const std::string& form : {std::string(name), joined, lower(name), lower(joined)}) {
+    if (watched->find(form)) return form;
+  }
+  return std::nullopt;
+}
+
 void Hub::changed() {
   ++generation;
   loop.wake_all();
@@ -30,12 +39,9 @@ void Hub::note_refused(std::string_view protocol, const HostPort& to, std::strin
 }
 
 std::string Hub::check_name(std::string_view name) {
-  // A value that is longer than a label is sent in several.
-  const std::string joined = replace_all(name, ".", "");
-  const auto whole = vault.watched->find(name);
-  const auto match = whole ? whole : vault.watched->find(joined);
-  const std::string shown =
-      clip(lower(!match ? std::string(name) : vault.watched->redact(whole ? name : joined)));
+  const std::optional<std::string> form = vault.revealing_form(name);
+  const auto match = form ? vault.watched->find(*form) : std::nullopt;
+  const std::string shown = clip(lower(form ? vault.watched->redact(*form) : std::string(name)));
   if (match) {
     journal.note("secret.sent", Json::object({{"secret", match->name},
                                               {"fingerprint", match->fingerprint},

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -29,6 +30,9 @@ struct Vault {
   std::shared_ptr<const secrets::Matcher> brokered = watched;
   /// The names of the credentials that were found in the sandbox's reach.
   std::set<std::string, std::less<>> found;
+
+  /// The reading of a host name in which a watched value shows, if there is one.
+  [[nodiscard]] std::optional<std::string> revealing_form(std::string_view name) const;
 };
 
 /// Adds to a total for as long as it lives.
@@ -67,6 +71,7 @@ struct Hub {
   std::map<std::string, Journal::Ticket> taint_sources;
   std::size_t connections = 0;
   std::size_t exchanges = 0;
+  std::size_t http2_streams = 0;
   std::size_t held_bytes = 0;
 
   void changed();

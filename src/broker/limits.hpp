@@ -23,6 +23,8 @@ inline constexpr std::size_t graphql_depth = 64;
 inline constexpr std::size_t graphql_fields = 256;  ///< Different ones at the top level.
 
 inline constexpr std::size_t http2_streams = 128;
+/// Over all connections. A stream outlasts its request while it is refused, or its response is not read.
+inline constexpr std::size_t all_http2_streams = 2 * exchanges;
 /// Resets, empty frames and control frames that a connection may send in a burst. Progress earns more.
 inline constexpr int http2_idle_frames = 1000;
 

@@ -71,15 +71,19 @@ void Loop::turn() {
   }
 }
 
+Instant Loop::read_clock() const {
+  return started_ + (std::chrono::steady_clock::now() - started_) * clock_speed_;
+}
+
 void Loop::poll() {
   int timeout = ready_.empty() ? -1 : 0;
   if (timeout != 0 && next_timer_) {
-    const Millis left = std::chrono::ceil<Millis>(*next_timer_ - std::chrono::steady_clock::now());
+    const Millis left = std::chrono::ceil<Millis>((*next_timer_ - read_clock()) / clock_speed_);
     timeout = static_cast<int>(std::max(left, Millis(0)).count());
   }
   std::array<epoll_event, 256> events;
   const int count = epoll_wait(epoll_.get(), events.data(), events.size(), timeout);
-  now_ = std::chrono::steady_clock::now();
+  now_ = read_clock();
   for (int index = 0; index < count; ++index) {
     const epoll_event& event = events[static_cast<std::size_t>(index)];
     Watch& watch = *static_cast<Watch*>(event.data.ptr);

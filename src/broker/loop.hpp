@@ -74,7 +74,7 @@ class Watch {
 
 class Loop {
  public:
-  explicit Loop(Fd epoll) : epoll_(std::move(epoll)) {}
+  explicit Loop(Fd epoll, int clock_speed = 1) : epoll_(std::move(epoll)), clock_speed_(clock_speed) {}
   Loop(const Loop&) = delete;
 
   /// The loop owns the task until it finishes, and runs it soon.
@@ -104,16 +104,19 @@ class Loop {
   friend class Task;
   friend class Watch;
   void adopt(const std::shared_ptr<Task>& task);
+  [[nodiscard]] Instant read_clock() const;
   void poll();
   void fire_timers();
 
   Fd epoll_;
+  int clock_speed_;
   std::list<std::shared_ptr<Task>> tasks_;
   std::vector<std::shared_ptr<Task>> ready_;
   std::vector<std::shared_ptr<Task>> running_;
   std::vector<char> scratch_;
   std::optional<Instant> next_timer_;
-  Instant now_ = std::chrono::steady_clock::now();
+  const Instant started_ = std::chrono::steady_clock::now();
+  Instant now_ = started_;
 };
 
 }  // namespace cofferdam::broker

@@ -37,6 +37,7 @@ struct Options {
   std::string upstream_ca;  ///< PEM certificates, trusted beside the system's.
   std::vector<Redirection> connect_to;
   std::optional<UpstreamProxy> proxy;
+  int clock_speed = 1;  ///< Tests raise it to reach the time limits sooner. No config sets it.
 };
 
 enum class Stage : std::uint8_t {

@@ -189,7 +189,7 @@ Status serve_as_broker(const Options& options, const Channel& control, const Cha
   const auto table = std::make_shared<policy::RouteTable>(TRY(policy::RouteTable::make(options.routes)));
   const Json authority = TRY(describe_authority(tls.get()));
 
-  Loop loop(std::move(epoll));
+  Loop loop(std::move(epoll), options.clock_speed);
   const auto journal = loop.spawn<Journal>(
       loop, [&](Json batch) { or_exit(reports.send(Json::object().set("events", std::move(batch)))); });
   Resolver resolver(

@@ -6,6 +6,8 @@
 namespace cofferdam::broker {
 
 void limit_response_codings(HttpHeaders& request_headers, bool has_credential) {
+  if (request_headers.count("grpc-accept-encoding") > 0)
+    request_headers.set("grpc-accept-encoding", "identity");
   const auto accepted = request_headers.get("accept-encoding");
   if (!accepted) return;
   std::vector<std::string> kept;
@@ -33,7 +35,7 @@ void ResponsePipe::scrub(HttpHeaders& headers) const {
   }
 }
 
-Judged<void> ResponsePipe::begin(Flow& from, Flow& to, bool keeps_coding) {
+Judged<void> ResponsePipe::begin(Flow& from, Flow& to, const Terms& terms) {
   Head& head = *from.head;
   strip_connection_headers(head.headers);
   if (head.upgrade && head.headers.count("sec-websocket-extensions") > 0) {
@@ -42,9 +44,17 @@ Judged<void> ResponsePipe::begin(Flow& from, Flow& to, bool keeps_coding) {
   if (!vault_.brokered->empty()) {
     const auto make = [this] { return make_scrub_filter(vault_, on_scrubbed_); };
     filter_ = head.upgrade ? make_frame_filter(make) : make();
+    if (terms.is_http2) filter_ = follow_grpc_messages(head.headers, std::move(filter_));
+    // Such a body is a file that is merely stored compressed.
+    const bool keeps_coding = !terms.has_credential && !terms.takes_codings;
     const auto coding = head.has_body && !keeps_coding ? content_coding(head.headers) : std::nullopt;
+    // The header is not quoted, since it has not been scrubbed.
     if (!coding)
-      return refused(502, "bad_response", "the response cannot be scrubbed: " + coding.error().message);
+      return refused(502, "bad_response", "the response cannot be scrubbed: its content coding is unknown");
+    if (terms.has_credential && head.headers.get("grpc-encoding").value_or("identity") != "identity") {
+      return refused(502, "bad_response",
+                     "the response cannot be scrubbed: its gRPC messages are compressed");
+    }
     if (*coding) {
       decompressor_ = secrets::Decompressor::make(**coding);
       head.headers.erase("content-encoding");

@@ -18,9 +18,15 @@ class ResponsePipe {
   ResponsePipe(const Vault& vault, OnMatch on_scrubbed)
       : vault_(vault), on_scrubbed_(std::move(on_scrubbed)) {}
 
-  /// Moves the head. A compressed body is delivered decoded if it must be scrubbed; `keeps_coding` is for a
-  /// file that is merely stored compressed, and that no credential was sent for.
-  Judged<void> begin(Flow& from, Flow& to, bool keeps_coding);
+  /// How the request was made.
+  struct Terms {
+    bool has_credential = false;
+    bool takes_codings = false;  ///< The client asked for compression.
+    bool is_http2 = false;
+  };
+
+  /// Moves the head. A compressed body is delivered decoded if it must be scrubbed.
+  Judged<void> begin(Flow& from, Flow& to, const Terms& terms);
   /// Moves about `window` bytes at most, if `to` has room. Returns whether it changed `to`.
   Judged<bool> move(Flow& from, Flow& to, std::size_t window);
 

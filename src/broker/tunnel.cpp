@@ -71,7 +71,7 @@ class Tunnel final : public Task {
       return refused(403, "no_route",
                      is_routed ? "the route closed when the run was tainted" : "the route was removed");
     }
-    if (!is_new) return {};
+    if (auto passable = check_proxy_secret(hub_, destination_); !passable || !is_new) return passable;
     if (RouteUsage* usage = hub_.usage_of(*route_)) {
       if (auto counted = usage->admit(*route_, 0, hub_.loop.now()); !counted) return counted;
     }

@@ -56,6 +56,9 @@ struct ViaProxy {
   std::string header_lines;
 };
 
+/// Refuses if the way there leads through a proxy whose password was revoked. Open tunnels must ask too.
+Judged<void> check_proxy_secret(const Hub& hub, const policy::Destination& destination);
+
 /// Each of these becomes the server of `stream`.
 void start_dial(Hub& hub, const std::shared_ptr<Stream>& stream, const Target& target);
 void start_sink(Hub& hub, const std::shared_ptr<Stream>& stream, const Target& target);

@@ -32,10 +32,11 @@ std::string read_soon(const Fd& socket) {
 
 class LiveBroker : public testing::Test {
  protected:
-  void start(std::string_view keys) {
+  void start(std::string_view keys, int clock_speed = 1) {
     const HostPort upstream{"127.0.0.1", must(local_address(upstream_.get())).port()};
-    broker_ = must(Broker::fork(
-        {.routes = loopback_route(keys), .connect_to = {{{"127.0.0.1", routed_port}, upstream}}}));
+    broker_ = must(Broker::fork({.routes = loopback_route(keys),
+                                 .connect_to = {{{"127.0.0.1", routed_port}, upstream}},
+                                 .clock_speed = clock_speed}));
     must(broker_->attach({.open_socket = open_anywhere,
                           .record = [this](const auto& events) { return record(events); },
                           .failed = [](const Error&) {}}));
@@ -55,19 +56,22 @@ class LiveBroker : public testing::Test {
     return ledger_works_ ? Status() : fail("the disk is full");
   }
 
-  static Fd send_get(std::string_view path) {
+  static Fd send_bytes(std::string_view bytes) {
     Fd client = must(connect_to(HostPort{"127.0.0.1", routed_port}, Millis(60000)));
-    must(write_all(client.get(),
-                   fmt::format("GET {} HTTP/1.1\r\nHost: 127.0.0.1:{}\r\n\r\n", path, routed_port)));
+    must(write_all(client.get(), bytes));
     return client;
   }
 
-  /// Takes the next request upstream, and begins a response that does not end.
-  Fd answer_upstream() {
+  static Fd send_get(std::string_view path) {
+    return send_bytes(fmt::format("GET {} HTTP/1.1\r\nHost: 127.0.0.1:{}\r\n\r\n", path, routed_port));
+  }
+
+  /// Takes the next request upstream. The default response does not end.
+  Fd answer_upstream(std::string_view response = "HTTP/1.1 200 OK\r\n\r\n") {
     EXPECT_TRUE(wait_readable(upstream_.get(), Millis(60000)));
     Fd served(accept(upstream_.get(), nullptr, nullptr));
     read_soon(served);
-    must(write_all(served.get(), "HTTP/1.1 200 OK\r\n\r\n"));
+    must(write_all(served.get(), response));
     return served;
   }
 
@@ -119,6 +123,58 @@ TEST_F(LiveBroker, AnUntrustedResponseIsNotDeliveredUnlessItsTaintIsRecorded) {
   const Fd served = answer_upstream();
   EXPECT_EQ(read_soon(client), "");
   EXPECT_TRUE(contains(error_of(broker_->settle()), "broker"));
+}
+
+class BrokerTimeLimits : public LiveBroker {
+ protected:
+  void SetUp() override {
+    start("allow = ['GET /a']\nrules = [{request = 'POST /a', body = {required = ['n']}}]", speed);
+    began_ = std::chrono::steady_clock::now();
+  }
+
+  /// What arrives next, which must not be before `limit` has passed on the broker's clock.
+  [[nodiscard]] std::string read_after(std::chrono::seconds limit, const Fd& socket) const {
+    std::string text = read_soon(socket);
+    EXPECT_GE((std::chrono::steady_clock::now() - began_) * speed, limit);
+    return text;
+  }
+
+ private:
+  static constexpr int speed = 40;
+  std::chrono::steady_clock::time_point began_;
+};
+
+TEST_F(BrokerTimeLimits, ASilentClientIsDropped) {
+  EXPECT_EQ(read_after(std::chrono::seconds(30), send_bytes("")), "");
+}
+
+TEST_F(BrokerTimeLimits, AnUnfinishedHeadIsRefused) {
+  EXPECT_TRUE(
+      contains(read_after(std::chrono::seconds(30), send_bytes("GET /a HTTP/1.1\r\nHo")), "too_slow"));
+}
+
+TEST_F(BrokerTimeLimits, AnUnfinishedJudgedBodyIsRefusedAndNothingIsSent) {
+  const Fd client =
+      send_bytes(fmt::format("POST /a HTTP/1.1\r\nHost: 127.0.0.1:{}\r\nContent-Type: "
+                             "application/json\r\nContent-Length: 8\r\n\r\n{{",
+                             routed_port));
+  EXPECT_TRUE(contains(read_after(std::chrono::seconds(60), client), "too_slow"));
+  EXPECT_FALSE(wait_readable(upstream_.get(), Millis(0)));
+}
+
+TEST_F(BrokerTimeLimits, AnUpstreamThatDoesNotAnswerIsGivenUp) {
+  // With its queue full, a listener ignores further connections.
+  ASSERT_EQ(listen(upstream_.get(), 0), 0);
+  const Fd queued = must(connect_to(must(local_address(upstream_.get())), Millis(60000)));
+  EXPECT_TRUE(contains(read_after(std::chrono::seconds(20), send_get("/a")), "upstream_timeout"));
+}
+
+TEST_F(BrokerTimeLimits, IdleConnectionsAreClosedOnBothSides) {
+  const Fd client = send_get("/a");
+  const Fd served = answer_upstream("HTTP/1.1 204 No Content\r\n\r\n");
+  EXPECT_TRUE(contains(read_soon(client), "204"));
+  EXPECT_EQ(read_after(std::chrono::seconds(30), served), "");
+  EXPECT_EQ(read_after(std::chrono::minutes(5), client), "");
 }
 
 TEST(BrokerConfinement, LeavesNoWayToRunWriteOrRead) {

@@ -1,6 +1,7 @@
 """Where routes lead: wildcards, raw TCP, the host's own ports, a company's proxy and published ports."""
 
 import base64
+import json
 import select
 import socket
 import socketserver
@@ -8,7 +9,7 @@ import threading
 
 import pytest
 
-from support.routes import OK, TOKEN, inside, paths, route, secret
+from support.routes import OK, TOKEN, client, inside, paths, route, secret
 
 
 @pytest.fixture
@@ -156,7 +157,9 @@ def test_raw_tcp_carries_any_bytes_and_is_recorded_as_uninspected(box, tcp_serve
     }
 
 
-def test_upstreams_are_reached_through_the_companys_proxy(box, make_upstream, tcp_server):
+@pytest.fixture
+def proxied(box, make_upstream, tcp_server):
+    """Configures routes behind a proxy. Returns the HTTPS upstream, and the heads that the proxy saw."""
     secure, plain, heads = make_upstream(), make_upstream(tls=False), []
 
     def proxy(connection):
@@ -177,13 +180,20 @@ def test_upstreams_are_reached_through_the_companys_proxy(box, make_upstream, tc
         route("GET /", secret="api"),
         route("GET /", scheme="http"),
     )
-    box.run(
-        "curl",
-        "-fsS",
-        "https://api.test/",
-        "http://api.test/",
-        env={"HTTPS_PROXY": f"http://127.0.0.1:{tcp_server(proxy)}"},
-    )
+    box.env["HTTPS_PROXY"] = f"http://127.0.0.1:{tcp_server(proxy)}"
+    return secure, heads
+
+
+def test_revoking_the_proxys_password_closes_the_tunnels_that_it_opened(box, proxied):
+    run = box.start_run(*client('report(ask("GET", "/")); input(); report(ask("GET", "/"))'))
+    assert json.loads(run.stdout.readline()) == OK
+    box.cli("secret", "revoke", "proxy")
+    assert json.loads(run.communicate("\n")[0]) == [403, "secret_revoked"]
+
+
+def test_upstreams_are_reached_through_the_companys_proxy(box, proxied):
+    secure, heads = proxied
+    box.run("curl", "-fsS", "https://api.test/", "http://api.test/")
     assert [head.split("\r\n")[0] for head in heads] == [
         "CONNECT api.test:443 HTTP/1.1",
         "GET http://api.test/ HTTP/1.1",

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from support.routes import OK, TOKEN, inside, paths, route, secret
+from support.routes import OK, TOKEN, client, inside, paths, route, secret
 
 
 def test_conditions_on_query_headers_and_body(box, upstream):
@@ -250,3 +250,32 @@ def test_dropping_a_deny_that_limits_a_git_grant_is_no_narrowing(box):
             json.loads(box.cli("policy", "compare", *pair, "--json", expect=None).stdout)["verdict"]
             == verdict
         )
+
+
+FORBID_TOOLS = '[[route.rules]]\neffect = "forbid"\nrequest = "POST /m"\nbody = { required = ["tools"] }\n'
+
+
+@pytest.mark.parametrize(
+    "narrowed, code",
+    [
+        (route("POST /m") + route("GET /x") + FORBID_TOOLS, "route_changed"),
+        (route("POST /m", max_sent="1K") + route("GET /x", max_sent="1K"), "limit_sent"),
+    ],
+    ids=["forbid", "limit"],
+)
+def test_a_narrowing_reaches_a_request_that_is_still_sending(box, upstream, narrowed, code):
+    box.configure(upstream.network(), route("POST /m"), route("GET /x"))
+    script = r"""
+        wire = connect()
+        wire.sendall(b"POST /m HTTP/1.1\r\nHost: api.test\r\nContent-Type: application/json\r\n"
+                     b"Expect: 100-continue\r\nTransfer-Encoding: chunked\r\n\r\n")
+        report(wire.recv(4096).decode())
+        input()
+        wire.sendall(b"1000\r\n" + b'{"tools": 1}'.ljust(4096) + b"\r\n0\r\n\r\n")
+        report(answer(wire))
+    """
+    run = box.start_run(*client(script))
+    assert "100" in run.stdout.readline()
+    box.cli("policy", "update", box.write(box.root / "narrowed.toml", narrowed))
+    assert json.loads(run.communicate("\n")[0]) == [403, code]
+    assert not any(b"tools" in request.body for request in upstream.requests)

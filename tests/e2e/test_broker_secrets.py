@@ -162,3 +162,21 @@ def test_aws_requests_are_signed_as_curl_signs_them(box, upstream):
     )
     ours, curls = (request.headers["Authorization"] for request in upstream.requests)
     assert ours == curls
+
+
+@pytest.mark.parametrize("spell", [str.lower, str.upper])
+def test_a_secret_spread_over_the_labels_of_a_routed_name_does_not_leave(box, make_upstream, spell):
+    digits = TOKEN.encode().hex()
+    name = f"{digits[:40]}.{digits[40:]}.corp.test"
+    upstream = make_upstream("*.corp.test", name)
+    box.configure(upstream.network(), secret(box), route("GET /", host="*.corp.test"))
+    assert inside(box, f'report(ask("GET", "/", host="{spell(name)}"))') == [403, "secret_in_request"]
+    assert not upstream.requests
+    assert digits[:40] not in json.dumps([e for e in box.events() if e["kind"] != "run.start"]).lower()
+
+
+def test_a_refusal_of_a_response_does_not_quote_its_headers(box, make_upstream):
+    upstream = make_upstream(handler=lambda r: (200, {"Content-Encoding": r.headers["Authorization"]}, "x"))
+    box.configure(upstream.network(), secret(box), route("GET /", secret="api"))
+    body = box.run("curl", "-sS", "https://api.test/").stdout
+    assert "bad_response" in body and TOKEN not in body

@@ -6,20 +6,13 @@ import json
 import queue
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
 
-import grpc
 import pytest
 import websockets
 
-from support.routes import OK, TOKEN, broker_of, client, inside, paths, peak_mib, route, secret
+from support.routes import OK, TOKEN, broker_of, client, inside, paths, peak_mib, redirect, route, secret
 
 both_versions = pytest.mark.parametrize("version", ["--http1.1", "--http2"])
-
-
-def redirect(authority, port):
-    redirection = f'connect_to = {{ "api.test:443" = "127.0.0.1:{port}" }}'
-    return f'[network]\nupstream_ca = ["{authority.path}"]\n{redirection}\n'
 
 
 @both_versions
@@ -168,66 +161,6 @@ def test_a_client_that_does_not_read_holds_the_upstream_back(box, make_upstream,
         before = len(sent)
         time.sleep(0.4)
     assert len(sent) < 100 and peak_mib(broker_of(run)) < 100
-
-
-@pytest.fixture
-def grpc_port(authority):
-    def shout(messages, context):
-        context.set_trailing_metadata([("x-seen", dict(context.invocation_metadata())["authorization"])])
-        for message in messages:
-            yield message.upper()
-
-    def missing(message, context):
-        context.abort(grpc.StatusCode.NOT_FOUND, "no such thing")
-
-    server = grpc.server(ThreadPoolExecutor(2))
-    server.add_generic_rpc_handlers(
-        [
-            grpc.method_handlers_generic_handler(
-                "test.Echo",
-                {
-                    "Shout": grpc.stream_stream_rpc_method_handler(shout),
-                    "Missing": grpc.unary_unary_rpc_method_handler(missing),
-                },
-            )
-        ]
-    )
-    pem = authority.issue("api.test").read_bytes()
-    port = server.add_secure_port("127.0.0.1:0", grpc.ssl_server_credentials([(pem, pem)]))
-    server.start()
-    yield port
-    server.stop(0)
-
-
-def test_grpc_streams_both_ways_with_trailers(box, authority, grpc_port):
-    box.configure(redirect(authority, grpc_port), secret(box), route("POST /test.Echo/*", secret="api"))
-    outcome = inside(
-        box,
-        """
-        import grpc, queue
-        channel = grpc.secure_channel("api.test:443", grpc.ssl_channel_credentials())
-        outbox, replies = queue.Queue(), []
-        call = channel.stream_stream("/test.Echo/Shout")(iter(outbox.get, None), timeout=60)
-        for message in (b"one", b"two" * 200000):
-            outbox.put(message)
-            replies.append(next(call) == message.upper())
-        outbox.put(None)
-        def code_of(method):
-            try:
-                channel.unary_unary(method)(b"x", timeout=60)
-            except grpc.RpcError as error:
-                return error.code().name
-        report([replies, list(call), dict(call.trailing_metadata()),
-                code_of("/test.Echo/Missing"), code_of("/test.Other/X")])
-    """,
-    )
-    assert outcome == [
-        [True, True],
-        [],
-        {"x-seen": "Bearer " + "*" * len(TOKEN)},
-        "NOT_FOUND",
-        "PERMISSION_DENIED",
-    ]
 
 
 @pytest.fixture

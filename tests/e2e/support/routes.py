@@ -46,6 +46,11 @@ def route(*allow, host="api.test", **keys):
     return "\n".join(["[[route]]", *lines, *([f"allow = {json.dumps(allow)}"] if allow else []), ""])
 
 
+def redirect(authority, port):
+    redirection = f'connect_to = {{ "api.test:443" = "127.0.0.1:{port}" }}'
+    return f'[network]\nupstream_ca = ["{authority.path}"]\n{redirection}\n'
+
+
 def secret(box, name="api", value=TOKEN):
     """The [secrets] table for a value in a variable of the host. Inside, $TOKEN is the placeholder."""
     box.env[f"HOST_{name.upper()}"] = value
