@@ -20,7 +20,8 @@ Status Unpacker::begin(const Entry& entry) {
   TRY(close_file());
   const auto shown = [&] { return printable(entry.path, 200); };
   if (!is_plain_path(entry.path)) return bad_input("`{}` would lie outside the home", shown());
-  if (static_cast<std::size_t>(std::count(entry.path.begin(), entry.path.end(), '/')) >= Tree::max_depth) {
+  const auto folders = std::ranges::count(entry.path, '/') + (entry.node.is_folder() ? 1 : 0);
+  if (static_cast<std::size_t>(folders) > Tree::max_depth) {
     return bad_input("`{}` lies more than {} folders deep", shown(), Tree::max_depth);
   }
   if (!folder_paths_.contains(parent_path(entry.path))) {

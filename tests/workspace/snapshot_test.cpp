@@ -5,6 +5,7 @@
 #include "ledger/ledger.hpp"
 #include "workspace/manifest.hpp"
 #include "workspace/sandbox_home.hpp"
+#include "workspace/unpacker.hpp"
 
 namespace cofferdam::workspace {
 namespace {
@@ -48,6 +49,22 @@ TEST_F(Snapshotting, KeepsNoSetuidBitOrFifoAndFollowsNoLink) {
             TreeListing({{"s", "file 755 "}, {"soft", "link 777 " + scratch.path("outside")}}));
   run("ln " + scratch.path("outside/f") + " hard");
   EXPECT_TRUE(contains(error_of(snapshots.save(name)), "hard link to a file outside"));
+}
+
+TEST_F(Snapshotting, HoldsAFileThatLies256FoldersDeepAndNoDeeperFolder) {
+  std::string deepest;
+  for (int depth = 0; depth < 256; ++depth) deepest += "d/";
+  run(fmt::format("mkdir -p {0}; echo kept >{0}f", deepest));
+  must(snapshots.restore(must(snapshots.save(name)), scratch.path("restored")));
+  EXPECT_EQ(must(read_file(scratch.path("restored/" + deepest + "f"))), "kept\n");
+
+  run("mkdir " + deepest + "d");
+  EXPECT_TRUE(contains(error_of(snapshots.save(name)), "more than 256 folders deep"));
+  Unpacker unpacker = must(Unpacker::into(scratch.path("unpacked")));
+  for (const Entry& entry :
+       {Entry{deepest + "d", {.type = NodeType::folder}}, Entry{deepest + "d/f", {.type = NodeType::file}}}) {
+    EXPECT_TRUE(contains(error_of(unpacker.begin(entry)), "more than 256 folders deep"));
+  }
 }
 
 TEST_F(Snapshotting, StoresOnlyWhatChanged) {
