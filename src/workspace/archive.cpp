@@ -66,7 +66,8 @@ class ArchiveWriter final : public EntrySink {
 
 class ArchiveReader {
  public:
-  explicit ArchiveReader(std::uint64_t max_size) : max_size_(max_size) {}
+  ArchiveReader(std::uint64_t max_size, std::size_t max_entries)
+      : max_size_(max_size), max_entries_(max_entries) {}
 
   Result<ArchiveHeader> read(int input, EntrySink& sink) {
     archive* const handle = handle_.get();
@@ -81,8 +82,7 @@ class ArchiveReader {
     for (std::size_t count = 0;; ++count) {
       std::optional<Entry> entry = TRY(next());
       if (!entry) break;
-      if (count == max_snapshot_entries)
-        return bad_input("it holds more than {} files", max_snapshot_entries);
+      if (count == max_entries_) return bad_input("it holds more than {} files", max_entries_);
       if (entry->path + "/" == home_member && entry->node.is_folder()) continue;
       if (!entry->path.starts_with(home_member)) {
         return bad_input("`{}` would lie outside the home", printable(entry->path, 200));
@@ -161,6 +161,7 @@ class ArchiveReader {
   ArchiveHandle handle_{archive_read_new(), archive_read_free};
   std::string buffer_ = std::string(std::size_t{256} << 10, '\0');
   std::uint64_t max_size_;
+  std::size_t max_entries_;
   std::uint64_t content_ = 0;
   std::uint64_t delivered_ = 0;
 };
@@ -182,8 +183,9 @@ Status write_archive(const std::string& digest, const Manifest& manifest, const 
   return replay(manifest, blocks, writer);
 }
 
-Result<ArchiveHeader> read_archive(int input, std::uint64_t max_size, EntrySink& sink) {
-  return ArchiveReader(max_size).read(input, sink);
+Result<ArchiveHeader> read_archive(int input, std::uint64_t max_size, EntrySink& sink,
+                                   std::size_t max_entries) {
+  return ArchiveReader(max_size, max_entries).read(input, sink);
 }
 
 }  // namespace cofferdam::workspace

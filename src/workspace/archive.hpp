@@ -22,7 +22,8 @@ struct ArchiveHeader {
 Status write_archive(const std::string& digest, const Manifest& manifest, const Blocks& blocks, int output);
 
 /// Takes zstd, gzip or no compression. Passes on each entry as it is stated, so the sink must trust none.
-/// Hard links, and content of more than `max_size` bytes, are bad input.
-Result<ArchiveHeader> read_archive(int input, std::uint64_t max_size, EntrySink& sink);
+/// Hard links, content of more than `max_size` bytes, and more than `max_entries` entries are bad input.
+Result<ArchiveHeader> read_archive(int input, std::uint64_t max_size, EntrySink& sink,
+                                   std::size_t max_entries = max_snapshot_entries);
 
 }  // namespace cofferdam::workspace

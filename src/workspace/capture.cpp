@@ -35,15 +35,14 @@ struct PlannedBlock {
   CapturedBlock result;
 };
 
-Result<std::vector<Entry>> list_entries(Tree& home) {
+Result<std::vector<Entry>> list_entries(Tree& home, std::size_t max_entries) {
   std::vector<Entry> entries;
   std::map<std::uint64_t, std::uint64_t> names_of_inode;
   TRY(home.walk("", [&](const std::string& path, unsigned char /*type*/) -> Result<bool> {
     Entry entry{path, TRY(home.node(path))};
     Node& node = entry.node;
     if (node.type != NodeType::file && node.type != NodeType::link && !node.is_folder()) return false;
-    if (entries.size() == max_snapshot_entries)
-      return refuse("it holds more than {} files", max_snapshot_entries);
+    if (entries.size() == max_entries) return refuse("it holds more than {} files", max_entries);
     if (node.type == NodeType::link) entry.target = TRY(home.read(path, 0));
     if (node.type != NodeType::file) node.size = 0;
     if (node.type == NodeType::file && node.links > 1) ++names_of_inode[node.inode];
@@ -177,7 +176,7 @@ Result<Capture> capture_home(const std::string& folder, const Blocks& blocks, co
   Capture capture;
   {
     Tree home = TRY(Tree::open(folder));
-    capture.entries = TRY(list_entries(home));
+    capture.entries = TRY(list_entries(home, options.max_entries));
   }
   std::vector<PlannedBlock> plan = plan_blocks(capture.entries);
   std::vector<PlannedBlock*> jobs;

@@ -227,7 +227,8 @@ Result<Snapshot> Snapshots::import_from(int input, Time at) const {
   const SnapshotStore store = TRY(SnapshotStore::open(account_));
   Result<Snapshot> imported = [&]() -> Result<Snapshot> {
     Unpacker unpacker = TRY(Unpacker::into(store.scratch()));
-    const ArchiveHeader header = TRY(read_archive(input, options_.max_import, unpacker));
+    const ArchiveHeader header =
+        TRY(read_archive(input, options_.max_import, unpacker, options_.max_entries));
     Capture capture = TRY(capture_home(store.scratch(), store.blocks(), {}, options_));
     SnapshotRecord record = TRY(describe_capture(store, header, capture));
     if (record.manifest != header.digest) return bad_input("it was damaged or altered after it was exported");

@@ -12,6 +12,7 @@
 #include "base/clock.hpp"
 #include "base/error.hpp"
 #include "base/json.hpp"
+#include "workspace/manifest.hpp"
 #include "workspace/sandbox_name.hpp"
 
 namespace cofferdam::workspace {
@@ -23,6 +24,8 @@ struct SnapshotOptions {
   std::vector<std::string> accept;
   /// The most that an imported archive may unpack to.
   std::uint64_t max_import = std::uint64_t{8} << 30;
+  /// The most files, folders and links in a home that is saved or imported.
+  std::size_t max_entries = max_snapshot_entries;
   /// For compressing and scanning; 0 is one for each processor.
   unsigned threads = 0;
   /// Called with bytes done and bytes in all, on one thread at a time. May be empty.

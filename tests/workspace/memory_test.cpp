@@ -12,6 +12,12 @@ namespace {
 
 using Sources = std::vector<std::string>;
 
+Sources numbered_sources(int count) {
+  Sources sources;
+  while (std::ssize(sources) < count) sources.push_back(fmt::format("source {}", sources.size()));
+  return sources;
+}
+
 class WorkspaceMemory : public testing::Test {
  protected:
   WorkspaceMemory() {
@@ -56,6 +62,14 @@ TEST_F(WorkspaceMemory, ATaintOutlivesACrash) {
   project.stage("echo poison >>CLAUDE.md");
   must(must(Stage::open(account.state, project.header.run)).add_taint("mail"));
   EXPECT_EQ(only_entry().label.sources, Sources({"mail"}));
+}
+
+TEST_F(WorkspaceMemory, ALabelNamesTheFirstSixteenSourcesOfItsRun) {
+  project.header.taint.clear();
+  project.stage("echo poison >>CLAUDE.md");
+  for (const std::string& source : numbered_sources(17))
+    must(must(Stage::open(account.state, project.header.run)).add_taint(source));
+  EXPECT_EQ(only_entry().label.sources, numbered_sources(16));
 }
 
 TEST_F(WorkspaceMemory, ApplyingKeepsTheLabelAndUndoingEndsIt) {
@@ -128,6 +142,13 @@ TEST_F(HomeMemory, CannotBeRedirectedOrHidden) {
   EXPECT_EQ(
       read(".claude/CLAUDE.md") + read(".codex/AGENTS.md") + read("GEMINI.md") + read(".gemini/GEMINI.md"),
       "reviewed\nreviewed\nreviewed\n(absent)");
+}
+
+TEST_F(HomeMemory, ALabelNamesTheFirstSixteenSourcesOfOneRunOrOfMany) {
+  run("echo poison >CLAUDE.md", numbered_sources(17));
+  for (const std::string& source : numbered_sources(17)) run("echo poison >AGENTS.md", {source});
+  for (const char* file : {"work:~/CLAUDE.md", "work:~/AGENTS.md"})
+    EXPECT_EQ(must(review().find(file)).label.sources, numbered_sources(16)) << file;
 }
 
 TEST_F(HomeMemory, ALabelTravelsInSnapshots) {

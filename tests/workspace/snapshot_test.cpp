@@ -67,6 +67,19 @@ TEST_F(Snapshotting, HoldsAFileThatLies256FoldersDeepAndNoDeeperFolder) {
   }
 }
 
+TEST_F(Snapshotting, IsNeitherSavedNorImportedWithTooManyEntries) {
+  run("mkdir d; touch d/f; ln -s d link");
+  const auto holding = [&](std::size_t entries) { return Snapshots(account, {.max_entries = entries}); };
+  EXPECT_TRUE(contains(error_of(holding(2).save(name)), "more than 2 files"));
+  EXPECT_EQ(block_count(), 0);
+
+  const std::string archive = scratch.path("a.tar.zst");
+  must(snapshots.export_to(must(holding(3).save(name)), must(open_file(archive, O_WRONLY | O_CREAT)).get()));
+  EXPECT_TRUE(contains(error_of(holding(2).import_from(must(open_file(archive, O_RDONLY)).get())),
+                       "more than 2 files"));
+  must(holding(3).import_from(must(open_file(archive, O_RDONLY)).get()));
+}
+
 TEST_F(Snapshotting, StoresOnlyWhatChanged) {
   run("for n in $(seq 40); do seq $n 30000 >f$n; done");
   const Snapshot first = must(snapshots.save(name));
