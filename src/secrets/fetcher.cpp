@@ -48,11 +48,11 @@ Status write_shared(const std::string& path, const Credential& credential, std::
   return write_file(path, shared.dump(), 0600, Durability::cached);
 }
 
-Result<Secret> run_source_command(const Source& source, const Environment& host) {
+Result<Secret> run_source_command(const Source& source, const Environment& host, Millis timeout) {
   Captured result = TRY(capture({.command = {"/bin/sh", "-c", source.where},
                                  .variables = host.variables,
                                  .directory = source.directory},
-                                "", command_timeout, max_source_size));
+                                "", timeout, max_source_size));
   Secret answer(result.output);
   wipe(result.output);
   if (result.status.ok()) return answer;
@@ -73,7 +73,7 @@ Fetcher::~Fetcher() {
 }
 
 Result<Secret> Fetcher::read(const Source& source) const {
-  if (source.kind == Source::Kind::command) return run_source_command(source, host_);
+  if (source.kind == Source::Kind::command) return run_source_command(source, host_, timeout_);
   std::optional<std::string> text = source.kind == Source::Kind::file
                                         ? TRY(read_text(source.where, max_source_size))
                                         : host_.get(source.where);

@@ -20,9 +20,10 @@ inline constexpr Millis command_timeout{60'000};
 /// that used it is destroyed.
 class Fetcher {
  public:
-  /// `http` says how token endpoints are reached. `host` must outlive this.
-  explicit Fetcher(const Environment& host, HttpClientOptions http = {})
-      : host_(host), http_(std::move(http)) {}
+  /// `http` says how token endpoints are reached, and `timeout` how long a command may run. `host` must
+  /// outlive this.
+  explicit Fetcher(const Environment& host, HttpClientOptions http = {}, Millis timeout = command_timeout)
+      : host_(host), http_(std::move(http)), timeout_(timeout) {}
   Fetcher(const Fetcher&) = delete;
   ~Fetcher();
 
@@ -39,6 +40,7 @@ class Fetcher {
 
   const Environment& host_;
   HttpClientOptions http_;
+  Millis timeout_;
   std::map<std::string, Fd> shares_;  ///< A shared lock for each kept answer, by its path.
 };
 

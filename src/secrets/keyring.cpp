@@ -271,13 +271,12 @@ std::vector<Keyring::Standing> Keyring::check_revocations() {
   return changed;
 }
 
-void Keyring::suspect(std::string_view name) {
+void Keyring::suspect(std::string_view name, Time at) {
   const std::lock_guard lock(state_->mutex);
   HeldKey* held = state_->find(name);
-  if (held == nullptr || held->key.source.kind == Source::Kind::variable || now() < held->next_suspicion)
-    return;
+  if (held == nullptr || held->key.source.kind == Source::Kind::variable || at < held->next_suspicion) return;
   held->suspected = true;
-  held->next_suspicion = now() + suspicion_interval;
+  held->next_suspicion = at + suspicion_interval;
   held->credential.renew_at = now();
   state_->set_timer();
 }

@@ -60,7 +60,7 @@ class Keyring {
   /// key counts as revoked.
   std::vector<Standing> check_revocations();
   /// The service refused this key, so ask its source again soon.
-  void suspect(std::string_view name);
+  void suspect(std::string_view name, Time at = now());
 
  private:
   class State;

@@ -1,9 +1,11 @@
 #include "secrets/keyring.hpp"
 
-#include <future>
+#include <condition_variable>
+#include <deque>
 #include <mutex>
 
 #include "base/encoding.hpp"
+#include "base/text.hpp"
 #include "secrets/fetcher.hpp"
 #include "secrets/login_file.hpp"
 #include "secrets/revocations.hpp"
@@ -24,29 +26,39 @@ Source counting_command(const Scratch& scratch, std::optional<Millis> refresh) {
           .refresh = refresh};
 }
 
-/// A keyring with the one key "api", and the first refresh that it reports.
+/// A keyring with the one key "api", and the refreshes that it reports.
 struct FollowedKey {
   FollowedKey(const Scratch& scratch, const Source& source) : keyring(scratch.host, {}) {
     must(keyring.load({{"api", source}}));
   }
 
   void follow() {
-    must(keyring.follow(
-        {.refreshed =
-             [this](const Keyring::Standing& key) { std::call_once(once, [&] { first.set_value(key); }); },
-         .failed = [](const std::string&, const Error&) {},
-         .replaced = [](const std::string&) {}}));
+    must(keyring.follow({.refreshed =
+                             [this](const Keyring::Standing& key) {
+                               const std::scoped_lock lock(mutex);
+                               refreshes.push_back(key);
+                               refreshed.notify_one();
+                             },
+                         .failed = [](const std::string&, const Error&) {},
+                         .replaced = [](const std::string&) {}}));
+  }
+
+  bool refreshes_within(Millis patience) {
+    std::unique_lock lock(mutex);
+    return refreshed.wait_for(lock, patience, [&] { return !refreshes.empty(); });
   }
 
   Keyring::Standing await_refresh() {
-    auto future = first.get_future();
-    if (future.wait_for(std::chrono::seconds(60)) != std::future_status::ready)
-      throw std::runtime_error("no refresh");
-    return future.get();
+    if (!refreshes_within(std::chrono::seconds(60))) throw std::runtime_error("no refresh");
+    const std::scoped_lock lock(mutex);
+    Keyring::Standing next = std::move(refreshes.front());
+    refreshes.pop_front();
+    return next;
   }
 
-  std::once_flag once;
-  std::promise<Keyring::Standing> first;
+  std::mutex mutex;
+  std::condition_variable refreshed;
+  std::deque<Keyring::Standing> refreshes;
   Keyring keyring;
 };
 
@@ -124,6 +136,31 @@ TEST(Fetcher, SharesNothingBetweenEnvironments) {
   EXPECT_EQ(must(Fetcher(other).fetch(source)).value.reveal(), "token-number-2");
 }
 
+TEST(Fetcher, ReadsASourceOfAtMostOneMebibyte) {
+  const Scratch scratch;
+  const Source file{.kind = Source::Kind::file, .where = scratch.path("token")};
+  const Source command{.kind = Source::Kind::command, .where = "cat token", .directory = scratch.path("")};
+  std::string text = "the-value";
+  text.resize(std::size_t{1} << 20, ' ');
+  for (const Source& source : {file, command}) {
+    scratch.write("token", text);
+    EXPECT_EQ(must(Fetcher(scratch.host).fetch(source)).value.reveal(), "the-value");
+    scratch.write("token", text + " ");
+    const std::string error = error_of(Fetcher(scratch.host).fetch(source));
+    EXPECT_TRUE(
+        contains(error, source.kind == Source::Kind::file ? "limit of 1048576 bytes" : "more than 1 MiB"));
+    EXPECT_FALSE(contains(error, "the-value"));
+  }
+}
+
+TEST(Fetcher, GivesUpOnACommandThatHangsAndUsesNothingOfItsOutput) {
+  const Scratch scratch;
+  const Source hanging{.kind = Source::Kind::command, .where = "echo the-value; sleep 30"};
+  const std::string error = error_of(Fetcher(scratch.host, {}, Millis(100)).fetch(hanging));
+  EXPECT_TRUE(contains(error, "did not finish within " + format_duration(Millis(100))));
+  EXPECT_FALSE(contains(error, "the-value"));
+}
+
 TEST(Keyring, NamesTheSecretAndTheCauseOfAFailure) {
   const Scratch scratch;
   const Source failing{
@@ -149,6 +186,33 @@ TEST(Keyring, AsksAgainWhenTheServiceRefusesAValue) {
   key.keyring.suspect("api");
   key.await_refresh();
   EXPECT_EQ(key.keyring.value("api")->reveal(), "token-number-2");
+}
+
+TEST(Keyring, RefusalsRunACommandAtMostEveryThirtySeconds) {
+  const Scratch scratch;
+  FollowedKey key(scratch, counting_command(scratch, std::nullopt));
+  key.follow();
+  const Time start = now();
+  key.keyring.suspect("api", start);
+  key.await_refresh();
+  key.keyring.suspect("api", start + Millis(29'999));
+  EXPECT_FALSE(key.refreshes_within(Millis(200)));
+  key.keyring.suspect("api", start + Millis(30'000));
+  EXPECT_EQ(key.await_refresh().fingerprint, fingerprint("token-number-3"));
+}
+
+TEST(Keyring, WatchesTheLastEightValuesThatWereReplaced) {
+  const Scratch scratch;
+  const auto value = [](int number) { return fmt::format("made-up-value-{}", number); };
+  FollowedKey key(scratch, {.kind = Source::Kind::file, .where = scratch.write("token", value(0))});
+  key.follow();
+  for (int replaced = 1; replaced <= 9; ++replaced) {
+    scratch.write("token", value(replaced));
+    key.await_refresh();
+    const Matcher matcher(key.keyring.watched());
+    EXPECT_EQ(matcher.find(value(0)).has_value(), replaced <= 8) << replaced;
+    EXPECT_TRUE(matcher.find(value(1))) << replaced;
+  }
 }
 
 TEST(Keyring, KeepsARevocationUntilTheFileHasANewValue) {

@@ -56,6 +56,26 @@ TEST(Searcher, FindsAValueInUndeclaredCompressedData) {
   }
 }
 
+TEST(Searcher, LooksFourLayersOfCompressionDeep) {
+  std::string packed = awkward_value();
+  for (int layers = 1; layers <= 5; ++layers) {
+    // The padding keeps each layer from being stored as it is, where the next one up would show it.
+    packed = deflated(std::string(4096, ' ').append(packed), 31);
+    EXPECT_EQ(must(search_in_chunks(packed, 100)).size(), layers <= 4 ? 1U : 0U) << layers;
+  }
+}
+
+TEST(Searcher, RefusesADeclaredZstdWindowOfMoreThanEightMebibytes) {
+  // RFC 8878: the magic number, no flags, the window, and a last block that holds one byte as it is.
+  const auto frame = [](int eighths_more) {
+    const auto window = static_cast<char>((23 - 10) << 3 | eighths_more);
+    return std::string{'\x28', '\xb5', '\x2f', '\xfd', 0, window, 9, 0, 0, 'a'};
+  };
+  EXPECT_EQ(must(decompress_whole(Coding::zstd, frame(0))), "a");
+  EXPECT_TRUE(search_in_chunks(frame(0), 100, Coding::zstd));
+  EXPECT_TRUE(contains(error_of(search_in_chunks(frame(1), 100, Coding::zstd)), "too much memory"));
+}
+
 TEST(Searcher, ReadsADeclaredCodingAndRefusesAFalseOne) {
   EXPECT_EQ(must(search_in_chunks(deflated(text_around_value(), -15), 5, Coding::deflate)).size(), 1U);
   EXPECT_EQ(
