@@ -19,8 +19,8 @@ Json raised_fields(const Alert& alert) {
 
 }  // namespace
 
-Dispatcher::Dispatcher(Environment host, Journal journal)
-    : host_(std::move(host)), journal_(std::move(journal)), queue_(host_.state) {}
+Dispatcher::Dispatcher(Environment host, Journal journal, Millis max_pause)
+    : host_(std::move(host)), journal_(std::move(journal)), queue_(host_.state), max_pause_(max_pause) {}
 
 Dispatcher::~Dispatcher() {
   close(Millis(0));
@@ -95,7 +95,7 @@ void Dispatcher::deliver(const Alert& alert, std::size_t index, int attempts) {
   for (int made = 1; !attempt(alert, index) && made != attempts; ++made) {
     std::unique_lock lock(mutex_);
     if (changed_.wait_for(lock, pause, [&] { return closed_; })) return;
-    pause = std::min(pause * 2, longest_pause);
+    pause = std::min(pause * 2, max_pause_);
   }
 }
 

@@ -27,7 +27,7 @@ class Dispatcher {
   static constexpr Millis first_pause{200};  ///< Doubles after each failure.
   static constexpr Millis longest_pause{60000};
 
-  Dispatcher(Environment host, Journal journal);
+  Dispatcher(Environment host, Journal journal, Millis max_pause = longest_pause);
   Dispatcher(const Dispatcher&) = delete;
   ~Dispatcher();
 
@@ -54,6 +54,7 @@ class Dispatcher {
   Environment host_;
   Journal journal_;
   Queue queue_;
+  Millis max_pause_;
 
   std::mutex mutex_;
   std::condition_variable changed_;

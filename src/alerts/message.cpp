@@ -65,18 +65,20 @@ Json pagerduty_body(const Alert& alert, const Contact& contact, const std::strin
                        {"payload", payload}});
 }
 
-Status run_alert_command(const OutgoingMessage& message, const Contact& contact, const Environment& host) {
+Status run_alert_command(const OutgoingMessage& message, const Contact& contact, const Environment& host,
+                         Millis timeout) {
   // Never in the workspace, where the agent could have left a module for an interpreter to pick up.
   const Captured result =
       TRY(capture({.command = contact.command, .variables = host.variables, .directory = "/"},
-                  message.body.dump() + "\n", attempt_timeout));
+                  message.body.dump() + "\n", timeout));
   if (result.status.ok()) return {};
   const std::string said = printable(trim(result.errors), 200);
   return fail("the command {}{}{}", result.status.describe(), said.empty() ? "" : ": ", said);
 }
 
-Status post_message(const OutgoingMessage& message, const Contact& contact, const Environment& host) {
-  HttpClientOptions options{.variables = host.variables, .timeout = attempt_timeout};
+Status post_message(const OutgoingMessage& message, const Contact& contact, const Environment& host,
+                    Millis timeout) {
+  HttpClientOptions options{.variables = host.variables, .timeout = timeout};
   if (!contact.ca_pem.empty()) options.trust.pem_texts.push_back(contact.ca_pem);
   for (const auto& [from, to] : contact.connect_to) options.connect_to[from] = TRY(HostPort::parse(to));
   const HttpReply reply = TRY(HttpClient(options).send({.method = "POST",
@@ -103,10 +105,10 @@ Result<OutgoingMessage> compose(const Alert& alert, const Contact& contact, cons
   return OutgoingMessage{url, pagerduty_body(alert, contact, TRY(read_setting(contact.routing_key, host)))};
 }
 
-Status send(const Alert& alert, const Contact& contact, const Environment& host) {
+Status send(const Alert& alert, const Contact& contact, const Environment& host, Millis timeout) {
   const OutgoingMessage message = TRY(compose(alert, contact, host));
-  if (contact.medium == Medium::command) return run_alert_command(message, contact, host);
-  return post_message(message, contact, host);
+  if (contact.medium == Medium::command) return run_alert_command(message, contact, host, timeout);
+  return post_message(message, contact, host, timeout);
 }
 
 }  // namespace cofferdam::alerts

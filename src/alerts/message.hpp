@@ -22,6 +22,7 @@ struct OutgoingMessage {
 /// here or there quotes a URL's path or a key, which are credentials.
 Result<OutgoingMessage> compose(const Alert& alert, const Contact& contact, const Environment& host);
 /// Succeeds on a 2xx status, or when the command exits with 0.
-Status send(const Alert& alert, const Contact& contact, const Environment& host);
+Status send(const Alert& alert, const Contact& contact, const Environment& host,
+            Millis timeout = attempt_timeout);
 
 }  // namespace cofferdam::alerts

@@ -3,6 +3,7 @@
 #include <atomic>
 
 #include "alerts/message.hpp"
+#include "base/net.hpp"
 #include "base/text.hpp"
 #include "ledger/ledger.hpp"
 #include "support/testing.hpp"
@@ -50,6 +51,28 @@ TEST_F(DispatcherTest, TriesAgainUntilItArrives) {
   EXPECT_EQ(must(queue.find(alert.id)).deliveries[0].attempts, 3);
   EXPECT_EQ(failures_recorded, 1);
   EXPECT_TRUE(must(queue.pending()).empty());
+}
+
+TEST_F(DispatcherTest, ThePauseStopsDoublingAtItsLimit) {
+  // With no limit, eleven pauses would take almost seven minutes.
+  const Alert alert = real_alert({shell_contact("a", "echo >> tries && [ $(wc -l < tries) = 12 ]")});
+  Dispatcher dispatcher(scratch.host, [](const Alert&, const std::string&, const Json&) {}, Millis(1));
+  must(dispatcher.raise(alert));
+  EXPECT_TRUE(dispatcher.close(dispatch_patience).empty());
+  EXPECT_EQ(must(queue.find(alert.id)).deliveries[0].attempts, 12);
+}
+
+TEST_F(DispatcherTest, AnAttemptThatGetsNoAnswerInTimeFails) {
+  const auto attempt = [&](const Contact& contact) {
+    const Deadline usual(attempt_timeout);
+    const Status sent = send(real_alert({contact}), contact, scratch.host, Millis(100));
+    EXPECT_FALSE(usual.passed());
+    return error_of(sent);
+  };
+  EXPECT_TRUE(contains(attempt(shell_contact("a", "sleep 30")), "did not finish within"));
+  const Fd silent = must(listen_on({"127.0.0.1", 0}));
+  EXPECT_TRUE(contains(attempt({.url = "http://" + must(local_address(silent.get())).text()}),
+                       "did not answer in time"));
 }
 
 TEST_F(DispatcherTest, ALaterProcessDeliversOnlyWhatIsOwed) {
