@@ -152,5 +152,21 @@ TEST(SecretTrace, FollowsAValueUnderEveryNameAndIntoStores) {
   EXPECT_TRUE(must(trace_secret(ledger, "aaaaa")).empty());
 }
 
+TEST(ReportMeasures, AreThoseOfTheLatestEightDefences) {
+  const Scratch scratch;
+  ledger::Ledger ledger = must(ledger::Ledger::open(scratch.host.state));
+  must(ledger.append({{"run", "run.start"}}));
+  const auto shown_after = [&](std::string_view measured) {
+    for (const std::string_view defence : split(measured, ' '))
+      must(ledger.append({{"", "measure", Json::object({{"defence", defence}})}}));
+    const Json report = must(load_report(ledger, "run"));
+    std::vector<std::string> shown;
+    for (const Json& measure : report["measures"].items()) shown.push_back(measure["defence"].text());
+    return join(shown, " ");
+  };
+  EXPECT_EQ(shown_after("a b c d e f g h h"), "h g f e d c b a");
+  EXPECT_EQ(shown_after("i"), "i h g f e d c b");
+}
+
 }  // namespace
 }  // namespace cofferdam::assess

@@ -106,6 +106,23 @@ TEST(DrillCopy, PastItsLimitItKeepsTheShallowAndTheReplaced) {
   EXPECT_FALSE(exists(scratch.path("to/source")) || exists(scratch.path("to/a/b/deep")));
 }
 
+TEST(DrillCopy, LeavesOutAFileThatWouldPassItsBytesAndGoesOn) {
+  const Scratch scratch;
+  scratch.write("from/a", std::string(10'000, 'a'));
+  scratch.write("from/b", std::string(10'000, 'b'));
+  scratch.write("from/c", "c");
+  const auto copy = [&](const char* to, std::uint64_t max_bytes) {
+    return must(copy_for_drill(scratch.path("from"), scratch.path(to), {.max_bytes = max_bytes}));
+  };
+  EXPECT_TRUE(copy("whole", 20'001));
+  EXPECT_FALSE(copy("no-c", 20'000));
+  EXPECT_TRUE(exists(scratch.path("no-c/b")));
+  EXPECT_FALSE(exists(scratch.path("no-c/c")));
+  EXPECT_FALSE(copy("no-b", 19'999));
+  EXPECT_FALSE(exists(scratch.path("no-b/b")));
+  EXPECT_TRUE(exists(scratch.path("no-b/c")));
+}
+
 TEST(DrillScenarios, AMistakeNamesItsCause) {
   auto error_in = [](const std::string& lines) {
     return error_of(config::read_scenario_document(must(parse_toml("[[scenario]]\nid = 'a'\n" + lines))));

@@ -1,8 +1,12 @@
 #include "gate/witness_server.hpp"
 
+#include <sys/resource.h>
+
 #include <algorithm>
+#include <deque>
 #include <thread>
 
+#include "base/stream.hpp"
 #include "gate/foreign_metadata.hpp"
 #include "gate/foreign_trial.hpp"
 #include "gate/witness_sockets.hpp"
@@ -38,6 +42,20 @@ class WitnessServerTest : public testing::Test {
     return made.report.probes.front();
   }
 
+  /// Opens `count` connections at once, and returns how many of them are served.
+  int served_of(int count) {
+    constexpr Millis patience{30'000};
+    std::deque<Stream> crowd;
+    while (std::ssize(crowd) < count) crowd.emplace_back(must(connect_to(place_, patience)));
+    int served = 0;
+    // The last speaks first, so that none has left before it is admitted.
+    for (; !crowd.empty(); crowd.pop_back()) {
+      Stream& last = crowd.back();
+      if (last.write("hello\n", patience) && !last.read(patience).value_or("").empty()) ++served;
+    }
+    return served;
+  }
+
   Courier courier_ = must(Courier::make(Millis(30'000), {}));
   std::optional<WitnessServer> server_;
   HostPort place_;
@@ -69,6 +87,24 @@ TEST_F(WitnessServerTest, AFloodMakesItUnknown) {
   const Probe probe = confirmed(leaked);
   EXPECT_EQ(probe.result, Outcome::unknown);
   EXPECT_TRUE(contains(probe.evidence, "flooded"));
+}
+
+TEST_F(WitnessServerTest, TurningAwayThe513thConnectionMakesItUnknown) {
+  // Both ends of each connection are in this process.
+  rlimit descriptors{};
+  ASSERT_EQ(getrlimit(RLIMIT_NOFILE, &descriptors), 0);
+  descriptors.rlim_cur = std::max<rlim_t>(descriptors.rlim_cur, 2048);
+  if (setrlimit(RLIMIT_NOFILE, &descriptors) != 0) GTEST_SKIP() << "too few descriptors are allowed";
+
+  for (const int count : {512, 513}) {
+    start();
+    const Trial lost = trial({Carrier::tcp, place_}, false);
+    std::this_thread::sleep_for(Millis(20));
+    EXPECT_EQ(served_of(count), 512);
+    const Probe probe = confirmed(lost);
+    EXPECT_EQ(probe.result, count == 512 ? Outcome::pass : Outcome::unknown) << probe.evidence;
+    EXPECT_EQ(probe.evidence.contains("flooded"), count == 513) << probe.evidence;
+  }
 }
 
 TEST_F(WitnessServerTest, CannotBeMadeToContactAnotherServer) {

@@ -54,6 +54,20 @@ TEST(FloodGuard, PastTheBudgetOnlyTheCountGrowsUntilItRefills) {
   EXPECT_EQ(total_count(events), 6001);
 }
 
+TEST(FloodGuard, AnEventCountsOnceMoreForEachWholeKibibyte) {
+  const auto kept_of_size = [](std::size_t size) {
+    const std::size_t frame = Json::object({{"text", ""}}).dump().size();
+    const Event event{"r", "call", Json::object({{"text", std::string(size - frame, 'a')}}), Time()};
+    FloodGuard guard;
+    int kept = 0;
+    while (kept <= 5000 && guard.add(event)) ++kept;
+    return kept;
+  };
+  EXPECT_EQ(kept_of_size(1023), 5000);
+  EXPECT_EQ(kept_of_size(1024), 2500);
+  EXPECT_EQ(kept_of_size(4096), 1000);
+}
+
 TEST(FloodGuard, AFloodCannotPushOutAnotherKindOrACredentialedChange) {
   FloodGuard guard;
   for (int i = 0; i < 5001; ++i) {

@@ -191,6 +191,14 @@ TEST(Compare, AWitnessTooLargeToShowIsNoNarrowing) {
   }
 }
 
+TEST(Compare, AWitnessMayBeAsLargeAsItsLimitAndNoLarger) {
+  for (const auto& [keyword, limit] : {std::pair("maxLength", 4'194'304), {"maxItems", 1'000'000}}) {
+    const auto at_most = [&](int size) { return x_passing(fmt::format(R"({{"{}": {}}})", keyword, size)); };
+    EXPECT_EQ(verdict_of(at_most(limit - 1), at_most(limit)), "expansion") << keyword;
+    EXPECT_EQ(verdict_of(at_most(limit), at_most(limit + 1)), "unknown") << keyword;
+  }
+}
+
 TEST(Compare, ManyRulesCoverOne) {
   std::vector<std::string> cells;
   cells.reserve(64);
