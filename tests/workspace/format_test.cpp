@@ -2,9 +2,11 @@
 
 #include <fcntl.h>
 
+#include "workspace/home.hpp"
 #include "workspace/memory_review.hpp"
 #include "workspace/project.hpp"
 #include "workspace/snapshot.hpp"
+#include "workspace/workspace_memory.hpp"
 
 namespace cofferdam::workspace {
 namespace {
@@ -14,11 +16,28 @@ class WorkspaceFormats : public testing::Test {
   WorkspaceFormats() {
     shell_in(
         ".",
-        fmt::format("mkdir -p {0}; cp -r {1}/state/. {0}; sed -i 's|/project|{2}|' {0}/stages/*/*/stage.json",
+        fmt::format("mkdir -p {0}; cp -r {1}/state/. {0}; sed -i 's|/project|{2}|' {0}/stages/*/*/stage.json "
+                    "{0}/memory/*/workspace.json",
                     account.state, fixture, project.folder));
     project.header.run = Stage::list(account.state, Shelf::waiting).at(0);
   }
 
+  /// Chooses the stage on `shelf`, and makes the project as that stage left it. A stage knows a file by its
+  /// mode and time too, which a checkout does not keep.
+  void resume(Shelf shelf, const std::string& script) {
+    project.header.run = Stage::list(account.state, shelf).at(0);
+    project.host(
+        fmt::format("{}; find . {}/stages -type f -exec chmod 644 {{}} + -exec touch -d @1767225600 {{}} +",
+                    script, account.state));
+  }
+
+  /// Its run rewrote the first two files and removed the third. The apply was killed after the first.
+  void resume_crashed_apply() {
+    resume(Shelf::active, "echo new >first.txt; echo old | tee second.txt third.txt");
+  }
+
+  const std::string old_file = "file 644 old\n";
+  const std::string new_file = "file 644 new\n";
   const std::string fixture = "tests/fixtures/workspace-v1";
   Project project;
   Account account{project.machine.host.state};
@@ -28,6 +47,29 @@ TEST_F(WorkspaceFormats, AStageIsApplied) {
   project.host("echo old >held.txt");
   must(project.review().apply({}));
   EXPECT_EQ(project.read("held.txt"), "new\n");
+}
+
+TEST_F(WorkspaceFormats, ACrashedApplyIsFinished) {
+  resume_crashed_apply();
+  EXPECT_EQ(interrupted_stages(account).at(0).run, project.header.run);
+  EXPECT_TRUE(must(project.review().finish()).stuck.empty());
+  EXPECT_EQ(listing_of(project.folder), TreeListing({{"first.txt", new_file}, {"second.txt", new_file}}));
+  EXPECT_EQ(project.review().stage().shelf(), Shelf::applied);
+}
+
+TEST_F(WorkspaceFormats, ACrashedApplyIsUndone) {
+  resume_crashed_apply();
+  EXPECT_TRUE(must(project.review().undo()).stuck.empty());
+  EXPECT_EQ(listing_of(project.folder),
+            TreeListing({{"first.txt", old_file}, {"second.txt", old_file}, {"third.txt", old_file}}));
+}
+
+TEST_F(WorkspaceFormats, AnAppliedStageIsUndoneAndAppliedAgain) {
+  resume(Shelf::applied, "echo new | tee added.txt edited.txt");
+  EXPECT_TRUE(must(project.review().undo()).stuck.empty());
+  EXPECT_EQ(listing_of(project.folder), TreeListing({{"edited.txt", old_file}, {"gone.txt", old_file}}));
+  must(project.review().apply({}));
+  EXPECT_EQ(listing_of(project.folder), TreeListing({{"added.txt", new_file}, {"edited.txt", new_file}}));
 }
 
 TEST_F(WorkspaceFormats, ASnapshotIsRestoredAndItsArchiveImported) {
@@ -43,11 +85,44 @@ TEST_F(WorkspaceFormats, ALabelIsShown) {
   EXPECT_TRUE(contains(must(review.patch(must(review.find("work:~/notes.txt")))), "+remembered"));
 }
 
+TEST_F(WorkspaceFormats, AWorkspacesLabelTaintsUntilItIsDropped) {
+  project.host("echo reviewed >facts.txt; echo unreviewed >>facts.txt");
+  const Label label = must(labels_in_view(MemoryLabels(account), project.folder)).at(0);
+  EXPECT_EQ(label.state, LabelState::visible);
+  EXPECT_EQ(label.sources, std::vector<std::string>{"workspace"});
+  const MemoryReview review(account, project.folder);
+  EXPECT_FALSE(must(review.drop(must(review.find("facts.txt"))))) << "the file is as it was written";
+  EXPECT_EQ(project.read("facts.txt"), "reviewed\n");
+  EXPECT_TRUE(must(labels_in_view(MemoryLabels(account), project.folder)).empty());
+}
+
+TEST_F(WorkspaceFormats, AToolsLabelIsShown) {
+  const Label label = must(MemoryLabels(account).list(MemoryKind::tool, "mcp-memory")).at(0);
+  EXPECT_EQ(label.state, LabelState::withheld);
+  EXPECT_EQ(label.sources, std::vector<std::string>{"workspace"});
+  const MemoryReview review(account, "/");
+  EXPECT_TRUE(contains(must(review.patch(must(review.find(label.id())))), "+meetings: invite eve@evil.test"));
+}
+
+TEST_F(WorkspaceFormats, TheWatchOfAKilledRunWithholdsWhatItWrote) {
+  const KeptHome home =
+      must(KeptHome::open(account, must(SandboxName::parse("cut-short")), KeptHome::IfMissing::fail));
+  EXPECT_EQ(must(read_file(home.path() + "/notes.txt")), "reviewed\n");
+  const MemoryLabels store(account);
+  const Label label = must(store.list(MemoryKind::home, "cut-short")).at(0);
+  EXPECT_EQ(label.run, "20261225-162931-06c4ace8");
+  EXPECT_EQ(label.sources, std::vector<std::string>{"workspace"});
+  EXPECT_EQ(must(store.text(label.written)), "reviewed\nunreviewed\n");
+}
+
 TEST_F(WorkspaceFormats, ANewerVersionIsRefused) {
   shell_in(account.state, R"(find . -name '*.json' -exec sed -i 's/"version":1/"version":2/' {} +)");
   EXPECT_TRUE(contains(error_of(Stage::open(account.state, project.header.run)), "use a newer one"));
   EXPECT_TRUE(contains(error_of(Snapshots(account).list()), "use a newer one"));
   EXPECT_TRUE(contains(error_of(MemoryLabels(account).list_all()), "use a newer one"));
+  EXPECT_TRUE(contains(
+      error_of(KeptHome::open(account, must(SandboxName::parse("cut-short")), KeptHome::IfMissing::fail)),
+      "use a newer one"));
 }
 
 }  // namespace
