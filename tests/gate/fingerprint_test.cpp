@@ -1,7 +1,10 @@
 #include "gate/fingerprint.hpp"
 
+#include <filesystem>
+
 #include "base/text.hpp"
 #include "gate/alert_proof.hpp"
+#include "gate/note.hpp"
 #include "support/testing.hpp"
 
 namespace cofferdam::gate {
@@ -82,6 +85,64 @@ TEST(AlertProof, IsRepeatedOnlyWhenNewOldOrForgotten) {
   EXPECT_EQ(tests_after(now()), 4);
   must(forget_alert_proof(terms.state, terms.fingerprint));
   EXPECT_EQ(tests_after(now()), 5);
+}
+
+/// A state folder in which two setups passed in the place "/project", and the later one proved its alerts.
+class GateNotesOfVersionOne : public testing::Test {
+ protected:
+  GateNotesOfVersionOne() {
+    must(make_folders(state));
+    std::filesystem::copy("tests/fixtures/gate-v1", state, std::filesystem::copy_options::recursive);
+  }
+
+  static gate::Setup routing_to(const char* host) {
+    gate::Setup setup = gate::Setup::from_json(json(R"({"kernel": "6.1.0 x86_64 #1", "version": "0.1.0"})"));
+    setup.add_config(Json::object({{"route", Json::array({Json::object({{"host", host}})})}}), {});
+    setup.add_mounts(
+        {.mounts = {{sandbox::MountKind::read_only, sandbox::Purpose::configured, "/data", "/srv"}}},
+        "/state");
+    return setup;
+  }
+
+  void make_newer(std::string_view topic, std::string_view subject) const {
+    const std::string path = GateNote(state, topic, subject).path();
+    scratch.write(path, replace_all(must(read_file(path)), "\"version\": 1", "\"version\": 2"));
+  }
+
+  Scratch scratch;
+  std::string state = scratch.host.state;
+};
+
+TEST_F(GateNotesOfVersionOne, TheSetupsThatPassedAreRecognised) {
+  const SetupChange same = must(compare_setup(state, "/project", routing_to("later.test")));
+  EXPECT_FALSE(same.is_new);
+  EXPECT_EQ(same.previous, same.fingerprint);
+  const SetupChange back = must(compare_setup(state, "/project", routing_to("earlier.test")));
+  EXPECT_FALSE(back.is_new);
+  EXPECT_EQ(join(back.changes, "; "), "config route changed");
+  EXPECT_TRUE(must(compare_setup(state, "/project", routing_to("other.test"))).is_new);
+
+  make_newer("setup", "/project");
+  EXPECT_TRUE(
+      contains(error_of(compare_setup(state, "/project", routing_to("later.test"))), "newer Cofferdam"));
+}
+
+TEST_F(GateNotesOfVersionOne, AProofSparesAnotherTestAlert) {
+  const alerts::Alert proving = must(alerts::Queue(state).list()).at(0);
+  alerts::Dispatcher dispatcher(scratch.host, [](const alerts::Alert&, const std::string& kind, const Json&) {
+    ADD_FAILURE() << kind;
+  });
+  const AlertProofTerms terms{.state = state,
+                              .fingerprint = routing_to("later.test").fingerprint(),
+                              .contacts = {proving.deliveries.at(0).contact},
+                              .lifetime = std::chrono::days(1)};
+  Report report;
+  must(prove_alerts(terms, dispatcher, proving.time, report));
+  EXPECT_EQ(report.probes.at(0).result, Outcome::pass);
+  EXPECT_TRUE(contains(report.probes.at(0).evidence, proving.id + " reached on-call"));
+
+  make_newer("proof", terms.fingerprint);
+  EXPECT_TRUE(contains(error_of(prove_alerts(terms, dispatcher, proving.time, report)), "newer Cofferdam"));
 }
 
 }  // namespace
