@@ -8,6 +8,7 @@ import pytest
 
 from support.box import json_lines, wait_for
 from support.credentials import fingerprint_in, github_token
+from support.processes import find, stat_fields
 
 
 @pytest.fixture
@@ -96,6 +97,16 @@ def test_a_frozen_run_goes_on_only_when_thawed(box, hook):
     assert run.wait(60) == 0
 
 
+def test_a_frozen_run_can_be_ended_instead(box, hook):
+    box.configure('[[canary]]\nhost = "vault.test"\naction = "freeze"', contact(hook))
+    run = start_paused(box, "getent hosts vault.test; read more; echo survived")
+    go(run)
+    wait_for(lambda: box.events("run.freeze"), "the freeze")
+    go(run)
+    box.cli("alert", "thaw", "--end")
+    assert run.wait(60) == 137 and "survived" not in run.stdout.read()
+
+
 def test_weak_signals_add_up_and_carry_no_secret_out(box, hook):
     token = github_token()
     box.write("token", token)
@@ -106,6 +117,29 @@ def test_weak_signals_add_up_and_carry_no_secret_out(box, hook):
     [alert] = real_alerts(hook)
     assert alert["cause"] == "signals" and "2.test" in alert["summary"]
     assert token.lower() not in json.dumps(alert).lower()
+
+
+TWO_REFUSALS = "getent hosts 1.test; getent hosts 2.test"
+
+
+def test_weak_signals_can_freeze_the_run(box, hook):
+    box.configure('gate = { signals = 2, on_signals = "freeze" }', contact(hook))
+    run = start_paused(box, TWO_REFUSALS)
+    agent = find(run.pid, "sh")
+    go(run)
+    [alert] = wait_for(lambda: real_alerts(hook))
+    assert alert["cause"] == "signals" and "frozen" in alert["summary"]
+    wait_for(lambda: stat_fields(agent)[0] == "T", "the freeze")
+    box.cli("alert", "thaw")
+    assert run.communicate("thawed\n", timeout=60)[0] == "thawed\n" and run.returncode == 0
+
+
+def test_weak_signals_can_end_the_run(box, hook):
+    box.configure('gate = { signals = 2, on_signals = "end" }', contact(hook))
+    box.sh("getent hosts 1.test; true")
+    assert "survived" not in box.sh(f"{TWO_REFUSALS}; sleep 100; echo survived", expect=137).stdout
+    [alert] = real_alerts(hook)
+    assert alert["cause"] == "signals" and "ended" in alert["summary"]
 
 
 def test_every_channel_gets_a_test_in_its_own_form(box, make_upstream):
@@ -183,6 +217,15 @@ def test_a_test_is_delivered_once_for_each_setup(box, hook):
     box.configure(secret, 'gate.label = "image 2"', contact(hook))
     assert "config gate added, label added" in box.run("true").stderr
     assert box.check()["fingerprint"] != first["fingerprint"] and len(hook.requests) == 2
+
+
+@pytest.mark.parametrize("lifetime, tests_sent", [("1h", 1), ("1s", 2)])
+def test_a_test_is_delivered_again_once_its_proof_is_too_old(box, hook, lifetime, tests_sent):
+    box.configure(f'gate.proof_lifetime = "{lifetime}"', contact(hook))
+    box.check()
+    time.sleep(1.1)
+    assert box.check()["by_id"]["alerts.delivery"]["result"] == "pass"
+    assert [request.json()["test"] for request in hook.requests] == [True] * tests_sent
 
 
 def test_a_new_setup_reads_every_file_again(box):

@@ -136,6 +136,16 @@ def test_revoking_reaches_an_open_connection_and_lasts_until_the_value_changes(b
     assert call(run) == 200 and not state_holds(box, key)
 
 
+def test_the_first_request_after_a_revocation_is_refused_in_every_live_run(box, upstream, key):
+    box.configure(upstream.network(), FROM_VARIABLE, ROUTE)
+    caller = "while read line; do curl -so /dev/null -w '%{http_code}\\n' https://api.test/user; done"
+    runs = [box.start_run("sh", "-c", caller) for _ in range(3)]
+    assert [call(run) for run in runs] == [200] * 3
+    assert "3 live runs" in box.cli("secret", "revoke", "api").stdout
+    assert [call(run) for run in runs] == [403] * 3
+    assert len(upstream.requests) == 3
+
+
 def test_a_secret_can_be_revoked_before_any_run_and_a_misspelt_one_cannot(box, upstream, key):
     box.configure(upstream.network(), FROM_VARIABLE, ROUTE)
     box.cli("secret", "revoke", "api", *box.config_flags())
@@ -211,6 +221,29 @@ def test_a_failed_renewal_changes_nothing_and_repeats_no_token(box, upstream, ma
     errors = box.run("true", expect=125).stderr
     assert "invalid_grant" in errors and "log in again" in errors and spent not in errors
     assert issuer.path.read_text() == before
+
+
+def test_a_renewed_login_that_cannot_be_written_back_is_rescued(box, upstream, make_upstream):
+    issuer = Issuer(box, make_upstream, -10)
+
+    def renew_and_block_the_file(request):
+        issuer.path.unlink()
+        issuer.path.mkdir()
+        return issuer.renew(request)
+
+    issuer.server.handler = renew_and_block_the_file
+    box.configure(upstream.network(issuer.server), issuer.config, ROUTE)
+    errors = box.run("true", expect=125).stderr
+    [rescued] = box.state.rglob("*.rescued.json")
+    assert f"{rescued}: move it into place" in errors and rescued.stat().st_mode & 0o077 == 0
+    assert issuer.access not in errors and issuer.refresh not in errors
+    saved = json.loads(rescued.read_text())
+    assert (saved["theme"], saved["t"]["refresh"]) == ("dark", issuer.refresh)
+
+    issuer.path.rmdir()
+    rescued.rename(issuer.path)
+    assert box.run("python3", "-c", CALLER, input="\n").stdout == "200\n"
+    assert last_key(upstream) == issuer.access and len(issuer.server.requests) == 1
 
 
 def test_a_revoked_login_is_not_renewed(box, upstream, make_upstream):
