@@ -1,4 +1,4 @@
-"""The real Claude Code and Codex, with their presets, against scripted mocks of their APIs."""
+"""The real Claude Code, Codex and Gemini CLI, with their presets, against scripted mocks of their APIs."""
 
 import json
 import time
@@ -6,7 +6,16 @@ import time
 import pytest
 
 from support.keys import DUMP_EVERYTHING, made_up_jwt, made_up_key, state_holds
-from support.models import CLAUDE, CODEX, ScriptedClaude, ScriptedCodex, with_clients
+from support.models import (
+    CLAUDE,
+    CODEX,
+    GEMINI,
+    ScriptedClaude,
+    ScriptedCodex,
+    ScriptedGemini,
+    with_clients,
+    with_gemini,
+)
 
 TASK = f"git config user.name > author; ({DUMP_EVERYTHING}) > everything; echo the-result"
 
@@ -86,3 +95,13 @@ def test_codex_uses_a_subscription(box, make_upstream):
         f"Bearer {tokens['access_token']}"
     }
     assert api.requests[-1].headers["chatgpt-account-id"] == "account-1"
+
+
+def test_gemini_cli_finishes_a_task(box, clients, make_upstream):
+    with_gemini(box, clients)
+    key = box.env["GEMINI_API_KEY"] = made_up_key()
+    model = ScriptedGemini(("run_shell_command", {"command": TASK}))
+    api = make_upstream("generativelanguage.googleapis.com", handler=model)
+    box.configure('use = ["gemini"]', api.network())
+    assert_task_done_with_nothing_found(box, model, box.run(*GEMINI), key)
+    assert {request.headers["x-goog-api-key"] for request in api.requests} == {key}

@@ -1,15 +1,28 @@
 """Scripted mocks of the model APIs, as handlers for an Upstream, and commands that start the real agents."""
 
 import json
+import re
 import subprocess
+
+import pytest
 
 CLAUDE = ["claude", "-p", "go", "--allowedTools", "Bash"]
 CODEX = ["codex", "exec", "--skip-git-repo-check", "go"]
+GEMINI = ["gemini", "-p", "go", "--yolo"]
 
 
 def with_clients(box, clients):
     """Puts the real agents on the box's PATH."""
     box.env["PATH"] = f"{clients}/.bin:{box.env['PATH']}"
+
+
+def with_gemini(box, clients):
+    """The same, and skips the test if Node is older than Gemini CLI needs."""
+    with_clients(box, clients)
+    needed = json.loads((clients / "@google/gemini-cli/package.json").read_text())["engines"]["node"]
+    present = box.host("node", "--version").stdout.strip()
+    if int(re.search(r"\d+", present)[0]) < int(re.search(r"\d+", needed)[0]):
+        pytest.skip(f"Gemini CLI needs Node {needed}, and this is {present}")
 
 
 def _event_stream(events):
@@ -112,3 +125,30 @@ class ScriptedCodex:
                 {"type": "response.completed", "response": {"id": f"resp_{done}"}},
             ]
         )
+
+
+def _candidate(part):
+    return {"candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}]}
+
+
+class ScriptedGemini:
+    """The Gemini API. It makes each of `calls`, a tool's name and arguments, in turn, then says `answer`."""
+
+    def __init__(self, *calls, answer="All done."):
+        self.calls, self.answer = calls, answer
+        self.results = []
+
+    def __call__(self, request):
+        if request.path.endswith(":generateContent"):  # It asks a small model which model the task needs.
+            rating = {"complexity_reasoning": "Simple.", "complexity_score": 1}
+            return 200, {}, _candidate({"text": json.dumps(rating)})
+        if not request.path.endswith(":streamGenerateContent?alt=sse"):
+            return 404, {}, {}
+        parts = [part for content in request.json()["contents"] for part in content["parts"]]
+        self.results = [str(p["functionResponse"]["response"]) for p in parts if "functionResponse" in p]
+        if len(self.results) < len(self.calls):
+            name, arguments = self.calls[len(self.results)]
+            part = {"functionCall": {"name": name, "args": arguments}}
+        else:
+            part = {"text": self.answer}
+        return 200, {"Content-Type": "text/event-stream"}, iter([f"data: {json.dumps(_candidate(part))}\n\n"])
