@@ -174,3 +174,16 @@ def test_tool_rules_are_learnt_from_a_good_run(box):
         "policy", "check", learnt, "--calls", box.write("calls", calls), "--json", expect=None
     ).stdout
     assert [json.loads(line)["decision"] for line in verdicts.splitlines()] == ["allow", "deny"]
+
+
+def test_calls_that_a_hook_denied_are_learnt_when_asked_for(box):
+    policy = box.write(box.root / "read.json", '{"rules": [{"effect": "allow", "tool": "Read"}]}')
+    for tool in ("Read", "Bash"):
+        call = {"session_id": "s", "hook_event_name": "PreToolUse", "tool_name": tool, "tool_input": {}}
+        box.cli("hook", "claude-code", "--policy", policy, input=json.dumps(call), expect=None)
+
+    def learnt(*flags):
+        rules = json.loads(box.cli("policy", "suggest", "--json", *flags).stdout)["rules"]
+        return {rule["tool"] for rule in rules}
+
+    assert (learnt(), learnt("--denied-calls")) == ({"Read"}, {"Read", "Bash"})

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from support.box import wait_for
 from support.mcp import AGENT, Server, allow, next_question, rule, tool, write_policy
-from support.models import CODEX, ScriptedCodex, with_clients
+from support.models import CODEX, GEMINI, ScriptedCodex, ScriptedGemini, with_clients, with_gemini
 
 TOKEN = "made-up-" + "7f3a9c" * 4
 
@@ -275,6 +275,19 @@ def test_routes_change_in_a_live_run(box, upstream):
     ]
 
 
+def test_calls_that_no_rule_allowed_are_learnt_only_when_asked_for(box):
+    names = "read", "write", "wipe"
+    notes = Server(box, "notes", tools=[tool(name) for name in names])
+    box.configure(notes.table(), policy_table(box, allow("read"), rule("forbid", "wipe")))
+    box.python(AGENT + f"for name in {names}: call('notes', name)")
+
+    def learnt(*flags):
+        rules = json.loads(box.cli("policy", "suggest", "--json", *flags).stdout)["rules"]
+        return {learnt_rule["tool"] for learnt_rule in rules}
+
+    assert (learnt(), learnt("--denied-calls")) == ({"read"}, {"read", "write"})
+
+
 def test_real_codex_finds_the_servers(box, clients, make_upstream):
     with_clients(box, clients)
     api = make_upstream("api.openai.com", handler=ScriptedCodex())
@@ -289,6 +302,19 @@ def test_real_codex_finds_the_servers(box, clients, make_upstream):
     assert [server["transport"]["url"].rsplit("/", 2)[1:] for server in json.loads(listed.stdout)] == [
         ["mcp", "notes"]
     ]
+
+
+def test_real_gemini_cli_calls_the_servers_through_the_policy(box, clients, make_upstream):
+    with_gemini(box, clients)
+    notes = Server(box, "notes", tools=[tool("read", "page")])
+    model = ScriptedGemini(*(("mcp_notes_read", {"page": page}) for page in ("open", "closed")))
+    api = make_upstream("generativelanguage.googleapis.com", handler=model)
+    policy = policy_table(box, allow("read", {"page": "open"}))
+    box.configure('use = ["gemini"]', api.network(), notes.table(), policy)
+    done = box.run(*GEMINI, env={"GEMINI_API_KEY": "made-up-model-key"})
+    assert "All done." in done.stdout
+    assert notes.calls() == [("read", {"page": "open"})], done.stderr
+    assert "Cofferdam denied" in model.results[1]
 
 
 def test_a_servers_secret_file_is_hidden_from_the_agent(box):
