@@ -80,6 +80,49 @@ def test_npm_installs_a_private_scoped_package_and_cannot_publish(box, make_upst
     assert {(r.method, r.headers["Authorization"]) for r in mirror.requests} == {("GET", f"Bearer {key}")}
 
 
+def test_npm_works_with_a_cafile_in_the_projects_npmrc(box, make_upstream):
+    manifest = {"name": "greet", "version": "1.0.0"}
+    listing = {**manifest, "dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0": manifest}}
+    mirror = make_upstream("mirror.test", handler=serving({"/npm/greet": listing}))
+    company = box.write("company-ca.pem", mirror.authority.path.read_text())
+    box.write("package.json", json.dumps({"name": "app", "version": "1.0.0"}))
+    box.write(box.home / ".npmrc", "registry=https://mirror.test/npm/\n")
+    box.write(".npmrc", f"cafile={company}\n")
+    init_and_reach(box, mirror)
+    view = "npm view greet version --fetch-retries=0 --prefer-online"
+    assert box.sh(view).stdout == "1.0.0\n"
+    # The file does count: left to itself, npm trusts only the company's authority, and not the broker's.
+    assert "UNABLE_TO_" in box.sh(f"unset npm_config_cafile; {view}", expect=1).stderr
+
+
+def test_downloads_are_read_only_and_get_no_credential(box, make_upstream):
+    key = box.env["INDEX_TOKEN"] = made_up_key()
+    index, storage = make_upstream("mirror.test"), make_upstream("files.test")
+    box.configure(
+        """
+        use = ["pypi"]
+        secrets.index.from = "env:INDEX_TOKEN"
+        [preset.pypi]
+        registry = "https://mirror.test/simple"
+        downloads = ["https://files.test/wheels"]
+        secret = "index"
+        """,
+        index.network(storage),
+    )
+    done = box.sh(
+        """
+        status() { curl -so /dev/null -w '%{http_code} ' "$@"; }
+        status https://mirror.test/simple/greet/; status 'https://files.test/wheels/a.whl?signature=1'
+        status https://files.test/other/a.whl; status -X PUT -d x https://files.test/wheels/a.whl
+        """
+    )
+    assert done.stdout == "200 200 403 403 "
+    assert [request.headers["Authorization"] for request in index.requests] == [f"Bearer {key}"]
+    assert [(r.path, r.headers["Authorization"]) for r in storage.requests] == [
+        ("/wheels/a.whl?signature=1", None)
+    ]
+
+
 def test_pip_installs_and_cannot_upload(box, make_upstream):
     wheel = zipped(
         {
