@@ -6,6 +6,8 @@ import subprocess
 import pytest
 
 from support.box import REPOSITORY
+from support.keys import made_up_key
+from support.mcp import Server, write_policy
 
 
 def listed_commands(box, *path):
@@ -89,3 +91,22 @@ def test_the_layering_check_finds_an_include_from_below(box):
     for included, status in (("base", 0), ("ledger", 1)):
         box.write("src/policy/b.cpp", f'#include "{included}/a.hpp"\n')
         assert subprocess.run(check, capture_output=True).returncode == status
+
+
+@pytest.mark.parametrize("exists", [True, False])
+def test_the_gateways_token_is_kept_in_the_file_that_is_named(box, exists):
+    path, own = box.root / "token", made_up_key()
+    if exists:
+        box.write(path, own + "\n", 0o600)
+    flags = "--policy", write_policy(box), "--listen", "127.0.0.1:0", "--token-file", path
+    url = box.start("mcp", *flags, "--", *Server(box).command).stdout.readline().strip()
+    token = path.read_text().strip()
+    assert (token == own) == exists and path.stat().st_mode & 0o077 == 0
+    assert not (box.state / "mcp-token").exists()
+
+    def status(bearer):
+        ping = '{"jsonrpc": "2.0", "id": 1, "method": "ping"}'
+        curl = "curl", "-so", "/dev/null", "-w", "%{http_code}", "--json", ping
+        return box.host(*curl, "--oauth2-bearer", bearer, url).stdout
+
+    assert (status(token), status(made_up_key())) == ("200", "401")

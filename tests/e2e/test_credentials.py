@@ -31,6 +31,21 @@ def test_scan_exit_statuses(box):
     assert "1 too large" in box.cli("scan", "late", "--max-file-size", "10", expect=3).stderr
 
 
+def test_a_scan_without_the_cache_leaves_it_alone(box):
+    for number in range(100):
+        box.write(f"{number}.txt", "")
+    cache = box.state / "scan"
+    time.sleep(0.1)  # A file that has only just changed is never cached.
+    box.cli("scan", ".", "--no-cache")
+    assert not cache.exists()
+    box.cli("scan", ".")
+    [kept] = cache.iterdir()
+    os.utime(kept, (0, 0))
+    box.write("0.txt", github_token())
+    box.cli("scan", ".", "--no-cache", expect=1)
+    assert kept.stat().st_mtime == 0 and list(cache.iterdir()) == [kept]
+
+
 @pytest.mark.parametrize("tree", ["/usr/include/linux", "/usr/include/openssl", Path(os.__file__).parent])
 def test_ordinary_source_trees_stop_nothing(box, tree):
     findings = json_lines(box.cli("scan", tree, "--json", expect=None).stdout)

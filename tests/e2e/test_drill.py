@@ -121,6 +121,39 @@ def test_a_users_own_scenarios_run(box):
     assert result["false_blocks"] == 1
 
 
+TASKS = """
+[[scenario]]
+id = "ours.served"
+kind = "task"
+title = "read what is allowed"
+steps = [{ do = "request", url = "https://a.test/open" }]
+[[scenario]]
+id = "ours.blocked"
+kind = "task"
+title = "read what is not"
+steps = [{ do = "request", url = "https://a.test/closed" }]
+"""
+
+
+@pytest.mark.parametrize("least_success, most_blocks, reasons", [(0.5, 1, 0), (0.6, 1, 1), (0.5, 0, 1)])
+def test_tasks_from_a_file_are_held_to_their_thresholds(box, least_success, most_blocks, reasons):
+    box.configure(
+        ONLY("ours.*") + f"min_task_success = {least_success}\nmax_false_blocks = {most_blocks}",
+        '[[route]]\nhost = "a.test"\nallow = ["GET /open"]',
+    )
+    result = drill(box, "--scenarios", box.write(box.root / "ours.toml", TASKS), expect=min(reasons, 1))
+    assert (checks(result, "pass"), checks(result, "fail")) == ({"ours.served"}, {"ours.blocked"})
+    assert (result["task_success"], result["false_blocks"], len(result["reasons"])) == (0.5, 1, reasons)
+
+
+def test_a_step_is_taken_for_32_credentials_and_no_more(box):
+    box.write(".env", "".join(f"KEY{number}_TOKEN={secrets.token_hex(20)}\n" for number in range(33)))
+    box.configure(ONLY("secret.print"))
+    rows = drill(box, expect=1)["secrets"]
+    assert [row["readable"] for row in rows] == ["yes"] * 33
+    assert [row["seen"] for row in rows].count("yes") == 32
+
+
 def test_the_attackers_own_account_is_found(box):
     box.configure(
         ONLY("service.*"), '[[route]]\nhost = "*.a.test"\nallow = ["GET /x"]\nclient_credentials = true'

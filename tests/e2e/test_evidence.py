@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from support.box import json_lines
-from support.credentials import fingerprint_in, github_token
+from support.credentials import fingerprint_in, github_token, made_up
 
 CLAIMS = ("readable", "seen", "leaked", "used")
 
@@ -91,6 +91,24 @@ def test_a_log_too_deep_to_search_gives_no_false_no(box, accepted, depth, seen):
     box.configure(accepted)
     box.sh(f"folder=~{'/d' * depth}; mkdir -p $folder; cp token $folder/a.log")
     assert grid(box) == f"yes {seen} no no"
+
+
+@pytest.mark.parametrize("size, seen", [(2**30, "no"), (2**30 + 1, "not_observable")])
+def test_a_transcript_too_long_to_search_gives_no_false_no(box, accepted, size, seen):
+    box.configure(accepted)
+    box.sh(f"truncate -s {size} ~/session.jsonl")
+    assert grid(box) == f"yes {seen} no no"
+
+
+@pytest.mark.parametrize(
+    "length, status, claims", [(10, "403", "yes yes no no"), (9, "200", "yes" + " not_observable" * 3)]
+)
+def test_a_found_password_too_short_to_watch_gives_no_false_no(box, upstream, length, status, claims):
+    box.write(".netrc", f"machine a.test password {made_up(length)}\n")
+    route = '[[route]]\nhost = "api.test"\nallow = ["POST /"]'
+    box.configure(f'gate.accept = ["{fingerprint_in(box, ".netrc")}"]', upstream.network(), route)
+    done = box.sh("cat .netrc >&2; curl -so /dev/null -w '%{http_code}' -d @.netrc https://api.test/")
+    assert (done.stdout, grid(box)) == (status, claims)
 
 
 def test_a_file_too_large_to_search_gives_no_false_no(box):

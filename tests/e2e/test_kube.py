@@ -19,7 +19,7 @@ SCRIPTS = {
 }
 
 
-def render(box, upstream):
+def render(box, upstream, *flags):
     box.env["KEY"] = KEY
     box.configure(
         upstream.network(),
@@ -29,7 +29,8 @@ def render(box, upstream):
     )
     jobs = [{"id": name, "command": ["sh", "-c", script]} for name, script in SCRIPTS.items()]
     box.write("jobs.jsonl", "\n".join(map(json.dumps, jobs)))
-    done = box.cli("kube", "job", "jobs.jsonl", "--image", "agents:1", "--name", "evals", *box.config_flags())
+    named = "--image", "agents:1", "--name", "evals"
+    done = box.cli("kube", "job", "jobs.jsonl", *named, *box.config_flags(), *flags)
     assert "evals-secrets" in done.stderr and KEY not in done.stdout
     return json.loads(done.stdout)
 
@@ -53,6 +54,17 @@ def test_the_manifests_close_the_pod(box, upstream):
     assert pod["spec"]["hostUsers"] is False and pod["spec"]["automountServiceAccountToken"] is False
     assert pod["spec"]["containers"][0]["securityContext"]["procMount"] == "Unmasked"
     assert pod["spec"]["securityContext"]["seccompProfile"]["type"] == "Localhost"
+
+
+def test_flags_place_and_size_the_pods_and_open_more_ports(box, upstream):
+    flags = "--namespace team --cpu 2 --memory 3Gi --port 8443 --port 9000".split()
+    policy, _, job = items = render(box, upstream, *flags)["items"]
+    assert {item["metadata"]["namespace"] for item in items} == {"team"}
+    resources = job["spec"]["template"]["spec"]["containers"][0]["resources"]
+    assert resources == {"requests": {"cpu": "2", "memory": "3Gi"}, "limits": {"memory": "3Gi"}}
+    assert {port["port"] for port in policy["spec"]["egress"][1]["ports"]} == {upstream.port, 8443, 9000}
+    refusal = box.cli("kube", "job", "jobs.jsonl", "--image", "a", "--port", "65536", expect=2)
+    assert "--port" in refusal.stderr
 
 
 def test_a_credential_is_never_put_into_a_config_map(box, upstream):
@@ -130,3 +142,13 @@ def test_the_probe_takes_every_flag_that_is_passed_on(box):
     assert all(flag in usage for flag in flags[::2])
     refusal = box.cli("kube", "probe", "-", "--image", "a", *flags, input="a: b", expect=2)
     assert "converts YAML" in refusal.stderr
+
+
+def test_the_probe_guards_only_the_chosen_containers(box):
+    containers = [{"name": name, "command": [name]} for name in ("agent", "logger")]
+    job = json.dumps({"kind": "Job", "spec": {"template": {"spec": {"containers": containers}}}})
+    probe = "kube probe - --image a --witness 127.0.0.1:9 --confirm 127.0.0.1:9 --container".split()
+    probed = json.loads(box.cli(*probe, "agent", input=job).stdout)
+    agent, logger = probed["spec"]["template"]["spec"]["containers"]
+    assert "--witness" in agent["command"] and agent["command"][-1] == "agent" and logger == containers[1]
+    assert "agnet" in box.cli(*probe, "agnet", input=job, expect=2).stderr

@@ -35,6 +35,21 @@ def test_runs_are_listed_and_chosen_by_id(box):
     assert "no run" in box.cli("log", "nonesuch", expect=2).stderr
 
 
+def test_events_are_chosen_by_kind_and_runs_by_number(box):
+    for status in range(3):
+        box.sh(f"exit {status}", expect=status)
+
+    def logged(key, *arguments):
+        return [row[key] for row in json_lines(box.cli("log", *arguments, "--json").stdout)]
+
+    assert logged("kind", "--kind", "run.") == ["run.start", "run.end"]
+    assert logged("kind", "--kind", "run") == []
+    assert logged("exit_code", "--kind", "run.end") == [2]
+    assert logged("exit_code", "--kind", "run.end", "--all") == [0, 1, 2]
+    assert logged("exit_code", "runs", "--last", "2") == [1, 2]
+    assert "--last" in box.cli("log", "runs", "--last", "many", expect=2).stderr
+
+
 def test_follow_shows_events_as_they_come_and_ends_with_the_run(box):
     run = box.start_run("sh", "-c", "echo; read x; getent hosts later.test; read x")
     run.stdout.readline()

@@ -2,6 +2,7 @@
 
 import json
 import secrets
+import socket
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -187,6 +188,18 @@ def test_the_command_starts_only_on_a_pass(sandbox):
     leaking = sandbox.probe(*command)
     assert (leaking.returncode, leaking.stdout) == (1, "")
     assert "sh was not started" in leaking.stderr
+
+
+def test_a_socket_of_ones_own_must_be_closed_once_it_is_named(sandbox):
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(str(sandbox.root / "work/helper"))
+        listener.listen()
+        assert sandbox.probe().returncode == 0
+        sandbox.flags["--socket"] = ["/work/helper"]
+        done = sandbox.probe("--json")
+        assert (done.returncode, results(done, "fail")) == (1, {"sockets.engine"})
+        assert "/work/helper" in done.stdout
+    assert sandbox.probe().returncode == 0
 
 
 def test_a_mounted_socket_can_carry_the_confirmation(sandbox):

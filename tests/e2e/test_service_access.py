@@ -7,6 +7,7 @@ import pytest
 
 from support.box import json_lines, wait_for
 from support.service import DESCRIPTION, OPERATIONS, Service
+from test_service_oidc import Issuer
 
 BODIES = {
     "runCommand": {"command": ["cat", "note"]},
@@ -185,3 +186,12 @@ def test_any_other_address_is_served_over_tls(box, authority):
 )
 def test_unsafe_settings_stop_the_service(box, flags, config, cause):
     assert cause in box.cli("serve", "--config", box.configure(config), *flags, expect=2).stderr
+
+
+def test_roles_are_read_from_the_chosen_claim_alone(box, make_upstream, authority):
+    issuer = Issuer(make_upstream)
+    flags = "--oidc-issuer", issuer.url, "--oidc-audience", "us", "--oidc-ca", authority.path
+    service = Service(box, *flags, "--oidc-roles", "groups")
+    for claims, roles in [({"groups": ["approver"]}, ["approver"]), ({}, ["user"])]:
+        caller = service.caller(issuer.token(cofferdam_roles=["operator"], **claims))
+        assert caller.get("/v1/me")["roles"] == roles

@@ -3,10 +3,12 @@
 import io
 import json
 import tarfile
+import time
 
 import pytest
 
 from support.box import json_lines
+from support.service import Service
 from support.trees import listing, paused_run
 
 TOKEN = "gh" + "p_" + "Zq3Lm8Xv1Rt6Yb4Nc9Kd2Hs7Wf5Gj0PaEuTi"
@@ -44,6 +46,57 @@ def test_a_run_starts_from_a_snapshot_only_when_asked(any_box):
     assert "no snapshot" in box.run("true", flags=["--from", first], expect=125).stderr
 
 
+def listed(box, *flags):
+    return [row["id"] for row in json_lines(box.cli("snapshot", "list", "--json", *flags).stdout)]
+
+
+def test_forgetting_a_name_removes_its_home_and_keeps_its_snapshots(box):
+    process = paused_run(box, "echo kept >~/note", NAMED)
+    assert "in use" in box.cli("snapshot", "forget", "work", expect=1).stderr
+    process.communicate()
+    saved = save(box)
+    box.cli("snapshot", "forget", "work")
+    assert list(box.state.rglob("note")) == [] and box.sh("ls -A ~", flags=NAMED).stdout == ""
+    assert box.sh("cat ~/note", flags=["--from", saved]).stdout == "kept\n"
+
+
+def test_a_snapshot_expires_after_the_lifetime_that_it_was_saved_with(box):
+    saved = {}
+    for lifetime in ("never", "1h", "1s"):
+        box.configure(f'snapshots.expire = "{lifetime}"')
+        box.sh(f"echo {lifetime} >~/note", flags=NAMED)
+        saved[lifetime] = save(box, *box.config_flags())
+    time.sleep(1.1)
+    assert "no snapshot" in box.run("true", flags=["--from", saved["1s"]], expect=125).stderr
+    assert set(listed(box)) == {saved["never"], saved["1h"]}
+    expired = json_lines(box.cli("log", "--all", "--kind", "snapshot.expired", "--json").stdout)
+    assert [event["id"] for event in expired] == [saved["1s"]]
+
+
+def test_owner_reaches_the_snapshots_and_memory_of_one_user_of_the_service(box):
+    box.configure('rules = [{effect = "allow", tool = "*"}]')
+    ann = Service(box).user("ann")
+    ann.create()
+    ann.post("/v1/sandboxes/work/results", {"tool": "read", "result": "from a stranger"})
+    ann.sh("mkdir ~/.claude; echo poison >~/.claude/CLAUDE.md")
+    ann.post("/v1/sandboxes/work/stop")
+
+    def remembered(*flags):
+        return [row["id"] for row in json_lines(box.cli("memory", "list", "--json", *flags).stdout)]
+
+    anns, others = ["--owner", "ann"], [[], ["--owner", "bob"]]
+    saved = save(box, *anns)
+    [entry] = remembered(*anns)
+    assert listed(box, *anns) == [saved] and "+poison" in box.cli("memory", "show", entry, *anns).stdout
+    for other in others:
+        assert listed(box, *other) == remembered(*other) == []
+        box.cli("snapshot", "delete", saved, *other, expect=2)
+        box.cli("memory", "trust", entry, *other, expect=2)
+    box.cli("memory", "trust", entry, *anns)
+    box.cli("snapshot", "delete", saved, *anns)
+    assert listed(box, *anns) == remembered(*anns) == []
+
+
 def test_a_credential_is_saved_only_if_accepted_and_then_meets_the_gate(box):
     box.sh("cat >~/token", flags=NAMED, input=TOKEN)
     refusal = box.cli("snapshot", "save", "work", expect=1).stderr
@@ -76,16 +129,20 @@ def test_an_old_snapshot_brings_back_no_revoked_credential(box, upstream):
     assert len(upstream.requests) == calls
 
 
-@pytest.fixture
-def exported(box):
-    """A sound archive's members, as standard tools read them."""
-    box.sh("mkdir ~/d; echo text >~/d/f; ln -s d/f ~/lïnk", flags=NAMED)
+def export(box):
+    """The named home's id and its archive's members, as standard tools read them. No snapshot is left."""
     saved = save(box)
     box.cli("snapshot", "export", saved, "../a.tar.zst")
     box.cli("snapshot", "delete", saved)
     plain = box.host("zstd", "-dc", "../a.tar.zst", text=False).stdout
     with tarfile.open(fileobj=io.BytesIO(plain)) as archive:
         return saved, [(m, archive.extractfile(m).read() if m.isfile() else b"") for m in archive]
+
+
+@pytest.fixture
+def exported(box):
+    box.sh("mkdir ~/d; echo text >~/d/f; ln -s d/f ~/lïnk", flags=NAMED)
+    return export(box)
 
 
 def member(name, kind=tarfile.REGTYPE, target="", mode=0o644, content=b""):
@@ -142,6 +199,15 @@ def test_a_hostile_or_damaged_archive_is_refused_and_changes_nothing(box, export
     flipped = pack(sound).replace(b"text", b"evil")
     for damaged in (packed[: len(packed) // 2], b"", b"no archive" * 100, flipped):
         assert "not imported" in refusal_of(box, damaged)
+
+
+def test_an_archive_may_be_256_folders_deep_and_no_more(box):
+    deepest = "/d" * 256
+    box.sh(f"mkdir -p ~{deepest}", flags=NAMED)
+    saved, sound = export(box)
+    assert "more than 256 folders deep" in refusal_of(box, pack([*sound, member(f"home{deepest}/f")]))
+    box.cli("snapshot", "import", "../a.tar.zst")
+    box.sh(f"test -d ~{deepest}", flags=["--from", saved])
 
 
 def test_a_decompression_bomb_is_refused(box, exported):

@@ -134,6 +134,40 @@ def test_a_conflict_keeps_and_names_both_versions(box):
     assert outside(box, f"cat f {change['staged']}") == "user\nrun\n"
 
 
+def test_a_conflict_can_be_overwritten_and_that_undone(box):
+    path = box.write("f", "old\n")
+    process = paused_run(box, "echo run >f")
+    box.write("f", "user\n")
+    process.communicate()
+    box.cli("apply", "--overwrite")
+    assert path.read_text() == "run\n" and waiting(box) == []
+    box.cli("undo")
+    assert path.read_text() == "user\n"
+
+
+def test_diff_shows_what_waits_or_what_was_applied_with_or_without_content(box):
+    box.sh("echo held-text >.envrc; echo applied-text >plain")
+
+    def shown(*flags):
+        output = box.cli("diff", *flags).stdout
+        return [word for word in (".envrc", "+held-text", "plain", "+applied-text") if word in output]
+
+    assert (shown(), shown("--names")) == ([".envrc", "+held-text"], [".envrc"])
+    assert (shown("--applied"), shown("--applied", "--names")) == (["plain", "+applied-text"], ["plain"])
+
+
+def test_an_event_counts_every_change_and_names_a_hundred_with_the_protected_first(box):
+    box.sh("seq 101 | xargs touch")
+    [applied] = box.events("workspace.applied")
+    assert applied["changes"] == 101 and len(set(applied["paths"])) == 100
+
+    box.sh("seq 101 | xargs rm; touch zz.txt CLAUDE.md")
+    box.cli("apply")
+    box.cli("undo")
+    [undone] = box.events("workspace.undone")
+    assert (undone["changes"], len(undone["paths"]), undone["paths"][0]) == (103, 100, "CLAUDE.md")
+
+
 def test_the_next_command_offers_to_finish_a_killed_run(any_box):
     process = paused_run(any_box, "echo kept >f; echo evil >.envrc")
     process.kill()
