@@ -111,6 +111,12 @@ TEST(Document, ErrorsNameTheFileAndTheLine) {
   EXPECT_EQ(load_document(scratch.path("absent")).error().fault, Fault::bad_input);
 }
 
+TEST(Document, ALetterOfAnyScriptOutsideAStringIsASyntaxError) {
+  for (const char* text : {"a = \uFEDF", "[rules\u048B]", "\u00E9 = 1", "a = 1 \u3042"}) {
+    EXPECT_TRUE(contains(error_of(parse_toml(text)), "invalid TOML")) << text;
+  }
+}
+
 TEST(Document, DeepTomlIsRefusedWithoutExhaustingTheStack) {
   std::string key = "a";
   for (int part = 0; part < 4096; ++part) key += ".a";
