@@ -1,8 +1,9 @@
 # The cofferdam program.
 
 set_property(SOURCE src/base/environment.cpp PROPERTY COMPILE_DEFINITIONS COFFERDAM_VERSION="${PROJECT_VERSION}")
-if(TARGET cofferdam_config)
-  cofferdam_embed(config preset_files ${PROJECT_SOURCE_DIR}/presets)
+cofferdam_embed(config preset_files ${PROJECT_SOURCE_DIR}/presets)
+if(COFFERDAM_SANITIZE)
+  target_compile_definitions(cofferdam_broker PRIVATE COFFERDAM_SANITIZED)
 endif()
 
 add_executable(compile_filters src/sandbox/filters/main.cpp)

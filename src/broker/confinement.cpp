@@ -41,6 +41,10 @@ Status apply_broker_seccomp() {
                                         static_cast<unsigned>(conditions.size()), conditions.begin()) == 0;
   };
   for (const int call : broker_system_calls) allow(call, {});
+#ifdef COFFERDAM_SANITIZED
+  // The sanitizers look up the signal stack, and try an address by writing it to a pipe.
+  for (const int call : {SCMP_SYS(sigaltstack), SCMP_SYS(pipe), SCMP_SYS(pipe2)}) allow(call, {});
+#endif
   allow(SCMP_SYS(openat), {{2, SCMP_CMP_MASKED_EQ, O_ACCMODE | O_CREAT | O_TRUNC, O_RDONLY}});
   allow(SCMP_SYS(fcntl), {{1, SCMP_CMP_LE, F_SETFL, 0}});
   allow(SCMP_SYS(fcntl), {{1, SCMP_CMP_EQ, F_DUPFD_CLOEXEC, 0}});
