@@ -4,6 +4,7 @@
 
 #include "base/encoding.hpp"
 #include "base/text.hpp"
+#include "secrets/detect.hpp"
 #include "server/assets.hpp"
 #include "server/pod_config.hpp"
 
@@ -94,6 +95,11 @@ Result<std::vector<ManifestPart>> split_into_parts(const std::vector<Job>& jobs,
       return bad_input(
           "job `{}` names a snapshot or a relative `directory` of this machine; a pod has only its image",
           printable(job.name()));
+    }
+    if (const auto found = secrets::detect(line); !found.empty()) {
+      return bad_input(
+          "job `{}` holds a credential ({}), which a ConfigMap would publish; put it under [secrets]",
+          printable(job.name()), found.front().finding.kind);
     }
     if (config_size + line.size() > max_part_size) {
       return bad_input("job `{}` and the config are longer than {} together; move its data into the image",

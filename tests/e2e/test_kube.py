@@ -72,6 +72,10 @@ def test_a_credential_is_never_put_into_a_config_map(box, upstream):
     box.configure("[env]", 'set = { REMOTE = "https://ann:' + "x7Kq9mZ2vB4nR8tW" + '@git.corp.test" }')
     done = box.cli("kube", "job", "jobs.jsonl", "--image", "a", *box.config_flags(), expect=2)
     assert "credential" in done.stderr and "x7Kq" not in done.stderr
+    remote = "https://ann:" + "x7Kq9mZ2vB4nR8tW" + "@git.corp.test"
+    box.write("jobs.jsonl", json.dumps({"id": "clones", "command": ["git", "clone", remote]}))
+    done = box.cli("kube", "job", "jobs.jsonl", "--image", "a", expect=2)
+    assert "`clones` holds a credential" in done.stderr and "x7Kq" not in done.stderr + done.stdout
 
 
 def test_the_entry_point_runs_in_a_pods_environment(user_box, upstream):
