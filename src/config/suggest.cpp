@@ -61,7 +61,8 @@ std::string describe_route_call(const Json& call) {
 
 void Suggestions::add(const ledger::Event& event) {
   started_ |= event.kind == "gate";
-  if (!started_ || event.fields["decision"].text() != "deny") return;
+  // The gate's own probes are no refusals. It makes no calls, and a hook or a gateway has no gate.
+  if ((!started_ && event.kind != "call") || event.fields["decision"].text() != "deny") return;
   if (event.kind == "request") add_request(event.fields);
   if (event.kind == "connection") add_connection(event.fields);
   if (event.kind == "dns") add_name(event.fields);
