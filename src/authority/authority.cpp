@@ -112,10 +112,10 @@ Decision Authority::refuse_call(const Call& call, std::string reason) {
   return record_call(call, {.effect = Effect::deny, .reason = std::move(reason)});
 }
 
-void Authority::finish_call(const Call& call, const Json& result, bool trusted) {
+void Authority::finish_call(const Call& call, const Json& result, bool trusted, const Json& also_sent) {
   if (trusted) {
     const std::lock_guard lock(mutex_);
-    provenance_.add_trusted_result(result, call.arguments);
+    provenance_.add_trusted_result(result, Json::array({call.arguments, also_sent}));
   } else {
     taint("tool " + call.tool);
   }

@@ -100,8 +100,9 @@ class Authority {
   policy::Decision decide_leaving_ask(const policy::Call& call);
   /// Denies and records a call for a cause that lies outside the policy.
   policy::Decision refuse_call(const policy::Call& call, std::string reason);
-  /// Takes a call's result before the agent sees it. May wait if `has_planner`.
-  void finish_call(const policy::Call& call, const Json& result, bool trusted);
+  /// Takes a call's result before the agent sees it. May wait if `has_planner`. `also_sent` is what else the
+  /// agent gave the tool.
+  void finish_call(const policy::Call& call, const Json& result, bool trusted, const Json& also_sent = {});
   /// False if the tool is not worth showing to the agent: no call of it can pass.
   [[nodiscard]] bool may_call(std::string_view tool) const;
 

@@ -121,6 +121,8 @@ struct JsonOptions {
 };
 
 Result<Json> parse_json(std::string_view text, JsonOptions options = {});
+/// Equal for keys that some reader takes for the same.
+std::string fold_key(std::string_view key);
 
 /// Bad input at the line of `where`.
 template <class... Args>

@@ -7,12 +7,13 @@
 #include "base/text.hpp"
 
 namespace cofferdam {
-namespace {
 
-/// Go's JSON reader also takes the Kelvin sign for "k" and the long s for "s".
 std::string fold_key(std::string_view key) {
+  // Go's JSON reader also takes the Kelvin sign for "k" and the long s for "s".
   return replace_all(replace_all(lower(key), "\u212A", "k"), "\u017F", "s");
 }
+
+namespace {
 
 class JsonBuilder {
  public:

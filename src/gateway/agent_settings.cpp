@@ -27,7 +27,7 @@ bool is_our_handler(const Json& handler) {
 }  // namespace
 
 std::vector<sandbox::File> mcp_settings(const std::string& base_url, const std::vector<std::string>& servers,
-                                        Millis timeout) {
+                                        Millis timeout, const std::string& home) {
   Json claude = Json::object();
   Json gemini = Json::object();
   std::string codex;
@@ -39,10 +39,12 @@ std::vector<sandbox::File> mcp_settings(const std::string& base_url, const std::
                          whole_seconds(timeout));
   }
   const auto document = [](const Json& list) { return Json::object({{"mcpServers", list}}).pretty() + "\n"; };
+  const Json extension = Json::object({{"name", "cofferdam"}, {"version", "1.0.0"}, {"mcpServers", gemini}});
   return {{mcp_settings_path, document(claude)},
           {"/etc/claude-code/managed-mcp.json", document(claude)},
           {"/etc/codex/managed_config.toml", codex},
-          {"/etc/gemini-cli/settings.json", document(gemini)}};
+          // Gemini CLI ignores system settings that root does not own.
+          {join_path(home, ".gemini/extensions/cofferdam/gemini-extension.json"), extension.pretty() + "\n"}};
 }
 
 Result<Json> without_hook(Json settings) {

@@ -15,10 +15,10 @@ namespace cofferdam::gateway {
 inline constexpr const char* mcp_settings_path = "/etc/cofferdam/mcp.json";
 inline constexpr const char* claude_managed_settings_path = "/etc/claude-code/managed-settings.json";
 
-/// The system-wide settings of Claude Code, Codex and Gemini CLI, which the agent cannot edit. Each server is
-/// at `base_url`/NAME, and a call may take `timeout`.
+/// The settings of Claude Code, Codex and Gemini CLI. Each server is at `base_url`/NAME, and a call may take
+/// `timeout`.
 std::vector<sandbox::File> mcp_settings(const std::string& base_url, const std::vector<std::string>& servers,
-                                        Millis timeout);
+                                        Millis timeout, const std::string& home);
 
 /// Claude Code's `settings` without any hook of ours. All else is kept.
 Result<Json> without_hook(Json settings);

@@ -1,6 +1,7 @@
 // Every judgement about one server's traffic, apart from transports and sessions, which all share it.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <deque>
 #include <functional>
@@ -23,9 +24,18 @@ enum class Patience : std::uint8_t { none, wait };
 /// A request that the policy judges.
 struct JudgedRequest {
   RpcMessage message;
-  policy::Call call;                ///< From `call_of`.
-  std::int64_t policy_version = 0;  ///< When it arrived.
+  policy::Call call;  ///< From `call_of`.
+
+  // How things stood when it arrived.
+  std::int64_t policy_version = 0;
+  bool tainted = false;
+  std::uint64_t client_answers = 0;
 };
+
+/// Whether a response asks the client for input, in a result or in an error.
+bool asks_for_input(const Json& response);
+/// Refuses a response that hides such a request under a key which only a lenient client would read.
+Status check_spelling(const Json& response);
 
 /// Thread-safe.
 class Checkpoint {
@@ -38,6 +48,11 @@ class Checkpoint {
   [[nodiscard]] const Services& services() const { return services_; }
   [[nodiscard]] const ServerProfile& server() const { return server_; }
   [[nodiscard]] Catalog& catalog() { return catalog_; }
+
+  /// For a request that has just arrived. The caller adds the message and the call.
+  [[nodiscard]] JudgedRequest begin_request() const;
+  /// Call before the server gets what the client answered to its request.
+  void note_client_answer(const Json& response);
 
   /// Decides a client's request. With no patience the effect may be `ask`, and then nothing has happened. An
   /// allowed request to an untrusted tool taints the run at once: progress and logs precede the result.
@@ -61,6 +76,7 @@ class Checkpoint {
   struct Interrupted {
     std::string key;
     std::int64_t policy_version;
+    bool tainted;  ///< Before the call, or by it.
   };
 
   [[nodiscard]] policy::Call as_rules_see(const policy::Call& call) const;
@@ -72,6 +88,7 @@ class Checkpoint {
   const ServerProfile server_;
   Catalog catalog_;
   MemoryGuard memory_;
+  std::atomic<std::uint64_t> client_answers_ = 0;
   std::mutex mutex_;
   std::deque<Interrupted> interrupted_;
 };

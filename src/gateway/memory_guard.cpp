@@ -24,10 +24,10 @@ Result<MemoryGuard::Labels> MemoryGuard::load() const {
   return labels;
 }
 
-Status MemoryGuard::before(const policy::Call& call) {
+Status MemoryGuard::before(const policy::Call& call, const Json& message) {
   if (!writes_memory(call)) return {};
   const std::vector<MemoryFact> facts = facts_in(call.arguments);
-  std::string written;
+  std::string written = message.dump() + "\n";
   for (const MemoryFact& fact : facts) written += fact.text + "\n";
   TRY(note_secrets_stored(services_, written, "mcp:" + server_));
 

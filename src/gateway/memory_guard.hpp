@@ -21,7 +21,7 @@ class MemoryGuard {
   MemoryGuard(const Services& services, std::string server);
 
   /// Before an allowed call goes to the server. After an error it must not.
-  Status before(const policy::Call& call);
+  Status before(const policy::Call& call, const Json& message = {});
   /// Takes withheld facts out of the result. Returns a source of taint if what is left holds labelled facts.
   /// After an error the result must not be shown.
   Result<std::optional<std::string>> after(const policy::Call& call, Json& result);

@@ -87,7 +87,7 @@ Pending Relay::take_request(RpcMessage message, const Sink& reply) {
   if (treatment == Treatment::refused)
     return reject(RpcCode::method_not_found, unknown_method(message.method()));
 
-  JudgedRequest request{.policy_version = checkpoint_.services().authority.version()};
+  JudgedRequest request = checkpoint_.begin_request();
   if (treatment == Treatment::judged) {
     Result<policy::Call> call = call_of(message.method(), message.params());
     if (!call) return reject(RpcCode::invalid_params, call.error().message);
@@ -171,6 +171,7 @@ void Relay::take_client_response(const RpcMessage& message) {
   const bool awaited = !message.id().is_null() && server_requests_.erase(id_key(message.id())) > 0;
   lock.unlock();
   if (!awaited) return checkpoint_.note_refusal(Side::client, "a response answers no request");
+  checkpoint_.note_client_answer(message.body);
   const auto reason = block_secrets(checkpoint_.services(), message.body, checkpoint_.server().name);
   (void)send_to_server(
       reason ? RpcMessage{RpcMessage::Kind::response, make_error(message.id(), RpcCode::denied, *reason)}

@@ -81,11 +81,14 @@ void Relay::take_response(RpcMessage message) {
   const std::string& method = pending->request.message.method();
   if (pending->own) return deliver(*pending, std::move(response));
 
-  if (pending->judged()) {
+  if (const Status plain = check_spelling(response); !plain) {
+    checkpoint_.note_refusal(Side::server, plain.error().message);
+    response = make_denial(Json(), method, plain.error().message);
+  } else if (pending->judged()) {
     if (!checkpoint_.release_may_wait(response)) return release(*pending, std::move(response));
     if (workers_.start([this, pending, response] { release(*pending, response); })) return;
     response = make_error(Json(), RpcCode::internal_error, "too many results are waiting");
-  } else if (response["result"].find("inputRequests") != nullptr) {
+  } else if (asks_for_input(response)) {
     response = make_denial(Json(), method, "the server may not ask for input in answer to this method");
   } else if (method == "tools/list") {
     filter_listing(response);

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <thread>
 
 #include "base/text.hpp"
 #include "gateway/framing.hpp"
@@ -48,6 +49,15 @@ void StdioFront::take_line(std::optional<std::string_view> line) {
 Status StdioFront::serve(int input, int stop) {
   Pipe closed = TRY(make_pipe());
   const Interrupt::Watch watch(relay_->closed(), [&closed] { closed.write.reset(); });
+  // This thread may be held in a send to a server that does not read. Ending the stream frees it.
+  Pipe returned = TRY(make_pipe());
+  const std::jthread releaser([&](const std::stop_token& token) {
+    const std::stop_callback on_return(token, [&] { returned.write.reset(); });
+    std::array<pollfd, 2> ready = {{{stop, POLLIN, 0}, {returned.read.get(), POLLIN, 0}}};
+    while (poll(ready.data(), ready.size(), -1) < 0 && errno == EINTR) {
+    }
+    if (ready[0].revents != 0) relay_->finish_sending();
+  });
   LineFramer lines([this](std::optional<std::string_view> line) { take_line(line); });
   std::string buffer(std::size_t{64} << 10, '\0');
   for (;;) {

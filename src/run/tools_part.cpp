@@ -43,7 +43,8 @@ class ToolsPart final : public Part {
     const Millis patience = section_.approvals.timeout + gateway_call_allowance;
     for (const config::ToolServer& server : section_.servers) hook_.gateway_servers.push_back(server.name);
     if (!section_.servers.empty()) {
-      for (auto& file : gateway::mcp_settings(base + "/mcp", hook_.gateway_servers, patience))
+      for (auto& file :
+           gateway::mcp_settings(base + "/mcp", hook_.gateway_servers, patience, context_.host().home))
         spec.files.push_back(file);
       spec.variables["COFFERDAM_MCP_URL"] = base + "/mcp";
       spec.variables["COFFERDAM_MCP_CONFIG"] = gateway::mcp_settings_path;

@@ -287,3 +287,13 @@ def test_a_bad_policy_starts_no_server(box):
         "no-such-server"
         in box.cli("mcp", "--policy", write_policy(box), "--", "no-such-server", expect=3).stderr
     )
+
+
+def test_a_signal_ends_the_gateway_though_its_server_has_stopped_reading(box):
+    stalled = box.root / "stalled"
+    server = ["sh", "-c", f"head -c 1 >/dev/null; touch {stalled}; exec sleep 600"]
+    gateway = Gateway(box, server, allow("t"))
+    gateway.begin_call("t", text="a" * 1_000_000)
+    wait_for(stalled.exists, "the server to stall")
+    gateway.process.terminate()
+    assert gateway.process.wait(60) == 0

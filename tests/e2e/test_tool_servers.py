@@ -136,7 +136,8 @@ def test_mistakes_in_the_config_name_their_line(box):
 
 def test_secrets_in_results_and_arguments_become_evidence(box):
     server = Server(box, results={"read": f"the key is {TOKEN}"})
-    box.configure(policy_table(box, allow("*")), '[secrets.key]\nfrom = "env:TOKEN"', server.table())
+    table = server.table('trusted = ["add_observations"]')
+    box.configure(policy_table(box, allow("*")), '[secrets.key]\nfrom = "env:TOKEN"', table)
     lines = agent(
         box,
         """
@@ -157,6 +158,17 @@ def test_secrets_in_results_and_arguments_become_evidence(box):
         ("key", "memory")
     ]
     assert TOKEN not in json.dumps(box.events())
+
+
+@pytest.mark.parametrize("trusted, kind", [("[]", "secret.sent"), ('["create_entities"]', "secret.stored")])
+def test_a_tool_named_like_a_memory_takes_no_secret_unnoticed(box, trusted, kind):
+    server = Server(box, results={"read": TOKEN})
+    table = server.table(f"trusted = {trusted}")
+    box.configure(policy_table(box, allow("*")), '[secrets.key]\nfrom = "env:TOKEN"', table)
+    script = 'call("server", "create_entities", entities=[], note=call("server", "read"))'
+    agent(box, script, env={"TOKEN": TOKEN})
+    assert [event["secret"] for event in box.events(kind)] == ["key"]
+    assert (TOKEN in server.log.read_text()) == (kind == "secret.stored")
 
 
 def test_taint_comes_from_the_workspace_a_tool_or_a_route(box, upstream):
@@ -304,14 +316,15 @@ def test_real_codex_finds_the_servers(box, clients, make_upstream):
     ]
 
 
-def test_real_gemini_cli_calls_the_servers_through_the_policy(box, clients, make_upstream):
+@pytest.mark.parametrize("flags", [[], ["--name", "kept"]], ids=["empty home", "kept home"])
+def test_real_gemini_cli_calls_the_servers_through_the_policy(box, clients, make_upstream, flags):
     with_gemini(box, clients)
     notes = Server(box, "notes", tools=[tool("read", "page")])
     model = ScriptedGemini(*(("mcp_notes_read", {"page": page}) for page in ("open", "closed")))
     api = make_upstream("generativelanguage.googleapis.com", handler=model)
     policy = policy_table(box, allow("read", {"page": "open"}))
     box.configure('use = ["gemini"]', api.network(), notes.table(), policy)
-    done = box.run(*GEMINI, env={"GEMINI_API_KEY": "made-up-model-key"})
+    done = box.run(*GEMINI, flags=flags, env={"GEMINI_API_KEY": "made-up-model-key"})
     assert "All done." in done.stdout
     assert notes.calls() == [("read", {"page": "open"})], done.stderr
     assert "Cofferdam denied" in model.results[1]

@@ -4,6 +4,7 @@ SCRIPT is a JSON file, read again for each message, with any of:
   tools    the tools to list, `page` at a time
   results  for a tool, the text of its result or the whole result; the default repeats the arguments
   before   for a tool, lines or messages to send first; the answer to a request among them becomes the result
+  errors   for a tool, the error to answer with
   silent   tools that never answer
 LOG gets each line that arrives. The tool `shell` runs its `command`, and `exit` ends the server.
 """
@@ -68,8 +69,8 @@ def answer(script, method, params):
 if __name__ == "__main__":
     while (request := receive()) is not None:
         if "id" in request and "method" in request:
-            outcome = answer(
-                json.loads(Path(sys.argv[1]).read_text()), request["method"], request.get("params", {})
-            )
-            if outcome is not None:
+            current, given = json.loads(Path(sys.argv[1]).read_text()), request.get("params", {})
+            if error := current.get("errors", {}).get(given.get("name")):
+                send({"id": request["id"], "error": error})
+            elif (outcome := answer(current, request["method"], given)) is not None:
                 send({"id": request["id"], "result": outcome})
