@@ -205,7 +205,7 @@ def test_an_archive_may_be_256_folders_deep_and_no_more(box):
     deepest = "/d" * 256
     box.sh(f"mkdir -p ~{deepest}", flags=NAMED)
     saved, sound = export(box)
-    assert "more than 256 folders deep" in refusal_of(box, pack([*sound, member(f"home{deepest}/f")]))
+    assert "more than 256 folders deep" in refusal_of(box, pack([*sound, member(f"home{deepest}/d/f")]))
     box.cli("snapshot", "import", "../a.tar.zst")
     box.sh(f"test -d ~{deepest}", flags=["--from", saved])
 

@@ -4,6 +4,8 @@ import json
 import textwrap
 from pathlib import Path
 
+import pytest
+
 from support.box import wait_for
 from support.mcp import AGENT, Server, allow, next_question, rule, tool, write_policy
 from support.models import CODEX, GEMINI, ScriptedCodex, ScriptedGemini, with_clients, with_gemini
