@@ -76,14 +76,19 @@ class StatementList {
       } else if (key == "route") {
         for (const Json& route : value.items()) add_route(route);
       } else if (key == "rules") {
-        for (const Json& rule : value.items())
-          add(rule["effect"] == "allow" ? grants : limits, policy::describe_rule(rule), rule);
+        for (const Json& rule : value.items()) add_rule(rule);
       } else if (key == "mcp") {
         for (const auto& [name, server] : value.members()) add_server(name, server);
       } else {
         add_setting(key, value);
       }
     }
+  }
+
+  /// An `ask` limits an `allow`, and grants what no other rule does.
+  void add_rule(const Json& rule) {
+    const Statement::Sense unless_allow = rule["effect"] == "ask" ? other : limits;
+    add(rule["effect"] == "allow" ? grants : unless_allow, policy::describe_rule(rule), rule);
   }
 
   void add_server(const std::string& name, const Json& server) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/document.hpp"
+#include "base/text.hpp"
 #include "config/config.hpp"
 #include "config/network_section.hpp"
 #include "config/tools_section.hpp"
@@ -31,6 +32,9 @@ Result<PolicySource> load_policy_source(const std::string& path, const Environme
   PolicySource source{config.tools->policy, true, config.tools->ready_provenance,
                       config.network->broker.routes};
   source.lowered_routes = TRY(policy::Policy::parse(policy::lower_routes(source.routes)));
+  for (const ToolServer& server : config.tools->servers)
+    source.server_routes.set(server.name, server.sandbox["route"]);
+  source.planner_starts = config.tools->planner && source.tools.to_json()["rules"].items().empty();
   return source;
 }
 
@@ -43,6 +47,12 @@ prover::Comparison compare_sources(const PolicySource& before, const PolicySourc
   if (!policy::keeps_settings(before.routes, after.routes)) {
     return {.reason = "a route's limits or settings changed in a way that may grant more"};
   }
+  for (const auto& [name, now] : after.server_routes.members()) {
+    if (!now.items().empty() && now != before.server_routes[name])
+      return {.reason = fmt::format("the routes of the tool server `{}` changed", printable(name))};
+  }
+  if (after.planner_starts && !before.planner_starts)
+    return {.reason = "with no rules, the planner's first policy is taken without asking"};
   if (after.ready_provenance) {
     // The ready rules depend on the tools. Beside rules that may allow anything, only the restrictions count.
     const Json anything = Json::object({{"effect", "allow"}, {"tool", "*"}});

@@ -20,6 +20,8 @@ struct PolicySource {
   bool ready_provenance = false;
   std::vector<policy::Route> routes;
   policy::Policy lowered_routes;
+  Json server_routes;           ///< As written, by the name of the tool server.
+  bool planner_starts = false;  ///< There is a planner and no rule, so its first policy needs no yes.
 
   /// The policy that judges calls of `tool`.
   [[nodiscard]] const policy::Policy& policy_for(std::string_view tool) const;

@@ -180,6 +180,10 @@ TrustReview review_change(const Json& approved, const Json& subject, const Confi
                             fmt::format("use {}, whose content has changed", printable(path)));
     }
   }
+  if (config.tools->planner && !before["rules"].items().empty() && after["rules"].items().empty()) {
+    review.changes.insert(review.changes.begin(), "take the planner's first policy without asking");
+    return review;
+  }
   NarrowingProof proof;
   proof.take_routes(before, after);
   proof.take_rules(before, after, config.tools->ready_provenance || config.tools->planner);

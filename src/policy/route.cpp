@@ -138,8 +138,11 @@ bool keeps_settings(const std::vector<Route>& before, const std::vector<Route>& 
       // A forbid also limits git and GraphQL calls, which the lowered rules do not show the prover.
       if ((!route.git.empty() || route.graphql) && !route_forbids_are_kept(old, after)) return false;
       if (route_is_kept(old, route)) continue;
-      if (std::ranges::none_of(after, [&](const Route& kept) { return kept.written == old.written; }))
-        return false;
+      const auto copy = std::ranges::find(after, old.written, &Route::written);
+      if (copy == after.end()) return false;
+      // A route ahead of the copy takes its requests, unless it stood there before as it is now.
+      const auto earlier = std::ranges::find(before, route.written, &Route::written);
+      if (&route < &*copy && (earlier == before.end() || &*earlier > &old)) return false;
     }
   }
   return true;

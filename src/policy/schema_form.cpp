@@ -47,21 +47,31 @@ class SchemaReader {
     if (schema.is_bool()) return schema.is_true() ? should::always() : should::never();
     if (!schema.is_object())
       return bad_value(schema, "a schema must be an object, true or false, not {}", schema.type_name());
-    if (const auto known = read_.find(&schema); known != read_.end()) {
-      if (!known->second) return bad_value(schema, "this schema refers to itself, which is not supported");
-      return known->second;
-    }
-    read_[&schema] = nullptr;
-    if (++depth_ > max_schema_depth)
+    const auto [place, is_new] = read_.try_emplace(&schema);
+    Known& known = place->second;
+    if (!is_new && !known.condition)
+      return bad_value(schema, "this schema refers to itself, which is not supported");
+    // One that was read before still adds its own depth.
+    deepest_ = std::max(deepest_, depth_ + known.height);
+    if (deepest_ > max_schema_depth)
       return bad_value(schema, "schemas nest deeper than {}", max_schema_depth);
+    if (!is_new) return known.condition;
+
+    const std::size_t outer = std::exchange(deepest_, ++depth_);
     std::vector<ConditionPtr> parts;
     for (const auto& [key, value] : schema.members())
       parts.push_back(TRY(read_keyword({schema, key, value})));
     --depth_;
-    return read_[&schema] = should::all(std::move(parts));
+    known = {should::all(std::move(parts)), deepest_ - depth_};
+    deepest_ = std::max(deepest_, outer);
+    return known.condition;
   }
 
  private:
+  struct Known {
+    ConditionPtr condition;  ///< Null while it is being read.
+    std::size_t height = 1;
+  };
   struct Keyword {
     const Json& schema;
     const std::string& key;
@@ -281,8 +291,9 @@ class SchemaReader {
 
   const Json& root_;
   PatternCompiler& patterns_;
-  std::map<const Json*, ConditionPtr> read_;  ///< Null while a schema is being read.
+  std::map<const Json*, Known> read_;  ///< Null while a schema is being read.
   std::size_t depth_ = 0;
+  std::size_t deepest_ = 0;  ///< Beneath the schema that is being read.
 };
 
 }  // namespace

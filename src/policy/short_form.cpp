@@ -13,7 +13,10 @@ namespace {
 using Type = Json::Type;
 
 /// A `..` segment, however a file system or a web server may take its dots and separators.
-constexpr const char* parent_segment = R"((?i)(^|[/\\]|%2f|%5c)(\.|%2e){2}($|[/\\;?#\0]|%2f|%5c))";
+constexpr std::string_view parent_dots = R"((\.|%2e){2})";
+constexpr std::string_view segment_start = R"([/\\]|%2f|%5c)";
+constexpr std::string_view segment_end = R"([/\\;?#\0]|%2f|%5c)";
+constexpr int max_written_climbs = 8;
 /// A slash with the empty and `.` segments that change nothing.
 constexpr const char* loose_slash = R"(/(\.?/)*)";
 
@@ -148,11 +151,23 @@ class ShortFormReader {
     return whole_match(written, "(?s)" + written.text(), "match the regex");
   }
 
-  /// A path that climbs may end up anywhere, unless the rule itself is written with a climb.
+  /// Matches a path with more `..` segments than `written` has.
+  Result<ConditionPtr> climbs_past(const Json& written) {
+    std::string segments = fmt::format("(?is)(^|{}){}", segment_start, parent_dots);
+    for (int count = 0; count <= max_written_climbs; ++count) {
+      const PatternPtr climbs =
+          TRY(patterns_.compile(fmt::format("{}($|{})", segments, segment_end), Extent::anywhere));
+      if (!climbs->matches(written.text()))
+        return should::match(climbs, count == 0 ? "have a `..` segment" : "have a further `..` segment");
+      segments += fmt::format("(({}).*)?({}){}", segment_end, segment_start, parent_dots);
+    }
+    return bad_value(written, "the path has more than {} `..` segments; write it from the root",
+                     max_written_climbs);
+  }
+
+  /// A path that climbs further than the rule does may end up anywhere.
   Result<ConditionPtr> guard_path(const Json& written, ConditionPtr test) {
-    const PatternPtr climbs = TRY(patterns_.compile(parent_segment, Extent::anywhere));
-    if (climbs->matches(written.text())) return test;
-    const ConditionPtr climb = should::match(climbs, "have a `..` segment");
+    const ConditionPtr climb = TRY(climbs_past(written));
     return doubtful_ ? should::any({std::move(test), climb})
                      : should::all({std::move(test), should::fail(climb)});
   }

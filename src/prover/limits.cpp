@@ -3,15 +3,25 @@
 #include <set>
 
 namespace cofferdam::prover {
+namespace {
 
-Limits::Limits(const policy::Policy& before, const policy::Policy& after, Search& search)
-    : after_(after), search_(search) {
-  for (const policy::Layer* layer : {&before.task(), &before.organisation()}) {
+std::map<std::string_view, Rules> limited_by_counter(const policy::Policy& policy) {
+  std::map<std::string_view, Rules> sharers;
+  for (const policy::Layer* layer : {&policy.task(), &policy.organisation()}) {
     for (const Rule& rule : layer->rules()) {
-      if (rule.max_uses) sharers_[rule.counter].push_back(&rule);
+      if (rule.max_uses) sharers[rule.counter].push_back(&rule);
     }
   }
+  return sharers;
 }
+
+}  // namespace
+
+Limits::Limits(const policy::Policy& before, const policy::Policy& after, Search& search)
+    : after_(after),
+      search_(search),
+      sharers_(limited_by_counter(before)),
+      new_sharers_(limited_by_counter(after)) {}
 
 const Limits::Charge& Limits::charge_of(const Rule& old_rule) {
   Charge& charge = charges_[old_rule.counter];
@@ -35,7 +45,8 @@ const Limits::Charge& Limits::charge_of(const Rule& old_rule) {
 /// Every call that adds to the old rule's count adds to the new one's, whose limit is no higher.
 bool Limits::runs_out_first(const Rule& new_rule, const Rule& old_rule) {
   if (*new_rule.max_uses > *old_rule.max_uses) return false;
-  return search_.find({charge_of(old_rule).condition, policy::should::fail(matches_rule(new_rule))})
+  const Rules& adding = new_sharers_.at(new_rule.counter);
+  return search_.find({charge_of(old_rule).condition, policy::should::fail(matches_any_rule(adding))})
       .is_none();
 }
 

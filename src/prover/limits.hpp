@@ -38,7 +38,8 @@ class Limits {
 
   const policy::Policy& after_;
   Search& search_;
-  std::map<std::string_view, Rules> sharers_;  ///< The limited old rules, by counter.
+  std::map<std::string_view, Rules> sharers_;      ///< The limited old rules, by counter.
+  std::map<std::string_view, Rules> new_sharers_;  ///< The same of the new rules.
   std::map<std::string_view, Charge> charges_;
 };
 

@@ -40,6 +40,9 @@ struct Smt::State {
     Z3_params parameters = api.mk_params(z3);
     api.params_inc_ref(z3, parameters);
     api.params_set_uint(z3, parameters, api.mk_string_symbol(z3, "rlimit"), steps_per_check);
+    // On `multipleOf`, the default arithmetic solver takes many seconds to reach that limit.
+    constexpr unsigned simplex = 2;
+    api.params_set_uint(z3, parameters, api.mk_string_symbol(z3, "arith.solver"), simplex);
     api.params_set_bool(z3, parameters, api.mk_string_symbol(z3, "ctrl_c"), false);
     api.solver_set_params(z3, solver, parameters);
     api.params_dec_ref(z3, parameters);

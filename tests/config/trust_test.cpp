@@ -108,6 +108,20 @@ TEST_F(TrustedProject, CountsAForbidThatOnlyTheReadyPolicyWouldMeet) {
   EXPECT_EQ(review(replace_all(ready, "delete_*", "del*")).standing, Standing::narrowed);
 }
 
+TEST_F(TrustedProject, DroppingTheLastRuleWouldFreeThePlanner) {
+  const std::string planner = "planner.command = ['/bin/cat']\n";
+  const std::string rule = "[[rules]]\neffect = 'allow'\ntool = 'read'\n";
+  trust(planner + rule + replace_all(rule, "read", "list"));
+  EXPECT_EQ(review(planner + rule).standing, Standing::narrowed);
+  EXPECT_EQ(review(planner).standing, Standing::changed);
+}
+
+TEST_F(TrustedProject, ShowsAnAskSinceAnApproverMayGrantIt) {
+  const std::string rules =
+      "rules = [{effect = 'allow', tool = 'read'}, {effect = 'ask', tool = 'send_money'}]";
+  EXPECT_TRUE(contains(join(review(rules).changes, "\n"), "send_money"));
+}
+
 TEST_F(TrustedProject, BindsTheFilesThatItRefersTo) {
   const std::string toml = "policy.file = 'rules.json'\nsecrets.a.from = 'command:./token.sh'";
   const auto allow = [&](std::string_view tool) {

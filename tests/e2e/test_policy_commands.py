@@ -125,6 +125,14 @@ def test_compare_takes_a_config_and_keeps_routes_apart_from_tools(box):
     ] == [["deny"], ["allow"]]
 
 
+def test_compare_does_not_overlook_a_tool_servers_routes_or_a_freed_planner(box):
+    server = '[mcp.s]\ncommand = ["cat"]\n[[mcp.s.route]]\nhost = "api.test"\nallow = ["GET {}"]\n'.format
+    compare(box, server("/a"), server("/a"), 0)
+    compare(box, server("/a"), server("/**"), 3)
+    planner = 'planner.command = ["/bin/cat"]\n'
+    compare(box, planner + 'rules = [{ effect = "allow", tool = "read" }]', planner, 3)
+
+
 def test_an_independent_validator_confirms_each_published_expansion(box, shared_data):
     def allows(policy, witness):
         rules = [rule for rule in policy["rules"] if rule["tool"] == witness["tool"]]

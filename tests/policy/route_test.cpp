@@ -151,5 +151,18 @@ TEST(RouteSettings, MayOnlyTighten) {
       api_routes("name = 'b'\n" + unlimited)));
 }
 
+TEST(RouteSettings, ALooserRouteMayNotTakeAnothersRequests) {
+  const std::string next = "\n[[route]]\nhost = 'api.test'\n";
+  const std::string pay = next + "max_requests = 1\nallow = ['POST /pay']";
+  const auto before = api_routes("allow = ['GET /status']" + pay);
+  EXPECT_TRUE(keeps_settings(before, before));
+  EXPECT_FALSE(keeps_settings(before, api_routes("allow = ['GET /status', 'POST /pay']" + pay)));
+
+  const std::string first = "max_requests = 1\nallow = ['GET /a']";
+  const std::string rest = next + "allow = ['GET /**']" + next;
+  const std::string last = "max_requests = 1\nallow = ['GET /b']";
+  EXPECT_FALSE(keeps_settings(api_routes(first + rest + last), api_routes(last + rest + first)));
+}
+
 }  // namespace
 }  // namespace cofferdam::policy

@@ -99,6 +99,17 @@ std::string chained_definitions(int length, int fan_out) {
                      definitions, length);
 }
 
+TEST(Schema, DefinitionsThatWereReadBeforeCountTowardsTheDepth) {
+  const auto chain = [](int length) {
+    std::string definitions = R"("0": {"minimum": 1})";
+    for (int link = 1; link <= length; ++link)
+      definitions += fmt::format(R"(, "{}": {{"items": {{"$ref": "#/$defs/{}"}}}})", link, link - 1);
+    return try_rules(rule_for_t("allow", R"("schema": {"$defs": {)" + definitions + "}}"));
+  };
+  EXPECT_TRUE(chain(63));
+  EXPECT_TRUE(contains(error_of(chain(64)), "deeper than 128"));
+}
+
 TEST(Schema, EachLimitHolds) {
   EXPECT_TRUE(try_rules(rule_for_t("allow", chained_definitions(16, 2))));
   EXPECT_TRUE(contains(error_of(try_rules(rule_for_t("allow", chained_definitions(17, 2)))),

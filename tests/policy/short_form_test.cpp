@@ -103,6 +103,19 @@ TEST(ShortForm, APathRuleIsNotPassedByClimbing) {
   }
 }
 
+TEST(ShortForm, ARuleThatClimbsAdmitsNoFurtherClimb) {
+  EXPECT_TRUE(allow_takes(R"({"under": "../shared"})", R"("../shared/a")"));
+  EXPECT_FALSE(allow_takes(R"({"under": "../shared"})", R"("../shared/../../etc/passwd")"));
+  EXPECT_FALSE(allow_takes(R"({"glob": "../../*"})", R"("../../../etc")"));
+  EXPECT_TRUE(forbid_takes(R"({"under": "../secrets"})", R"("../x/../secrets/key")"));
+  EXPECT_FALSE(forbid_takes(R"({"under": "../secrets"})", R"("../x")"));
+  const auto loads = [](const std::string& path) {
+    return try_rules(rule_for_t("allow", R"("args": {"x": {"under": ")" + path + R"("}})")).has_value();
+  };
+  EXPECT_TRUE(loads("../../../../../../../../a"));
+  EXPECT_FALSE(loads("../../../../../../../../../a"));
+}
+
 TEST(ShortForm, ANewlineDoesNotHideAValueFromAForbid) {
   EXPECT_TRUE(forbid_takes(R"({"regex": ".*evil.*"})", R"("fine\nevil")"));
 }

@@ -66,6 +66,8 @@ TEST(Compare, Numbers) {
       {number(R"("multipleOf": 0.1)"), number(R"("multipleOf": 0.3)")},
       {number(R"("anyOf": [{"multipleOf": 77}, {"const": 1}])"),
        number(R"("allOf": [{"multipleOf": 7}, {"multipleOf": 11}])")},
+      {number(R"("anyOf": [{"multipleOf": 9797}, {"const": 1}])"),
+       number(R"("allOf": [{"multipleOf": 97}, {"multipleOf": 101}])")},
       {number(R"("oneOf": [{"multipleOf": 2}, {"multipleOf": 3}])"),
        number(R"("multipleOf": 2, "not": {"multipleOf": 6})")},
   });
@@ -167,6 +169,18 @@ TEST(Compare, UseLimits) {
   EXPECT_EQ(verdict_of(limited("1", 1), rule_for_t("allow", R"("args": {"x": 1})")), "expansion");
   EXPECT_EQ(compare_rules(limited("1", 300), limited("1", 301)).witness->earlier.at(0).times, 300U);
   EXPECT_EQ(verdict_of(limited("1", 999'999'999), limited("1", 1'000'000'000)), "expansion");
+}
+
+TEST(Compare, RulesThatShareALimit) {
+  const auto pair = [](int uses, const char* second_id) {
+    return fmt::format(R"({{"effect": "allow", "tool": "a", "id": "w", "max_uses": {0}}},
+                          {{"effect": "allow", "tool": "b", "id": "{1}", "max_uses": {0}}})",
+                       uses, second_id);
+  };
+  EXPECT_EQ(verdict_of(pair(5, "w"), pair(5, "w")), "narrowing");
+  EXPECT_EQ(verdict_of(pair(5, "w"), pair(4, "w")), "narrowing");
+  EXPECT_NE(verdict_of(pair(5, "w"), pair(6, "w")), "narrowing");
+  EXPECT_NE(verdict_of(pair(5, "w"), pair(5, "apart")), "narrowing");
 }
 
 TEST(Compare, NoAnswerInTimeIsUnknown) {
