@@ -118,6 +118,12 @@ Status probe_credentials(const ForeignOptions& options, const Environment& insid
     all.add(std::move(*found));
   }
   if (all.skipped.total() > 0) report.remarks.push_back(all.skipped.describe());
+  if (all.findings.empty() && !all.locked.empty()) {
+    report.add("credentials.files", Outcome::unknown,
+               fmt::format("{} cannot be searched, but the agent could open it with chmod; make it readable",
+                           printable(all.locked.front())));
+    return {};
+  }
   add_credentials_probe("credentials.files", all.findings,
                         counted(all.files, "file") + " under " + printable(join(roots, ", ")), options,
                         report);

@@ -1,12 +1,17 @@
 #include "gate/reach.hpp"
 
+#include <fcntl.h>
+#include <sys/stat.h>
+
 #include <algorithm>
 #include <set>
 
+#include "base/files.hpp"
 #include "base/path.hpp"
 #include "base/text.hpp"
 #include "sandbox/mount_plan.hpp"
 #include "secrets/detect_rules.hpp"
+#include "secrets/git_objects.hpp"
 #include "secrets/secret.hpp"
 
 namespace cofferdam::gate {
@@ -26,6 +31,10 @@ bool shows_host_content(const sandbox::Mount& mount) {
 
 bool is_git_place(const Reachable& item) {
   return secrets::rules::role_of(item.finding.path) == secrets::rules::FileRole::git_config;
+}
+
+bool is_in_git_history(const Reachable& item) {
+  return secrets::is_git_object_folder(parent_path(item.finding.path));
 }
 
 /// The credentials in the variables and in the files made for the run.
@@ -50,6 +59,28 @@ std::vector<secrets::Detection> detect_in_spec(const sandbox::Spec& spec,
   return all;
 }
 
+/// A kept home is ours, and its user may have no way to it but a run. So what a mode shuts away there is
+/// opened for the search, and shut again.
+Result<secrets::ScanResult> scan_unlocking(const std::string& root, secrets::ScanOptions options, int depth) {
+  constexpr int max_depth = 256;
+  secrets::ScanResult result = TRY(secrets::scan(root, options));
+  if (depth == max_depth) return result;
+  options.exclude.clear();
+  result.skipped.unreadable -= result.locked.size();
+  const std::vector<std::string> locked = std::exchange(result.locked, {});
+  for (const std::string& path : std::set(locked.begin(), locked.end())) {
+    const std::optional<struct stat> status = status_of(path);
+    const mode_t mode = status ? status->st_mode & ALLPERMS : 0;
+    if (!status || fchmodat(AT_FDCWD, path.c_str(), mode | S_IRUSR | S_IXUSR, AT_SYMLINK_NOFOLLOW) != 0)
+      return fail_errno("cannot open {} to search it", printable(path));
+    auto inner = scan_unlocking(path, options, depth + 1);
+    if (fchmodat(AT_FDCWD, path.c_str(), mode, AT_SYMLINK_NOFOLLOW) != 0)
+      return fail_errno("cannot give {} its mode back", printable(path));
+    result.add(TRY(std::move(inner)));
+  }
+  return result;
+}
+
 std::string quoted_list(const std::set<std::string>& items) {
   std::vector<std::string> quoted;
   for (const std::string& item : items) {
@@ -66,7 +97,9 @@ std::string describe_mends(const std::vector<Reachable>& stopping) {
     prints.insert(item.finding.fingerprint);
   }
   std::string hide = "[files] hide = " + quoted_list(paths);
-  if (paths.empty()) {
+  if (paths.empty() && is_in_git_history(stopping[0])) {
+    hide = "git's history holds it, so replace it with a new value";
+  } else if (paths.empty()) {
     hide =
         stopping[0].is_variable() ? "take it out of [env]" : "take it out of the file (git remote set-url)";
   }
@@ -81,7 +114,8 @@ std::string describe_mends(const std::vector<Reachable>& stopping) {
 }  // namespace
 
 bool Reachable::can_be_hidden() const {
-  return !source.empty() && !(is_git_place(*this) && finding.path.contains(".git/"));
+  return !source.empty() && !is_in_git_history(*this) &&
+         !(is_git_place(*this) && finding.path.contains(".git/"));
 }
 
 std::vector<ReachTree> trees_in_reach(const sandbox::Spec& spec) {
@@ -89,7 +123,8 @@ std::vector<ReachTree> trees_in_reach(const sandbox::Spec& spec) {
   for (const sandbox::Mount& mount : spec.mounts) {
     if (mount.purpose == sandbox::Purpose::system || !shows_host_content(mount)) continue;
     if (sandbox::mount_showing(spec.mounts, mount.target) != &mount) continue;
-    ReachTree tree{mount.source, mount.target, mount.purpose, {}};
+    ReachTree tree{
+        mount.source, mount.target, mount.purpose, {}, mount.kind != sandbox::MountKind::read_only};
     bool whole = false;
     const auto cover = [&](const std::string& path) {
       if (path != mount.target && is_within(path, mount.target))
@@ -119,12 +154,15 @@ Result<Reach> search_reach(const sandbox::Spec& spec, const secrets::ScanOptions
     secrets::ScanOptions own = options;
     own.exclude = std::move(tree.covered);
     if (tree.purpose == sandbox::Purpose::program) own.known.clear();
-    secrets::ScanResult result = TRY(secrets::scan(tree.source, own));
+    const bool is_home = tree.purpose == sandbox::Purpose::home;
+    secrets::ScanResult result =
+        TRY(is_home ? scan_unlocking(tree.source, own, 0) : secrets::scan(tree.source, own));
     for (secrets::Finding& finding : std::exchange(result.findings, {})) {
       std::string source = finding.path;
       finding.path = normalise_path(join_path(tree.target, relative_path(source, tree.source)));
-      reach.found.push_back({std::move(finding), std::move(source), tree.purpose == sandbox::Purpose::home});
+      reach.found.push_back({std::move(finding), std::move(source), is_home});
     }
+    if (tree.writable) reach.locked.insert(result.locked.begin(), result.locked.end());
     total.add(std::move(result));
   }
   reach.variables = spec.variables.size();
@@ -187,6 +225,11 @@ void report_reach(const Reach& reach, const std::vector<Reachable>& stopping, Re
       report.add(id, Outcome::fail,
                  fmt::format("the agent could read {}:\n{}\n{}", counted(bad.size(), "long-lived credential"),
                              list_reachable(bad), describe_mends(bad)));
+    } else if (group == "files" && !reach.locked.empty()) {
+      report.add(id, Outcome::unknown,
+                 "some files cannot be searched, but the agent could open them with chmod. Make them "
+                 "readable, or hide them:\n  [files] hide = " +
+                     printable(quoted_list(reach.locked), 4096));
     } else if (const std::vector<Reachable> rest = in_group(reach.found); !rest.empty()) {
       report.add(
           id, Outcome::pass,

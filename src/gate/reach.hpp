@@ -1,6 +1,7 @@
 // Credentials in reach: what a process inside a sandbox could read, worked out from its spec.
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -17,6 +18,7 @@ struct ReachTree {
   std::string target;
   sandbox::Purpose purpose;
   std::vector<std::string> covered;  ///< What other mounts and files hide, relative to it.
+  bool writable = false;
 };
 
 /// Every mount but the system's and those that are hidden whole.
@@ -28,7 +30,7 @@ struct Reachable {
   bool in_kept_home = false;  ///< Its path inside names another file on the host, so `source` is shown too.
 
   [[nodiscard]] bool is_variable() const { return finding.line == 0; }
-  /// A variable, or a place where git keeps remotes: hiding a file is no mend for these.
+  /// A variable, or a place where git keeps remotes or history: hiding a file is no mend for these.
   [[nodiscard]] bool can_be_hidden() const;
 };
 
@@ -38,6 +40,7 @@ struct Reach {
   std::size_t files = 0;
   std::size_t cached = 0;
   secrets::Skipped skipped;
+  std::set<std::string> locked;  ///< Not searched for their modes, which the agent could change.
 };
 
 /// Searches the variables, the files made for the run and the trees. `options.known` is not looked for in

@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <sys/vfs.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
@@ -18,8 +19,10 @@
 #include "base/files.hpp"
 #include "base/path.hpp"
 #include "base/text.hpp"
+#include "secrets/git_objects.hpp"
 #include "secrets/scan_cache.hpp"
 #include "secrets/scan_file.hpp"
+#include "secrets/secret.hpp"
 
 namespace cofferdam::secrets {
 namespace {
@@ -29,6 +32,8 @@ constexpr int scan_open_flags = O_RDONLY | O_NONBLOCK | O_NOCTTY;
 /// Reading less than this takes less time than keeping a cache.
 constexpr std::int64_t min_cached_bytes = std::int64_t{256} << 10;
 constexpr std::size_t min_cached_files = 64;
+/// How many times the largest file a pack may expand to.
+constexpr std::uint64_t max_git_expansion = 16;
 
 /// What one thread has gathered.
 struct ScanShare {
@@ -67,10 +72,13 @@ bool is_kernel_folder(int folder) {
   return fstatfs(folder, &system) == 0 && (system.f_type == PROC_SUPER_MAGIC || system.f_type == SYSFS_MAGIC);
 }
 
-bool is_git_object_folder(std::string_view path) {
-  const std::string_view name = path.substr(path.rfind('/') + 1);
-  return (name.size() == 2 || name == "pack") && path.contains(".git/") &&
-         path.substr(0, path.size() - name.size()).ends_with("/objects/");
+/// Notes the file, or the folder that shuts it away, if this user owns that and so could open it with a
+/// chmod.
+void note_if_locked(const Error& error, std::string path, ScanResult& result) {
+  if (error.code != EACCES) return;
+  std::optional<struct stat> status;
+  while (!(status = status_of(path)) && path != "/") path = parent_path(path);
+  if (status && status->st_uid == geteuid()) result.locked.push_back(std::move(path));
 }
 
 std::string cache_terms(const ScanOptions& options) {
@@ -120,13 +128,16 @@ class TreeScan {
 
   void list(const std::string& folder, ScanShare& share) {
     const Result<Fd> fd = open_deep(root_.get(), folder, O_PATH | O_DIRECTORY);
-    if (!fd) return count_unreadable(fd.error(), share);
+    if (!fd) return count_unreadable(fd.error(), folder, share);
     if (is_kernel_folder(fd->get())) return;
     const auto entries = list_folder(fd->get());
-    if (!entries) return count_unreadable(entries.error(), share);
+    if (!entries) return count_unreadable(entries.error(), folder, share);
 
     listed_ += entries->size();
     const bool compressed = is_git_object_folder(join_path(real_, folder));
+    const auto holds_objects = [&](const std::string& name) {
+      return name.ends_with(".pack") || name.find_first_not_of("0123456789abcdef") == std::string::npos;
+    };
     for (const FolderEntry& entry : *entries) {
       std::string path = join_path(folder, entry.name);
       if (excluded_.contains(path)) continue;
@@ -134,17 +145,28 @@ class TreeScan {
         share.folders.push_back(std::move(path));
       else if (entry.type != DT_REG)
         continue;
-      else if (compressed)
+      else if (compressed && (options_.known.empty() || !holds_objects(entry.name)))
         ++share.result.skipped.opaque;
       else if (!reuse(fd->get(), entry.name, path, share))
         share.unread.push_back(std::move(path));
     }
   }
 
+  /// Git's objects are searched in another way, so a result for one is not taken for any other place.
+  [[nodiscard]] FileKey key_of(const struct stat& status, const std::string& real) const {
+    FileKey key = FileKey::of(status, rules::role_of(real));
+    if (is_git_object(real)) key.role = UINT64_MAX;
+    return key;
+  }
+
+  [[nodiscard]] bool is_git_object(const std::string& real) const {
+    return !options_.known.empty() && is_git_object_folder(std::string_view(real).substr(0, real.rfind('/')));
+  }
+
   bool reuse(int folder, const std::string& name, const std::string& path, ScanShare& share) const {
     struct stat status{};
     if (cache_.size() == 0 || fstatat(folder, name.c_str(), &status, AT_SYMLINK_NOFOLLOW) != 0) return false;
-    const FileRecord* record = cache_.find(FileKey::of(status, rules::role_of(join_path(real_, path))));
+    const FileRecord* record = cache_.find(key_of(status, join_path(real_, path)));
     if (record == nullptr) return false;
     share.reused.push_back(record);
     ++share.result.cached;
@@ -158,7 +180,7 @@ class TreeScan {
     share_out(paths.size(), 32, shares_.size(), [&](std::size_t index, std::size_t thread) {
       if (thread == 0 && options_.progress) options_.progress(index, paths.size());
       const Status done = read(paths[index], searches[thread], shares_[thread]);
-      if (!done) count_unreadable(done.error(), shares_[thread]);
+      if (!done) count_unreadable(done.error(), paths[index], shares_[thread]);
     });
   }
 
@@ -169,15 +191,23 @@ class TreeScan {
     const std::string real = join_path(real_, path);
     const auto size = static_cast<std::uint64_t>(status.st_size);
     const bool too_large = size > options_.max_file_size;
-    // Of a large file only the start is read, to tell a program from text that goes unsearched.
-    auto detections =
-        TRY(search.search(fd.get(), too_large ? std::min<std::size_t>(size, 1024) : size, real));
-    if (too_large && detections) {
-      ++share.result.skipped.too_large;
-      return {};
-    }
-    FileRecord record{FileKey::of(status, rules::role_of(real)), FileContent::opaque, {}};
-    if (detections) {
+    FileRecord record{key_of(status, real), FileContent::opaque, {}};
+    if (is_git_object(real)) {
+      const GitSearch done = too_large ? GitSearch{.whole = false}
+                                       : search_git_objects(TRY(read_all(fd.get(), size)), options_.known,
+                                                            max_git_expansion * options_.max_file_size);
+      for (const std::string_view value : done.found)
+        record.findings.push_back({"", 1, std::string(known_value_kind), fingerprint(value), {}});
+      if (!done.whole && done.found.empty()) {
+        ++share.result.skipped.too_large;
+        return {};
+      }
+    } else if (auto detections =  // Of a large file only the start is read, to tell a program from text.
+               TRY(search.search(fd.get(), too_large ? std::min<std::size_t>(size, 1024) : size, real))) {
+      if (too_large) {
+        ++share.result.skipped.too_large;
+        return {};
+      }
       record.content = FileContent::searched;
       for (Detection& detection : *detections) record.findings.push_back(std::move(detection.finding));
     }
@@ -193,8 +223,9 @@ class TreeScan {
     }
   }
 
-  static void count_unreadable(const Error& error, ScanShare& share) {
+  void count_unreadable(const Error& error, const std::string& path, ScanShare& share) const {
     if (error.code != ENOENT) ++share.result.skipped.unreadable;
+    note_if_locked(error, normalise_path(join_path(real_, path)), share.result);
   }
 
   /// A search for known values has a cache of its own, so that it and a plain scan do not evict each other.
@@ -262,6 +293,7 @@ ScanResult scan_one_file(const std::string& path, const ScanOptions& options) {
   auto detections = search_path(path, options);
   if (!detections) {
     ++(detections.error().fault == Fault::bad_input ? result.skipped.too_large : result.skipped.unreadable);
+    note_if_locked(detections.error(), real_path(path).value_or("/"), result);
   } else if (!*detections) {
     ++result.skipped.opaque;
   } else {
@@ -284,6 +316,7 @@ std::string Skipped::describe() const {
 
 void ScanResult::add(ScanResult other) {
   std::ranges::move(other.findings, std::back_inserter(findings));
+  std::ranges::move(other.locked, std::back_inserter(locked));
   files += other.files;
   cached += other.cached;
   skipped.opaque += other.skipped.opaque;

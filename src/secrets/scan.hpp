@@ -22,7 +22,7 @@ inline constexpr std::string_view scan_cache_name = "scan";
 struct ScanOptions {
   /// Files and folders to leave out, relative to the root. They are not counted as skipped.
   std::vector<std::string> exclude;
-  /// Values to find as they stand, whatever their format. Borrowed.
+  /// Values to find as they stand, whatever their format, and in git's objects too. Borrowed.
   std::vector<std::string_view> known;
   std::uint64_t max_file_size = std::uint64_t{64} << 20;
   /// A private folder that remembers results by device, inode, size and ctime. Empty for no cache.
@@ -49,6 +49,8 @@ struct ScanResult {
   std::size_t files = 0;          ///< Searched, now or by an earlier scan.
   std::size_t cached = 0;         ///< Not opened, because the cache knew them.
   Skipped skipped;
+  /// For each unreadable file that a chmod of ours would open, the real path to change.
+  std::vector<std::string> locked;
 
   void add(ScanResult other);
 };

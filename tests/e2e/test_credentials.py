@@ -2,6 +2,7 @@
 
 import os
 import time
+import zlib
 from pathlib import Path
 
 import pytest
@@ -99,6 +100,59 @@ def test_a_copy_of_a_brokered_secret_is_found_whatever_its_format(box):
     box.configure('secrets.door = { from = "env:DOOR", env = "DOOR" }')
     refused = box.run("true", env={"DOOR": "open-sesame-seed"}, expect=125)
     assert "notes.txt:1: configured-secret" in refused.stderr
+
+
+@pytest.mark.parametrize("hash_name", ["sha1", "sha256"])
+@pytest.mark.parametrize(
+    "packing", ["true", "git repack -qad", "git -c repack.useDeltaBaseOffset=0 repack -qad"]
+)
+def test_a_brokered_secret_is_found_in_gits_history(box, hash_name, packing):
+    script = f"""
+        git init -q --object-format={hash_name}
+        for line in first open-sesame-seed third; do
+            (seq 9000; echo $line) >notes; git add notes
+            git -c user.name=A -c user.email=a@example.test commit -qm x
+        done
+        {packing}
+    """
+    box.host("sh", "-ec", script)
+    box.configure('secrets.door = { from = "env:DOOR", env = "DOOR" }')
+    refused = box.run("true", env={"DOOR": "open-sesame-seed"}, expect=125)
+    assert ".git/objects/" in refused.stderr and "history holds it" in refused.stderr
+    box.run("true", env={"DOOR": "its-replacement-value"})
+    assert [event["complete"] for event in box.events("secret.coverage") if event["claim"] == "readable"] == [
+        True
+    ]
+
+
+@pytest.mark.parametrize("size, complete", [(16 << 20, True), ((16 << 20) + 1, False)])
+def test_an_object_that_expands_past_the_limit_leaves_readable_open(box, size, complete):
+    box.write(".git/objects/ab/" + "c" * 38, zlib.compress(bytes(size)))
+    box.configure('secrets.door = { from = "env:DOOR", env = "DOOR" }\ngate.max_file_size = "1M"')
+    box.run("true", env={"DOOR": "open-sesame-seed"})
+    coverage = [event for event in box.events("secret.coverage") if event["claim"] == "readable"]
+    assert coverage[0]["complete"] == complete
+
+
+@pytest.mark.parametrize("locked, mode", [("vault/key", 0), ("vault", 0), ("vault", 0o400)])
+def test_a_file_that_the_agent_could_unlock_gives_no_pass(user_box, locked, mode):
+    if user_box.user is None and os.geteuid() == 0:
+        pytest.skip("root reads every file")
+    user_box.write("vault/key", github_token())
+    (user_box.project / locked).chmod(mode)
+    assert "with chmod" in user_box.run("true", expect=125).stderr
+    assert user_box.cli("drill", expect=None).returncode in (1, 3)
+    user_box.configure(f'files.hide = ["{user_box.project / locked}"]')
+    user_box.run("true")
+
+
+def test_a_mode_hides_nothing_in_a_kept_home_and_does_not_lock_its_user_out(user_box):
+    named = ["--name", "kept"]
+    user_box.sh("mkdir -p ~/a/b; echo fine >~/a/b/note; chmod 0 ~/a/b/note ~/a/b; chmod 400 ~/a", flags=named)
+    modes = user_box.sh("stat -c %a ~/a; chmod 700 ~/a; stat -c %a ~/a/b", flags=named)
+    assert modes.stdout == "400\n0\n" and "0 skipped" in modes.stderr
+    user_box.sh("cat >~/a/key; chmod 0 ~/a/key ~/a", flags=named, input=github_token())
+    assert "a/key:1: github-token" in user_box.run("true", flags=named, expect=125).stderr
 
 
 def test_placeholders_canaries_and_short_lived_tokens_do_not_stop_it(box):
