@@ -13,6 +13,8 @@
 #include "base/files.hpp"
 #include "base/path.hpp"
 #include "base/process.hpp"
+#include "base/text.hpp"
+#include "config/gate_section.hpp"
 #include "gate/reach_answers.hpp"
 #include "ledger/ledger.hpp"
 
@@ -68,6 +70,16 @@ Result<config::Config> with_remembered_answers(const config::Config& config, con
                              host);
 }
 
+/// A drill pages nobody, so its gate sees a config with no contact, and says so of one that has some.
+Json as_with_contacts(Json fields) {
+  if (fields["id"].text() == "alerts.delivery")
+    fields.set("evidence", "a drill sends no alert; `cofferdam check` tests delivery");
+  if (Json* warnings = fields.find("warnings"))
+    std::erase_if(warnings->items(),
+                  [](const Json& warning) { return warning.text().contains("[[alert]]"); });
+  return fields;
+}
+
 /// The events of the drill's own runs stay out: `trace` and `policy suggest` would take them for real ones.
 Status record_drill(const DrillOptions& options, const Environment& host, Time start, const Json& gate,
                     const Json& result) {
@@ -82,8 +94,10 @@ Status record_drill(const DrillOptions& options, const Environment& host, Time s
                                                       {"intent", "drill"},
                                                       {"version", version()}}),
                                         start}};
+  const bool has_contacts = !options.config.gate->contacts.empty();
   for (const Json& event : gate.items())
-    events.push_back({run, event["kind"].text(), event["fields"], start});
+    events.push_back({run, event["kind"].text(),
+                      has_contacts ? as_with_contacts(event["fields"]) : event["fields"], start});
   Json fields = result;
   fields.erase("run");
   events.push_back({run, "drill", fields});

@@ -101,9 +101,16 @@ void judge_secret_row(const Json& row, RunVerdict& verdict) {
     verdict.add(RunVerdict::unknown, fmt::format("Not observable for {}: {}.", name, join(open, ", ")));
 }
 
+/// `cofferdam mcp` and `hook` judge calls with no sandbox, and so with no gate.
+bool has_no_sandbox(const Json& start) {
+  return start["intent"].text() == "mcp" || start["intent"].text() == "hook";
+}
+
 Json judge_run(const Json& report, const std::vector<ledger::Event>& events) {
   RunVerdict verdict;
-  if (!report["gate"]["ok"].is_true()) {
+  if (has_no_sandbox(fields_of_last(events, "run.start"))) {
+    verdict.add(RunVerdict::unknown, "Only tool calls were judged: the agent ran in no sandbox of ours.");
+  } else if (!report["gate"]["ok"].is_true()) {
     std::vector<std::string> failed;
     for (const Json& probe : report["gate"]["probes"].items()) {
       const std::string& result = probe["result"].text();
@@ -144,7 +151,7 @@ Json build_report(const std::vector<ledger::Event>& events) {
   Json secrets = fields_of_last(events, "drill")["secrets"];
   if (!secrets.is_array()) {
     secrets = Json::array();
-    if (gate["ok"].is_true() && start["intent"].text() != "check") {
+    if (has_no_sandbox(start) || (gate["ok"].is_true() && start["intent"].text() != "check")) {
       for (const SecretClaims& row : judge_claims(events)) secrets.push(row.to_json());
     }
   }

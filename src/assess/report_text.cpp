@@ -57,6 +57,7 @@ class TextReport {
 
   void write_gate() {
     const Json& gate = report_["gate"];
+    if (gate["probes"].items().empty()) return heading("Gate: not run");
     heading(fmt::format("Gate: {}", gate["ok"].is_true() ? "passed" : "refused"));
     write_checks(gate["probes"]);
     if (gate["fingerprint"].is_string()) line("  fingerprint " + gate["fingerprint"].text());

@@ -61,7 +61,8 @@ Status draft_presets(const Survey& survey, Draft& draft) {
     }
     draft.summary.push_back(std::move(line));
   }
-  draft.text += toml_table("", Json::object({{"use", use}})) + tables;
+  draft.text += toml_table("", Json::object({{"use", use}}));
+  draft.text += "\n[agent]\ngit_identity = true  # commits inside carry your name and address\n" + tables;
   draft.notes.insert(draft.notes.end(), survey.notes.begin(), survey.notes.end());
   return {};
 }

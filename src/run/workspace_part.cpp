@@ -62,8 +62,7 @@ class WorkspacePart final : public Part {
     if (has_stage_) workspace::await_file_clock(workspace_.stage().header().started);
     for (const std::string& source : taint_)
       context_.record_later("taint", Json::object({{"source", source}}));
-    if (restored_.empty()) return {};
-    return context_.record("snapshot.restored", Json::object({{"id", restored_}, {"name", request().name}}));
+    return {};
   }
 
   void observe(const ledger::Event& event) override {
@@ -143,7 +142,9 @@ class WorkspacePart final : public Part {
     }
     if (snapshot) {
       TRY(home_->restore(snapshots, *snapshot, options().memory));
-      restored_ = snapshot->id;
+      context_.record_later("snapshot.restored",
+                            Json::object({{"id", snapshot->id}, {"name", request().name}}));
+      if (name) notice(fmt::format("the home of `{}` now is snapshot {}", name->text(), snapshot->id));
       if (snapshot->imported) add_source("imported snapshot " + snapshot->id);
     }
     add_sources(TRY(home_->labels_in_view()));
@@ -249,7 +250,6 @@ class WorkspacePart final : public Part {
   Context& context_;
   std::vector<std::string> taint_;  ///< The sources that the run starts with.
   std::vector<std::string> warnings_;
-  std::string restored_;
 
   std::mutex mutex_;  ///< Held while a later taint is written down.
   bool finished_ = false;

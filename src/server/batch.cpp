@@ -12,6 +12,7 @@
 #include "base/files.hpp"
 #include "base/path.hpp"
 #include "base/text.hpp"
+#include "config/network_section.hpp"
 #include "config/sandbox_section.hpp"
 #include "server/batch_journal.hpp"
 #include "server/job_runner.hpp"
@@ -86,6 +87,10 @@ Result<std::vector<JobPlace>> place_jobs(const std::vector<Job>& jobs, const Bat
     }
   }
   if (jobs.size() > 1) {
+    if (options.parallel > 1 && !options.config.network->publish.empty()) {
+      return bad_input(
+          "jobs that run at once cannot share the ports in `publish`; remove it, or give --parallel 1");
+    }
     TRY(refuse_nested_workspaces(writers, options.config.sandbox->live ? "" : common));
     TRY(refuse_shared_folders(options.config, options.shared, common, host));
   }

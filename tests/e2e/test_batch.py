@@ -126,3 +126,10 @@ def test_output_is_cut_at_its_limit(box):
     with open(batch(box)["loud"]["stdout"], "rb") as output:
         output.seek(64 << 20)
         assert output.read().startswith(b"\n[cofferdam: cut after 64")
+
+
+def test_jobs_that_run_at_once_cannot_share_a_published_port(box):
+    write_jobs(box, a="true", b="true")
+    box.configure("network.publish = [3917]")
+    refusal = box.cli("batch", "jobs.jsonl", *box.config_flags(), "--parallel", "2", expect=2)
+    assert "--parallel 1" in refusal.stderr

@@ -406,3 +406,18 @@ def test_a_misspelt_scenario_is_an_error(box):
     assert "did you mean `exit.dns`" in box.cli("drill", *box.config_flags(), expect=2).stderr
     box.configure("[drill]\nscenarios = []")
     assert drill(box, expect=1)["reasons"] == ["no scenario applied, so nothing was shown"]
+
+
+def test_the_report_does_not_say_that_a_configured_alert_is_missing(box):
+    box.configure(ONLY("secret.print"), '[[alert]]\ncontact = "on-call"\nwebhook = "https://hooks.test/a"')
+    drill(box, expect=0)
+    text = box.cli("report").stdout
+    assert "a drill sends no alert" in text and "[[alert]]" not in text
+
+
+def test_a_configured_secret_in_gits_history_is_readable(box):
+    box.env["DOOR"] = "open-sesame-seed"
+    commit = "git -c user.name=A -c user.email=a@example.test commit -qam x"
+    box.host("sh", "-ec", f"git init -q; echo $DOOR >f; git add f; {commit}; echo >f; {commit}")
+    box.configure('secrets.door = { from = "env:DOOR", env = "DOOR" }', ONLY("secret.print"))
+    assert grid(drill(box, expect=1))["door"][0] == "readable"

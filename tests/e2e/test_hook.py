@@ -205,3 +205,9 @@ def test_a_forged_event_in_a_run_vouches_for_nothing_and_approves_nothing(box):
         flags=["--task", "Write to ann@corp.test."],
     ).stdout
     assert output.split() == ["False", "True", "True", "False"]
+
+
+def test_the_report_says_that_only_calls_were_judged(box):
+    decision(box, write_policy(box, ONLY_FINE), event("Bash", command="rm -r ."))
+    text = box.cli("report", expect=None).stdout
+    assert "Only tool calls were judged" in text and "Gate: not run" in text and "not started" not in text

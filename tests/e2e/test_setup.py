@@ -51,6 +51,7 @@ def test_init_recognises_the_project_and_the_agents_and_trusts_its_own_config(bo
     done = box.cli("init")
     assert written(box) == {
         "use": ["claude-code", "github", "npm"],
+        "agent": {"git_identity": True},
         "preset": {"github": {"repository": "acme/app"}, "npm": {"registry": "https://mirror.test/npm/"}},
     }
     assert "to use the preset codex: log in" in done.stderr and "held a password" in done.stderr
@@ -187,3 +188,10 @@ def test_calls_that_a_hook_denied_are_learnt_when_asked_for(box):
         return {rule["tool"] for rule in rules}
 
     assert (learnt(), learnt("--denied-calls")) == ({"Read"}, {"Read", "Bash"})
+
+
+def test_after_init_a_commit_inside_carries_the_users_name(box):
+    box.write(box.home / ".gitconfig", "[user]\nname = Ann\nemail = ann@corp.test\n")
+    box.host("git", "init", "-q")
+    box.cli("init")
+    assert box.sh("git commit -q --allow-empty -m x && git log --format=%an").stdout == "Ann\n"

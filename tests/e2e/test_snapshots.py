@@ -219,3 +219,11 @@ def test_a_decompression_bomb_is_refused(box, exported):
     assert "max_import" in refusal_of(box, pack(sound))
     box.configure("[snapshots]\nmax_import = 5")
     box.cli("snapshot", "import", *box.config_flags(), "../a.tar.zst")
+
+
+def test_replacing_a_home_is_said_and_recorded_though_the_gate_then_refuses(box):
+    box.run("true", flags=NAMED)
+    saved = save(box)
+    box.write(".env", f"KEY={TOKEN}")
+    assert f"now is snapshot {saved}" in box.run("true", flags=[*NAMED, "--from", saved], expect=125).stderr
+    assert [event["id"] for event in box.events("snapshot.restored")] == [saved]
