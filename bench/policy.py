@@ -71,13 +71,16 @@ def bench_decisions(place: Scratch) -> None:
     def peer() -> list[str]:
         return ["allow" if validators[call["tool"]].is_valid(call["arguments"]) else "deny" for call in calls]
 
-    theirs = median_seconds(5 if QUICK else 51, peer)[0] * 1e9 / len(calls)
-    few = our_decisions(place, RULES)
     others = [allow(f"tool_{n}" + "_*" * (n % 10 == 0), id={"const": n}) for n in range(10_000)]
-    many = our_decisions(place, others + RULES)
-    if not few["answers"] == many["answers"] == peer():
-        sys.exit("the two disagree about a call")
-    ours, crowded = few["nanoseconds"], many["nanoseconds"]
+    turns = []
+    for _ in range(3 if QUICK else 21):
+        few, many = our_decisions(place, RULES), our_decisions(place, others + RULES)
+        if not few["answers"] == many["answers"] == peer():
+            sys.exit("the two disagree about a call")
+        turns.append(
+            (median_seconds(11, peer)[0] * 1e9 / len(calls), few["nanoseconds"], many["nanoseconds"])
+        )
+    theirs, ours, crowded = (statistics.median(taken) for taken in zip(*turns))
     report(
         "Decision, times faster than jsonschema",
         theirs / ours,

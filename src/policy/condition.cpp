@@ -12,6 +12,8 @@ namespace {
 using Kind = Condition::Kind;
 
 constexpr std::size_t max_phrase = 200;
+/// A short `all` within another is merged into it, for a flatter walk. A long one may be widely shared.
+constexpr std::size_t max_merged_parts = 8;
 
 ConditionPtr finish(Condition condition, std::string phrase) {
   for (const ConditionPtr& part : condition.parts) {
@@ -32,7 +34,11 @@ ConditionPtr combine(Kind kind, std::vector<ConditionPtr> parts) {
     if (is_all ? part->is_always() : part->is_never()) continue;
     if (!phrase.empty() && phrase.size() <= max_phrase) phrase += is_all ? " and " : ", or ";
     if (phrase.size() <= max_phrase) phrase += part->phrase;
-    combined.parts.push_back(std::move(part));
+    if (is_all && part->kind == Kind::all && part->parts.size() <= max_merged_parts) {
+      combined.parts.insert(combined.parts.end(), part->parts.begin(), part->parts.end());
+    } else {
+      combined.parts.push_back(std::move(part));
+    }
   }
   if (combined.parts.size() == 1) return combined.parts[0];
   if (combined.parts.empty()) phrase = is_all ? "be anything" : "be left out";

@@ -33,7 +33,7 @@ class LayerJudge {
       return {Effect::deny, forbid_->name, stated_reason(*forbid_, "forbids this call")};
     }
     if (ask_ != nullptr) return granted(*ask_, stated_reason(*ask_, "needs approval for this call"));
-    if (allow_ != nullptr) return granted(*allow_, {});
+    if (allow_ != nullptr) return {Effect::allow, allow_->name, {}, std::move(counters_)};
     if (fallback_ != nullptr) {
       return granted(*fallback_, shortfall() + " " + stated_reason(*fallback_, "asks for approval instead"));
     }
@@ -149,9 +149,10 @@ Decision decide(const Policy& policy, std::string_view tool, const Json& argumen
   if (!arguments.is_object()) {
     return {.reason = fmt::format("The arguments must be an object, not {}.", arguments.type_name())};
   }
-  Decision own = LayerJudge(policy.task(), tool, arguments, facts).decision();
-  if (policy.organisation().rules().empty()) return own;
+  LayerJudge task(policy.task(), tool, arguments, facts);
+  if (policy.organisation().rules().empty()) return std::move(task).decision();
 
+  Decision own = std::move(task).decision();
   LayerJudge judge(policy.organisation(), tool, arguments, facts);
   if (!judge.matched() && !policy.organisation().has_allow()) return own;
   Decision above = std::move(judge).decision();

@@ -1,5 +1,6 @@
 // What each kind of condition means. The prover's witnesses are checked against this.
 #include <algorithm>
+#include <cstring>
 
 #include "base/text.hpp"
 #include "policy/condition.hpp"
@@ -10,13 +11,70 @@ namespace {
 
 using Kind = Condition::Kind;
 
+template <std::size_t width>
+[[gnu::always_inline]] inline bool same_ends(std::string_view left, std::string_view right) {
+  const std::size_t last = left.size() - width;
+  return std::memcmp(left.data(), right.data(), width) == 0 &&
+         std::memcmp(left.data() + last, right.data() + last, width) == 0;
+}
+
+/// Names and listed values are short, so a call of memcmp would cost more than the comparison.
+[[gnu::always_inline]] inline bool same_text(std::string_view left, std::string_view right) {
+  const std::size_t size = left.size();
+  if (size != right.size()) return false;
+  if (size < 4 || size > 16) return left == right;
+  return size < 8 ? same_ends<4>(left, right) : same_ends<8>(left, right);
+}
+
+[[gnu::always_inline]] inline const Json* member_named(const Json& object, std::string_view name) {
+  for (const auto& [key, member] : object.members()) {
+    if (same_text(key, name)) return &member;
+  }
+  return nullptr;
+}
+
+[[gnu::always_inline]] inline bool has_text(const Condition& condition, std::string_view text) {
+  // Among a few, comparing lengths first beats halving.
+  const std::vector<std::string>& texts = condition.texts;
+  if (texts.size() > 16) return std::binary_search(texts.begin(), texts.end(), text);
+  for (const std::string& listed : texts) {
+    if (same_text(listed, text)) return true;
+  }
+  return false;
+}
+
+/// As `holds_for_text`, with no call for the commonest leaves: most of a tree is leaves.
+[[gnu::always_inline]] inline bool part_holds_for_text(const Condition& part, std::string_view text,
+                                                       const Provenance* provenance) {
+  if (part.kind == Kind::has_type) return part.type == Json::Type::string;
+  if (part.kind == Kind::pattern) return part.pattern->matches(text);
+  if (part.kind == Kind::one_of) return has_text(part, text);
+  if (part.kind == Kind::negation && part.parts[0]->kind == Kind::one_of)
+    return !has_text(*part.parts[0], text);
+  return holds_for_text(part, text, provenance);
+}
+
+/// The same for `holds`.
+[[gnu::always_inline]] inline bool part_holds(const Condition& part, const Json& value,
+                                              const Provenance* provenance) {
+  if (part.kind == Kind::has_type) return value.type() == part.type;
+  if (value.is_string()) return part_holds_for_text(part, value.text(), provenance);
+  if (part.kind == Kind::required) return !value.is_object() || member_named(value, part.name) != nullptr;
+  if (part.kind != Kind::member) return holds(part, value, provenance);
+  const Json* member = member_named(value, part.name);
+  if (member == nullptr) return true;
+  const Condition& inner = *part.parts[0];
+  return member->is_string() ? part_holds_for_text(inner, member->text(), provenance)
+                             : holds(inner, *member, provenance);
+}
+
 /// `all`, `any` and `negation`.
-template <class Test>
-bool combination_holds(const Condition& condition, const Test& test) {
-  if (condition.kind == Kind::negation) return !test(*condition.parts[0]);
+template <auto test, class Value>
+bool combination_holds(const Condition& condition, const Value& value, const Provenance* provenance) {
+  if (condition.kind == Kind::negation) return !test(*condition.parts[0], value, provenance);
   const bool settles = condition.kind == Kind::any;
   for (const ConditionPtr& part : condition.parts) {
-    if (test(*part) == settles) return settles;
+    if (test(*part, value, provenance) == settles) return settles;
   }
   return !settles;
 }
@@ -94,15 +152,13 @@ bool holds_for_object(const Condition& condition, const Json& object, const Prov
     case Kind::min_size:
     case Kind::max_size:
       return condition.type != Json::Type::object || size_fits(condition, object.members().size());
-    case Kind::member: {
-      const Json* member = object.find(condition.name);
-      return member == nullptr || holds(*condition.parts[0], *member, provenance);
-    }
+    case Kind::member:
     case Kind::required:
-      return object.find(condition.name) != nullptr;
+      return part_holds(condition, object, provenance);
     case Kind::every_member:
       for (const auto& [name, member] : object.members()) {
-        if (holds_for_text(*condition.parts[0], name) && !holds(*condition.parts[1], member, provenance))
+        if (part_holds_for_text(*condition.parts[0], name, nullptr) &&
+            !holds(*condition.parts[1], member, provenance))
           return false;
       }
       return true;
@@ -118,20 +174,13 @@ bool holds_for_text(const Condition& condition, std::string_view text, const Pro
     case Kind::all:
     case Kind::any:
     case Kind::negation:
-      return combination_holds(condition,
-                               [&](const Condition& part) { return holds_for_text(part, text, provenance); });
+      return combination_holds<part_holds_for_text>(condition, text, provenance);
     case Kind::has_type:
-      return condition.type == Json::Type::string;
-    case Kind::one_of: {
-      // Among a few, comparing lengths first beats halving.
-      const std::vector<std::string>& texts = condition.texts;
-      if (texts.size() <= 16) return std::find(texts.begin(), texts.end(), text) != texts.end();
-      return std::binary_search(texts.begin(), texts.end(), text);
-    }
+    case Kind::one_of:
+    case Kind::pattern:
+      return part_holds_for_text(condition, text, provenance);
     case Kind::source:
       return provenance != nullptr && provenance->source_of(text) >= condition.source;
-    case Kind::pattern:
-      return condition.pattern->matches(text);
     case Kind::min_size:
     case Kind::max_size:
       return condition.type != Json::Type::string || size_fits(condition, count_characters(text));
@@ -146,8 +195,7 @@ bool holds(const Condition& condition, const Json& value, const Provenance* prov
     case Kind::all:
     case Kind::any:
     case Kind::negation:
-      return combination_holds(condition,
-                               [&](const Condition& part) { return holds(part, value, provenance); });
+      return combination_holds<part_holds>(condition, value, provenance);
     case Kind::has_type:
       return value.type() == condition.type;
     case Kind::one_of:

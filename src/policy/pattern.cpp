@@ -8,11 +8,17 @@
 namespace cofferdam::policy {
 namespace {
 
-char32_t read_character(std::string_view text, std::size_t& at) {
+[[gnu::always_inline]] inline char32_t read_character(std::string_view text, std::size_t& at) {
   const auto byte = static_cast<unsigned char>(text[at]);
-  if (byte >= 0x80) return next_utf8(text, at).value_or(0xFFFD);
-  ++at;
-  return byte;
+  if (byte < 0x80) {
+    ++at;
+    return byte;
+  }
+  // A copy, so that the caller's position can stay in a register.
+  std::size_t next = at;
+  const char32_t character = next_utf8(text, next).value_or(0xFFFD);
+  at = next;
+  return character;
 }
 
 }  // namespace
@@ -29,14 +35,16 @@ class Pattern::Table {
     Walker walker(automaton);
     std::vector<Automaton::StateSet> sets = {walker.start()};
     std::map<Automaton::StateSet, std::uint32_t> rows = {{sets[0], 0}};
+    const auto width = static_cast<std::uint32_t>(1 + table->alphabet_.representatives().size());
     std::size_t work = 0;
     for (std::size_t row = 0; row < sets.size(); ++row) {
       const Automaton::StateSet set = sets[row];
-      table->rows_.push_back({walker.accepts(set), set.empty() || walker.accepts_any_rest(set)});
+      const bool is_final = set.empty() || walker.accepts_any_rest(set);
+      table->cells_.push_back((walker.accepts(set) ? accepts_flag : 0) | (is_final ? final_flag : 0));
       for (const char32_t character : table->alphabet_.representatives()) {
         const auto [next, is_new] = rows.try_emplace(walker.step(set, character), sets.size());
         if (is_new) sets.push_back(next->first);
-        table->next_.push_back(next->second);
+        table->cells_.push_back(next->second * width);
         work += 1 + set.size() + next->first.size();
         if (work > max_work) return nullptr;
       }
@@ -45,23 +53,21 @@ class Pattern::Table {
   }
 
   [[nodiscard]] bool matches(std::string_view text) const {
-    const std::size_t width = alphabet_.representatives().size();
+    const std::uint32_t* cells = cells_.data();
     std::size_t row = 0;
-    for (std::size_t at = 0; at < text.size() && !rows_[row].is_final;) {
-      row = next_[row * width + alphabet_.class_of(read_character(text, at))];
+    for (std::size_t at = 0; at < text.size() && (cells[row] & final_flag) == 0;) {
+      row = (cells + 1 + alphabet_.class_of(read_character(text, at)))[row];
     }
-    return rows_[row].accepts;
+    return (cells[row] & accepts_flag) != 0;
   }
 
  private:
-  struct Row {
-    bool accepts;
-    bool is_final;  ///< No more text can change the answer.
-  };
+  static constexpr std::uint32_t accepts_flag = 1;
+  static constexpr std::uint32_t final_flag = 2;  ///< No more text can change the answer.
 
   Alphabet alphabet_;
-  std::vector<Row> rows_;
-  std::vector<std::uint32_t> next_;  ///< By row and class.
+  /// Each row is its flags and then, for each class, where the next row starts.
+  std::vector<std::uint32_t> cells_;
 };
 
 Pattern::Pattern(std::string source, Extent extent, Automaton automaton)
@@ -70,7 +76,10 @@ Pattern::Pattern(std::string source, Extent extent, Automaton automaton)
 Pattern::~Pattern() = default;
 
 bool Pattern::matches(std::string_view text) const {
-  std::call_once(table_tried_, [this] { table_ = Table::build(automaton_); });
+  if (!has_tried_table_.load(std::memory_order_acquire)) {
+    std::call_once(table_tried_, [this] { table_ = Table::build(automaton_); });
+    has_tried_table_.store(true, std::memory_order_release);
+  }
   if (table_) return table_->matches(text);
   Walker walker(automaton_);
   Automaton::StateSet set = walker.start();

@@ -1,6 +1,7 @@
 // Compiled regular expressions and globs. Matching takes time linear in the length of the text.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <map>
 #include <memory>
@@ -39,6 +40,7 @@ class Pattern {
   /// A deterministic copy, made on first use unless it would be large.
   mutable std::unique_ptr<const Table> table_;
   mutable std::once_flag table_tried_;
+  mutable std::atomic<bool> has_tried_table_ = false;  ///< Cheaper to ask than the flag.
 };
 
 using PatternPtr = std::shared_ptr<const Pattern>;
