@@ -13,7 +13,7 @@ from support import PROGRAM, QUICK, REPOSITORY, Scratch, median_seconds, report,
 CLIENTS = Path(os.environ.get("COFFERDAM_CLIENTS", REPOSITORY / "build/clients"))
 SERVER = CLIENTS / "node_modules/.bin/mcp-server-filesystem"
 # Two servers of one kind differ by several per cent, by what their compilers happened to do.
-PAIRS = 2 if QUICK else 4
+STARTS = 2 if QUICK else 4
 CALLS = 500 if QUICK else 3000
 
 
@@ -48,12 +48,14 @@ def client(box: Scratch, command: list[str], note: Path) -> Iterator[Callable[[]
         yield call
 
 
-def measure_pair(box: Scratch, policy: Path, note: Path) -> list[float]:
+def measure_once(box: Scratch, policy: Path, note: Path) -> list[float]:
     direct = [str(SERVER), str(box.project)]
     gated = [str(PROGRAM), "mcp", "--policy", str(policy), "--", *direct]
-    with client(box, direct, note) as plain, client(box, gated, note) as judged:
-        median_seconds(CALLS // 3, plain, judged)
-        return median_seconds(CALLS, plain, judged)
+    copied = ["sh", "-c", 'cat | "$@" | cat', "-", *direct]
+    with contextlib.ExitStack() as stack:
+        calls = [stack.enter_context(client(box, command, note)) for command in (direct, gated, copied)]
+        median_seconds(CALLS // 3, *calls)
+        return median_seconds(CALLS, *calls)
 
 
 def main() -> None:
@@ -64,11 +66,12 @@ def main() -> None:
         note.write_text("A line of the note, of the usual length for a line of text.\n" * 17)
         rule = {"effect": "allow", "tool": "read_text_file", "args": {"path": {"under": str(box.project)}}}
         policy.write_text(json.dumps({"rules": [rule]}))
-        direct, gated = (
-            sum(times) / PAIRS for times in zip(*(measure_pair(box, policy, note) for _ in range(PAIRS)))
+        direct, gated, copied = (
+            sum(times) / STARTS for times in zip(*(measure_once(box, policy, note) for _ in range(STARTS)))
         )
     detail = f"{gated * 1e6:.0f} µs against {direct * 1e6:.0f} µs to read 1 KiB from the filesystem server"
     report("MCP gateway, per cent added to a call", (gated / direct - 1) * 100, detail, at_most=15)
+    report("the same for a `cat` each way, which judges nothing", (copied / direct - 1) * 100)
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@
 #include <charconv>
 #include <cmath>
 #include <cstdlib>
+#include <cstring>
 
 #include "base/text.hpp"
 
@@ -36,18 +37,32 @@ std::string canonical_number(std::string_view text) {
   return fmt::format("{}{}e{}", sign, digits, exponent);
 }
 
+/// Where the printable ASCII that needs no escape ends.
+std::size_t end_of_plain_text(std::string_view text, std::size_t at) {
+  constexpr std::uint64_t ones = 0x0101010101010101;
+  for (std::uint64_t word = 0; at + sizeof word <= text.size(); at += sizeof word) {
+    std::memcpy(&word, text.data() + at, sizeof word);
+    // Each term sets a top bit if a byte is, in turn: a control, above `~`, a quote, a backslash.
+    const std::uint64_t marks = (word - ones * ' ') | word | (word + ones) | ((word ^ (ones * '"')) - ones) |
+                                ((word ^ (ones * '\\')) - ones);
+    if ((marks & (ones * 0x80)) != 0) break;
+  }
+  while (at < text.size() && text[at] >= ' ' && text[at] <= '~' && text[at] != '"' && text[at] != '\\') ++at;
+  return at;
+}
+
 void write_json_string(std::string& out, std::string_view text) {
   out += '"';
   for (std::size_t at = 0; at < text.size();) {
-    std::size_t plain = at;
-    const char* bytes = text.data();
-    while (plain < text.size() && bytes[plain] >= ' ' && bytes[plain] <= '~' && bytes[plain] != '"' &&
-           bytes[plain] != '\\') {
-      ++plain;
-    }
-    out.append(bytes + at, plain - at);
+    const std::size_t plain = end_of_plain_text(text, at);
+    out.append(text.data() + at, plain - at);
     at = plain;
     if (at == text.size()) break;
+    if (text[at] == '\n') {
+      out += "\\n";
+      ++at;
+      continue;
+    }
     const auto c = static_cast<std::uint32_t>(next_utf8(text, at).value_or(U'\uFFFD'));
     if (const auto known = std::u32string_view(U"\"\\\n\r\t").find(c); known != std::string::npos) {
       out += {'\\', "\"\\nrt"[known]};
@@ -62,11 +77,11 @@ void write_json_string(std::string& out, std::string_view text) {
   out += '"';
 }
 
-std::vector<const Json::Member*> members_in_order(const Json& object, bool sorted) {
+std::vector<const Json::Member*> sorted_members(const Json& object) {
   std::vector<const Json::Member*> members;
   members.reserve(object.members().size());
   for (const auto& member : object.members()) members.push_back(&member);
-  if (sorted) std::ranges::sort(members, {}, &Json::Member::first);
+  std::ranges::sort(members, {}, &Json::Member::first);
   return members;
 }
 
@@ -80,6 +95,12 @@ void write_json(std::string& out, const Json& value, JsonStyle style, std::size_
   const auto start_element = [&] {
     if (written++ > 0) out += ',';
     start_line(depth + 1);
+  };
+  const auto write_member = [&](const Json::Member& member) {
+    start_element();
+    write_json_string(out, member.first);
+    out += style == JsonStyle::pretty ? ": " : ":";
+    write_json(out, member.second, style, depth + 1);
   };
   switch (value.type()) {
     case Json::Type::null:
@@ -103,11 +124,10 @@ void write_json(std::string& out, const Json& value, JsonStyle style, std::size_
       break;
     case Json::Type::object:
       out += '{';
-      for (const Json::Member* member : members_in_order(value, style == JsonStyle::canonical)) {
-        start_element();
-        write_json_string(out, member->first);
-        out += style == JsonStyle::pretty ? ": " : ":";
-        write_json(out, member->second, style, depth + 1);
+      if (style == JsonStyle::canonical) {
+        for (const Json::Member* member : sorted_members(value)) write_member(*member);
+      } else {
+        for (const Json::Member& member : value.members()) write_member(member);
       }
       break;
   }
@@ -117,6 +137,7 @@ void write_json(std::string& out, const Json& value, JsonStyle style, std::size_
 
 std::string json_text(const Json& value, JsonStyle style) {
   std::string out;
+  if (value.is_object()) out.reserve(160);
   write_json(out, value, style, 0);
   return out;
 }
@@ -255,7 +276,7 @@ bool operator==(const Json& left, const Json& right) {
     return left.text_ == right.text_ || canonical_number(left.text_) == canonical_number(right.text_);
   }
   if (!left.is_object()) return left.text_ == right.text_ && left.items_ == right.items_;
-  return std::ranges::equal(members_in_order(left, true), members_in_order(right, true),
+  return std::ranges::equal(sorted_members(left), sorted_members(right),
                             [](const Json::Member* a, const Json::Member* b) { return *a == *b; });
 }
 

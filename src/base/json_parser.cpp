@@ -15,6 +15,19 @@ std::string fold_key(std::string_view key) {
 
 namespace {
 
+/// A quick answer for small objects: the keys are ASCII, and differ in more than case.
+bool are_plainly_distinct(const std::vector<Json::Member>& members) {
+  for (auto later = members.begin(); later != members.end(); ++later) {
+    const std::string& key = later->first;
+    if (std::ranges::any_of(key, [](char byte) { return (byte & 0x80) != 0; })) return false;
+    const auto is_twin = [&](const Json::Member& earlier) {
+      return earlier.first.size() == key.size() && equal_ignoring_case(earlier.first, key);
+    };
+    if (std::any_of(members.begin(), later, is_twin)) return false;
+  }
+  return true;
+}
+
 class JsonBuilder {
  public:
   using Code = boost::json::error_code;
@@ -24,7 +37,7 @@ class JsonBuilder {
   static constexpr std::size_t max_key_size = -1;
   static constexpr std::size_t max_string_size = -1;
 
-  explicit JsonBuilder(bool refuse_case_twins) : refuse_case_twins_(refuse_case_twins) {}
+  explicit JsonBuilder(bool refuse_case_twins) : refuse_case_twins_(refuse_case_twins) { open_.reserve(6); }
 
   bool on_document_begin(Code&) { return true; }
   bool on_document_end(Code&) { return true; }
@@ -36,7 +49,9 @@ class JsonBuilder {
   bool on_string_part(View part, std::size_t, Code&) { return gather(part); }
   bool on_number_part(View part, Code&) { return gather(part); }
   bool on_key(View part, std::size_t, Code&) {
-    open_.back().members().emplace_back(take(part), Json());
+    std::vector<Json::Member>& members = open_.back().members();
+    if (members.empty()) members.reserve(4);
+    members.emplace_back(take(part), Json());
     return true;
   }
   bool on_string(View part, std::size_t, Code&) { return add(take(part)); }
@@ -59,6 +74,7 @@ class JsonBuilder {
   }
 
   std::string take(View last_part) {
+    if (pending_.empty()) return {last_part.data(), last_part.size()};
     gather(last_part);
     return std::exchange(pending_, {});
   }
@@ -88,7 +104,7 @@ class JsonBuilder {
 
   bool keys_are_distinct(Code& code) {
     const auto& members = open_.back().members();
-    if (members.size() < 2) return true;
+    if (members.size() < 2 || (members.size() <= 8 && are_plainly_distinct(members))) return true;
     std::vector<std::string> folded;
     std::vector<std::pair<std::string_view, std::size_t>> keys;
     folded.reserve(refuse_case_twins_ ? members.size() : 0);

@@ -111,6 +111,18 @@ TEST(Document, ErrorsNameTheFileAndTheLine) {
   EXPECT_EQ(load_document(scratch.path("absent")).error().fault, Fault::bad_input);
 }
 
+TEST(Json, EachByteIsEscapedAlikeWhereverItStands) {
+  for (int byte = 0; byte < 256; ++byte) {
+    const std::string alone = Json(std::string(1, static_cast<char>(byte))).dump();
+    for (std::size_t place = 0; place < 17; ++place) {
+      const std::string before(place, 'a');
+      const std::string after(16 - place, 'z');
+      EXPECT_EQ(Json(before + static_cast<char>(byte) + after).dump(),
+                '"' + before + alone.substr(1, alone.size() - 2) + after + '"');
+    }
+  }
+}
+
 TEST(Document, ALetterOfAnyScriptOutsideAStringIsASyntaxError) {
   for (const char* text : {"a = \uFEDF", "[rules\u048B]", "\u00E9 = 1", "a = 1 \u3042"}) {
     EXPECT_TRUE(contains(error_of(parse_toml(text)), "invalid TOML")) << text;
