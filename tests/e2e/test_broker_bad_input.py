@@ -5,6 +5,7 @@ import json
 import socket
 import time
 
+from support.processes import needs_plain_build
 from support.routes import OK, broker_of, client, inside, paths, peak_mib, route
 
 GET = "GET / HTTP/1.1\r\nHost: api.test\r\n"
@@ -212,6 +213,7 @@ def test_http2_has_budgets_for_resets_empty_frames_and_control_frames(box, upstr
     assert any("HTTP/2 resets" in event["reason"] for event in box.events("connection"))
 
 
+@needs_plain_build
 def test_many_clients_that_do_not_read_cannot_fill_memory(box, make_upstream):
     def endless(request):
         request.connection.request.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 4096)
