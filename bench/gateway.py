@@ -55,7 +55,8 @@ def measure_once(box: Scratch, policy: Path, note: Path) -> list[float]:
     with contextlib.ExitStack() as stack:
         calls = [stack.enter_context(client(box, command, note)) for command in (direct, gated, copied)]
         median_seconds(CALLS // 3, *calls)
-        return median_seconds(CALLS, *calls)
+        times = median_seconds(CALLS, *calls)
+    return times
 
 
 def main() -> None:
