@@ -89,9 +89,9 @@ def test_a_grpc_message_arrives_whole_whatever_it_ends_in(box, authority, grpc_p
             outbox.put(message := b"id " + bytes([last]))
             intact += next(call) == message.upper()
         outbox.put(None)
-        report(intact)
+        report([intact, list(call)])  # This client can deadlock if it exits with a call open.
     """
-    assert inside(box, script) == 256
+    assert inside(box, script) == [256, []]
 
 
 def test_grpc_compression_does_not_carry_a_secret_in(box, authority, grpc_port):
