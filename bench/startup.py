@@ -4,7 +4,8 @@ import subprocess
 
 from support import PROGRAM, QUICK, descendants, median_seconds, memory_mib, report, scratch
 
-BUBBLEWRAP = ["bwrap", "--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc", "--dev", "/dev"]
+BARE = ["bwrap", "--unshare-all", "--ro-bind", "/", "/"]
+BUBBLEWRAP = [*BARE, "--proc", "/proc", "--dev", "/dev"]
 ROUTE = '[[route]]\nhost = "api.test"\nallow = ["GET /user"]\n'
 
 
@@ -12,16 +13,18 @@ def main() -> None:
     with scratch() as box:
         config = box.root / "route.toml"
         config.write_text(ROUTE)
-        peer, plain, live, routed = median_seconds(
+        peer, plain, live, routed, bare = median_seconds(
             30 if QUICK else 300,
             lambda: box.run(*BUBBLEWRAP, "true"),
             lambda: box.run(PROGRAM, "run", "--", "true"),
             lambda: box.run(PROGRAM, "run", "--live", "--", "true"),
             lambda: box.run(PROGRAM, "run", "--config", config, "--", "true"),
+            lambda: box.run(*BARE, "true"),
         )
         against = f"against {peer * 1000:.1f} ms"
         report("`run -- true`, times bubblewrap", plain / peer, f"{plain * 1000:.1f} ms {against}", at_most=4)
-        report("the same with `--live`", live / peer, f"{live * 1000:.1f} ms {against}")
+        report("times a bubblewrap with no /proc or /dev of its own", plain / bare, f"{bare * 1000:.1f} ms")
+        report("`run --live -- true`, times bubblewrap", live / peer, f"{live * 1000:.1f} ms {against}")
         report(
             "the same with a route, its CA and its probes", routed / peer, f"{routed * 1000:.1f} ms {against}"
         )
