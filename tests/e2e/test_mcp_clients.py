@@ -72,9 +72,9 @@ def everything_over_http(box, clients):
     with socket.socket() as spare:
         spare.bind(("127.0.0.1", 0))
         port = spare.getsockname()[1]
-    server = subprocess.Popen(
-        reference(clients, "everything", "streamableHttp"), **box.popen_options({"PORT": str(port)})
-    )
+    # The SDK uses the global `crypto`, which Debian's Node 18 has only with this flag.
+    env = {"PORT": str(port), "NODE_OPTIONS": "--experimental-global-webcrypto"}
+    server = subprocess.Popen(reference(clients, "everything", "streamableHttp"), **box.popen_options(env))
     box.started.append(server)
     wait_for(lambda: "listening" in server.stderr.readline(), "the server")
     return ["--url", f"http://127.0.0.1:{port}/mcp"]
