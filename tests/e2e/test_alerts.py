@@ -1,6 +1,7 @@
 """Canaries, alerts, the proof that they arrive, and the fingerprint."""
 
 import json
+import re
 import time
 from datetime import datetime
 
@@ -231,8 +232,14 @@ def test_a_test_is_delivered_again_once_its_proof_is_too_old(box, hook, lifetime
 def test_a_new_setup_reads_every_file_again(box):
     for number in range(100):
         box.write(f"{number}.txt", "")
-    wait_for(lambda: "(100 known" in box.check()["by_id"]["credentials.files"]["evidence"])
-    assert "(0 known" in box.check(env={"COFFERDAM_LABEL": "b"})["by_id"]["credentials.files"]["evidence"]
+
+    def known(**options):
+        evidence = box.check(**options)["by_id"]["credentials.files"]["evidence"]
+        return int(re.search(r"\((\d+) known", evidence)[1])
+
+    # Not all 100: the last ones written may be too new for the cache.
+    wait_for(lambda: known() > 0, "the cache")
+    assert known(env={"COFFERDAM_LABEL": "b"}) == 0
 
 
 def test_without_a_contact_the_probe_is_not_checked(box):
