@@ -5,11 +5,25 @@
 
 #include <cstring>
 
+#include "base/messages.hpp"
+
 namespace cofferdam {
 namespace {
 
 struct DescriptorSpace {
   alignas(cmsghdr) char bytes[CMSG_SPACE(sizeof(int) * Channel::max_descriptors)];
+};
+
+struct ErrorReply {
+  std::string error;
+  int fault = 0;
+  int code = 0;
+
+  void fields(Shape& shape) {
+    shape.field("error", error);
+    shape.field("fault", fault);
+    shape.field("code", code);
+  }
 };
 
 Status receive_exactly(int socket, char* into, std::size_t size, const std::optional<Deadline>& deadline,
@@ -36,6 +50,7 @@ Status receive_exactly(int socket, char* into, std::size_t size, const std::opti
         descriptors.emplace_back(fd);
       }
     }
+    if (descriptors.size() > Channel::max_descriptors) return fail("a message has too many descriptors");
     if ((header.msg_flags & MSG_CTRUNC) != 0) return fail("too many open files to receive a message");
     into += got;
     size -= static_cast<std::size_t>(got);
@@ -101,18 +116,22 @@ Result<Message> Channel::receive(std::optional<Millis> timeout) const {
 Status Channel::reply(const Result<Json>& answer, const std::vector<int>& descriptors) const {
   if (answer) return send(Json::object({{"value", *answer}}), descriptors);
   const Error& error = answer.error();
-  return send(Json::object(
-      {{"error", error.message}, {"fault", static_cast<int>(error.fault)}, {"code", error.code}}));
+  return send(encode(ErrorReply{error.message, static_cast<int>(error.fault), error.code}));
 }
 
 Result<Message> Channel::receive_reply(std::optional<Millis> timeout) const {
   Message message = TRY(receive(timeout));
   if (Json* value = message.body.find("value"))
     return Message{std::move(*value), std::move(message.descriptors)};
-  const auto fault = message.body["fault"].to_int();
-  return Failure(Error{message.body["error"].text(),
-                       fault == 1 || fault == 2 ? static_cast<Fault>(*fault) : Fault::no_answer,
-                       static_cast<int>(message.body["code"].to_int().value_or(0))});
+  const auto reply = decode<ErrorReply>(message.body);
+  if (!reply) return malformed_message(reply.error());
+  const bool known = reply->fault == 1 || reply->fault == 2;
+  return Failure(
+      Error{reply->error, known ? static_cast<Fault>(reply->fault) : Fault::no_answer, reply->code});
+}
+
+Failure malformed_message(const Error& cause) {
+  return Failure(Error{"a malformed message: " + cause.message, Fault::no_answer, EBADMSG});
 }
 
 }  // namespace cofferdam
