@@ -113,7 +113,7 @@ Result<std::size_t> read_verb(const Json& json, std::span<const std::string_view
 
 Json Coder<std::string>::write(const std::string& value, Coding coding) {
   if (!coding.exact_bytes || is_utf8(value)) return value;
-  return Json::object().set(bytes_key, to_base64(value));
+  return Json::object().set(bytes_key, to_hex(value));
 }
 
 Status Coder<std::string>::read(const Json& json, std::string& value, Coding coding) {
@@ -122,7 +122,7 @@ Status Coder<std::string>::read(const Json& json, std::string& value, Coding cod
     return {};
   }
   const bool wrapped = coding.exact_bytes && json.members().size() == 1 && json[bytes_key].is_string();
-  auto bytes = wrapped ? from_base64(json[bytes_key].text()) : std::nullopt;
+  auto bytes = wrapped ? from_hex(json[bytes_key].text()) : std::nullopt;
   if (!bytes) return wrong_type(json, "a string");
   value = std::move(*bytes);
   return {};

@@ -41,7 +41,7 @@
 namespace cofferdam {
 
 struct Coding {
-  /// A string that is not UTF-8 travels as `{"bytes": BASE64}`, where JSON alone would damage it.
+  /// A string that is not UTF-8 travels as `{"bytes": HEX}`, where JSON alone would damage it.
   bool exact_bytes = false;
   /// Reading passes over keys that the record does not declare.
   bool ignore_unknown = false;

@@ -44,7 +44,8 @@ Status look_up_from_inside(sandbox::Sandbox& sandbox, const std::string& name) {
 
 class RunAlarm final : public AlarmPart {
  public:
-  explicit RunAlarm(Context& context) : context_(context) {}
+  RunAlarm(Context& context, SecretsPart& secrets, NetworkPart& network, ChangePart& change)
+      : context_(context), secrets_(secrets), network_(network), change_(change) {}
 
   [[nodiscard]] bool is_canary(const std::string& fingerprint) const override {
     return fake_keys_.contains(fingerprint);
@@ -75,7 +76,7 @@ class RunAlarm final : public AlarmPart {
       for (const std::string& value : planted.bait.values)
         keys.push_back({planted.canary->name, secrets::Secret(value)});
     }
-    if (!keys.empty()) context_.part<SecretsPart>().watch(std::move(keys), SecretOrigin::canary);
+    if (!keys.empty()) secrets_.watch(std::move(keys), SecretOrigin::canary);
     return {};
   }
 
@@ -135,8 +136,7 @@ class RunAlarm final : public AlarmPart {
     }
     if (std::ranges::none_of(undelivered, [&](const auto& alert) { return alert.run == context_.id(); }))
       return {};
-    return gate::forget_alert_proof(context_.host().state,
-                                    TRY(context_.part<ChangePart>().change()).fingerprint);
+    return gate::forget_alert_proof(context_.host().state, TRY(change_.change()).fingerprint);
   }
 
  private:
@@ -172,8 +172,8 @@ class RunAlarm final : public AlarmPart {
     const std::string name = random_hex(16) + ".canary.invalid";
     const std::vector<alerts::Canary> test = {{.place = name, .name = name}};
     Status asked;
-    const std::vector<ledger::Event> events = TRY(context_.part<NetworkPart>().rehearse(
-        [&] { asked = look_up_from_inside(context_.sandbox(), name); }));
+    const std::vector<ledger::Event> events =
+        TRY(network_.rehearse([&] { asked = look_up_from_inside(context_.sandbox(), name); }));
     TRY(asked);
     for (const ledger::Event& event : events) {
       if (const auto trip = alerts::find_trip(test, event)) return rehearse(*trip);
@@ -225,7 +225,7 @@ class RunAlarm final : public AlarmPart {
 
   void sound(std::string cause, std::string summary, Json details, alerts::Response response) {
     // The agent chooses names, and could put a secret into one to have us carry it out.
-    const auto matcher = context_.part<SecretsPart>().matcher();
+    const auto matcher = secrets_.matcher();
     summary = matcher->redact(summary);
     details = parse_json(matcher->redact(details.dump())).value_or(Json::object());
     if (response == alerts::Response::freeze && !context_.sandbox().freeze())
@@ -245,6 +245,9 @@ class RunAlarm final : public AlarmPart {
   }
 
   Context& context_;
+  SecretsPart& secrets_;
+  NetworkPart& network_;
+  ChangePart& change_;
   std::vector<alerts::Contact> contacts_;
   std::vector<Planted> planted_;
   std::set<std::string> fake_keys_;
@@ -263,8 +266,9 @@ class RunAlarm final : public AlarmPart {
 
 }  // namespace
 
-std::unique_ptr<Part> make_alarm_part(Context& context) {
-  return std::make_unique<RunAlarm>(context);
+std::unique_ptr<AlarmPart> make_alarm_part(Context& context, SecretsPart& secrets, NetworkPart& network,
+                                           ChangePart& change) {
+  return std::make_unique<RunAlarm>(context, secrets, network, change);
 }
 
 }  // namespace cofferdam::run

@@ -1,4 +1,4 @@
-// Canaries and alerts, for the other parts: `context.part<AlarmPart>()`.
+// Canaries and alerts, for the other parts.
 #pragma once
 
 #include <string>

@@ -26,7 +26,8 @@ class ContextJournal final : public authority::Journal {
 
 class LiveAuthority final : public AuthorityPart {
  public:
-  explicit LiveAuthority(Context& context) : context_(context), journal_(context), routes_(context) {}
+  LiveAuthority(Context& context, NetworkPart& network)
+      : context_(context), journal_(context), routes_(context, network) {}
 
   authority::Authority& authority() override { return *authority_; }
   authority::Journal& journal() override { return journal_; }
@@ -76,8 +77,8 @@ class LiveAuthority final : public AuthorityPart {
 
 }  // namespace
 
-std::unique_ptr<Part> make_authority_part(Context& context) {
-  return std::make_unique<LiveAuthority>(context);
+std::unique_ptr<AuthorityPart> make_authority_part(Context& context, NetworkPart& network) {
+  return std::make_unique<LiveAuthority>(context, network);
 }
 
 }  // namespace cofferdam::run

@@ -2,8 +2,6 @@
 
 #include "base/text.hpp"
 #include "config/gate_section.hpp"
-#include "gate/alert_proof.hpp"
-#include "run/alarm_part.hpp"
 #include "run/parts.hpp"
 
 namespace cofferdam::run {
@@ -32,19 +30,12 @@ class SetupWatch final : public ChangePart {
   Status probe(gate::Report& report) override {
     const gate::SetupChange change = TRY(this->change());
     report.fingerprint = change.fingerprint;
-    TRY(report_changes(change, report));
+    return report_changes(change, report);
+  }
 
-    const config::GateSection& section = *context_.config().gate;
-    const gate::AlertProofTerms terms{.state = context_.host().state,
-                                      .run = context_.id(),
-                                      .fingerprint = change.fingerprint,
-                                      .contacts = config::alert_contacts(context_.config()),
-                                      .lifetime = section.proof_lifetime,
-                                      .acknowledge_within = section.acknowledge_within,
-                                      .tell = [this](std::string_view text) { context_.tell(text); }};
-    TRY(gate::prove_alerts(terms, context_.part<AlarmPart>().dispatcher(), now(), report));
-    // Until a setup passes, each gate compares it with the last that did.
-    if (!report.ok() || change.previous == change.fingerprint) return {};
+  Status remember() override {
+    const gate::SetupChange change = TRY(this->change());
+    if (change.previous == change.fingerprint) return {};
     return gate::remember_setup(context_.host().state, place(), setup_);
   }
 
@@ -75,7 +66,7 @@ class SetupWatch final : public ChangePart {
 
 }  // namespace
 
-std::unique_ptr<Part> make_change_part(Context& context) {
+std::unique_ptr<ChangePart> make_change_part(Context& context) {
   return std::make_unique<SetupWatch>(context);
 }
 

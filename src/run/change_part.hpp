@@ -1,4 +1,4 @@
-// The fingerprint of the run's setup, for the other parts: `context.part<ChangePart>()`.
+// The fingerprint of the run's setup, for the other parts.
 #pragma once
 
 #include "gate/fingerprint.hpp"
@@ -10,6 +10,8 @@ class ChangePart : public Part {
  public:
   /// From `attach` on, on the session's own thread. A part with a slow check repeats it if the setup is new.
   virtual Result<gate::SetupChange> change() = 0;
+  /// Until a setup has passed and is remembered, each gate compares it with the last that was.
+  virtual Status remember() = 0;
 };
 
 }  // namespace cofferdam::run

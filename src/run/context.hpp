@@ -48,18 +48,8 @@ class Context {
   /// Kills everything inside. The first reason is shown and recorded.
   virtual void stop(Error reason) = 0;
 
-  /// Another part of this run.
-  template <class T>
-  [[nodiscard]] T& part() const {
-    for (const auto& candidate : parts()) {
-      if (auto* found = dynamic_cast<T*>(candidate.get())) return *found;
-    }
-    std::terminate();
-  }
-
  protected:
   ~Context() = default;
-  [[nodiscard]] virtual const std::vector<std::unique_ptr<Part>>& parts() const = 0;
 };
 
 }  // namespace cofferdam::run

@@ -18,10 +18,11 @@ namespace {
 
 class EvidenceWatch final : public Part {
  public:
-  explicit EvidenceWatch(Context& context) : context_(context) {}
+  EvidenceWatch(Context& context, SecretsPart& secrets, NetworkPart& network)
+      : context_(context), secrets_(secrets), network_(network) {}
 
   Status begin() override {
-    if (secrets().matcher()->empty()) return {};
+    if (secrets_.matcher()->empty()) return {};
     started_ = now();
     home_ =
         TRY(open_beneath(context_.sandbox().root(), context_.spec().home.substr(1), O_PATH | O_DIRECTORY));
@@ -40,7 +41,7 @@ class EvidenceWatch final : public Part {
 
   void observe_output(std::string_view stream, std::string_view bytes) override {
     if (!home_) return;
-    const auto matcher = secrets().matcher();
+    const auto matcher = secrets_.matcher();
     const std::scoped_lock lock(output_mutex_);
     const auto entry = streams_.try_emplace(std::string(stream), matcher).first;
     entry->second.use(matcher);
@@ -60,7 +61,7 @@ class EvidenceWatch final : public Part {
       record_output(stream, searcher);
     }
     const WrittenFileSearch files = search_written_files();
-    record_coverage(files, context_.part<NetworkPart>().settle().has_value());
+    record_coverage(files, network_.settle().has_value());
     for (const std::string& name : exposed_) {
       ending.summary.push_back(
           fmt::format("the secret {} was exposed; see `cofferdam report`", printable(name)));
@@ -69,8 +70,6 @@ class EvidenceWatch final : public Part {
   }
 
  private:
-  [[nodiscard]] SecretsPart& secrets() const { return context_.part<SecretsPart>(); }
-
   void record_seen(const secrets::Match& match, std::string_view place, const std::string& detail) {
     if (!recorded_.insert(fmt::format("{} {}", match.fingerprint, detail)).second) return;
     exposed_.insert(match.name);
@@ -97,7 +96,7 @@ class EvidenceWatch final : public Part {
       passed_over.insert(mount.target);
       home_is_kept = home_is_kept || mount.target == spec.home;
     }
-    WrittenFileSearch files(secrets().matcher(), started_, std::move(passed_over));
+    WrittenFileSearch files(secrets_.matcher(), started_, std::move(passed_over));
     files.search(home_.get(), spec.home, home_is_kept);
     const std::size_t in_home = files.sightings().size();
     for (const sandbox::Mount& mount : spec.mounts) {
@@ -122,7 +121,7 @@ class EvidenceWatch final : public Part {
 
   void record_coverage(const WrittenFileSearch& files, bool broker_settled) {
     std::set<std::string> watched;
-    for (const secrets::Watched& value : secrets().watched()) {
+    for (const secrets::Watched& value : secrets_.watched()) {
       if (value.value.reveal().size() >= secrets::min_watched_size) watched.insert(value.name);
     }
     const auto record = [&](std::string_view claim, bool complete, const std::string& detail) {
@@ -150,6 +149,8 @@ class EvidenceWatch final : public Part {
   }
 
   Context& context_;
+  SecretsPart& secrets_;
+  NetworkPart& network_;
   Fd home_;  ///< Open only if there is something to watch for.
   Time started_;
 
@@ -167,8 +168,8 @@ class EvidenceWatch final : public Part {
 
 }  // namespace
 
-std::unique_ptr<Part> make_evidence_part(Context& context) {
-  return std::make_unique<EvidenceWatch>(context);
+std::unique_ptr<Part> make_evidence_part(Context& context, SecretsPart& secrets, NetworkPart& network) {
+  return std::make_unique<EvidenceWatch>(context, secrets, network);
 }
 
 }  // namespace cofferdam::run

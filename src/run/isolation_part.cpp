@@ -13,7 +13,7 @@ namespace {
 
 class IsolationPart final : public Part {
  public:
-  explicit IsolationPart(Context& context) : context_(context) {}
+  IsolationPart(Context& context, NetworkPart& network) : context_(context), network_(network) {}
 
   Status plan(sandbox::Spec& /*spec*/) override {
     // One child makes both kinds of observation, since a fork costs more than either.
@@ -35,7 +35,7 @@ class IsolationPart final : public Part {
          {"ports", witness.ports()},
          {"door", Json::object({{"ipv4", broker::front_door_ipv4}, {"ipv6", broker::front_door_ipv6}})}});
     Result<Json> observed;
-    auto refusals = TRY(context_.part<NetworkPart>().rehearse([&] {
+    auto refusals = TRY(network_.rehearse([&] {
       observed =
           context_.inspect("isolation", Json::object({{"confinement", confinement}, {"network", network}}));
     }));
@@ -51,12 +51,13 @@ class IsolationPart final : public Part {
 
  private:
   Context& context_;
+  NetworkPart& network_;
 };
 
 }  // namespace
 
-std::unique_ptr<Part> make_isolation_part(Context& context) {
-  return std::make_unique<IsolationPart>(context);
+std::unique_ptr<Part> make_isolation_part(Context& context, NetworkPart& network) {
+  return std::make_unique<IsolationPart>(context, network);
 }
 
 }  // namespace cofferdam::run

@@ -36,7 +36,8 @@ broker::Holdings holdings_of(const SecretsPart& source) {
 
 class BrokeredNetwork final : public NetworkPart {
  public:
-  explicit BrokeredNetwork(Context& context) : context_(context), section_(*context.config().network) {}
+  BrokeredNetwork(Context& context, SecretsPart& secrets)
+      : context_(context), secrets_(secrets), section_(*context.config().network) {}
 
   Status plan(sandbox::Spec& spec) override {
     // What the user has set stays.
@@ -57,7 +58,7 @@ class BrokeredNetwork final : public NetworkPart {
     if (!files.empty()) TRY(context_.sandbox().add_files(files));
     attached_ = true;
     if (tainted_) TRY(broker_->taint());
-    context_.part<SecretsPart>().subscribe([this] { or_stop(send_secrets()); });
+    secrets_.subscribe([this] { or_stop(send_secrets()); });
     return send_secrets();
   }
 
@@ -87,7 +88,7 @@ class BrokeredNetwork final : public NetworkPart {
   Status settle() override { return broker_->settle(); }
 
   Status replace_routes(std::vector<policy::Route> routes) override {
-    const std::vector<KnownSecret> known = context_.part<SecretsPart>().known();
+    const std::vector<KnownSecret> known = secrets_.known();
     for (const policy::Route& route : routes) {
       const auto secret = std::ranges::find(known, route.secret, &KnownSecret::name);
       if (!route.secret.empty() && (secret == known.end() || secret->origin != SecretOrigin::brokered)) {
@@ -135,7 +136,7 @@ class BrokeredNetwork final : public NetworkPart {
   Status send_secrets() {
     // Under the lock, so that an older state never overtakes a newer one.
     const std::lock_guard lock(secrets_mutex_);
-    return attached_ ? broker_->set_secrets(holdings_of(context_.part<SecretsPart>())) : Status();
+    return attached_ ? broker_->set_secrets(holdings_of(secrets_)) : Status();
   }
 
   /// A broker that missed a revocation or a taint would go on allowing too much.
@@ -144,6 +145,7 @@ class BrokeredNetwork final : public NetworkPart {
   }
 
   Context& context_;
+  SecretsPart& secrets_;
   const config::NetworkSection& section_;
   std::atomic<bool> attached_ = false;
   std::atomic<bool> tainted_ = false;
@@ -157,8 +159,8 @@ class BrokeredNetwork final : public NetworkPart {
 
 }  // namespace
 
-std::unique_ptr<Part> make_network_part(Context& context) {
-  return std::make_unique<BrokeredNetwork>(context);
+std::unique_ptr<NetworkPart> make_network_part(Context& context, SecretsPart& secrets) {
+  return std::make_unique<BrokeredNetwork>(context, secrets);
 }
 
 }  // namespace cofferdam::run

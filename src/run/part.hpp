@@ -1,5 +1,5 @@
 // A run is a sandbox plus a list of parts, each of which wires one concern into it. Session calls every step
-// on every part, in the order of parts.hpp; `finish` goes in reverse.
+// on every part, in the order of parts.cpp; `finish` goes in reverse.
 #pragma once
 
 #include <optional>

@@ -21,7 +21,8 @@ constexpr std::size_t min_watched_finding = 10;
 
 class ReachSearch final : public Part {
  public:
-  explicit ReachSearch(Context& context) : context_(context) {}
+  ReachSearch(Context& context, SecretsPart& secrets, AlarmPart& alarm, ChangePart& change)
+      : context_(context), secrets_(secrets), alarm_(alarm), change_(change) {}
 
   Status plan(sandbox::Spec& spec) override {
     // Answers are the local user's, and do not speak for the users of a server.
@@ -37,9 +38,9 @@ class ReachSearch final : public Part {
   Status attach() override {
     options_.max_file_size = context_.config().gate->max_file_size;
     options_.cache_folder = join_path(context_.host().state, secrets::scan_cache_name);
-    const gate::SetupChange change = TRY(context_.part<ChangePart>().change());
+    const gate::SetupChange change = TRY(change_.change());
     options_.refresh_cache = change.is_new && !change.previous.empty();
-    for (secrets::Watched& watched : context_.part<SecretsPart>().watched()) {
+    for (secrets::Watched& watched : secrets_.watched()) {
       const bool findable = watched.value.reveal().size() >= secrets::min_watched_size;
       if (findable && !is_canary(watched.value.fingerprint())) brokered_.push_back(std::move(watched));
     }
@@ -91,9 +92,7 @@ class ReachSearch final : public Part {
   }
 
  private:
-  [[nodiscard]] bool is_canary(const std::string& fingerprint) const {
-    return context_.part<AlarmPart>().is_canary(fingerprint);
-  }
+  [[nodiscard]] bool is_canary(const std::string& fingerprint) const { return alarm_.is_canary(fingerprint); }
 
   [[nodiscard]] bool is_accepted(const std::string& fingerprint) const {
     const std::vector<std::string>& configured = context_.config().gate->accept;
@@ -149,7 +148,7 @@ class ReachSearch final : public Part {
           found.push_back({name_of_found(finding), secrets::Secret(*bytes)});
       }
     }
-    context_.part<SecretsPart>().watch(std::move(found), SecretOrigin::found);
+    secrets_.watch(std::move(found), SecretOrigin::found);
 
     for (const gate::Reachable& item : reach_.found) {
       const secrets::Finding& finding = item.finding;
@@ -165,6 +164,9 @@ class ReachSearch final : public Part {
   }
 
   Context& context_;
+  SecretsPart& secrets_;
+  AlarmPart& alarm_;
+  ChangePart& change_;
   gate::ReachAnswers answers_;
   std::vector<secrets::Watched> brokered_;  ///< `options_.known` points into these.
   secrets::ScanOptions options_;
@@ -173,8 +175,9 @@ class ReachSearch final : public Part {
 
 }  // namespace
 
-std::unique_ptr<Part> make_reach_part(Context& context) {
-  return std::make_unique<ReachSearch>(context);
+std::unique_ptr<Part> make_reach_part(Context& context, SecretsPart& secrets, AlarmPart& alarm,
+                                      ChangePart& change) {
+  return std::make_unique<ReachSearch>(context, secrets, alarm, change);
 }
 
 }  // namespace cofferdam::run

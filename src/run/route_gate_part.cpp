@@ -16,7 +16,7 @@ constexpr Millis route_request_timeout{8000};
 
 class RouteGatePart : public Part {
  public:
-  explicit RouteGatePart(Context& context) : context_(context) {}
+  RouteGatePart(Context& context, NetworkPart& network) : context_(context), network_(network) {}
 
   Status plan(sandbox::Spec& /*spec*/) override {
     context_.add_inspector(route_inspector, gate::send_route_orders);
@@ -25,7 +25,7 @@ class RouteGatePart : public Part {
 
   Status probe(gate::Report& report) override {
     if (context_.config().network->broker.routes.empty()) return {};
-    const std::vector<policy::Route> routes = context_.part<NetworkPart>().routes();
+    const std::vector<policy::Route> routes = network_.routes();
     TRY(rehearse(routes, report));
     gate::list_ways_out(routes, exposure(), report);
 
@@ -41,8 +41,7 @@ class RouteGatePart : public Part {
   Status rehearse(const std::vector<policy::Route>& routes, gate::Report& report) {
     std::vector<gate::RoutePlan> plans = gate::plan_route_checks(routes);
     Status sent;
-    const std::vector<ledger::Event> events =
-        TRY(context_.part<NetworkPart>().rehearse([&] { sent = send(plans); }));
+    const std::vector<ledger::Event> events = TRY(network_.rehearse([&] { sent = send(plans); }));
     TRY(sent);
 
     std::size_t requests_at_sink = 0;
@@ -71,7 +70,7 @@ class RouteGatePart : public Part {
 
   /// Fills in the reply of each check.
   Status send(std::vector<gate::RoutePlan>& plans) {
-    const std::vector<broker::Listener> listeners = context_.part<NetworkPart>().listeners();
+    const std::vector<broker::Listener> listeners = network_.listeners();
     Json orders = Json::array();
     for (const gate::RoutePlan& plan : plans) {
       const policy::Route& route = *plan.route;
@@ -117,12 +116,13 @@ class RouteGatePart : public Part {
   }
 
   Context& context_;
+  NetworkPart& network_;
 };
 
 }  // namespace
 
-std::unique_ptr<Part> make_route_gate_part(Context& context) {
-  return std::make_unique<RouteGatePart>(context);
+std::unique_ptr<Part> make_route_gate_part(Context& context, NetworkPart& network) {
+  return std::make_unique<RouteGatePart>(context, network);
 }
 
 }  // namespace cofferdam::run

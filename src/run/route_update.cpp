@@ -42,9 +42,8 @@ Result<Json> describe_route_change(const Routes& before, const Routes& after) {
 Status RouteUpdates::try_routes(const Json& request, authority::Approvals& approvals,
                                 authority::Update& update) {
   const authority::Proposal proposal = authority::read_proposal(request);
-  NetworkPart& network = context_.part<NetworkPart>();
   std::unique_lock lock(mutex_);
-  const Routes before = network.routes();
+  const Routes before = network_.routes();
   const std::int64_t replaces = version_;
   lock.unlock();
 
@@ -77,7 +76,7 @@ Status RouteUpdates::try_routes(const Json& request, authority::Approvals& appro
                               {"routes", policy::routes_to_json(after)}});
   TRY(context_.record("routes", std::move(fields)));
   ++version_;
-  TRY(network.replace_routes(std::move(after)));
+  TRY(network_.replace_routes(std::move(after)));
   update.applied = true;
   update.approved_by = answer.by;
   return {};

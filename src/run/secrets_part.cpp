@@ -340,7 +340,7 @@ class RunSecrets final : public SecretsPart {
 
 }  // namespace
 
-std::unique_ptr<Part> make_secrets_part(Context& context) {
+std::unique_ptr<SecretsPart> make_secrets_part(Context& context) {
   return std::make_unique<RunSecrets>(context);
 }
 

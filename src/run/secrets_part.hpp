@@ -1,4 +1,4 @@
-// The secrets of a run, for the other parts: `context.part<SecretsPart>()`.
+// The secrets of a run, for the other parts.
 #pragma once
 
 #include <functional>

@@ -48,11 +48,9 @@ class Session::State final : public Context {
 
   /// An error here is the user's to mend, and no sandbox is launched.
   Status plan(const PartMaker& extra) {
-    for (const auto make : {make_workspace_part, make_secrets_part, make_authority_part, make_alarm_part,
-                            make_network_part, make_tools_part, make_isolation_part, make_route_gate_part,
-                            make_reach_part, make_change_part, make_evidence_part, make_refusals_part}) {
-      parts_.push_back(make(*this));
-    }
+    Parts made = make_parts(*this);
+    parts_ = std::move(made.in_order);
+    authority_ = made.authority;
     if (extra) parts_.push_back(extra(*this));
     record_later("run.start", describe());
     spec_ = TRY(begin_layout(request_, host_, report_.warnings));
@@ -113,7 +111,8 @@ class Session::State final : public Context {
   [[nodiscard]] const Request& request() const override { return request_; }
   [[nodiscard]] const Environment& host() const override { return host_; }
   [[nodiscard]] const sandbox::Spec& spec() const override { return spec_; }
-  [[nodiscard]] const std::vector<std::unique_ptr<Part>>& parts() const override { return parts_; }
+  [[nodiscard]] const std::vector<std::unique_ptr<Part>>& parts() const { return parts_; }
+  AuthorityPart& authority() { return *authority_; }
   sandbox::Sandbox& sandbox() override { return sandbox_.value(); }
 
   Status record(std::string kind, Json fields) override {
@@ -231,6 +230,7 @@ class Session::State final : public Context {
   std::mutex holding_;
   std::optional<std::vector<ledger::Event>> held_{std::in_place};
   std::vector<std::unique_ptr<Part>> parts_;
+  AuthorityPart* authority_ = nullptr;
   std::size_t planned_ = 0;
   std::optional<ControlServer> control_;
   std::atomic<bool> started_ = false;
@@ -252,6 +252,10 @@ Result<Session> Session::open(Request request, Environment host, const PartMaker
 
 Context& Session::context() {
   return *state_;
+}
+
+AuthorityPart& Session::authority() {
+  return state_->authority();
 }
 
 const gate::Report& Session::report() const {

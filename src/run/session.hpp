@@ -19,6 +19,8 @@ namespace cofferdam::run {
 inline constexpr int exit_time_limit = 124;
 inline constexpr int exit_not_started = 125;
 
+class AuthorityPart;
+
 using PartMaker = std::function<std::unique_ptr<Part>(Context&)>;
 
 /// A process holds at most one, and makes it on its main thread before it has any other: to hold many runs,
@@ -32,6 +34,7 @@ class Session {
   ~Session();
 
   [[nodiscard]] Context& context();
+  [[nodiscard]] AuthorityPart& authority();
   [[nodiscard]] const gate::Report& report() const;
 
   /// Refuses unless the gate passed.

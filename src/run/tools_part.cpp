@@ -34,11 +34,12 @@ struct ServedTools {
 
 class ToolsPart final : public Part {
  public:
-  explicit ToolsPart(Context& context) : context_(context), section_(*context.config().tools) {}
+  ToolsPart(Context& context, SecretsPart& secrets, AuthorityPart& authority)
+      : context_(context), secrets_(secrets), authority_(authority), section_(*context.config().tools) {}
 
   Status plan(sandbox::Spec& spec) override {
     if (!wanted()) return {};
-    context_.part<AuthorityPart>().authority().on_change([this] { announce_tools_changed(); });
+    authority_.authority().on_change([this] { announce_tools_changed(); });
     const std::string base = fmt::format("http://{}:{}", gateway_address, gateway_port);
     const Millis patience = section_.approvals.timeout + gateway_call_allowance;
     for (const config::ToolServer& server : section_.servers) hook_.gateway_servers.push_back(server.name);
@@ -80,19 +81,17 @@ class ToolsPart final : public Part {
 
   Status begin() override {
     if (!wanted()) return {};
-    AuthorityPart& live = context_.part<AuthorityPart>();
-    services_.emplace(
-        gateway::Services{.authority = live.authority(),
-                          .journal = live.journal(),
-                          .run = context_.id(),
-                          .account = {context_.host().state, context_.request().owner},
-                          .memory = context_.config().workspace->memory.mode,
-                          .matcher = [this] { return context_.part<SecretsPart>().matcher(); }});
+    services_.emplace(gateway::Services{.authority = authority_.authority(),
+                                        .journal = authority_.journal(),
+                                        .run = context_.id(),
+                                        .account = {context_.host().state, context_.request().owner},
+                                        .memory = context_.config().workspace->memory.mode,
+                                        .matcher = [this] { return secrets_.matcher(); }});
     for (std::size_t index = 0; index < servers_.size(); ++index)
       TRY(connect(section_.servers[index], servers_[index]));
-    if (section_.claude_code_hook && live.authority().needs_tools())
-      live.authority().offer_tools(gateway::claude_code_tools());
-    live.authority().prepare();
+    if (section_.claude_code_hook && authority_.authority().needs_tools())
+      authority_.authority().offer_tools(gateway::claude_code_tools());
+    authority_.authority().prepare();
 
     // Only this sandbox can reach the listener, so there is nobody to tell apart with a token.
     HttpServer started = TRY(HttpServer::start(
@@ -164,6 +163,8 @@ class ToolsPart final : public Part {
   }
 
   Context& context_;
+  SecretsPart& secrets_;
+  AuthorityPart& authority_;
   const config::ToolsSection& section_;
   gateway::HookOptions hook_{.from_sandbox = true};
   std::optional<gateway::Services> services_;
@@ -175,8 +176,8 @@ class ToolsPart final : public Part {
 
 }  // namespace
 
-std::unique_ptr<Part> make_tools_part(Context& context) {
-  return std::make_unique<ToolsPart>(context);
+std::unique_ptr<Part> make_tools_part(Context& context, SecretsPart& secrets, AuthorityPart& authority) {
+  return std::make_unique<ToolsPart>(context, secrets, authority);
 }
 
 }  // namespace cofferdam::run

@@ -25,7 +25,7 @@ namespace {
 
 class WorkspacePart final : public Part {
  public:
-  explicit WorkspacePart(Context& context) : context_(context) {}
+  WorkspacePart(Context& context, SecretsPart& secrets) : context_(context), secrets_(secrets) {}
 
   Status plan(sandbox::Spec& spec) override {
     // A tool server's sandbox leaves this to the run that it serves.
@@ -80,7 +80,7 @@ class WorkspacePart final : public Part {
     const workspace::Recorder record = [this](std::string kind, Json fields) {
       return context_.record(std::move(kind), std::move(fields));
     };
-    const auto known = ending.started ? context_.part<SecretsPart>().matcher() : nullptr;
+    const auto known = ending.started ? secrets_.matcher() : nullptr;
     const Status concluded = workspace_.conclude(record, known.get(), ending.summary);
     if (home_) {
       const workspace::HomeOutcome outcome =
@@ -248,6 +248,7 @@ class WorkspacePart final : public Part {
   }
 
   Context& context_;
+  SecretsPart& secrets_;
   std::vector<std::string> taint_;  ///< The sources that the run starts with.
   std::vector<std::string> warnings_;
 
@@ -260,8 +261,8 @@ class WorkspacePart final : public Part {
 
 }  // namespace
 
-std::unique_ptr<Part> make_workspace_part(Context& context) {
-  return std::make_unique<WorkspacePart>(context);
+std::unique_ptr<Part> make_workspace_part(Context& context, SecretsPart& secrets) {
+  return std::make_unique<WorkspacePart>(context, secrets);
 }
 
 }  // namespace cofferdam::run

@@ -1,6 +1,5 @@
 #include "server/continuity.hpp"
 
-#include "run/authority_part.hpp"
 #include "server/stored.hpp"
 
 namespace cofferdam::server {
@@ -12,8 +11,7 @@ Status store_history(const authority::Authority& authority, const std::string& p
 
 }  // namespace
 
-Status resume_authority(run::Context& context, const Launch& launch) {
-  authority::Authority& authority = context.part<run::AuthorityPart>().authority();
+Status resume_authority(authority::Authority& authority, const Launch& launch) {
   // The run starts under the operator's policy and is then narrowed, so a call must still pass the
   // operator's too. The service has proven this policy, so nobody need be asked if a second proof times out.
   if (!launch.policy.is_null()) {
@@ -31,9 +29,8 @@ Status resume_authority(run::Context& context, const Launch& launch) {
   return store_history(authority, launch.history, false);
 }
 
-Status suspend_authority(run::Context& context, const Launch& launch) {
+Status suspend_authority(authority::Authority& authority, const Launch& launch) {
   if (launch.history.empty()) return {};
-  authority::Authority& authority = context.part<run::AuthorityPart>().authority();
   authority.close();
   return store_history(authority, launch.history, true);
 }

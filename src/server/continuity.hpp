@@ -2,14 +2,14 @@
 // its narrowed policy, use counts and taint pass from run to run: waiting out the idle time resets nothing.
 #pragma once
 
-#include "run/context.hpp"
+#include "authority/authority.hpp"
 #include "server/launch.hpp"
 
 namespace cofferdam::server {
 
 /// Call before any command or decision.
-Status resume_authority(run::Context& context, const Launch& launch);
+Status resume_authority(authority::Authority& authority, const Launch& launch);
 /// Call once the sandbox has ended.
-Status suspend_authority(run::Context& context, const Launch& launch);
+Status suspend_authority(authority::Authority& authority, const Launch& launch);
 
 }  // namespace cofferdam::server

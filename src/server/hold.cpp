@@ -10,6 +10,7 @@
 
 #include "base/text.hpp"
 #include "config/sandbox_section.hpp"
+#include "run/authority_part.hpp"
 #include "run/session.hpp"
 #include "server/continuity.hpp"
 #include "server/launch.hpp"
@@ -78,8 +79,8 @@ Status hold_run(const Channel& parent, const Environment& host) {
   if (!session) return parent.reply(Failure(session.error()));
 
   const gate::Report& report = session->report();
-  if (const Status resumed = report.ok() ? resume_authority(session->context(), launch) : Status();
-      !resumed) {
+  authority::Authority& authority = session->authority().authority();
+  if (const Status resumed = report.ok() ? resume_authority(authority, launch) : Status(); !resumed) {
     session->context().stop(resumed.error());
     return parent.reply(Failure(resumed.error()));
   }
@@ -95,7 +96,7 @@ Status hold_run(const Channel& parent, const Environment& host) {
     session->context().sandbox().end();
   }
 
-  Status closed = report.ok() ? suspend_authority(session->context(), launch) : Status();
+  Status closed = report.ok() ? suspend_authority(authority, launch) : Status();
   run::Ending ending;
   if (const Status finished = session->close(exit_code, ending); !finished) closed = finished;
   (void)parent.send(
