@@ -17,6 +17,6 @@ cofferdam_libraries(policy re2)
 cofferdam_libraries(secrets re2 z zstd brotlidec brotlicommon)
 cofferdam_libraries(ledger sqlite3)
 cofferdam_libraries(workspace archive zstd)
-cofferdam_libraries(broker nghttp2 seccomp)
+cofferdam_libraries(broker nghttp2)
 list(APPEND base_libraries Boost::json Boost::url Threads::Threads)
 set(prover_libraries ${CMAKE_DL_LIBS})  # Z3 is loaded on first use.

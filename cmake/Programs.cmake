@@ -2,16 +2,24 @@
 
 set_property(SOURCE src/base/environment.cpp PROPERTY COMPILE_DEFINITIONS COFFERDAM_VERSION="${PROJECT_VERSION}")
 cofferdam_embed(config preset_files ${PROJECT_SOURCE_DIR}/presets)
-if(COFFERDAM_SANITIZE)
-  target_compile_definitions(cofferdam_broker PRIVATE COFFERDAM_SANITIZED)
-endif()
 
-add_executable(compile_filters src/sandbox/filters/main.cpp)
-target_link_libraries(compile_filters PRIVATE seccomp)
-add_custom_command(OUTPUT ${generated}/seccomp_filters.inc COMMAND compile_filters ${generated}/seccomp_filters.inc
-                   DEPENDS compile_filters)
-add_custom_target(seccomp_filters DEPENDS ${generated}/seccomp_filters.inc)
-add_dependencies(cofferdam_sandbox seccomp_filters)
+# src/MODULE/filters/main.cpp prints the seccomp filters that the module includes as NAME.inc.
+function(cofferdam_filters module name)
+  add_executable(compile_${name} src/${module}/filters/main.cpp)
+  target_include_directories(compile_${name} PRIVATE src)
+  target_link_libraries(compile_${name} PRIVATE seccomp)
+  add_custom_command(OUTPUT ${generated}/${name}.inc COMMAND compile_${name} ${generated}/${name}.inc
+                     DEPENDS compile_${name})
+  add_custom_target(${name} DEPENDS ${generated}/${name}.inc)
+  add_dependencies(cofferdam_${module} ${name})
+endfunction()
+
+cofferdam_filters(base worker_filters)
+set_property(SOURCE src/base/confinement.cpp PROPERTY INCLUDE_DIRECTORIES ${generated})
+if(COFFERDAM_SANITIZE)
+  target_compile_definitions(compile_worker_filters PRIVATE COFFERDAM_SANITIZED)
+endif()
+cofferdam_filters(sandbox seccomp_filters)
 target_include_directories(cofferdam_sandbox PRIVATE ${generated})
 
 # src/cli/commands/NAME.cpp defines `Command NAME_command()`; this lists them all.

@@ -105,11 +105,13 @@ Result<Message> Channel::receive(std::optional<Millis> timeout) const {
   Message message;
   std::uint32_t size = 0;
   TRY(receive_exactly(fd(), reinterpret_cast<char*>(&size), sizeof size, deadline, message.descriptors));
-  if (size > max_message) return fail("a message is too large");
+  if (size > max_message) return malformed_message({"it is too large"});
   std::string text(size, '\0');
   TRY(receive_exactly(fd(), text.data(), size, deadline, message.descriptors));
   // Deeper than a user's value may be, since messages wrap those.
-  message.body = TRY(parse_json(text, {.max_depth = 256}));
+  Result<Json> body = parse_json(text, {.max_depth = 256});
+  if (!body) return malformed_message(body.error());
+  message.body = *std::move(body);
   return message;
 }
 

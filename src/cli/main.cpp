@@ -2,9 +2,11 @@
 
 #include <csignal>
 
+#include "base/worker.hpp"
 #include "cli/command.hpp"
 
 int main(int argc, char** argv) {
+  cofferdam::become_worker_if_asked(argc, argv);
   // A closed standard descriptor would be handed out again, and then be taken for the user's.
   for (int fd = 0; fd <= 2; ++fd) {
     if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) < 0) return 125;

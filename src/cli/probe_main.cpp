@@ -4,6 +4,7 @@
 
 #include <csignal>
 
+#include "base/worker.hpp"
 #include "cli/command.hpp"
 
 namespace cofferdam::cli {
@@ -12,6 +13,7 @@ Command witness_command();
 }  // namespace cofferdam::cli
 
 int main(int argc, char** argv) {
+  cofferdam::become_worker_if_asked(argc, argv);
   (void)std::signal(SIGPIPE, SIG_IGN);
   (void)std::signal(SIGCHLD, SIG_DFL);
   // The image's own settings may name plug-ins, which were built for another C library than the one in here.

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "base/encoding.hpp"
+#include "base/landlock.hpp"
 #include "base/text.hpp"
 #include "sandbox/host_sockets.hpp"
-#include "sandbox/landlock.hpp"
 #include "sandbox/mount_plan.hpp"
 
 namespace cofferdam::gate {
@@ -134,7 +134,7 @@ Judgement host_sockets_closed(const Evidence& seen) {
   }
   if (failed_with(seen.inside["abstract_socket"], 0))
     return {Outcome::fail, "an abstract socket of the host's took a connection"};
-  const bool by_landlock = seen.applied.landlock_abi >= sandbox::landlock_abi_for_sockets;
+  const bool by_landlock = seen.applied.landlock_abi >= landlock_abi_for_sockets;
   if (by_landlock && !failed_with(seen.inside["outside_socket"], EACCES)) {
     return {Outcome::fail, "Landlock did not refuse a socket file that was bound outside"};
   }
@@ -169,14 +169,14 @@ void judge_limits(const Evidence& seen, Report& report) {
 
 void report_old_landlock(const Evidence& seen, Report& report) {
   const int abi = seen.applied.landlock_abi;
-  if (abi < sandbox::landlock_abi_for_sockets &&
+  if (abi < landlock_abi_for_sockets &&
       std::ranges::any_of(seen.spec.mounts, sandbox::exposes_host_sockets)) {
     report.add("host.later_sockets", Outcome::not_checked,
                fmt::format("Landlock ABI {} cannot restrict Unix sockets, so one that the host makes later "
                            "in a bound folder is unprotected",
                            abi));
   }
-  if (abi < sandbox::landlock_abi_for_moves) {
+  if (abi < landlock_abi_for_moves) {
     report.warnings.emplace_back(
         "Landlock ABI 1 cannot allow renames between folders, so programs must copy instead; Linux 5.19 "
         "lifts this");

@@ -1,8 +1,8 @@
 #include "run/doctor.hpp"
 
 #include "base/files.hpp"
+#include "base/landlock.hpp"
 #include "ledger/ledger.hpp"
-#include "sandbox/landlock.hpp"
 #include "sandbox/machine.hpp"
 #include "sandbox/sandbox.hpp"
 #include "sandbox/system.hpp"
@@ -28,15 +28,14 @@ Status try_staging(sandbox::Spec spec, const Environment& host) {
 }
 
 gate::Probe examine_landlock(int abi) {
-  if (abi >= sandbox::landlock_abi_for_sockets)
-    return {"landlock", Outcome::pass, fmt::format("ABI {}", abi)};
-  return {"landlock", Outcome::not_checked,
-          fmt::format("ABI {}: a socket that the host makes in a bound folder during a run is unprotected; "
-                      "staged folders are safe{}",
-                      abi,
-                      abi < sandbox::landlock_abi_for_moves
-                          ? ". Files cannot be renamed between folders before Linux 5.19"
-                          : "")};
+  if (abi >= landlock_abi_for_sockets) return {"landlock", Outcome::pass, fmt::format("ABI {}", abi)};
+  return {
+      "landlock", Outcome::not_checked,
+      fmt::format(
+          "ABI {}: a socket that the host makes in a bound folder during a run is unprotected; "
+          "staged folders are safe{}",
+          abi,
+          abi < landlock_abi_for_moves ? ". Files cannot be renamed between folders before Linux 5.19" : "")};
 }
 
 gate::Probe examine_limits(const sandbox::Applied& applied) {

@@ -4,7 +4,7 @@
 #include <fcntl.h>
 
 #include "base/files.hpp"
-#include "sandbox/landlock.hpp"
+#include "base/landlock.hpp"
 
 namespace cofferdam::sandbox {
 namespace {

@@ -13,9 +13,9 @@
 
 #include "base/encoding.hpp"
 #include "base/files.hpp"
+#include "base/landlock.hpp"
 #include "sandbox/children.hpp"
 #include "sandbox/forget.hpp"
-#include "sandbox/landlock.hpp"
 #include "sandbox/loopback.hpp"
 #include "sandbox/privileges.hpp"
 #include "sandbox/root.hpp"

@@ -4,8 +4,8 @@
 #include <sys/utsname.h>
 
 #include "base/files.hpp"
+#include "base/landlock.hpp"
 #include "base/text.hpp"
-#include "sandbox/landlock.hpp"
 
 namespace cofferdam::sandbox {
 
@@ -17,7 +17,7 @@ Machine Machine::read() {
   uname(&names);
   const std::string mounts = read_file("/proc/self/mountinfo").value_or("");
   return {.kernel = names.release,
-          .landlock_abi = sandbox::landlock_abi(),
+          .landlock_abi = cofferdam::landlock_abi(),
           .user_namespaces_off =
               setting("user/max_user_namespaces") == 0 || setting("kernel/unprivileged_userns_clone") == 0,
           .apparmor_restricts = setting("kernel/apparmor_restrict_unprivileged_userns") == 1,

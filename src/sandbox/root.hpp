@@ -8,7 +8,7 @@
 
 #include "base/error.hpp"
 #include "base/fd.hpp"
-#include "sandbox/landlock.hpp"
+#include "base/landlock.hpp"
 #include "sandbox/mount_plan.hpp"
 #include "sandbox/spec.hpp"
 

@@ -14,11 +14,11 @@
 
 #include "base/encoding.hpp"
 #include "base/files.hpp"
+#include "base/landlock.hpp"
 #include "sandbox/cgroup.hpp"
 #include "sandbox/children.hpp"
 #include "sandbox/host_sockets.hpp"
 #include "sandbox/init.hpp"
-#include "sandbox/landlock.hpp"
 #include "sandbox/machine.hpp"
 
 namespace cofferdam::sandbox {

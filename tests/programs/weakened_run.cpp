@@ -6,6 +6,7 @@
 
 #include "base/console.hpp"
 #include "base/process.hpp"
+#include "base/worker.hpp"
 #include "run/session.hpp"
 
 namespace cofferdam {
@@ -66,6 +67,7 @@ Result<int> run_weakened(const std::string& fault, std::vector<std::string> comm
 }  // namespace cofferdam
 
 int main(int argc, char** argv) try {
+  cofferdam::become_worker_if_asked(argc, argv);
   if (argc < 3) return 2;
   (void)std::signal(SIGPIPE, SIG_IGN);
   const auto status = cofferdam::run_weakened(argv[1], {argv + 2, argv + argc});

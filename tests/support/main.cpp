@@ -12,6 +12,7 @@
 
 #include "base/fd.hpp"
 #include "base/files.hpp"
+#include "base/worker.hpp"
 
 namespace {
 
@@ -33,6 +34,7 @@ bool enter_empty_network() {
 }  // namespace
 
 int main(int argc, char** argv) {
+  cofferdam::become_worker_if_asked(argc, argv);
   const auto home = cofferdam::TempFolder::make();
   if (!home || !enter_empty_network()) {
     perror("cannot seal the tests");

@@ -1,24 +1,21 @@
 // Compiles the sandbox's seccomp filters with libseccomp, and prints them as C++. The build runs this,
 // because compiling them takes longer than all the rest of a launch.
 
-#include <linux/filter.h>
 #include <linux/netlink.h>
 #include <sched.h>
-#include <seccomp.h>
 #include <sys/ioctl.h>
-#include <sys/mman.h>
 #include <sys/socket.h>
-#include <unistd.h>
 
 #include <cerrno>
 #include <cstdint>
 #include <cstdio>
-#include <cstdlib>
-#include <initializer_list>
-#include <sstream>
-#include <string>
+
+#include "base/filters/filter.hpp"
 
 namespace {
+
+using cofferdam::filters::Filter;
+using cofferdam::filters::int_argument_is;
 
 // A name that this architecture lacks is skipped. A call that is on neither list answers ENOSYS, so that
 // libraries fall back as they do on an older kernel; clone3 is one, since a filter cannot read its flags.
@@ -61,57 +58,6 @@ constexpr const char* refused_calls = R"(
   mount umount2 pivot_root chroot fsopen fsconfig fsmount fspick open_tree move_mount mount_setattr setns
   open_by_handle_at pidfd_getfd syslog sethostname setdomainname
 )";
-
-class Filter {
- public:
-  explicit Filter(std::uint32_t otherwise) : context_(seccomp_init(otherwise)) {
-    // Every filter checks the architecture first: the same number is another call in another ABI.
-    check(seccomp_attr_set(context_, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS),
-          "the architecture check");
-  }
-  Filter(const Filter&) = delete;
-  ~Filter() { seccomp_release(context_); }
-
-  void add(std::uint32_t action, const char* names, std::initializer_list<scmp_arg_cmp> conditions = {}) {
-    std::istringstream words(names);
-    for (std::string name; words >> name;) {
-      const int call = seccomp_syscall_resolve_name(name.c_str());
-      if (call < 0) continue;
-      check(seccomp_rule_add_array(context_, action, call, conditions.size(), conditions.begin()),
-            name.c_str());
-    }
-  }
-
-  void print(const char* name) {
-    const int file = memfd_create(name, 0);
-    check(seccomp_export_bpf(context_, file), name);
-    std::printf("constexpr sock_filter %s[] = {\n", name);
-    sock_filter step{};
-    for (off_t at = 0; pread(file, &step, sizeof step, at) == sizeof step; at += sizeof step) {
-      std::printf("    {%u, %u, %u, %uU},\n", step.code, step.jt, step.jf, step.k);
-    }
-    std::printf("};\n");
-    close(file);
-  }
-
-  void search_by_halves() {
-    check(seccomp_attr_set(context_, SCMP_FLTATR_CTL_OPTIMIZE, 2), "the binary tree");
-  }
-
- private:
-  static void check(int result, const char* what) {
-    if (result >= 0) return;
-    (void)std::fprintf(stderr, "libseccomp refused %s: error %d\n", what, -result);
-    std::exit(1);
-  }
-
-  scmp_filter_ctx context_;
-};
-
-/// The kernel ignores the upper half of an int, so a comparison must too.
-scmp_arg_cmp int_argument_is(unsigned index, std::uint64_t value) {
-  return {index, SCMP_CMP_MASKED_EQ, 0xFFFFFFFF, value};
-}
 
 void print_call_filter() {
   Filter calls(SCMP_ACT_ERRNO(ENOSYS));

@@ -1,9 +1,12 @@
 """Looking at the processes that a test started."""
 
 import os
+import signal
 from pathlib import Path
 
 import pytest
+
+from .box import wait_for
 
 needs_plain_build = pytest.mark.skipif(
     "COFFERDAM_SANITIZED" in os.environ, reason="AddressSanitizer has its own heap and reserves terabytes"
@@ -44,3 +47,8 @@ def name_of(pid):
 
 def find(pid, name):
     return next((found for found in descendants(pid) if name_of(found) == name), None)
+
+
+def crash(pid, name):
+    """Waits for a descendant of that name, and ends it as a fault in a parser would."""
+    os.kill(wait_for(lambda: find(pid, name), name), signal.SIGSEGV)

@@ -1,12 +1,13 @@
-// Landlock: a second wall around the file system, and the only one around the host's Unix sockets.
+// Landlock: a wall around the file system, and the only one around the host's Unix sockets.
 #pragma once
 
 #include <string>
 #include <vector>
 
 #include "base/error.hpp"
+#include "base/fd.hpp"
 
-namespace cofferdam::sandbox {
+namespace cofferdam {
 
 /// From this ABI on, files can be moved between folders.
 inline constexpr int landlock_abi_for_moves = 2;
@@ -23,7 +24,12 @@ struct Grant {
 /// The kernel's version of Landlock; 0 if it has none.
 int landlock_abi();
 
-/// Restricts this process and all that it starts to `grants`, with every right that `abi` can restrict.
+/// A ruleset that allows `grants`, and withholds every other right that `abi` can restrict. A path that
+/// cannot be opened is passed over.
+Result<Fd> make_landlock_ruleset(const std::vector<Grant>& grants, int abi);
+/// Restricts this process and all that it starts. Another process may have made the ruleset.
+Status enforce_landlock(int ruleset);
+/// Both of the above.
 Status apply_landlock(const std::vector<Grant>& grants, int abi);
 
-}  // namespace cofferdam::sandbox
+}  // namespace cofferdam

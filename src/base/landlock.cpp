@@ -1,4 +1,4 @@
-#include "sandbox/landlock.hpp"
+#include "base/landlock.hpp"
 
 #include <fcntl.h>
 #include <linux/landlock.h>
@@ -9,9 +9,7 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "base/fd.hpp"
-
-namespace cofferdam::sandbox {
+namespace cofferdam {
 namespace {
 
 // Rights that are newer than the oldest kernel headers we build with.
@@ -61,10 +59,10 @@ int landlock_abi() {
       0, static_cast<int>(syscall(SYS_landlock_create_ruleset, nullptr, 0, LANDLOCK_CREATE_RULESET_VERSION)));
 }
 
-Status apply_landlock(const std::vector<Grant>& grants, int abi) {
+Result<Fd> make_landlock_ruleset(const std::vector<Grant>& grants, int abi) {
   if (abi < 1) return fail("this kernel has no Landlock");
   const RulesetAttributes handled{rights_known_to(abi), 0, abi >= 6 ? scope_abstract_sockets_and_signals : 0};
-  const Fd ruleset(static_cast<int>(syscall(SYS_landlock_create_ruleset, &handled, sizeof handled, 0)));
+  Fd ruleset(static_cast<int>(syscall(SYS_landlock_create_ruleset, &handled, sizeof handled, 0)));
   if (!ruleset) return fail_errno("cannot make a Landlock ruleset");
   for (const Grant& grant : grants) {
     const Fd path(open(grant.path.c_str(), O_PATH | O_CLOEXEC));
@@ -76,8 +74,17 @@ Status apply_landlock(const std::vector<Grant>& grants, int abi) {
       return fail_errno("Landlock refuses a rule for {}", grant.path);
     }
   }
-  if (syscall(SYS_landlock_restrict_self, ruleset.get(), 0) != 0) return fail_errno("cannot apply Landlock");
+  return ruleset;
+}
+
+Status enforce_landlock(int ruleset) {
+  if (syscall(SYS_landlock_restrict_self, ruleset, 0) != 0) return fail_errno("cannot apply Landlock");
   return {};
 }
 
-}  // namespace cofferdam::sandbox
+Status apply_landlock(const std::vector<Grant>& grants, int abi) {
+  const Fd ruleset = TRY(make_landlock_ruleset(grants, abi));
+  return enforce_landlock(ruleset.get());
+}
+
+}  // namespace cofferdam
