@@ -4,6 +4,7 @@
 #include <boost/json/basic_parser_impl.hpp>
 
 #include "base/json.hpp"
+#include "base/surrogates.hpp"
 #include "base/text.hpp"
 
 namespace cofferdam {
@@ -166,6 +167,7 @@ Result<Json> parse_json(std::string_view text, JsonOptions options) {
   if (builder.fault) return Failure(*builder.fault);
   if (!code && text.find_first_not_of(" \t\r\n", at) == std::string_view::npos)
     return std::move(builder.result);
+  if (const auto mended = mend_surrogates(text)) return parse_json(*mended, options);
   std::string cause = usual_json_mistake(text, at).value_or(code ? code.message() : "more follows the value");
   if (code == boost::json::error::too_deep) cause = fmt::format("nested deeper than {}", options.max_depth);
   return Failure(Error{fmt::format("invalid JSON at column {}: {}", at - piece_start + 1, cause),

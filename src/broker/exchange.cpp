@@ -105,10 +105,18 @@ class Exchange final : public Task {
     }
     if (auto cleared = account_.clear_head(verdict_.route); !cleared) return cleared;
     if (auto usable = check_credential(); !usable) return usable;
+    if (verdict_.mended_body) replace_body(*std::exchange(verdict_.mended_body, std::nullopt));
     phase_ = Phase::gathering;
     clear_timer();
     invite_body();
     return {};
+  }
+
+  void replace_body(std::string decoded) {
+    held_ = std::move(decoded);
+    if (request_.length) request_.length = held_.size();
+    std::erase_if(request_.headers.fields,
+                  [](const auto& field) { return is_header(field.first, "content-encoding"); });
   }
 
   [[nodiscard]] Judged<void> check_credential() const {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/surrogates.hpp"
 #include "base/text.hpp"
 #include "broker/git.hpp"
 #include "broker/graphql.hpp"
@@ -53,7 +54,8 @@ Judged<std::string> decode_judged_body(secrets::Coding coding, std::string_view 
 }
 
 /// Refuses whatever a server might read as something other than the value that is judged.
-Judged<Json> read_json_body(const Request& request, std::string_view bytes) {
+Judged<Json> read_json_body(const Request& request, std::string_view bytes,
+                            std::optional<std::string>& mended) {
   const std::string type = request.headers.media_type();
   const std::string declared = lower(request.headers.get("content-type").value_or(""));
   const std::string parameters = replace_all(
@@ -72,6 +74,8 @@ Judged<Json> read_json_body(const Request& request, std::string_view bytes) {
     return refused(413, "body_too_large",
                    fmt::format("the body has more than {} JSON values", limits::json_values));
   }
+  mended = mend_surrogates(bytes);
+  if (mended) bytes = *mended;
   auto value = parse_json(bytes, {.max_depth = 128, .refuse_case_twins = true});
   if (!value)
     return refused(403, "bad_body",
@@ -100,11 +104,13 @@ Judged<Json> named_values(const std::vector<std::pair<std::string, std::string>>
 
 class RequestJudge {
  public:
-  RequestJudge(const policy::RouteTable& table, const Request& request, BodySoFar body, bool tainted)
+  RequestJudge(const policy::RouteTable& table, const Request& request, BodySoFar body, bool tainted,
+               std::optional<std::string>& mended)
       : table_(table),
         request_(request),
         body_(body),
         tainted_(tainted),
+        mended_(mended),
         routes_(table.serving(request.destination)) {}
 
   [[nodiscard]] Verdict verdict() const {
@@ -179,7 +185,7 @@ class RequestJudge {
     if (needed.params) added = add("params", named_values(query_parameters(request_.target.query), false));
     if (added && needed.headers) added = add("headers", named_values(request_.headers.fields, true));
     if (added && needed.body && !body_.bytes.empty())
-      added = add("body", read_json_body(request_, body_.bytes));
+      added = add("body", read_json_body(request_, body_.bytes, mended_));
     return added;
   }
 
@@ -304,7 +310,7 @@ class RequestJudge {
 
   [[nodiscard]] Verdict graphql_request() const {
     if (auto waiting = wait_for_body()) return *std::move(waiting);
-    auto body = read_json_body(request_, body_.bytes);
+    auto body = read_json_body(request_, body_.bytes, mended_);
     if (!body) return {.refusal = std::move(body).error()};
     // A batch, or the id of a stored query, would run something that is not in `query`.
     const bool is_plain =
@@ -342,13 +348,17 @@ class RequestJudge {
   const Request& request_;
   BodySoFar body_;
   bool tainted_;
+  std::optional<std::string>& mended_;
   std::vector<const policy::Route*> routes_;
 };
 
 }  // namespace
 
 Verdict judge(const policy::RouteTable& table, const Request& request, BodySoFar body, bool tainted) {
-  return RequestJudge(table, request, body, tainted).verdict();
+  std::optional<std::string> mended;
+  Verdict verdict = RequestJudge(table, request, body, tainted, mended).verdict();
+  verdict.mended_body = std::move(mended);
+  return verdict;
 }
 
 Result<std::optional<secrets::Coding>> content_coding(const HttpHeaders& headers) {

@@ -26,6 +26,8 @@ struct Verdict {
   std::string rule;
   Json call;            ///< For git and GraphQL: `{tool, arguments}` of the first refused call, or the first.
   bool writes = false;  ///< It may change something upstream.
+  /// The body as it was judged, decoded, if a server could read the one that came as something else.
+  std::optional<std::string> mended_body;
 };
 
 Verdict judge(const policy::RouteTable& table, const Request& request, BodySoFar body, bool tainted);

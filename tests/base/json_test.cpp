@@ -56,10 +56,22 @@ TEST(Json, RefusesWhatReadersDisagreeOn) {
   EXPECT_TRUE(
       contains(error_of(parse_json(R"({"name":1,"Name":2})", {.refuse_case_twins = true})), "only in case"));
   EXPECT_FALSE(parse_json(R"({"params":1,"param\u017f":2})", {.refuse_case_twins = true}));
-  for (const char* text : {"", "{} {}", "[1,]", "NaN", "01", "\"\xff\"", R"("\ud800")", "{\"a\":1"}) {
+  for (const char* text : {"", "{} {}", "[1,]", "NaN", "01", "\"\xff\"", R"("\ud80")", "{\"a\":1"}) {
     EXPECT_FALSE(parse_json(text)) << text;
     EXPECT_FALSE(parse_json(text, {.track_lines = true})) << text;
   }
+}
+
+TEST(Json, ALoneSurrogateIsTheReplacementCharacter) {
+  for (const auto& [written, read] : {std::pair(R"("cut \ud83d")", "cut \uFFFD"),
+                                      {R"("\uDE00\uD83D")", "\uFFFD\uFFFD"},
+                                      {R"("\ud83d\ud83d\ude00\ude00")", "\uFFFD\U0001F600\uFFFD"},
+                                      {R"("\ud83d\u0073k")", "\uFFFDsk"},
+                                      {R"("\\ud83d\ude00")", "\\ud83d\uFFFD"}}) {
+    EXPECT_EQ(json(written).text(), read);
+  }
+  EXPECT_TRUE(contains(error_of(parse_json(R"({"a\ud800":1,"a\ud801":2})")), "duplicate key"));
+  EXPECT_TRUE(contains(error_of(parse_json(R"(["\ud800",])")), "column 11"));
 }
 
 TEST(Json, UsualMistakesAreNamed) {
