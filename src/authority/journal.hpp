@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/json.hpp"
+#include "ledger/events/entry.hpp"
 
 namespace cofferdam::authority {
 
@@ -18,6 +19,9 @@ class Journal {
   virtual Status record(std::string kind, Json fields) = 0;
   /// For what need not wait.
   virtual void record_later(std::string kind, Json fields) = 0;
+  /// As above, for a type of ledger/events.
+  Status record(const events::Entry& entry) { return record(entry.kind(), entry.fields()); }
+  void record_later(const events::Entry& entry) { record_later(entry.kind(), entry.fields()); }
   /// One line for the user.
   virtual void tell(std::string_view text) = 0;
 };

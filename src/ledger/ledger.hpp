@@ -11,6 +11,7 @@
 #include "base/clock.hpp"
 #include "base/error.hpp"
 #include "base/json.hpp"
+#include "ledger/events/entry.hpp"
 
 namespace cofferdam::ledger {
 
@@ -25,6 +26,16 @@ struct Event {
 
   /// `{seq, time, run, kind}` and then the fields.
   [[nodiscard]] Json to_json() const;
+
+  template <events::Kind T>
+  [[nodiscard]] bool is() const {
+    return kind == T::kind;
+  }
+  /// Nothing if it is of another kind, malformed or folded.
+  template <events::Kind T>
+  [[nodiscard]] std::optional<T> as() const {
+    return is<T>() ? events::Entry::read(kind, fields).as<T>() : std::nullopt;
+  }
 };
 
 struct Query {
@@ -51,6 +62,10 @@ class Ledger {
 
   /// All or none. On return the events outlive a crash of any process.
   Status append(const std::vector<Event>& events);
+  /// `run` is empty for what happens outside any run.
+  Status append(const std::string& run, const events::Entry& entry) {
+    return append({{run, entry.kind(), entry.fields()}});
+  }
   /// Makes what was appended outlive a loss of power too.
   Status sync();
 

@@ -10,6 +10,7 @@
 #include "base/environment.hpp"
 #include "base/error.hpp"
 #include "base/json.hpp"
+#include "ledger/events/entry.hpp"
 #include "run/part.hpp"
 #include "run/request.hpp"
 #include "sandbox/sandbox.hpp"
@@ -33,6 +34,9 @@ class Context {
   virtual Status record(std::string kind, Json fields) = 0;
   /// As `record`, for what need not wait: the event is written with the next batch.
   virtual void record_later(std::string kind, Json fields) = 0;
+  /// As above, for a type of ledger/events.
+  Status record(const events::Entry& entry) { return record(entry.kind(), entry.fields()); }
+  void record_later(const events::Entry& entry) { record_later(entry.kind(), entry.fields()); }
   /// Returns once all that was passed to `record_later` is in the ledger: one write for many events.
   virtual Status flush() = 0;
   /// During `plan`: every event's text passes through `redact` from then on.

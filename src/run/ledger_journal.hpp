@@ -22,6 +22,8 @@ class LedgerJournal final : public authority::Journal {
   /// `run.start`, and the taint that the run starts with.
   void record_start(std::string_view intent, const std::string& subject, bool tainted);
 
+  using Journal::record;
+  using Journal::record_later;
   Status record(std::string kind, Json fields) override;
   void record_later(std::string kind, Json fields) override;
   void tell(std::string_view text) override;
