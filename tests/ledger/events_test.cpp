@@ -32,8 +32,10 @@ std::string reference_tables() {
 TEST(Events, TheReferencePageSaysWhatTheTypesSay) {
   const std::string page = must(read_file(reference_page));
   const std::string wanted = page.substr(0, page.find("\n## ")) + reference_tables();
-  if (std::getenv("UPDATE_DOCS") != nullptr) return must(write_file(reference_page, wanted, 0644));
-  EXPECT_TRUE(page == wanted) << "run `scripts/sealed env UPDATE_DOCS=1 build/dev/tests/ledger_test`";
+  if (page == wanted) return;
+  const std::string draft = std::string(reference_page) + ".new";
+  must(write_file(draft, wanted, 0644));
+  FAIL() << "the types have changed: run `mv " << draft << " " << reference_page << "`";
 }
 
 TEST(Events, EveryDeclaredKindIsInTheCatalogOnce) {
