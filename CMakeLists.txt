@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(cofferdam VERSION 0.1.0 LANGUAGES CXX)
 
 option(COFFERDAM_TESTS "Build the unit tests and the benchmarks" OFF)
-option(COFFERDAM_STATIC_LIBRARIES "Link all but libc and Z3 statically, for a faster start" ON)
+option(COFFERDAM_STATIC_LIBRARIES "Link libstdc++, SQLite, RE2 and libseccomp statically, for a faster start" ON)
 option(COFFERDAM_SANITIZE "Build with the sanitizers, and offer the libFuzzer targets (needs clang)" OFF)
 
 include(cmake/Toolchain.cmake)
@@ -20,6 +20,7 @@ cofferdam_row(run)
 cofferdam_row(assess server)
 cofferdam_row(cli)
 
+include(cmake/Stubs.cmake)
 include(cmake/Programs.cmake)
 include(cmake/Install.cmake)
 if(COFFERDAM_TESTS)

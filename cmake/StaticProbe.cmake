@@ -19,5 +19,5 @@ foreach(module cli gate secrets base)
   target_link_libraries(cofferdam-probe PRIVATE $<TARGET_FILE:cofferdam_${module}>)
 endforeach()
 target_link_libraries(cofferdam-probe PRIVATE boost_json boost_url boost_container ssl crypto re2 z zstd brotlidec
-                                              brotlicommon Threads::Threads)
+                                              brotlicommon nettle Threads::Threads)
 target_link_options(cofferdam-probe PRIVATE -static-pie -s)

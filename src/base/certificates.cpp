@@ -6,6 +6,7 @@
 #include <openssl/x509v3.h>
 
 #include "base/encoding.hpp"
+#include "base/library.hpp"
 #include "base/net.hpp"
 #include "base/text.hpp"
 
@@ -101,6 +102,7 @@ std::string TlsIdentity::certificate_pem() const {
 }
 
 Result<CertificateAuthority> CertificateAuthority::make(const std::string& common_name, Millis lifetime) {
+  TRY(load_libraries({Library::crypto}));
   CertificateAuthority authority;
   authority.lifetime_ = lifetime;
   authority.own_.key = TRY(make_p256_key());
@@ -146,6 +148,7 @@ Result<TlsIdentity> CertificateAuthority::issue(const std::vector<std::string>& 
 }
 
 Result<std::vector<std::shared_ptr<x509_st>>> parse_certificates(std::string_view pem) {
+  TRY(load_libraries({Library::crypto}));
   const OwnedBio bio = bio_over(pem);
   std::vector<SharedCertificate> certificates;
   ERR_clear_error();

@@ -21,8 +21,8 @@ namespace {
 #include "worker_filters.inc"
 
 Status allow_only(Calls calls) {
-  constexpr std::array<std::span<const sock_filter>, 5> filters = {
-      working_filter, reading_filter, writing_filter, dialling_filter, brokering_filter};
+  constexpr std::array<std::span<const sock_filter>, 6> filters = {
+      working_filter, reading_filter, writing_filter, dialling_filter, brokering_filter, waiting_filter};
   const std::span<const sock_filter> filter = filters.at(static_cast<std::size_t>(calls));
   const sock_fprog program{static_cast<unsigned short>(filter.size()),
                            const_cast<sock_filter*>(filter.data())};

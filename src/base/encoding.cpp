@@ -1,28 +1,33 @@
 #include "base/encoding.hpp"
 
-#include <openssl/crypto.h>
-#include <openssl/evp.h>
-#include <openssl/sha.h>
+#include <nettle/base64.h>
+#include <nettle/memops.h>
+#include <nettle/sha2.h>
 #include <sys/random.h>
 
 #include <algorithm>
 #include <cctype>
 #include <cerrno>
+#include <charconv>
+#include <cstdint>
 #include <cstdlib>
 
 namespace cofferdam {
 namespace {
 
 std::optional<char> hex_byte(std::string_view pair) {
-  if (pair.size() != 2) return std::nullopt;
-  const int high = OPENSSL_hexchar2int(static_cast<unsigned char>(pair[0]));
-  const int low = OPENSSL_hexchar2int(static_cast<unsigned char>(pair[1]));
-  if (high < 0 || low < 0) return std::nullopt;
-  return static_cast<char>(high << 4 | low);
+  unsigned char byte = 0;
+  const char* const end = pair.data() + pair.size();
+  if (pair.size() != 2 || std::from_chars(pair.data(), end, byte, 16).ptr != end) return std::nullopt;
+  return static_cast<char>(byte);
 }
 
-unsigned char* as_bytes(std::string& text) {
-  return reinterpret_cast<unsigned char*>(text.data());
+std::uint8_t* as_bytes(std::string& text) {
+  return reinterpret_cast<std::uint8_t*>(text.data());
+}
+
+const std::uint8_t* bytes_in(std::string_view text) {
+  return reinterpret_cast<const std::uint8_t*>(text.data());
 }
 
 }  // namespace
@@ -46,8 +51,7 @@ std::optional<std::string> from_hex(std::string_view text) {
 
 std::string to_base64(std::string_view bytes) {
   std::string text((bytes.size() + 2) / 3 * 4, '\0');
-  EVP_EncodeBlock(as_bytes(text), reinterpret_cast<const unsigned char*>(bytes.data()),
-                  static_cast<int>(bytes.size()));
+  base64_encode_raw(text.data(), bytes.size(), bytes_in(bytes));
   return text;
 }
 
@@ -61,16 +65,18 @@ std::string to_base64url(std::string_view bytes) {
 
 std::optional<std::string> from_base64(std::string_view text) {
   for (int i = 0; i < 2 && text.ends_with('='); ++i) text.remove_suffix(1);
-  std::string padded(text);
-  std::ranges::replace(padded, '-', '+');
-  std::ranges::replace(padded, '_', '/');
+  std::string standard(text);
+  std::ranges::replace(standard, '-', '+');
+  std::ranges::replace(standard, '_', '/');
   const auto in_alphabet = [](unsigned char c) { return std::isalnum(c) != 0 || c == '+' || c == '/'; };
-  if (text.size() % 4 == 1 || !std::ranges::all_of(padded, in_alphabet)) return std::nullopt;
-  padded.append((4 - text.size() % 4) % 4, '=');
-  std::string bytes(padded.size() / 4 * 3, '\0');
-  if (EVP_DecodeBlock(as_bytes(bytes), as_bytes(padded), static_cast<int>(padded.size())) < 0)
+  if (text.size() % 4 == 1 || !std::ranges::all_of(standard, in_alphabet)) return std::nullopt;
+  std::size_t size = BASE64_DECODE_LENGTH(standard.size());
+  std::string bytes(size, '\0');
+  base64_decode_ctx decoder{};
+  base64_decode_init(&decoder);
+  if (base64_decode_update(&decoder, &size, as_bytes(bytes), standard.size(), standard.data()) != 1)
     return std::nullopt;
-  bytes.resize(text.size() * 3 / 4);
+  bytes.resize(size);
   return bytes;
 }
 
@@ -97,30 +103,26 @@ std::optional<std::string> percent_decode(std::string_view text) {
   return bytes;
 }
 
-// The EVP interface would load OpenSSL's providers, which takes longer than building the sandbox.
-#pragma GCC diagnostic push
-#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 struct Sha256::State {
-  SHA256_CTX context;
+  sha256_ctx context;
 };
 
 Sha256::Sha256() : state_(std::make_unique<State>()) {
-  SHA256_Init(&state_->context);
+  sha256_init(&state_->context);
 }
 
 Sha256::~Sha256() = default;
 
 Sha256& Sha256::update(std::string_view bytes) {
-  SHA256_Update(&state_->context, bytes.data(), bytes.size());
+  if (!bytes.empty()) sha256_update(&state_->context, bytes.size(), bytes_in(bytes));
   return *this;
 }
 
 std::string Sha256::finish() {
-  std::string digest(SHA256_DIGEST_LENGTH, '\0');
-  SHA256_Final(as_bytes(digest), &state_->context);
+  std::string digest(SHA256_DIGEST_SIZE, '\0');
+  sha256_digest(&state_->context, digest.size(), as_bytes(digest));
   return digest;
 }
-#pragma GCC diagnostic pop
 
 std::string sha256(std::string_view bytes) {
   return Sha256().update(bytes).finish();
@@ -131,7 +133,7 @@ std::string sha256_hex(std::string_view bytes) {
 }
 
 bool equal_in_constant_time(std::string_view left, std::string_view right) {
-  return left.size() == right.size() && CRYPTO_memcmp(left.data(), right.data(), left.size()) == 0;
+  return left.size() == right.size() && memeql_sec(left.data(), right.data(), left.size()) != 0;
 }
 
 std::string random_bytes(std::size_t count) {

@@ -9,6 +9,7 @@
 #include <array>
 
 #include "base/files.hpp"
+#include "base/library.hpp"
 #include "base/net.hpp"
 
 // OpenSSL never touches the socket. It reads and writes memory, and this file moves the records, so that one
@@ -32,8 +33,9 @@ Status await_socket(int socket, short events, Millis timeout) {
   }
 }
 
-Result<std::shared_ptr<SSL_CTX>> new_tls_context(const SSL_METHOD* method) {
-  std::shared_ptr<SSL_CTX> context(SSL_CTX_new(method), SSL_CTX_free);
+Result<std::shared_ptr<SSL_CTX>> new_tls_context(const SSL_METHOD* (*method)()) {
+  TRY(load_libraries({Library::ssl}));
+  std::shared_ptr<SSL_CTX> context(SSL_CTX_new(method()), SSL_CTX_free);
   if (!context) return fail("cannot start TLS: {}", openssl_error());
   SSL_CTX_set_min_proto_version(context.get(), TLS1_2_VERSION);
   SSL_CTX_set_options(context.get(), SSL_OP_NO_RENEGOTIATION);
@@ -51,7 +53,7 @@ Status trust_pem(SSL_CTX* context, std::string_view pem) {
 
 Result<TlsContext> TlsContext::client(const TlsTrust& trust) {
   TlsContext made;
-  made.context_ = TRY(new_tls_context(TLS_client_method()));
+  made.context_ = TRY(new_tls_context(TLS_client_method));
   if (trust.anybody) return made;
   SSL_CTX_set_verify(made.get(), SSL_VERIFY_PEER, nullptr);
   if (trust.system) SSL_CTX_set_default_verify_dir(made.get());
@@ -65,7 +67,7 @@ Result<TlsContext> TlsContext::client(const TlsTrust& trust) {
 
 Result<TlsContext> TlsContext::server(const TlsIdentity& identity) {
   TlsContext made;
-  made.context_ = TRY(new_tls_context(TLS_server_method()));
+  made.context_ = TRY(new_tls_context(TLS_server_method));
   bool sound = SSL_CTX_use_certificate(made.get(), identity.certificate.get()) == 1 &&
                SSL_CTX_use_PrivateKey(made.get(), identity.key.get()) == 1;
   for (const auto& certificate : identity.intermediates) {

@@ -1,7 +1,6 @@
 #include "base/worker.hpp"
 
 #include <fcntl.h>
-#include <link.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -10,6 +9,7 @@
 #include <span>
 
 #include "base/confinement.hpp"
+#include "base/library.hpp"
 #include "base/path.hpp"
 #include "base/text.hpp"
 
@@ -32,17 +32,6 @@ constexpr int worker_ruleset_fd = 4;
 constexpr std::size_t longest_worker_error = 4096;
 
 /// The loader's index, and the folders of the libraries that we run on ourselves.
-void grant_libraries(std::vector<Grant>& grants) {
-  grants.push_back({"/etc/ld.so.cache", Access::read});
-  dl_iterate_phdr(
-      [](dl_phdr_info* library, std::size_t /*size*/, void* list) {
-        if (library->dlpi_name[0] == '/')
-          static_cast<std::vector<Grant>*>(list)->push_back({parent_path(library->dlpi_name), Access::read});
-        return 0;
-      },
-      &grants);
-}
-
 Calls calls_for(const WorkerOptions& options) {
   if (options.network) return Calls::dialling;
   if (std::ranges::count(options.grants, Access::write, &Grant::access) > 0) return Calls::writing;
@@ -53,7 +42,9 @@ Result<Fd> ruleset_for(const WorkerOptions& options) {
   const int abi = landlock_abi();
   if (abi == 0 && calls_for(options) == Calls::working) return Fd();
   std::vector<Grant> grants = options.grants;
-  if (options.libraries || options.network) grant_libraries(grants);
+  if (options.libraries || options.network) {
+    for (std::string& path : library_paths()) grants.push_back({std::move(path), Access::read});
+  }
   if (options.network) {
     for (const char* name : {"resolv.conf", "hosts", "host.conf", "nsswitch.conf", "gai.conf"})
       grants.push_back({join_path("/etc", name), Access::read});

@@ -56,13 +56,14 @@ T or_exit(Result<T> result) {
 /// Does what the supervisor says.
 class Steward final : public Task {
  public:
-  Steward(Hub& hub, const Channel& control, const Channel& reports)
+  Steward(Hub& hub, const Channel& control, const Channel& reports, bool idle)
       : Task(hub.loop),
         hub_(hub),
         control_(control),
         reports_(reports),
         control_watch_(hub.loop, or_exit(duplicate(control.fd())), *this),
-        reports_watch_(hub.loop, or_exit(duplicate(reports.fd())), *this) {}
+        reports_watch_(hub.loop, or_exit(duplicate(reports.fd())), *this),
+        idle_(idle) {}
   [[nodiscard]] bool is_service() const override { return true; }
 
  private:
@@ -123,6 +124,8 @@ class Steward final : public Task {
 
   Status set_routes(const Json& request) {
     if (const Json* written = request.find("routes")) {
+      if (idle_) TRY(confine_broker());
+      idle_ = false;
       hub_.table = std::make_shared<policy::RouteTable>(
           TRY(policy::RouteTable::make(TRY(policy::parse_routes(*written)))));
     }
@@ -158,6 +161,7 @@ class Steward final : public Task {
   Watch control_watch_;
   Watch reports_watch_;
   std::vector<std::shared_ptr<Acceptor>> acceptors_;
+  bool idle_;  ///< It has never had a route, and has loaded no library.
   bool settling_ = false;
 };
 
@@ -184,7 +188,7 @@ Status serve_as_broker(const Options& options, const Channel& control, const Cha
   tune_broker_process();
   Fd epoll(epoll_create1(EPOLL_CLOEXEC));
   if (!epoll) return fail_errno("cannot make the broker's event loop");
-  TRY(confine_broker());
+  TRY(options.routes.empty() ? confine_idle_broker() : confine_broker());
   const auto tls = has_https_route(options.routes) ? TRY(Tls::make(options.upstream_ca)) : nullptr;
   const auto table = std::make_shared<policy::RouteTable>(TRY(policy::RouteTable::make(options.routes)));
   const Json authority = TRY(describe_authority(tls.get()));
@@ -196,7 +200,7 @@ Status serve_as_broker(const Options& options, const Channel& control, const Cha
       loop, [&](const std::string& host) { or_exit(reports.send(Json::object({{"resolve", host}}))); });
   Upstreams upstreams(options, resolver);
   Hub hub{.loop = loop, .journal = *journal, .upstreams = upstreams, .tls = tls.get(), .table = table};
-  loop.spawn<Steward>(hub, control, reports);
+  loop.spawn<Steward>(hub, control, reports, options.routes.empty());
   or_exit(control.reply(authority));
   for (;;) loop.turn();
 }

@@ -10,8 +10,6 @@
 
 namespace cofferdam::prover {
 
-struct Z3Library;
-
 /// A formula or an integer expression. It lives as long as its `Smt`.
 enum class Term : std::uint32_t {};
 
@@ -20,7 +18,6 @@ class Smt {
  public:
   /// Fails if Z3 is not installed.
   static Result<std::unique_ptr<Smt>> start();
-  explicit Smt(const Z3Library& library);
   ~Smt();
 
   Term constant(bool value);
@@ -42,6 +39,7 @@ class Smt {
 
  private:
   friend class Solver;
+  Smt();
   struct State;
   std::unique_ptr<State> state_;
 };

@@ -10,6 +10,7 @@
 #include <mutex>
 
 #include "base/document.hpp"
+#include "base/library.hpp"
 #include "base/process.hpp"
 #include "broker/confinement.hpp"
 #include "broker/recheck.hpp"
@@ -190,6 +191,25 @@ TEST(BrokerConfinement, LeavesNoWayToRunWriteOrRead) {
     if (mmap(nullptr, 1, PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED) _exit(5);
     execl("/bin/false", "false", nullptr);
     _exit(0);
+  }
+  EXPECT_EQ(must(Child::adopt(pid)).wait().describe(), "exited with 0");
+}
+
+TEST(BrokerConfinement, AnIdleBrokerMapsOnlyTheSystemsLibrariesAndOnlyUntilItHasARoute) {
+  const Scratch scratch;
+  const std::string file = scratch.write("file", "text");
+  const std::string library = library_paths().back() + "/libc.so.6";
+  const pid_t pid = fork();
+  if (pid == 0) {
+    if (!confine_idle_broker()) _exit(1);
+    const Fd code(open(library.c_str(), O_RDONLY));
+    const auto maps = [&](int rights, int flags) {
+      return mmap(nullptr, 1, rights, MAP_PRIVATE | flags, code.get(), 0) != MAP_FAILED;
+    };
+    if (!maps(PROT_READ | PROT_EXEC, 0) || Fd(open(file.c_str(), O_RDONLY))) _exit(2);
+    if (maps(PROT_WRITE | PROT_EXEC, 0) || maps(PROT_EXEC, MAP_ANONYMOUS)) _exit(3);
+    if (!confine_broker()) _exit(4);
+    _exit(maps(PROT_READ | PROT_EXEC, 0) || Fd(open(library.c_str(), O_RDONLY)) ? 5 : 0);
   }
   EXPECT_EQ(must(Child::adopt(pid)).wait().describe(), "exited with 0");
 }

@@ -2,7 +2,6 @@
 #include "base/text.hpp"
 #include "policy/rules_support.hpp"
 #include "prover/prover.hpp"
-#include "prover/z3_library.hpp"
 
 namespace cofferdam::prover {
 namespace {
@@ -188,11 +187,6 @@ TEST(Compare, NoAnswerInTimeIsUnknown) {
                                     policy_of(x_passing(R"({"maximum": 1})")), {Millis(0)});
   EXPECT_EQ(result.verdict, Verdict::unknown);
   EXPECT_TRUE(contains(result.reason, "no answer"));
-}
-
-TEST(Compare, AMissingSolverNamesItsPackage) {
-  EXPECT_TRUE(contains(error_of(Z3Library::load("libabsent.so")), "install the package libz3-4"));
-  EXPECT_TRUE(contains(error_of(Z3Library::load("libm.so.6")), "has no Z3_"));
 }
 
 TEST(Compare, AWitnessTooLargeToShowIsNoNarrowing) {

@@ -5,6 +5,7 @@
 #include <linux/fs.h>
 #include <sched.h>
 #include <sys/ioctl.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 
 #include <cerrno>
@@ -60,15 +61,19 @@ void allow_opening(Filter& filter, std::uint64_t mask, std::uint64_t flags) {
   filter.add(allow, "openat", {{2, SCMP_CMP_MASKED_EQ, mask, flags}});
 }
 
+/// The code of a library: from a file, and never writable.
+void allow_loading(Filter& filter) {
+  filter.add(allow, "mmap",
+             {{2, SCMP_CMP_MASKED_EQ, PROT_WRITE, 0}, {3, SCMP_CMP_MASKED_EQ, MAP_ANONYMOUS, 0}});
+}
+
 void allow_reading(Filter& filter) {
   allow_working(filter);
   allow_opening(filter, O_ACCMODE | O_CREAT | O_TRUNC, O_RDONLY);
   filter.add(
       allow,
       "openat2 access faccessat faccessat2 readlink readlinkat getcwd chdir fchdir fgetxattr flistxattr");
-  // The code of a library: from a file, and never writable.
-  filter.add(allow, "mmap",
-             {{2, SCMP_CMP_MASKED_EQ, PROT_WRITE, 0}, {3, SCMP_CMP_MASKED_EQ, MAP_ANONYMOUS, 0}});
+  allow_loading(filter);
 }
 
 /// Landlock does not govern modes, owners and times, so those change only through an open file.
@@ -108,6 +113,15 @@ void allow_brokering(Filter& filter) {
   allow_sockets(filter, SOCK_STREAM, 0);
 }
 
+/// Each of these calls can only take rights away.
+void allow_waiting(Filter& filter) {
+  allow_brokering(filter);
+  allow_loading(filter);
+  filter.add(allow, "capset seccomp landlock_create_ruleset landlock_add_rule landlock_restrict_self");
+  filter.add(allow, "prctl", {int_argument_is(0, PR_SET_NO_NEW_PRIVS)});
+  filter.add(allow, "prctl", {int_argument_is(0, PR_SET_DUMPABLE), {1, SCMP_CMP_EQ, 0, 0}});
+}
+
 void print_filter(const char* name, void (*fill)(Filter&)) {
   Filter filter(SCMP_ACT_ERRNO(EPERM));
   filter.search_by_halves();
@@ -124,5 +138,6 @@ int main(int /*argc*/, char** argv) {
   print_filter("writing_filter", allow_writing);
   print_filter("dialling_filter", allow_dialling);
   print_filter("brokering_filter", allow_brokering);
+  print_filter("waiting_filter", allow_waiting);
   return std::fflush(stdout) == 0 ? 0 : 1;
 }
