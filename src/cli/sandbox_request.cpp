@@ -1,5 +1,6 @@
 #include "cli/sandbox_request.hpp"
 
+#include "base/path.hpp"
 #include "config/sandbox_section.hpp"
 
 namespace cofferdam::cli {
@@ -12,10 +13,15 @@ std::vector<Parameter> sandbox_parameters(std::vector<Parameter> more) {
   return more;
 }
 
+std::string project_folder(const Environment& host) {
+  return parent_path(config::find_config(host).value_or(join_path(host.directory, config::config_file_name)));
+}
+
 Result<run::Request> request_from(const Arguments& arguments, const Environment& host) {
   run::Request request{.config = TRY(config::choose_config(arguments.get("--config"), host))};
   request.command = arguments.command;
   request.directory = host.directory;
+  request.project = project_folder(host);
   request.name = arguments.get("--name").value_or("");
   request.snapshot = arguments.get("--from").value_or("");
   request.task = arguments.get("--task").value_or("");

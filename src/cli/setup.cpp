@@ -61,7 +61,7 @@ Status offer_init(const std::vector<std::string>& command, const Environment& ho
   const config::Draft draft = TRY(config::draft_config(options, host));
   show_draft(draft);
   // The project's files chose these, so the yes to a config for the agent does not cover them.
-  const bool grants_more = draft.text.contains("[preset.");
+  const bool grants_more = draft.shows_machine || draft.text.contains("[preset.");
   if (grants_more && !confirm("Go ahead?", true))
     return refuse("nothing was written; `cofferdam init --print` shows the config, for editing");
   return config::adopt_draft(draft, host);

@@ -33,6 +33,10 @@ constexpr auto wordings = [] {
   return std::to_array<Wording>({
       {"use", grants, "use the preset {}"},
       {"files.read", grants, "read {}"},
+      {"files.programs", grants, "read and run {}"},
+      {"files.cache", grants, "read the cache {}"},
+      {"agent.share", grants, "read {}"},
+      {"agent.settings", grants, "start with your own settings from {}, less logins"},
       {"files.write", grants, "write to {}, at once and with no review"},
       {"files.hide", limits, "hide {}"},
       {"files.protect", limits, "hold changes to {} for review"},

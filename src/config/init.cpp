@@ -1,6 +1,7 @@
 #include "config/init.hpp"
 
 #include <cstdio>
+#include <cstring>
 
 #include "base/document.hpp"
 #include "base/encoding.hpp"
@@ -10,10 +11,14 @@
 #include "config/config.hpp"
 #include "config/grants.hpp"
 #include "config/import.hpp"
+#include "config/init/machine_survey.hpp"
+#include "config/network_section.hpp"
 #include "config/presets.hpp"
 #include "config/survey.hpp"
 #include "config/toml_text.hpp"
 #include "config/trust.hpp"
+#include "gate/route_checks.hpp"
+#include "gate/told.hpp"
 #include "workspace/sandbox_name.hpp"
 
 namespace cofferdam::config {
@@ -39,8 +44,8 @@ std::string commented(std::string_view lines) {
   return lines.empty() ? "" : "# " + replace_all(trim(lines), "\n", "\n# ") + "\n";
 }
 
-Status draft_presets(const Survey& survey, Draft& draft) {
-  Json use = Json::array();
+/// Returns the tables of their options.
+Result<std::string> draft_presets(const Survey& survey, Json& use, Draft& draft) {
   std::string tables;
   for (const SurveyedPreset& preset : survey.presets) {
     if (!preset.obstacle.empty()) {
@@ -61,17 +66,54 @@ Status draft_presets(const Survey& survey, Draft& draft) {
     }
     draft.summary.push_back(std::move(line));
   }
-  draft.text += toml_table("", Json::object({{"use", use}}));
-  draft.text += "\n[agent]\ngit_identity = true  # commits inside carry your name and address\n" + tables;
   draft.notes.insert(draft.notes.end(), survey.notes.begin(), survey.notes.end());
-  return {};
+  return tables;
+}
+
+std::string draft_machine(const Json& machine, const Json& imported_files) {
+  Json agent = machine["agent"];
+  agent.erase("files");
+  std::string text = "\n[agent]\ngit_identity = true  # commits inside carry your name and address\n" +
+                     toml_table("", agent);
+  if (const Json& own = machine["agent"]["files"]; own.is_object())
+    text += "\n" + toml_document(Json::object({{"agent", Json::object({{"files", own}})}}));
+
+  Json files = imported_files;
+  for (const auto& [key, paths] : machine["files"].members()) {
+    Json list = files[key];
+    for (const Json& path : paths.items()) list.push(path);
+    files.set(key, std::move(list));
+  }
+  if (files.is_object()) text += "\n" + toml_table("[files]", files);
+  if (!files["cache"].is_null())
+    text +=
+        "# `programs` are read-only. What a run writes to a `cache` is kept for this project, apart from "
+        "yours.\n";
+  if (machine["env"].is_object()) text += "\n" + toml_document(Json::object({{"env", machine["env"]}}));
+  return text;
+}
+
+/// What the gate would say of the config's routes at its first start.
+std::vector<std::string> advice_on(const Config& config) {
+  gate::Report report;
+  gate::list_ways_out(config.network->broker.routes, {"the workspace", "the workspace's files"}, report);
+  return report.warnings;
+}
+
+Status put_config_in_place(const std::string& written, const std::string& path) {
+  const std::string old = path + ".old";
+  const bool replacing = exists(path);
+  if (replacing && std::rename(path.c_str(), old.c_str()) != 0)
+    return fail_errno("cannot set {} aside", printable(path));
+  if (std::rename(written.c_str(), path.c_str()) == 0) return {};
+  Failure failure = fail_errno("cannot write {}", printable(path));
+  if (replacing) (void)std::rename(old.c_str(), path.c_str());
+  return failure;
 }
 
 std::string draft_sections(const Json& document) {
   std::string text;
-  for (const char* key : {"files", "workspace"}) {
-    if (document[key].is_object()) text += "\n" + toml_table(fmt::format("[{}]", key), document[key]);
-  }
+  if (document["workspace"].is_object()) text += "\n" + toml_table("[workspace]", document["workspace"]);
   for (const auto& [name, secret] : document["secrets"].members())
     text += "\n" + toml_table(fmt::format("[secrets.{}]", name), secret);
   if (document["route"].is_null()) return text + std::string(draft_example);
@@ -110,16 +152,31 @@ Result<Draft> draft_config(const InitOptions& options, const Environment& host) 
                  Json::object({{"name", TRY(workspace::SandboxName::parse(options.home_name)).text()}}));
   }
   Draft draft{.text = std::string(draft_heading), .left_out = std::move(imported.left_out)};
-  TRY(draft_presets(TRY(survey_project(options.presets, host)), draft));
-  draft.text += draft_sections(document);
+  Json use = Json::array();
+  const std::string preset_tables =
+      TRY(draft_presets(TRY(survey_project(options.presets, host)), use, draft));
+  const MachineSurvey machine = options.bare ? MachineSurvey() : TRY(survey_machine(use.texts(), host));
+  draft.shows_machine = !machine.summary.empty();
+  draft.summary.insert(draft.summary.end(), machine.summary.begin(), machine.summary.end());
+  draft.notes.insert(draft.notes.end(), machine.notes.begin(), machine.notes.end());
+  draft.text += toml_table("", Json::object({{"use", use}})) +
+                draft_machine(machine.document, document["files"]) + preset_tables + draft_sections(document);
+  if (!machine.suggestions.empty()) {
+    draft.text +=
+        "\n# Your other MCP servers. Each gets a sandbox of its own, and needs its routes and rules for its "
+        "tools.\n" +
+        commented(machine.suggestions);
+  }
   if (!draft.left_out.empty())
     draft.text += "\n# Not carried over:\n" + commented(join(draft.left_out, "\n"));
   for (std::string& line : describe_changes(Json::object(), document))
     draft.summary.push_back(std::move(line));
-  if (const auto config = read_config(TRY(parse_toml(draft.text)), host.directory, host); !config) {
+  const auto config = read_config(TRY(parse_toml(draft.text)), host.directory, host);
+  if (!config) {
     return bad_input("nothing was written, because the config would not be valid: {}",
                      config.error().message);
   }
+  for (std::string& advice : advice_on(*config)) draft.notes.push_back(std::move(advice));
   return draft;
 }
 
@@ -128,10 +185,16 @@ Status adopt_draft(const Draft& draft, const Environment& host) {
   // The draft is what is trusted, whatever stands in the file a moment later.
   Config config = TRY(read_config(TRY(parse_toml(draft.text)), host.directory, host));
   config.path = path;
-  if (std::rename(path.c_str(), (path + ".old").c_str()) != 0 && errno != ENOENT)
-    return fail_errno("cannot set {} aside", path);
-  TRY(write_file(path, draft.text, 0644));
-  return grant_trust(config, host);
+  // Each step that needs room comes before the old config moves.
+  const std::string written = path + ".new-" + random_hex(8);
+  if (const Status saved = write_file(written, draft.text, 0644); !saved)
+    return fail("cannot write {}, and nothing was changed: {}", config_file_name,
+                std::strerror(saved.error().code));
+  Status adopted = grant_trust(config, host);
+  if (adopted) adopted = put_config_in_place(written, path);
+  if (adopted) gate::remember_advice_given(config.written, host.state);
+  (void)remove_tree(written);
+  return adopted;
 }
 
 std::string suggest_home_name(const Environment& host) {

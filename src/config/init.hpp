@@ -14,6 +14,7 @@ struct InitOptions {
   std::vector<std::string> presets;  ///< Wanted whether or not they are recognised.
   std::string import_path;           ///< Settings of another sandbox; empty for none.
   bool live = false;
+  bool bare = false;      ///< Leave out the user's toolchains, caches and agent set-up.
   std::string home_name;  ///< The kept home; empty for a new one in each run.
 };
 
@@ -22,6 +23,7 @@ struct Draft {
   std::vector<std::string> summary;   ///< What it lets a run do, a line for each preset.
   std::vector<std::string> notes;     ///< What the user has still to do.
   std::vector<std::string> left_out;  ///< What an import could not carry over.
+  bool shows_machine = false;         ///< It shows toolchains, caches or the agent's set-up.
 };
 
 /// Refuses a folder that no run may start in, and, unless `replace`, one that has a config.

@@ -22,6 +22,12 @@ Status read_files_table(const Json& table, const Origin& origin, SandboxSection&
   section.read = paths("read");
   section.write = paths("write");
   section.hide = paths("hide");
+  section.cache = paths("cache");
+  section.programs = paths("programs");
+  const std::vector<std::string> programs = files.texts("programs");
+  for (std::size_t index = 0; index < programs.size(); ++index) {
+    if (!programs[index].contains('/')) section.programs[index] = programs[index];
+  }
   section.protect = files.texts("protect");
   section.live = files.flag("live").value_or(false);
   return files.finish();

@@ -14,7 +14,9 @@ struct SandboxSection {
   std::vector<std::string> read;  ///< Absolute and normalised, like `write` and `hide`.
   std::vector<std::string> write;
   std::vector<std::string> hide;
-  std::vector<std::string> protect;  ///< As written: paths or globs.
+  std::vector<std::string> cache;
+  std::vector<std::string> programs;  ///< Absolute paths, and names to look up on PATH.
+  std::vector<std::string> protect;   ///< As written: paths or globs.
   bool live = false;
   std::vector<std::string> pass;
   Variables set;

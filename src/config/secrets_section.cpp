@@ -131,6 +131,10 @@ Result<SecretEntry> read_secret_entry(const std::string& name, const Json& table
 Status read_agent_settings(const Json& table, SecretsSection& section, const Origin& origin) {
   Fields fields(table, "[agent]");
   section.git_identity = fields.flag("git_identity").value_or(false);
+  for (const std::string& path : fields.texts("share"))
+    section.shared.push_back(read_home_path(fields, "share", path, origin));
+  for (const std::string& path : fields.texts("settings"))
+    section.settings.push_back(read_home_path(fields, "settings", path, origin));
   const std::vector<Json::Member>& files = fields.entries("files");
   for (const auto& [path, content] : files) {
     if (!content.is_string() && !content.is_object())

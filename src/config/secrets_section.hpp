@@ -25,13 +25,15 @@ struct SecretEntry {
 /// A settings file that the sandbox's home starts with.
 struct AgentFile {
   std::string path;  ///< Absolute.
-  Json content;      ///< Text, or a table to be written as JSON. "{directory}" is the working directory.
+  Json content;      ///< Text, or a table of settings. "{directory}" is the working directory.
 };
 
 struct SecretsSection {
   std::vector<SecretEntry> secrets;
   std::vector<AgentFile> files;
-  bool git_identity = false;  ///< Carry over the user's name and e-mail address.
+  std::vector<std::string> shared;    ///< The user's own instructions and skills, in their home. Absolute.
+  std::vector<std::string> settings;  ///< The user's own settings files, likewise.
+  bool git_identity = false;          ///< Carry over the user's name and e-mail address.
 
   /// Null if there is none.
   [[nodiscard]] const SecretEntry* find(std::string_view name) const {

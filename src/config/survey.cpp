@@ -31,13 +31,9 @@ Variables variables_for_asking(const Environment& host) {
 /// The addresses that `command` prints, one a line. A user and password in one are dropped.
 std::vector<std::string> ask_for_addresses(const std::string& command, const Environment& host,
                                            bool& had_password) {
-  const auto answer = capture({.command = {"/bin/sh", "-c", command},
-                               .variables = variables_for_asking(host),
-                               .directory = is_folder(host.home) ? host.home : "/"},
-                              "", ask_timeout);
+  const std::string answer = ask_own_tool(command, host);
   std::vector<std::string> addresses;
-  if (!answer) return addresses;
-  for (const std::string_view line : split(answer->output, '\n')) {
+  for (const std::string_view line : split(answer, '\n')) {
     std::string text(trim(line));
     const std::size_t start = text.find("://");
     if (start == std::string::npos) continue;
@@ -120,6 +116,14 @@ bool suits_project(const Json& preset, const Environment& host) {
 }
 
 }  // namespace
+
+std::string ask_own_tool(const std::string& command, const Environment& host) {
+  const auto answer = capture({.command = {"/bin/sh", "-c", command},
+                               .variables = variables_for_asking(host),
+                               .directory = is_folder(host.home) ? host.home : "/"},
+                              "", ask_timeout);
+  return answer ? answer->output : "";
+}
 
 std::string preset_for_program(const std::string& program) {
   // Every run with no config asks this, so only a preset that is named after the program is parsed.

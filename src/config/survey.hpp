@@ -23,6 +23,9 @@ struct Survey {
   std::vector<std::string> notes;  ///< For the user.
 };
 
+/// What the shell command prints, run in the home folder with no folder of the project on PATH.
+std::string ask_own_tool(const std::string& command, const Environment& host);
+
 /// The preset for the agent that `program` starts; empty if there is none.
 std::string preset_for_program(const std::string& program);
 

@@ -24,13 +24,24 @@ std::string toml_string(std::string_view text) {
   return quoted + '"';
 }
 
+void append_toml_tables(const std::string& name, const Json& table, std::string& text) {
+  Json plain = table;
+  std::erase_if(plain.members(), [](const Json::Member& member) { return member.second.is_object(); });
+  if (!plain.members().empty() || table.members().empty())
+    text += (text.empty() ? "" : "\n") + toml_table(name.empty() ? "" : "[" + name + "]", plain);
+  for (const auto& [key, member] : table.members()) {
+    if (member.is_object())
+      append_toml_tables(name + (name.empty() ? "" : ".") + toml_key(key), member, text);
+  }
+}
+
+}  // namespace
+
 std::string toml_key(std::string_view key) {
   constexpr std::string_view bare = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-";
   return !key.empty() && key.find_first_not_of(bare) == std::string_view::npos ? std::string(key)
                                                                                : toml_string(key);
 }
-
-}  // namespace
 
 std::string toml_value(const Json& value) {
   if (value.is_string()) return toml_string(value.text());
@@ -58,6 +69,12 @@ std::string toml_table(std::string_view header, const Json& table) {
     }
     text += line + "\n";
   }
+  return text;
+}
+
+std::string toml_document(const Json& document) {
+  std::string text;
+  append_toml_tables("", document, text);
   return text;
 }
 

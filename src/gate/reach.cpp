@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/encoding.hpp"
 #include "base/files.hpp"
 #include "base/path.hpp"
 #include "base/text.hpp"
@@ -81,6 +82,31 @@ Result<secrets::ScanResult> scan_unlocking(const std::string& root, secrets::Sca
   return result;
 }
 
+/// The copy of /etc holds nothing that the detectors know, but a configured secret may have any form. The
+/// copy never changes, so a search that found nothing need not be repeated.
+Result<std::vector<Reachable>> search_etc_for_known(const sandbox::Spec& spec,
+                                                    const secrets::ScanOptions& options) {
+  std::vector<Reachable> found;
+  if (spec.etc.empty() || options.known.empty()) return found;
+  secrets::ScanOptions own{.known = options.known};
+  for (const sandbox::Mount& mount : spec.mounts) {
+    if (replaces_content(mount) && is_within(mount.target, "/etc"))
+      own.exclude.push_back(relative_path(mount.target, "/etc"));
+  }
+  std::set<std::string> prints;
+  for (const std::string_view value : options.known) prints.insert(secrets::fingerprint(value));
+  const std::string terms = join({prints.begin(), prints.end()}, " ") + "//" + join(own.exclude, "//");
+  const std::string mark = fmt::format("{}.clean-{}", spec.etc, sha256_hex(terms).substr(0, 24));
+  if (exists(mark)) return found;
+  for (secrets::Finding& finding : TRY(secrets::scan(spec.etc, own)).findings) {
+    std::string source = finding.path;
+    finding.path = join_path("/etc", relative_path(source, spec.etc));
+    found.push_back({std::move(finding), std::move(source)});
+  }
+  if (found.empty()) TRY(write_file(mark, "", 0600, Durability::cached));
+  return found;
+}
+
 std::string quoted_list(const std::set<std::string>& items) {
   std::vector<std::string> quoted;
   for (const std::string& item : items) {
@@ -139,7 +165,11 @@ std::vector<ReachTree> trees_in_reach(const sandbox::Spec& spec) {
       cover(file.path);
       whole = whole || file.path == mount.target;
     }
-    if (!whole) trees.push_back(std::move(tree));
+    if (whole) continue;
+    trees.push_back(tree);
+    if (!sandbox::is_cache(mount)) continue;
+    tree.source = mount.upper;
+    trees.push_back(std::move(tree));
   }
   return trees;
 }
@@ -165,6 +195,7 @@ Result<Reach> search_reach(const sandbox::Spec& spec, const secrets::ScanOptions
     if (tree.writable) reach.locked.insert(result.locked.begin(), result.locked.end());
     total.add(std::move(result));
   }
+  std::ranges::move(TRY(search_etc_for_known(spec, options)), std::back_inserter(reach.found));
   reach.variables = spec.variables.size();
   reach.files = total.files;
   reach.cached = total.cached;

@@ -15,6 +15,11 @@ void Report::add(std::string id, Outcome result, std::string evidence) {
   probes.push_back({std::move(id), result, std::move(evidence)});
 }
 
+void Report::warn_once(std::string text, Once once) {
+  told_once.emplace(text, once);
+  warnings.push_back(std::move(text));
+}
+
 void Report::add_setup_failure(const Error& error) {
   add("setup", error.fault == Fault::refused ? Outcome::fail : Outcome::unknown, error.message);
 }

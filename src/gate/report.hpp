@@ -1,6 +1,7 @@
 // What the gate found.
 #pragma once
 
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -18,13 +19,18 @@ struct Probe {
   std::string evidence;  ///< What was tried and seen; for a failure, also the mend.
 };
 
+/// `for_config` is for the one piece of advice on a config as a whole.
+enum class Once { ever, for_config };
+
 struct Report {
   std::vector<Probe> probes;
   std::vector<std::string> remarks;   ///< A few words each for the pass line: "3 files skipped".
   std::vector<std::string> warnings;  ///< Printed a line each; they do not stop a run.
   std::string fingerprint;
+  std::map<std::string, Once> told_once;  ///< The warnings that a run does not repeat; see told.hpp.
 
   void add(std::string id, Outcome result, std::string evidence);
+  void warn_once(std::string text, Once once = Once::ever);
   /// The probe "setup", for what kept the others from running.
   void add_setup_failure(const Error& error);
   /// `fail` if any probe failed; otherwise `unknown` if any had no answer or no network probe passed.

@@ -245,10 +245,11 @@ void list_ways_out(const std::vector<policy::Route>& routes, Exposure exposure, 
   if (!ways.empty()) report.remarks.push_back(fmt::format("{} out", counted(ways.size(), "way")));
   if (open_when_tainted.empty() || exposure.private_data.empty() || exposure.untrusted_content.empty())
     return;
-  report.warnings.push_back(
+  report.warn_once(
       fmt::format("this run combines private data ({}), untrusted content ({}) and a way out, {}; "
                   "narrow that route or give it `untainted = true`",
-                  exposure.private_data, exposure.untrusted_content, open_when_tainted));
+                  exposure.private_data, exposure.untrusted_content, open_when_tainted),
+      Once::for_config);
 }
 
 }  // namespace cofferdam::gate

@@ -1,8 +1,12 @@
 #include "run/agent_files.hpp"
 
+#include <map>
+
 #include "base/path.hpp"
 #include "base/process.hpp"
 #include "base/text.hpp"
+#include "config/init/own_settings.hpp"
+#include "run/machine/settings_files.hpp"
 
 namespace cofferdam::run {
 namespace {
@@ -31,17 +35,32 @@ std::string git_identity(const Environment& host) {
   return section;
 }
 
-}  // namespace
-
-std::vector<sandbox::File> agent_files(const config::SecretsSection& section, const std::string& directory,
-                                       const Environment& host) {
-  std::vector<sandbox::File> files;
+/// In a file that is given as text, the blank stands within quotes.
+Json with_directory(const Json& content, const std::string& directory) {
   const std::string quoted = Json(directory).dump();
   const std::string_view escaped = std::string_view(quoted).substr(1, quoted.size() - 2);
-  for (const config::AgentFile& file : section.files) {
-    const std::string text = file.content.is_string() ? file.content.text() : file.content.pretty() + "\n";
-    files.push_back({file.path, replace_all(text, "{directory}", escaped), 0600, true});
+  if (content.is_string()) return replace_all(content.text(), "{directory}", escaped);
+  return parse_json(replace_all(content.dump(), "{directory}", escaped), {.max_depth = 256})
+      .value_or(content);
+}
+
+}  // namespace
+
+Result<std::vector<sandbox::File>> agent_files(const config::SecretsSection& section,
+                                               const std::string& directory, const Environment& host) {
+  std::map<std::string, Json> contents;
+  for (const std::string& path : section.settings) {
+    // Going on without them would drop the user's deny rules.
+    Result<Json> own = config::read_own_settings(path);
+    if (!own) return bad_input("{}; mend it, or take it out of `settings` in [agent]", own.error().message);
+    if (!own->is_null()) contents[path] = *std::move(own);
   }
+  for (const config::AgentFile& file : section.files)
+    carry_changes(contents[file.path], Json(), with_directory(file.content, directory));
+
+  std::vector<sandbox::File> files;
+  for (const auto& [path, content] : contents)
+    files.push_back({path, content.is_string() ? content.text() : settings_text(path, content), 0600, true});
   if (const std::string identity = section.git_identity ? git_identity(host) : ""; !identity.empty()) {
     files.push_back({join_path(host.home, ".gitconfig"), identity, 0644, true});
   }

@@ -10,8 +10,9 @@
 
 namespace cofferdam::run {
 
-/// The files of [agent] for a run that starts in `directory`. All are seeds: a kept home keeps its own.
-std::vector<sandbox::File> agent_files(const config::SecretsSection& section, const std::string& directory,
-                                       const Environment& host);
+/// The files of [agent] for a run that starts in `directory`. All are seeds. The config's tables are
+/// laid over the user's own settings in the same file.
+Result<std::vector<sandbox::File>> agent_files(const config::SecretsSection& section,
+                                               const std::string& directory, const Environment& host);
 
 }  // namespace cofferdam::run

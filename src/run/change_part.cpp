@@ -1,5 +1,6 @@
 #include "run/change_part.hpp"
 
+#include "base/files.hpp"
 #include "base/text.hpp"
 #include "config/gate_section.hpp"
 #include "run/parts.hpp"
@@ -21,7 +22,7 @@ class SetupWatch final : public ChangePart {
           config.gate->label + " " + context_.host().get("COFFERDAM_LABEL").value_or("");
       setup_ = gate::Setup::of_this_machine(std::string(trim(label)));
       setup_.add_config(config.document, config.referenced);
-      setup_.add_mounts(context_.spec(), context_.host().state);
+      setup_.add_mounts(context_.spec(), TRY(real_path(context_.host().state)));
       change_ = TRY(gate::compare_setup(context_.host().state, place(), setup_));
     }
     return *change_;
@@ -53,7 +54,9 @@ class SetupWatch final : public ChangePart {
       named.resize(changes_on_pass_line);
       named.push_back(fmt::format("{} more in the ledger", change.changes.size() - changes_on_pass_line));
     }
-    report.remarks.push_back(fmt::format("changed since the last pass ({})", join(named, ", ")));
+    // Going back and forth between setups that have passed, as between two agents, is no news.
+    if (change.is_new)
+      report.remarks.push_back(fmt::format("changed since the last pass ({})", join(named, ", ")));
     return context_.record(
         "gate.changed",
         Json::object({{"from", change.previous}, {"to", change.fingerprint}, {"changes", change.changes}}));

@@ -8,6 +8,7 @@
 
 #include "base/console.hpp"
 #include "base/text.hpp"
+#include "gate/told.hpp"
 #include "run/session.hpp"
 #include "run/streams.hpp"
 
@@ -154,7 +155,9 @@ Result<int> run_command(Session& session) {
 Result<int> run_in_foreground(Request request, const Environment& host, const PartMaker& extra) {
   Session session = TRY(Session::open(std::move(request), host, extra));
   const gate::Report& report = session.report();
-  for (const std::string& warning : report.warnings) notice("warning: " + warning);
+  for (const std::string& warning :
+       gate::warnings_to_show(report, session.context().config().written, host.state))
+    notice("warning: " + warning);
   notice(report.ok() ? report.summary() : report.summary() + "\nThe command was not started.");
 
   const Result<int> ran = report.ok() ? run_command(session) : exit_not_started;

@@ -1,7 +1,11 @@
 #include "run/layout.hpp"
 
+#include <unistd.h>
+
 #include "base/files.hpp"
 #include "config/sandbox_section.hpp"
+#include "config/secrets_section.hpp"
+#include "run/machine/project_tools.hpp"
 #include "sandbox/host_paths.hpp"
 #include "sandbox/mount_plan.hpp"
 #include "sandbox/system.hpp"
@@ -26,6 +30,23 @@ Status share_configured(const config::Config& config, sandbox::HostPaths& paths,
     const Status shared = paths.share(path, sandbox::MountKind::writable);
     if (!shared) return Failure(fault("write", shared.error()));
   }
+  // A config is shared with people who have other tools, so what is absent from these three is no fault.
+  for (const std::string& entry : config.sandbox->programs) {
+    const bool is_file = !entry.starts_with('/') || (!is_folder(entry) && access(entry.c_str(), X_OK) == 0);
+    if (is_file) continue;
+    const Status shared = paths.share(entry, sandbox::MountKind::read_only, sandbox::Purpose::program);
+    if (!shared && shared.error().code != ENOENT) return Failure(fault("programs", shared.error()));
+  }
+  for (const std::string& path : config.sandbox->cache) {
+    if (const Status shared = paths.share_cache(path); !shared)
+      return Failure(fault("cache", shared.error()));
+  }
+  for (const std::string& path : config.secrets->shared) {
+    const Status shared = paths.share_in_place(path);
+    if (!shared && shared.error().code != ENOENT) return Failure(shared.error().within("`share` in [agent]"));
+  }
+  // After the folders, so that a program which lies in one brings nothing more.
+  for (const std::string& entry : config.sandbox->programs) paths.add_program(entry);
   for (const std::string& path : config.sandbox->hide) {
     if (const Status hidden = paths.hide(path); !hidden)
       warnings.push_back(fault("hide", hidden.error()).message);
@@ -58,6 +79,13 @@ Result<sandbox::Spec> begin_layout(const Request& request, const Environment& ho
     if (const auto value = host.get(name)) spec.variables[name] = *value;
   }
   for (const auto& [name, value] : section.set) spec.variables[name] = value;
+  if (!request.directory.empty()) {
+    const bool is_below = !request.project.empty() && request.project != request.directory;
+    for (const std::string& folder :
+         is_below ? std::vector{request.directory, request.project} : std::vector{request.directory})
+      keep_virtual_environments(folder, paths, spec, warnings);
+    keep_pnpm_store(is_below ? request.project : request.directory, spec);
+  }
   spec.limits = section.limits;
   spec.layers = request.layers;
   return spec;
@@ -65,6 +93,7 @@ Result<sandbox::Spec> begin_layout(const Request& request, const Environment& ho
 
 Status finish_layout(sandbox::Spec& spec, const Environment& host) {
   spec.variables.try_emplace("PATH", sandbox::search_path(spec, host));
+  sandbox::announce_limits(spec);
   TRY(host.state_folder(""));
   const std::string state = TRY(real_path(host.state));
   const sandbox::Mount* holder = sandbox::mount_showing(spec.mounts, state);

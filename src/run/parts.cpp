@@ -24,6 +24,7 @@ Parts make_parts(Context& context) {
 
   Parts parts{.authority = authority.get()};
   const auto add = [&](std::unique_ptr<Part> part) { parts.in_order.push_back(std::move(part)); };
+  add(make_machine_part(context));
   add(std::move(workspace));
   add(std::move(secrets));
   add(std::move(authority));

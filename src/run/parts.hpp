@@ -22,6 +22,8 @@ struct Parts {
 
 Parts make_parts(Context& context);
 
+/// The host's /etc and /sys, and the layers over its caches.
+std::unique_ptr<Part> make_machine_part(Context& context);
 /// The workspace, the home, memory files, and what becomes of changes at the end.
 std::unique_ptr<Part> make_workspace_part(Context& context, SecretsPart& secrets);
 /// Secrets: placeholders inside, values outside, refresh and revocation; and the agents' own settings.

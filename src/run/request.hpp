@@ -29,6 +29,8 @@ struct Request {
   bool interactive = false;          ///< A person can be asked before the command starts.
   sandbox::Layers layers;            ///< Only tests change this.
   std::vector<std::string> writable_by_parent;  ///< A symlink in these folders may be the agent's.
+  /// The folder for which cache layers are kept. Empty for runs that must leave nothing to the next.
+  std::string project;
 };
 
 }  // namespace cofferdam::run

@@ -28,6 +28,7 @@ Result<Covering> cover_sources(const config::SecretEntry& entry, const std::stri
   std::vector<sandbox::Mount> covers;
   for (const std::string& holder : entry.holders) {
     const std::string path = real_path(holder).value_or(holder);
+    if (is_within(path, "/etc")) covers.push_back({MountKind::hidden, sandbox::Purpose::configured, path});
     for (const sandbox::Mount& mount : spec.mounts) {
       if (mount.source.empty() || !is_within(path, mount.source)) continue;
       if (entry.source.oauth) {

@@ -84,7 +84,7 @@ class RunSecrets final : public SecretsPart {
   }
 
   Status probe(gate::Report& report) override {
-    report.warnings.insert(report.warnings.end(), notes_.begin(), notes_.end());
+    for (const std::string& note : notes_) report.warn_once(note);
     if (section_.secrets.empty()) return {};
     for (const KnownSecret& secret : known()) {
       if (secret.origin != SecretOrigin::brokered) continue;
@@ -95,7 +95,7 @@ class RunSecrets final : public SecretsPart {
                         secret.name));
       } else if (const auto held = value(secret.name);
                  held && held->reveal().size() < secrets::min_watched_size) {
-        report.warnings.push_back(
+        report.warn_once(
             fmt::format("the secret `{}` is too short to be recognised in traffic", secret.name));
       }
     }
@@ -233,7 +233,7 @@ class RunSecrets final : public SecretsPart {
   }
 
   Status add_home_files() {
-    std::vector<sandbox::File> files = agent_files(section_, context_.spec().directory, context_.host());
+    std::vector<sandbox::File> files = TRY(agent_files(section_, context_.spec().directory, context_.host()));
     for (const config::SecretEntry& entry : section_.secrets) {
       if (entry.file.empty()) continue;
       const std::string& placeholder = placeholders_[entry.name];

@@ -10,6 +10,7 @@
 #include "config/secrets_section.hpp"
 #include "config/tools_section.hpp"
 #include "config/workspace_section.hpp"
+#include "run/machine/kept_home_files.hpp"
 #include "run/parts.hpp"
 #include "run/secrets_part.hpp"
 #include "workspace/collect.hpp"
@@ -33,6 +34,7 @@ class WorkspacePart final : public Part {
     if (!request().directory.empty() && !options().trusted) add_source("workspace");
     TRY(plan_home(spec));
     if (!request().directory.empty()) TRY(plan_workspace(spec));
+    if (home_) TRY(furnish_kept_home(home_->path(), spec, context_, warnings_));
     if (!home_ || options().memory.mode == workspace::MemoryMode::off) return {};
     workspace::HomeWatch watch =
         TRY(workspace::HomeWatch::start(home_->path(), options().memory, spec.home, request().directory));
@@ -147,7 +149,10 @@ class WorkspacePart final : public Part {
       if (name) notice(fmt::format("the home of `{}` now is snapshot {}", name->text(), snapshot->id));
       if (snapshot->imported) add_source("imported snapshot " + snapshot->id);
     }
-    add_sources(TRY(home_->labels_in_view()));
+    std::vector<workspace::Label> labels = TRY(home_->labels_in_view());
+    std::erase_if(labels,
+                  [&](const workspace::Label& label) { return is_covered_in_home(label.item, spec); });
+    add_sources(labels);
     spec.mounts.push_back({sandbox::MountKind::writable, sandbox::Purpose::home, spec.home, home_->path()});
     return {};
   }

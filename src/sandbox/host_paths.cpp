@@ -109,8 +109,8 @@ void HostPaths::add_links(const std::vector<Link>& links) {
   }
 }
 
-Status HostPaths::share(const std::string& path, MountKind kind) {
-  const Traced traced = TRY(trace_path(path));
+Result<Traced> HostPaths::trace_shareable(const std::string& path, MountKind kind) const {
+  Traced traced = TRY(trace_path(path));
   for (const Link& link : traced.links) {
     const bool leaves_anothers = std::ranges::any_of(writable_by_others_, [&](const std::string& folder) {
       return is_within(link.path, folder) && !is_within(traced.real, folder);
@@ -121,8 +121,35 @@ Status HostPaths::share(const std::string& path, MountKind kind) {
                   printable(link.path), printable(traced.real));
   }
   TRY(check_shareable(traced.real, host_));
+  return traced;
+}
+
+Status HostPaths::share(const std::string& path, MountKind kind, Purpose purpose) {
+  const Traced traced = TRY(trace_shareable(path, kind));
   add_links(traced.links);
-  spec_.mounts.push_back({kind, Purpose::configured, traced.real, traced.real});
+  spec_.mounts.push_back({kind, purpose, traced.real, traced.real});
+  return {};
+}
+
+Status HostPaths::share_in_place(const std::string& path) {
+  const Traced traced = TRY(trace_shareable(path, MountKind::read_only));
+  if (!is_shown(path)) spec_.mounts.push_back({MountKind::read_only, Purpose::configured, path, traced.real});
+  return {};
+}
+
+Status HostPaths::share_cache(const std::string& path) {
+  const Result<Traced> traced = trace_shareable(path, MountKind::read_only);
+  if (!traced && traced.error().code != ENOENT) return Failure(traced.error());
+  const std::string& real = traced ? traced->real : path;
+  if (is_writable(real) || std::ranges::count(writable_, real) > 0)
+    return bad_input("{} is in a folder that the sandbox writes to already", printable(real));
+  if (traced && !is_folder(real)) return bad_input("{} is no folder", printable(real));
+  if (traced) {
+    add_links(traced->links);
+    spec_.mounts.push_back({MountKind::staged, Purpose::program, real, real});
+  } else if (is_within(path, spec_.home) && !is_shown(path)) {
+    spec_.mounts.push_back({MountKind::staged, Purpose::program, path});
+  }
   return {};
 }
 
@@ -146,6 +173,11 @@ std::vector<std::string> HostPaths::installation_of(const std::string& file) con
   if (file_name(parent_path(file)) != "bin" || !check_shareable(prefix, host_)) return {file};
   std::vector<std::string> parts;
   for (const char* part : prefix_parts) parts.push_back(join_path(prefix, part));
+  // Beside rustup, cargo and rustc are only proxies for the toolchain that its settings name.
+  if (exists(prefix + "/bin/rustup")) {
+    for (const char* part : {".rustup/toolchains", ".rustup/settings.toml"})
+      parts.push_back(join_path(host_.home, part));
+  }
   return parts;
 }
 
@@ -185,6 +217,13 @@ void HostPaths::add_program_file(const std::string& path, bool named_by_user, in
 
 void HostPaths::add_program(const std::string& name) {
   if (const auto found = host_.find_program(name)) add_program_file(*found, true, 0);
+}
+
+std::optional<std::string> HostPaths::add_projects_program(const std::string& path) {
+  add_program_file(path, false, 0);
+  const Result<std::string> real = real_path(path);
+  if (!real || is_shown(*real) || is_within(*real, parent_path(parent_path(path)))) return std::nullopt;
+  return *real;
 }
 
 }  // namespace cofferdam::sandbox

@@ -6,6 +6,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <filesystem>
+
 #include "base/files.hpp"
 #include "base/path.hpp"
 #include "base/text.hpp"
@@ -74,16 +76,13 @@ Result<Fd> new_overlay(const Step& step) {
   const Fd upper = TRY(open_file(step.upper, O_PATH | O_DIRECTORY));
   const Fd work = TRY(open_file(step.work, O_PATH | O_DIRECTORY));
   // Without `volatile`, unmounting syncs the whole file system that holds the changes.
-  auto overlay = new_file_system("overlay",
-                                 {{"lowerdir", descriptor_path(lower.get())},
-                                  {"upperdir", descriptor_path(upper.get())},
-                                  {"workdir", descriptor_path(work.get())},
-                                  {"userxattr", ""},
-                                  {"volatile", ""}},
-                                 no_privileges);
-  if (overlay) return overlay;
-  return fail("{}. The workspace cannot be staged here; pass --live to bind it instead",
-              overlay.error().message);
+  return new_file_system("overlay",
+                         {{"lowerdir", descriptor_path(lower.get())},
+                          {"upperdir", descriptor_path(upper.get())},
+                          {"workdir", descriptor_path(work.get())},
+                          {"userxattr", ""},
+                          {"volatile", ""}},
+                         no_privileges);
 }
 
 }  // namespace
@@ -98,7 +97,7 @@ Result<Root> Root::build(const Spec& spec, bool as_root) {
   TRY(attach(root.root_.get(), TRY(open_file("/", O_PATH)).get()));
   TRY(root.open_folder(empty_folder, true));
   TRY(root.write_new({landlock_test_file, "", 0444}));
-  TRY(root.open_folder("/etc", true));
+  TRY(root.lay_etc());
   root.grants_ = {{"/", Access::list}, {"/etc", Access::read}};
   for (const Step& step : plan_mounts(spec, as_root)) {
     if (auto taken = root.take(step); !taken)
@@ -106,6 +105,29 @@ Result<Root> Root::build(const Spec& spec, bool as_root) {
   }
   for (const File& file : spec.files) TRY(root.add_file(file));
   return root;
+}
+
+/// The overlay hides its own upper layer, which lies in the folder that it is mounted on.
+Status Root::lay_etc() {
+  const Fd etc = TRY(open_folder("/etc", true));
+  if (spec_->etc.empty()) return {};
+  const std::string upper = path_before_pivot("/etc/upper");
+  const std::string work = path_before_pivot("/etc/work");
+  TRY(make_folders(upper, 0755));
+  TRY(make_folders(work));
+  if (auto overlay = new_overlay({.source = spec_->etc, .upper = upper, .work = work})) {
+    etc_ = *std::move(overlay);
+    return attach(etc_.get(), etc.get());
+  }
+  // A live run needs no overlay otherwise, and is the way out where there can be none.
+  TRY(remove_tree(upper));
+  TRY(remove_tree(work));
+  using std::filesystem::copy_options;
+  std::error_code error;
+  std::filesystem::copy(spec_->etc, path_before_pivot("/etc"),
+                        copy_options::recursive | copy_options::copy_symlinks, error);
+  if (error) return fail("cannot fill /etc: {}", error.message());
+  return {};
 }
 
 Result<Fd> Root::open_folder(const std::string& path, bool may_create) const {
@@ -135,8 +157,14 @@ Result<Fd> Root::new_mount(const Step& step) const {
     case Action::device:
       // A device stays writable on a read-only mount, while its mode and owner, which are the host's, do not.
       return copy_tree(TRY(open_source(step.source)).get(), MOUNT_ATTR_NOSUID | MOUNT_ATTR_RDONLY);
-    case Action::overlay:
-      return new_overlay(step);
+    case Action::overlay: {
+      auto overlay = new_overlay(step);
+      if (overlay || overlay.error().fault == Fault::refused) return overlay;
+      return fail("{}. {}", overlay.error().message,
+                  is_cache(*mount_showing(spec_->mounts, step.target))
+                      ? "No layer can be laid over this cache; take it out of `cache` in [files]"
+                      : "The workspace cannot be staged here; pass --live to bind it instead");
+    }
     case Action::proc:
       return new_file_system("proc", {}, no_privileges | MOUNT_ATTR_NOEXEC | read_only);
     case Action::terminals:
@@ -230,6 +258,8 @@ Status Root::add_file(const File& file) {
 
 Status Root::finish(bool pivot) {
   if (pinned_) TRY(restrict_existing({Action::cover, pins_folder}));
+  if (etc_) TRY(add_attributes(etc_.get(), MOUNT_ATTR_RDONLY, 0));
+  etc_.reset();
   TRY(add_attributes(root_.get(), MOUNT_ATTR_RDONLY, 0));
   if (fchdir(root_.get()) != 0) return fail_errno("cannot enter the new root");
   if (pivot && (syscall(SYS_pivot_root, ".", ".") != 0 || umount2(".", MNT_DETACH) != 0 || chdir("/") != 0)) {

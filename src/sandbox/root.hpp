@@ -33,6 +33,7 @@ class Root {
 
  private:
   explicit Root(const Spec& spec) : spec_(&spec) {}
+  Status lay_etc();
   Status take(const Step& step);
   Status restrict_existing(const Step& step);
   Status pin(int folder, const std::string& name);
@@ -44,6 +45,7 @@ class Root {
 
   const Spec* spec_;
   Fd root_;
+  Fd etc_;  ///< Its overlay, if it has one.
   std::vector<Grant> grants_;
   unsigned private_paths_ = 0;
   bool pinned_ = false;

@@ -35,6 +35,11 @@ struct Mount {
   std::string work;
 };
 
+/// A package cache of the host's, beneath a layer that takes the writes and is never applied.
+inline bool is_cache(const Mount& mount) {
+  return mount.kind == MountKind::staged && mount.purpose == Purpose::program;
+}
+
 /// A file made for this run. If its folder is a private tmpfs it is written there, and the command may change
 /// it. In a folder of the host's it is mounted over the path, which must then exist.
 struct File {
@@ -85,6 +90,8 @@ struct Spec {
   std::vector<Link> links;
   /// Host variables that hold secrets. Init is a fork, so it erases their values from the memory it inherits.
   std::vector<std::string> forgotten;
+  /// A folder of the host's that never changes. /etc shows what it holds, beneath the run's own files.
+  std::string etc;
 };
 
 }  // namespace cofferdam::sandbox

@@ -1,6 +1,5 @@
 #include "sandbox/system.hpp"
 
-#include <dirent.h>
 #include <fcntl.h>
 
 #include <algorithm>
@@ -18,14 +17,6 @@ namespace {
 
 constexpr const char* program_folders[] = {"/usr",   "/bin",   "/sbin",   "/lib",
                                            "/lib32", "/lib64", "/libx32", "/nix/store"};
-
-/// All that is taken from the host's /etc: what programs need to start, and nothing that tends to hold a
-/// secret.
-constexpr const char* etc_entries[] = {"alternatives", "crypto-policies", "fonts",          "ld.so.cache",
-                                       "localtime",    "maven/m2.conf",   "mime.types",     "os-release",
-                                       "protocols",    "services",        "ssl/openssl.cnf"};
-/// Runtimes whose files under /usr are links into /etc.
-constexpr const char* etc_prefixes[] = {"java", "python3"};
 
 constexpr const char* inherited_variables[] = {
     "TERM",   "COLORTERM",  "NO_COLOR", "TERM_PROGRAM", "TZ",          "LANG",       "LANGUAGE",
@@ -72,12 +63,6 @@ std::vector<File> etc_files(const std::string& user, const Identity& identity, c
 Spec system_spec(const Environment& host) {
   Spec spec{.home = host.home, .directory = host.home};
   for (const char* folder : program_folders) add_system_path(spec, folder);
-  for (const char* name : etc_entries) add_system_path(spec, std::string("/etc/") + name);
-  for (const FolderEntry& entry : list_folder("/etc").value_or(std::vector<FolderEntry>())) {
-    const auto starts = [&](const char* prefix) { return entry.name.starts_with(prefix); };
-    if (entry.type == DT_DIR && std::ranges::any_of(etc_prefixes, starts))
-      add_system_path(spec, "/etc/" + entry.name);
-  }
   spec.mounts.push_back({MountKind::empty, Purpose::system, "/tmp"});
   spec.mounts.push_back({MountKind::empty, Purpose::system, "/var/tmp"});
   spec.links.push_back({"/etc/mtab", "/proc/self/mounts"});
@@ -96,6 +81,26 @@ Spec system_spec(const Environment& host) {
     if (std::ranges::count(inherited_variables, name) > 0) spec.variables[name] = value;
   }
   return spec;
+}
+
+bool is_system_program(std::string_view path) {
+  return std::ranges::any_of(program_folders, [&](const char* folder) { return is_within(path, folder); });
+}
+
+void announce_limits(Spec& spec) {
+  const auto announce = [&](const char* name, std::uint64_t value) {
+    spec.files.push_back({std::string("/sys/fs/cgroup/") + name, fmt::format("{}\n", value), 0444});
+  };
+  if (spec.limits.processes) announce("pids.max", *spec.limits.processes);
+  if (!spec.limits.memory) return;
+  // Runtimes choose between the two versions' files by what /proc/self/cgroup holds.
+  for (const char* name :
+       {"memory.max", "memory.high", "memory/memory.limit_in_bytes", "memory/memory.soft_limit_in_bytes"})
+    announce(name, *spec.limits.memory);
+  // The JVM believes only a mounted cgroup file system. Of two such options the later wins, so the user's
+  // does.
+  std::string& options = spec.variables["JAVA_TOOL_OPTIONS"];
+  options.insert(0, fmt::format("-XX:MaxRAM={}{}", *spec.limits.memory, options.empty() ? "" : " "));
 }
 
 std::string search_path(const Spec& spec, const Environment& host) {

@@ -74,7 +74,9 @@ Status refuse_shared_folders(const config::Config& config, const std::vector<std
                              const std::string& workspace, const Environment& host) {
   const std::vector<std::string> writable = configured_paths(config, "write", host);
   std::vector<std::string> reached = configured_paths(config, "read", host);
-  reached.insert(reached.end(), writable.begin(), writable.end());
+  for (const std::string_view key : {"write", "programs", "cache"}) {
+    for (std::string& path : configured_paths(config, key, host)) reached.push_back(std::move(path));
+  }
   if (!workspace.empty()) reached.push_back(workspace);
   for (const std::string& folder : writable) {
     if (is_marked_shared(folder, shared)) continue;

@@ -93,6 +93,17 @@ def clients():
 
 
 @pytest.fixture(scope="session")
+def tools():
+    """tools("uv") is the path of a program from conda-forge."""
+
+    def find(name):
+        path = Path(os.environ.get("COFFERDAM_TOOLS", REPOSITORY / "build/tools")) / "bin" / name
+        return path if path.exists() else pytest.skip(f"{name} is not installed; scripts/test installs it")
+
+    return find
+
+
+@pytest.fixture(scope="session")
 def shared_data():
     folder = REPOSITORY.parent / "shared/data"
     if not folder.is_dir():

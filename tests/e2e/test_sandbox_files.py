@@ -25,7 +25,7 @@ def test_the_system_is_read_only_and_etc_is_a_short_list(any_box):
             (echo x > $path) 2> /dev/null && echo wrote $path
         done
         chmod 666 /dev/null 2> /dev/null && echo changed a device
-        ls -d /etc/shadow /etc/ssh /etc/sudoers /etc/ssl/private /root /sys /var/run 2> /dev/null
+        ls -d /etc/shadow /etc/ssh /etc/sudoers /etc/ssl/private /root /sys/class /var/run 2> /dev/null
         find /etc -type f ! -perm -o=r
     """
     assert any_box.sh(script).stdout == ""

@@ -13,6 +13,7 @@ Result<int> init_project(const Arguments& arguments, const Environment& host) {
   config::InitOptions options{.presets = arguments.all("--use"),
                               .import_path = arguments.get("--from").value_or(""),
                               .live = arguments.has("--live"),
+                              .bare = arguments.has("--bare"),
                               .home_name = arguments.get("--name").value_or("")};
   const bool asking = can_ask() && !only_print && !arguments.has("--yes") && !arguments.has("--json");
   if (asking) ask_init_questions(options, host);
@@ -49,6 +50,7 @@ Command init_command() {
                      {"--from", "import the settings of sandbox-runtime or Claude Code's sandbox", "FILE"},
                      {"--live", "show edits at once rather than when a run ends"},
                      {"--name", "keep the sandbox's home under this name", "NAME"},
+                     {"--bare", "leave out your toolchains, caches and agent set-up"},
                      {"--yes", "ask nothing"},
                      {"--force", "replace the config, keeping it as cofferdam.toml.old"},
                      {"--print", "print the config and write nothing"},

@@ -1,0 +1,22 @@
+// What a project's installed packages rest on outside it. A tool that misses that builds them anew, and the
+// new ones would then replace the user's.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "sandbox/host_paths.hpp"
+#include "sandbox/spec.hpp"
+
+namespace cofferdam::run {
+
+/// Shows the interpreter of a virtual environment in `folder`, if a version manager holds it. One whose
+/// interpreter stays out of sight is made read-only, with a warning.
+void keep_virtual_environments(const std::string& folder, sandbox::HostPaths& paths, sandbox::Spec& spec,
+                               std::vector<std::string>& warnings);
+
+/// Tells pnpm to use the store that the config names, or else the one that `folder` was installed from. Left
+/// to itself it would choose another, because no hard link can lead from the workspace to the home.
+void keep_pnpm_store(const std::string& folder, sandbox::Spec& spec);
+
+}  // namespace cofferdam::run
