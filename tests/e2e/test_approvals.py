@@ -2,6 +2,7 @@
 
 import json
 
+from support.box import wait_for
 from support.mcp import (
     GREETING,
     Gateway,
@@ -57,12 +58,14 @@ def test_no_answer_in_time_is_a_no(box):
 
 def test_a_cancelled_call_does_not_run_when_approved(box):
     server = Server(box)
-    gateway = Gateway(box, server.command, rule("ask", "pay"), flags=PERSON)
+    gateway = Gateway(box, server.command, rule("ask", "pay"), allow("read"), flags=PERSON)
     gateway.write({"method": "notifications/cancelled", "params": {"requestId": gateway.begin_call("pay")}})
     gateway.request("ping")
     box.cli("approve", next_question(box)["id"])
+    wait_for(lambda: box.events("call"), "the decision")
+    gateway.call("read")
     gateway.close()
-    assert server.calls() == []
+    assert server.calls() == [("read", {})]
 
 
 def test_a_command_of_the_users_answers(box):

@@ -106,6 +106,7 @@ def test_grpc_compression_does_not_carry_a_secret_in(box, authority, grpc_port):
     """
     # A server may heed the request not to compress, or not.
     assert inside(box, script) in ("Bearer " + "*" * len(TOKEN), "UNAVAILABLE")
+    assert [event["status"] for event in box.events("response")] == [200]
 
 
 def frame(kind, flags, stream, payload=b""):

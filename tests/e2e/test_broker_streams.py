@@ -155,7 +155,7 @@ def test_a_client_that_does_not_read_holds_the_upstream_back(box, make_upstream,
 
     box.configure(make_upstream(handler=lambda request: (200, {}, endless())).network(), route("GET /"))
     run = box.start_run("sh", "-c", f"curl -s {version} https://api.test/ | (head -c 1; echo; sleep 600)")
-    run.stdout.readline()
+    assert run.stdout.readline() == ".\n"
     before = -1
     while before != len(sent):
         before = len(sent)

@@ -68,7 +68,7 @@ def test_the_command_may_follow_without_dashes(box):
 
 def test_a_result_that_cannot_be_written_is_no_success(box):
     with open("/dev/full", "w") as full:
-        box.cli("check", "--json", stdout=full, expect=3)
+        assert "cannot write" in box.cli("check", "--json", stdout=full, expect=3).stderr
 
 
 def test_bash_completes_commands_and_options(box):

@@ -49,7 +49,9 @@ def test_a_scan_without_the_cache_leaves_it_alone(box):
 
 @pytest.mark.parametrize("tree", ["/usr/include/linux", "/usr/include/openssl", Path(os.__file__).parent])
 def test_ordinary_source_trees_stop_nothing(box, tree):
-    findings = json_lines(box.cli("scan", tree, "--json", expect=None).stdout)
+    done = box.cli("scan", tree, "--json", expect=None)
+    findings = json_lines(done.stdout)
+    assert done.returncode == bool(findings), done.stderr
     assert [f for f in findings if f["kind"] != "private-key" and "/test/" not in f["path"]] == []
 
 

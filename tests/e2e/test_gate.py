@@ -1,11 +1,13 @@
 """The gate passes a sound sandbox, and refuses one that lacks any layer."""
 
 import os
+import re
 import socket
 
 import pytest
 
 from support.box import BUILD, wait_for
+from support.credentials import github_token
 
 WEAKENED = BUILD / "tests/weakened_run"
 
@@ -105,8 +107,16 @@ def test_a_host_without_ipv6_passes(box):
 
 
 def test_no_flag_skips_the_gate(box):
-    for flag in ("--no-gate", "--skip-gate", "--force"):
-        assert "unknown option" in box.cli("run", flag, "--", "true", expect=125).stderr
+    box.run("true", flags=["--name", "saved"])
+    values = {"FILE": box.write(box.root / "empty.toml", ""), "SNAPSHOT": "saved"}
+    box.cli("snapshot", "save", "saved")
+    box.write("token", github_token())
+    flags = re.findall(r"^  (--[a-z-]+)(?: ([A-Z]+))?", box.cli("run", "--help").stdout, re.M)
+    assert {"--config", "--live"} <= dict(flags).keys()
+    for flag, value in flags:
+        given = [flag, values.get(value, "any")] if value else [flag]
+        done = box.run("echo", "started", flags=given, expect=125)
+        assert "fail credentials.files" in done.stderr and done.stdout == "", flag
 
 
 def test_old_landlock_covers_the_sockets_that_exist_and_reports_later_ones(box):

@@ -35,6 +35,7 @@ def test_it_refuses_asks_or_stays_silent(box):
 
 def test_every_error_blocks(box):
     good, policy = event("Read"), write_policy(box, allow("*"))
+    assert decision(box, policy, good) is None
     twins = good.replace("{}", '{"path": "a", "Path": "b"}')
     inputs = [
         "",

@@ -52,9 +52,10 @@ def test_a_sandbox_is_destroyed_even_after_an_error(api, client):
 
 def test_a_stream_that_breaks_off_is_an_error(api, client, service):
     sleep = MarkedSleep()
+    sandbox, command = client.sandbox(), ["sh", "-c", f"echo; {sleep.line}"]
     with pytest.raises(api.CofferdamError):
-        command = ["sh", "-c", f"echo; {sleep.line}"]
-        client.sandbox().run(command, on_output=lambda stream, data: service.process.kill())
+        sandbox.run(command, on_output=lambda stream, data: service.process.kill())
+    assert service.process.wait(60) < 0
     wait_for(sleep.gone)
 
 

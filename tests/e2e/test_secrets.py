@@ -59,8 +59,9 @@ def test_inside_is_a_placeholder_that_differs_in_each_run_and_is_no_finding(box,
 
 def test_a_kept_home_gets_the_placeholder_of_each_run(box, key):
     box.configure(FROM_VARIABLE, 'file = "~/.config/token"')
-    for _ in range(2):
-        box.sh('test "$(cat ~/.config/token)" = "$INSIDE_TOKEN"', flags=["--name", "kept"])
+    show = 'echo "$INSIDE_TOKEN"; cat ~/.config/token'
+    first, second = (box.sh(show, flags=["--name", "kept"]).stdout.split() for _ in range(2))
+    assert first[1] == first[0] != second[0] == second[1]
 
 
 def test_a_missing_value_stops_the_run_and_is_named(box):

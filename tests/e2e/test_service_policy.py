@@ -118,6 +118,7 @@ def test_a_sandbox_whose_holder_was_killed_comes_back_tainted(box):
     ann.create()
     ann.sh(f"{sleep.line} &")
     wait_for(sleep.alive)
+    assert not ann.get(POLICY)["tainted"]
     holder = int(subprocess.check_output(["ps", "-o", "pid=", "--ppid", str(service.process.pid)]))
     os.kill(holder, signal.SIGKILL)
     wait_for(sleep.gone)

@@ -125,7 +125,7 @@ def test_an_old_snapshot_brings_back_no_revoked_credential(box, upstream):
     saved = save(box)
     box.cli("secret", "revoke", "api", *box.config_flags())
     calls = len(upstream.requests)
-    assert box.sh(call, flags=["--from", saved], expect=None).stdout != "200"
+    assert box.sh(call, flags=["--from", saved]).stdout == "403"
     assert len(upstream.requests) == calls
 
 
