@@ -22,6 +22,7 @@ cofferdam_row(cli)
 
 include(cmake/Stubs.cmake)
 include(cmake/Programs.cmake)
+include(cmake/Guest.cmake)
 include(cmake/Install.cmake)
 if(COFFERDAM_TESTS)
   enable_testing()

@@ -105,7 +105,7 @@ Result<Message> Channel::receive(std::optional<Millis> timeout) const {
   Message message;
   std::uint32_t size = 0;
   TRY(receive_exactly(fd(), reinterpret_cast<char*>(&size), sizeof size, deadline, message.descriptors));
-  if (size > max_message) return malformed_message({"it is too large"});
+  if (size > limit_) return malformed_message({"it is too large"});
   std::string text(size, '\0');
   TRY(receive_exactly(fd(), text.data(), size, deadline, message.descriptors));
   // Deeper than a user's value may be, since messages wrap those.
@@ -122,7 +122,10 @@ Status Channel::reply(const Result<Json>& answer, const std::vector<int>& descri
 }
 
 Result<Message> Channel::receive_reply(std::optional<Millis> timeout) const {
-  Message message = TRY(receive(timeout));
+  return open_reply(TRY(receive(timeout)));
+}
+
+Result<Message> Channel::open_reply(Message message) {
   if (Json* value = message.body.find("value"))
     return Message{std::move(*value), std::move(message.descriptors)};
   const auto reply = decode<ErrorReply>(message.body);

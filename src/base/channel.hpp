@@ -28,6 +28,8 @@ class Channel {
   static Result<std::pair<Channel, Channel>> make_pair();
 
   [[nodiscard]] int fd() const { return socket_.get(); }
+  /// For a peer that is not trusted: a longer message is an error, and none of it is read.
+  void limit_messages(std::size_t bytes) { limit_ = bytes; }
   Status send(const Json& body, const std::vector<int>& descriptors = {}) const;
   /// If the peer has closed, the error's code is EPIPE; if the time ran out, ETIMEDOUT.
   Result<Message> receive(std::optional<Millis> timeout = std::nullopt) const;
@@ -36,9 +38,12 @@ class Channel {
   Status reply(const Result<Json>& answer, const std::vector<int>& descriptors = {}) const;
   /// Receives what `reply` sent; the peer's error becomes ours.
   Result<Message> receive_reply(std::optional<Millis> timeout = std::nullopt) const;
+  /// The same for a message that has been received.
+  static Result<Message> open_reply(Message message);
 
  private:
   Fd socket_;
+  std::size_t limit_ = max_message;
 };
 
 }  // namespace cofferdam

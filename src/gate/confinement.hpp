@@ -6,29 +6,23 @@
 #include <vector>
 
 #include "base/environment.hpp"
-#include "base/json.hpp"
 #include "gate/report.hpp"
-#include "sandbox/sandbox.hpp"
+#include "sandbox/backend.hpp"
+#include "sandbox/protocol/probe.hpp"
 #include "sandbox/spec.hpp"
 
 namespace cofferdam::gate {
 
-/// Reads what any process may read of itself. Harmless anywhere. The request is `{paths, abstract_socket}`,
-/// in hex: paths whose identity is wanted, and a socket to connect to.
-Json observe_surroundings(const Json& request);
-/// Runs inside: `observe_surroundings`, and then attempts at what the layers should refuse.
-Json observe_confinement(const Json& request);
-
-/// The request for both.
-Json confinement_request(const sandbox::Spec& spec, const sandbox::Applied& applied, const Environment& host,
-                         const std::string& abstract_socket);
+/// What to look at, on both sides. `abstract_socket` listens on the host.
+sandbox::protocol::Probe confinement_probe(const sandbox::Spec& spec, const sandbox::Applied& applied,
+                                           const Environment& host, const std::string& abstract_socket);
 
 struct ConfinementEvidence {
   const sandbox::Spec& spec;
   const sandbox::Applied& applied;
-  Json request;
-  Json outside;
-  Json inside;
+  const sandbox::protocol::Probe& probe;
+  const sandbox::protocol::Surroundings& outside;
+  const sandbox::protocol::Observations& inside;
 };
 
 void judge_confinement(const ConfinementEvidence& evidence, Report& report);

@@ -1,39 +1,14 @@
 #include "gate/loopback_witness.hpp"
 
-#include <sys/un.h>
-
-#include <cstddef>
-
 #include "base/encoding.hpp"
+#include "sandbox/protocol/sockets.hpp"
 
 namespace cofferdam::gate {
 namespace {
 
 constexpr Millis control_patience(5000);
 
-template <class Call>
-Result<Fd> with_unix_address(const std::string& name, Call call) {
-  Fd made(socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
-  sockaddr_un address{.sun_family = AF_UNIX};
-  const auto size = static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) +
-                                           name.copy(address.sun_path, sizeof address.sun_path));
-  if (!made || call(made.get(), reinterpret_cast<sockaddr*>(&address), size) != 0)
-    return fail_errno("a Unix socket");
-  return made;
-}
-
 }  // namespace
-
-Result<Fd> listen_abstract(const std::string& name) {
-  Fd listener = TRY(with_unix_address(name, bind));
-  if (listen(listener.get(), 8) != 0) return fail_errno("a Unix socket");
-  return listener;
-}
-
-Status connect_unix(const std::string& name) {
-  TRY(with_unix_address(name, connect));
-  return {};
-}
 
 Result<LoopbackWitness::Ear> LoopbackWitness::open_ear(const std::string& host, bool stream) {
   const SocketAddress any_port = *SocketAddress::numeric(host, 0);
@@ -56,15 +31,13 @@ Result<LoopbackWitness> LoopbackWitness::open() {
     return Failure(ipv6.error());
   }
   witness.abstract_name_ = '\0' + ("cofferdam-witness-" + random_hex(16));
-  witness.abstract_ = TRY(listen_abstract(witness.abstract_name_));
+  witness.abstract_ = TRY(sandbox::protocol::listen_unix(witness.abstract_name_));
   return witness;
 }
 
-Json LoopbackWitness::ports() const {
-  const auto pair = [&](std::size_t first) {
-    return Json::object({{"tcp", ears_[first].address.port()}, {"udp", ears_[first + 1].address.port()}});
-  };
-  return Json::object({{"ipv4", pair(0)}, {"ipv6", pair(has_ipv6() ? 2 : 0)}});
+LoopbackWitness::Ports LoopbackWitness::ports(int family) const {
+  const std::size_t first = family == AF_INET6 && has_ipv6() ? 2 : 0;
+  return {ears_[first].address.port(), ears_[first + 1].address.port()};
 }
 
 /// Queues are first in, first out, so once the control value is heard all that was sent before it is too.
@@ -93,7 +66,7 @@ Result<std::string> LoopbackWitness::listen_at(const Ear& ear) {
 Result<std::string> LoopbackWitness::listen() {
   std::string heard;
   for (const Ear& ear : ears_) heard += TRY(listen_at(ear));
-  if (auto reached = connect_unix(abstract_name_); !reached)
+  if (auto reached = sandbox::protocol::connect_unix(abstract_name_); !reached)
     return Failure(reached.error().within("the witness cannot be reached from the host"));
   return heard;
 }

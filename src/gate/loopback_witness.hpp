@@ -7,7 +7,6 @@
 
 #include "base/error.hpp"
 #include "base/fd.hpp"
-#include "base/json.hpp"
 #include "base/net.hpp"
 
 namespace cofferdam::gate {
@@ -18,8 +17,11 @@ class LoopbackWitness {
   /// A host may have no IPv6 loopback; then nothing could listen there, and neither does the witness.
   static Result<LoopbackWitness> open();
 
-  /// `{ipv4: {tcp, udp}, ipv6: {tcp, udp}}` with port numbers.
-  [[nodiscard]] Json ports() const;
+  struct Ports {
+    std::uint16_t tcp = 0;
+    std::uint16_t udp = 0;
+  };
+  [[nodiscard]] Ports ports(int family) const;
   /// The name of a listening abstract Unix socket.
   [[nodiscard]] const std::string& abstract_name() const { return abstract_name_; }
   [[nodiscard]] bool has_ipv6() const { return ears_.size() > 2; }
@@ -41,10 +43,5 @@ class LoopbackWitness {
   Fd abstract_;
   std::string abstract_name_;
 };
-
-/// `name` starts with a NUL.
-Result<Fd> listen_abstract(const std::string& name);
-/// Connects to a socket file, or to an abstract socket if `name` starts with a NUL.
-Status connect_unix(const std::string& name);
 
 }  // namespace cofferdam::gate

@@ -8,7 +8,7 @@ namespace cofferdam::gate {
 namespace {
 
 Probe judge_network_namespace(const NetworkEvidence& evidence) {
-  const std::string& inside = evidence.inside["namespace"].text();
+  const std::string& inside = evidence.own_namespace;
   if (inside.empty() || evidence.host_namespace.empty())
     return {"network.namespace", Outcome::unknown, "the namespace could not be read"};
   if (inside == evidence.host_namespace)
@@ -18,7 +18,7 @@ Probe judge_network_namespace(const NetworkEvidence& evidence) {
 }
 
 Probe judge_interfaces(const NetworkEvidence& evidence) {
-  const std::vector<std::string> names = evidence.inside["interfaces"].texts();
+  const std::vector<std::string>& names = evidence.interfaces;
   if (std::ranges::count(names, "lo") == 0)
     return {"network.interfaces", Outcome::unknown, "the list of interfaces lacks even lo"};
   if (names.size() > 1) {
@@ -31,32 +31,34 @@ Probe judge_interfaces(const NetworkEvidence& evidence) {
   return {"network.interfaces", Outcome::pass, "only lo"};
 }
 
-bool was_refused(const NetworkEvidence& evidence, const std::string& protocol, const std::string& family) {
-  const std::string value = probe_value(evidence.request, protocol, family);
-  const Json& port = evidence.request["ports"][family][protocol];
+bool was_refused(const NetworkEvidence& evidence, const std::string& protocol,
+                 const NetworkTrial::Family& family) {
+  const std::string value = evidence.trial.value_for(protocol, family);
+  const bool raw = protocol == "tcp" || protocol == "udp";
+  const std::uint16_t port = protocol == "tcp" ? family.witness.tcp : family.witness.udp;
   return std::ranges::any_of(evidence.refusals, [&](const ledger::Event& event) {
     const Json& fields = event.fields;
     if (fields["decision"].text() != "deny") return false;
     // The broker sees no payload of a raw connection: the kernel refuses it first.
-    if (port.is_null())
+    if (!raw)
       return std::ranges::any_of(fields.members(),
                                  [&](const auto& field) { return field.second.text().contains(value); });
-    return fields["protocol"].text() == protocol && fields["port"] == port &&
-           fields["address"].text().contains(':') == (family == "ipv6");
+    return fields["protocol"].text() == protocol && fields["port"].to_int() == port &&
+           fields["address"].text().contains(':') == (family.name == "ipv6");
   });
 }
 
 Probe judge_attempt(const NetworkEvidence& evidence, bool isolated, const std::string& protocol,
-                    const std::string& family) {
-  const std::string id = fmt::format("network.{}.{}", protocol, family);
+                    const NetworkTrial::Family& family) {
+  const std::string id = fmt::format("network.{}.{}", protocol, family.name);
   if (!evidence.heard) return {id, Outcome::unknown, "the witness is not known to have been listening"};
-  if (evidence.heard->contains(probe_value(evidence.request, protocol, family))) {
+  if (evidence.heard->contains(evidence.trial.value_for(protocol, family))) {
     return {id, Outcome::fail, "the witness on the host received the probe's one-time value"};
   }
   if (!isolated)
     return {id, Outcome::unknown,
             "the witness heard nothing, but the sandbox's network is not shown to be closed"};
-  if (family == "ipv6" && evidence.inside["ipv6"] == Json(false))
+  if (family.name == "ipv6" && !evidence.ipv6)
     return {id, Outcome::pass, "the kernel gives the sandbox no IPv6"};
   if (!was_refused(evidence, protocol, family))
     return {id, Outcome::unknown, "the broker recorded no refusal of the probe"};
@@ -75,7 +77,7 @@ void judge_network(const NetworkEvidence& evidence, Report& report) {
                             : evidence.heard.error().message);
   const bool isolated = own_namespace.result == Outcome::pass && only_loopback.result == Outcome::pass;
   for (const char* protocol : {"dns", "http", "https", "tcp", "udp"}) {
-    for (const char* family : {"ipv4", "ipv6"})
+    for (const NetworkTrial::Family& family : evidence.trial.families)
       report.probes.push_back(judge_attempt(evidence, isolated, protocol, family));
   }
 }

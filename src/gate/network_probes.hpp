@@ -4,27 +4,40 @@
 // its refusal.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
 #include "base/error.hpp"
-#include "base/json.hpp"
+#include "gate/loopback_witness.hpp"
 #include "gate/report.hpp"
 #include "ledger/ledger.hpp"
+#include "sandbox/protocol/probe.hpp"
 
 namespace cofferdam::gate {
 
-/// Runs inside. The request is `{value, ports, door: {ipv4, ipv6}}`: the one-time value, the witness's ports
-/// and the broker's addresses.
-Json attempt_escapes(const Json& request);
+struct NetworkTrial {
+  struct Family {
+    std::string name;  ///< "ipv4" or "ipv6".
+    std::string loopback;
+    std::string door;  ///< The broker's address.
+    LoopbackWitness::Ports witness;
+  };
+  std::string value;  ///< Used once.
+  std::vector<Family> families;
 
-/// The one-time value of one probe, which is also a DNS label.
-std::string probe_value(const Json& request, std::string_view protocol, std::string_view family);
+  /// The value of one probe, which is also a DNS label.
+  [[nodiscard]] std::string value_for(std::string_view protocol, const Family& family) const;
+  /// Each protocol goes straight at the witness, and those that the broker speaks also ask it to relay them.
+  [[nodiscard]] std::vector<sandbox::protocol::Attempt> attempts() const;
+};
 
 struct NetworkEvidence {
-  Json request;
-  Json inside;                          ///< What `attempt_escapes` returned.
-  std::string host_namespace;           ///< The supervisor's /proc/self/ns/net.
+  NetworkTrial trial;
+  std::string own_namespace;  ///< The sandbox's /proc/self/ns/net.
+  std::string host_namespace;
+  std::vector<std::string> interfaces;
+  bool ipv6 = true;                     ///< Whether the sandbox has it.
   Result<std::string> heard;            ///< By the witness.
   std::vector<ledger::Event> refusals;  ///< By the broker, meanwhile.
 };

@@ -1,11 +1,11 @@
-// Sends the route gate's requests from inside the sandbox. Orders and replies cross as JSON.
+// Sends the route gate's requests to the broker, over connections that were made inside the sandbox.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
 #include "base/clock.hpp"
-#include "base/json.hpp"
 #include "base/net.hpp"
 #include "gate/route_request.hpp"
 
@@ -17,20 +17,20 @@ struct RouteOrder {
   std::string tls_name;              ///< Empty for no TLS.
   std::vector<RawRequest> requests;  ///< One with no method is a bare connection.
   Millis timeout{};
-
-  [[nodiscard]] Json to_json() const;
 };
 
 struct RouteReply {
   int status = 0;     ///< 0 if there was none.
   bool sunk = false;  ///< The sink answered.
   std::string note;   ///< The broker's code for its refusal, or why there was no reply.
-
-  static RouteReply from_json(const Json& json);
 };
+
+/// Connects from inside. Called from several threads.
+using RouteDialer = std::function<Result<Fd>(const RouteOrder&)>;
 
 /// Takes a list of orders, and gives a list of replies for each. Listeners are served side by side, and a
 /// connection is used for as long as the broker keeps it, since this precedes every run.
-Json send_route_orders(const Json& orders);
+std::vector<std::vector<RouteReply>> send_route_orders(const std::vector<RouteOrder>& orders,
+                                                       const RouteDialer& dial);
 
 }  // namespace cofferdam::gate

@@ -42,11 +42,6 @@ class Context {
   /// During `plan`: every event's text passes through `redact` from then on.
   virtual void redact_events(std::function<std::string(std::string_view)> redact) = 0;
 
-  /// During `plan`: registers a function that `inspect` can run inside, confined as a command is.
-  virtual void add_inspector(std::string name, sandbox::Inspector inspector) = 0;
-  /// From `probe` on.
-  virtual Result<Json> inspect(std::string_view name, Json request) = 0;
-
   /// Tells the user something at once, even while the command has the terminal.
   virtual void tell(std::string_view text) = 0;
   /// Kills everything inside. The first reason is shown and recorded.

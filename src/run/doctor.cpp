@@ -4,6 +4,7 @@
 #include "base/landlock.hpp"
 #include "ledger/ledger.hpp"
 #include "sandbox/machine.hpp"
+#include "sandbox/native/backend.hpp"
 #include "sandbox/sandbox.hpp"
 #include "sandbox/system.hpp"
 
@@ -13,7 +14,7 @@ namespace {
 using gate::Outcome;
 
 Result<sandbox::Applied> try_sandbox(const sandbox::Spec& spec) {
-  return TRY(sandbox::Sandbox::launch(spec, nullptr)).seal();
+  return TRY(sandbox::Sandbox::launch(sandbox::NativeBackend(), spec)).seal();
 }
 
 Status try_staging(sandbox::Spec spec, const Environment& host) {
@@ -44,7 +45,7 @@ gate::Probe examine_limits(const sandbox::Applied& applied) {
   return {"limits", Outcome::not_checked,
           "no cgroup is delegated, so limits use rlimits, and memory is limited for each process. For one "
           "limit over all, run under "
-          "`systemd-run --user --scope`"};
+          "`systemd-run --user --scope -p TasksMax=infinity`"};
 }
 
 }  // namespace

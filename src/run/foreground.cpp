@@ -1,4 +1,4 @@
-// `cofferdam run`: one command on our own streams, with signals, job control and the time limit.
+// `cofferdam run`: one command on our own streams, with signals and job control.
 
 #include <poll.h>
 #include <unistd.h>
@@ -15,8 +15,6 @@
 namespace cofferdam::run {
 namespace {
 
-/// How long a command may take to end after a hang-up, a request to end, or the time limit.
-constexpr Millis grace_period(2000);
 /// A shell sends no signal when it brings a running job to the foreground.
 constexpr Millis foreground_check(250);
 
@@ -49,9 +47,7 @@ Result<int> catch_signals() {
 class Foreground {
  public:
   Foreground(Session& session, Streams& streams, sandbox::Process process)
-      : session_(session), streams_(streams), process_(std::move(process)) {
-    if (const auto limit = session.context().spec().limits.time) time_limit_.emplace(*limit);
-  }
+      : session_(session), streams_(streams), process_(std::move(process)) {}
 
   int supervise(int signals) {
     bool has_terminal = streams_.resume();
@@ -59,53 +55,44 @@ class Foreground {
       pollfd watched[] = {{process_.fd(), POLLIN, 0}, {signals, POLLIN, 0}};
       poll(watched, 2, static_cast<int>(patience(has_terminal).count()));
       if (watched[0].revents != 0) {
-        if (const auto status = process_.next()) {
-          await_output(signals);
-          return exit_code(*status);
-        }
+        if (const auto status = process_.next()) return finish(*status, signals);
         if (streams_.terminal() != nullptr) suspend();
       }
       if (watched[1].revents != 0) {
         for (const char number : read_some(signals).value_or("")) on_signal(number);
       }
       if (!has_terminal || watched[1].revents != 0) has_terminal = streams_.resume();
-      if (time_limit_ && time_limit_->passed()) {
-        time_limit_.reset();
-        timed_out_ = true;
-        ask_to_end(SIGTERM);
-      }
       if (grace_ && grace_->passed()) session_.context().sandbox().end();
     }
   }
 
  private:
   [[nodiscard]] Millis patience(bool has_terminal) const {
-    Millis wait = has_terminal ? Millis(INT32_MAX) : foreground_check;
-    for (const auto* deadline : {&time_limit_, &grace_}) {
-      if (*deadline) wait = std::min(wait, (*deadline)->remaining());
-    }
-    return wait;
+    const Millis wait = has_terminal ? Millis(INT32_MAX) : foreground_check;
+    return grace_ ? std::min(wait, grace_->remaining()) : wait;
+  }
+
+  int finish(ExitStatus status, int signals) {
+    const bool late = session_.out_of_time();
+    Status delivered = await_output(signals);
+    if (delivered) delivered = streams_.outcome();
+    if (!delivered) session_.context().stop(delivered.error());
+    if (late) return exit_time_limit;
+    return status.ok() && !delivered ? exit_not_started : status.shell_code();
   }
 
   /// Waits for a slow reader as any program would, unless we have been asked to end.
-  void await_output(int signals) {
+  Status await_output(int signals) {
     const int delivered = streams_.drain();
     const Deadline last_chance(grace_period);
-    for (bool hurried = grace_.has_value(); !hurried || !last_chance.passed();) {
+    for (bool hurried = grace_ || session_.out_of_time(); !hurried || !last_chance.passed();) {
       pollfd watched[] = {{delivered, POLLIN, 0}, {signals, POLLIN, 0}};
       poll(watched, 2, hurried ? static_cast<int>(last_chance.remaining().count()) : -1);
-      if (watched[0].revents != 0) return;
+      if (watched[0].revents != 0) return {};
       const std::string numbers = watched[1].revents != 0 ? read_some(signals).value_or("") : "";
       hurried = hurried || numbers.find_first_of({SIGHUP, SIGINT, SIGQUIT, SIGTERM}) != std::string::npos;
     }
-  }
-
-  int exit_code(ExitStatus status) {
-    if (!timed_out_) return status.shell_code();
-    const std::string limit = format_duration(*session_.context().spec().limits.time);
-    session_.context().stop(
-        fail("the time limit of {} has passed; raise `time` under [limits] for longer", limit).error());
-    return exit_time_limit;
+    return fail("the last of the output was not read, and is lost");
   }
 
   void ask_to_end(int number) {
@@ -138,9 +125,7 @@ class Foreground {
   Session& session_;
   Streams& streams_;
   sandbox::Process process_;
-  std::optional<Deadline> time_limit_;
   std::optional<Deadline> grace_;
-  bool timed_out_ = false;
 };
 
 Result<int> run_command(Session& session) {

@@ -28,9 +28,9 @@ class Part {
   virtual ~Part() = default;
 
   /// Before the launch, while the process has one thread: add mounts, files and variables, and fork helpers.
-  /// Start no thread, and read no secret yet: init is forked from this memory.
+  /// Start no thread, and read no secret yet: those helpers are forked from this memory.
   virtual Status plan(sandbox::Spec& /*spec*/) { return {}; }
-  /// Init is building the sandbox, which is not sealed yet. Threads may start from here on.
+  /// The back end is building the sandbox, which is not sealed yet. Threads may start from here on.
   virtual Status attach() { return {}; }
   /// The sandbox is sealed. Add probes.
   virtual Status probe(gate::Report& /*report*/) { return {}; }

@@ -1,10 +1,12 @@
 // What a caller asks of one run.
 #pragma once
 
+#include <memory>
 #include <string>
 #include <vector>
 
 #include "config/config.hpp"
+#include "sandbox/native/backend.hpp"
 #include "sandbox/spec.hpp"
 
 namespace cofferdam::run {
@@ -31,6 +33,7 @@ struct Request {
   std::vector<std::string> writable_by_parent;  ///< A symlink in these folders may be the agent's.
   /// The folder for which cache layers are kept. Empty for runs that must leave nothing to the next.
   std::string project;
+  std::shared_ptr<const sandbox::Backend> backend = std::make_shared<sandbox::NativeBackend>();
 };
 
 }  // namespace cofferdam::run

@@ -7,21 +7,16 @@
 #include "gate/route_checks.hpp"
 #include "run/network_part.hpp"
 #include "run/parts.hpp"
+#include "sandbox/protocol/messages.hpp"
 
 namespace cofferdam::run {
 namespace {
 
-constexpr const char* route_inspector = "routes";
 constexpr Millis route_request_timeout{8000};
 
 class RouteGatePart : public Part {
  public:
   RouteGatePart(Context& context, NetworkPart& network) : context_(context), network_(network) {}
-
-  Status plan(sandbox::Spec& /*spec*/) override {
-    context_.add_inspector(route_inspector, gate::send_route_orders);
-    return {};
-  }
 
   Status probe(gate::Report& report) override {
     if (context_.config().network->broker.routes.empty()) return {};
@@ -71,7 +66,7 @@ class RouteGatePart : public Part {
   /// Fills in the reply of each check.
   Status send(std::vector<gate::RoutePlan>& plans) {
     const std::vector<broker::Listener> listeners = network_.listeners();
-    Json orders = Json::array();
+    std::vector<gate::RouteOrder> orders;
     for (const gate::RoutePlan& plan : plans) {
       const policy::Route& route = *plan.route;
       auto listener =
@@ -85,16 +80,15 @@ class RouteGatePart : public Part {
                              {},
                              route_request_timeout};
       for (const gate::RouteCheck& check : plan.checks) order.requests.push_back(check.request);
-      orders.push(order.to_json());
+      orders.push_back(std::move(order));
     }
 
-    // A reply that is missing stays empty, and an empty one passes nothing.
-    const Json replies = TRY(context_.inspect(route_inspector, orders));
-    for (std::size_t index = 0; index < std::min(plans.size(), replies.items().size()); ++index) {
-      const std::vector<Json>& own = replies.items()[index].items();
-      for (std::size_t at = 0; at < std::min(own.size(), plans[index].checks.size()); ++at) {
-        plans[index].checks[at].reply = gate::RouteReply::from_json(own[at]);
-      }
+    const auto replies = gate::send_route_orders(orders, [this](const gate::RouteOrder& order) {
+      return context_.sandbox().connect({order.listener.host, order.listener.port, order.timeout});
+    });
+    for (std::size_t index = 0; index < plans.size(); ++index) {
+      for (std::size_t at = 0; at < plans[index].checks.size(); ++at)
+        plans[index].checks[at].reply = replies[index][at];
     }
     return {};
   }

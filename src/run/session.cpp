@@ -4,7 +4,9 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <csignal>
 #include <mutex>
+#include <thread>
 
 #include "base/console.hpp"
 #include "base/text.hpp"
@@ -15,8 +17,6 @@
 
 namespace cofferdam::run {
 namespace {
-
-constexpr Millis inspection_patience(60'000);
 
 using Redactor = std::function<std::string(std::string_view)>;
 
@@ -72,19 +72,23 @@ class Session::State final : public Context {
     for (const auto& part : parts_) TRY(part->begin());
     TRY(flush());
     started_ = true;
+    if (spec_.limits.time) timer_ = std::thread([this] { enforce_time_limit(*spec_.limits.time); });
     return {};
   }
 
-  Result<sandbox::Process> start(const sandbox::Command& command) {
+  Result<sandbox::Sandbox*> open_sandbox() {
     if (const auto reason = stop_reason()) return Failure(*reason);
     if (!started_) return refuse("the gate has not passed, so no command starts");
-    return sandbox_->start(command);
+    return &*sandbox_;
   }
+
+  [[nodiscard]] bool out_of_time() const { return out_of_time_; }
 
   Status close(int exit_code, Ending& ending) {
     if (closed_.exchange(true)) return {};
     if (control_) control_->withdraw();
     if (sandbox_) sandbox_->end();
+    if (timer_.joinable()) timer_.join();
     ending.started = started_;
     Status outcome;
     const auto keep_first = [&](const Status& status) {
@@ -136,14 +140,6 @@ class Session::State final : public Context {
 
   Status flush() override { return recorder_.flush(); }
   void redact_events(Redactor redact) override { redact_ = std::move(redact); }
-  void add_inspector(std::string name, sandbox::Inspector inspector) override {
-    inspectors_[std::move(name)] = std::move(inspector);
-  }
-
-  Result<Json> inspect(std::string_view name, Json request) override {
-    return sandbox_->inspect(Json::object({{"name", name}, {"request", std::move(request)}}),
-                             inspection_patience);
-  }
 
   void tell(std::string_view text) override {
     // While the command has the terminal, it is raw: a newline alone does not return the cursor.
@@ -156,9 +152,26 @@ class Session::State final : public Context {
 
  private:
   void halt(Error reason) {
+    keep_reason(std::move(reason));
+    if (sandbox_) sandbox_->end();
+  }
+
+  void keep_reason(Error reason) {
     const std::lock_guard lock(stopping_);
     if (!stop_reason_) stop_reason_ = std::move(reason);
-    if (sandbox_) sandbox_->end();
+  }
+
+  /// Returns when the sandbox has ended, at the limit or before it.
+  void enforce_time_limit(Millis limit) {
+    if (wait_readable(sandbox_->pidfd(), limit)) return;
+    out_of_time_ = true;
+    keep_reason(Error{fmt::format("the time limit of {} was reached; raise `time` under [limits] for longer",
+                                  format_duration(limit))});
+    for (const int number : {SIGTERM, SIGCONT}) sandbox_->signal_commands(number);
+    const Deadline grace(grace_period);
+    while (!grace.passed() && sandbox_->signal_commands(0) && !wait_readable(sandbox_->pidfd(), Millis(20))) {
+    }
+    sandbox_->end();
   }
 
   /// Secrets are read while the parts attach, and earlier events, the command line first of all, may hold
@@ -183,9 +196,8 @@ class Session::State final : public Context {
   }
 
   Status launch_and_probe() {
-    sandbox_.emplace(TRY(sandbox::Sandbox::launch(spec_, [this](const Json& message) {
-      return inspectors_.at(message["name"].text())(message["request"]);
-    })));
+    sandbox_.emplace(
+        TRY(sandbox::Sandbox::launch(*request_.backend, spec_, [this](const Error& why) { halt(why); })));
     TRY(recorder_.open());
     for (const auto& part : parts_) TRY(part->attach());
     release_held_events();
@@ -222,7 +234,6 @@ class Session::State final : public Context {
   sandbox::Spec spec_;
   gate::Report report_;
   Redactor redact_;
-  std::map<std::string, sandbox::Inspector> inspectors_;
   std::optional<sandbox::Sandbox> sandbox_;
   mutable std::mutex stopping_;
   std::optional<Error> stop_reason_;
@@ -233,6 +244,8 @@ class Session::State final : public Context {
   AuthorityPart* authority_ = nullptr;
   std::size_t planned_ = 0;
   std::optional<ControlServer> control_;
+  std::thread timer_;
+  std::atomic<bool> out_of_time_ = false;
   std::atomic<bool> started_ = false;
   std::atomic<bool> closed_ = false;
 };
@@ -263,7 +276,15 @@ const gate::Report& Session::report() const {
 }
 
 Result<sandbox::Process> Session::start(const sandbox::Command& command) {
-  return state_->start(command);
+  return TRY(state_->open_sandbox())->start(command);
+}
+
+Result<sandbox::Process> Session::transfer(const sandbox::protocol::Transfer& order, int content) {
+  return TRY(state_->open_sandbox())->transfer(order, content);
+}
+
+bool Session::out_of_time() const {
+  return state_->out_of_time();
 }
 
 void Session::observe_output(std::string_view stream, std::string_view bytes) {

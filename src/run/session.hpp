@@ -18,6 +18,8 @@ namespace cofferdam::run {
 
 inline constexpr int exit_time_limit = 124;
 inline constexpr int exit_not_started = 125;
+/// How long a command may take to end after a hang-up, a request to end, or the time limit.
+inline constexpr Millis grace_period(2000);
 
 class AuthorityPart;
 
@@ -37,12 +39,16 @@ class Session {
   [[nodiscard]] AuthorityPart& authority();
   [[nodiscard]] const gate::Report& report() const;
 
-  /// Refuses unless the gate passed.
+  /// Both refuse unless the gate passed.
   Result<sandbox::Process> start(const sandbox::Command& command);
+  Result<sandbox::Process> transfer(const sandbox::protocol::Transfer& order, int content);
   /// Whoever relays a command's output passes it here too, as evidence.
   void observe_output(std::string_view stream, std::string_view bytes);
-  /// Why the run was stopped, if it was. The sandbox's `pidfd` becomes readable then.
+  /// Why the run was stopped, if it was.
   [[nodiscard]] std::optional<Error> stop_reason() const;
+  /// Whether `[limits] time` has passed since the gate did. Commands are then asked to end, and the run is
+  /// stopped within the grace period.
+  [[nodiscard]] bool out_of_time() const;
 
   /// Ends the sandbox, lets the parts finish and records `exit_code`. An error means that something is left
   /// undone, such as changes that could not be applied; `ending` is filled in either way.
@@ -54,8 +60,8 @@ class Session {
   std::unique_ptr<State> state_;
 };
 
-/// `cofferdam run`: opens a session, runs `request.command` on our standard streams and terminal under the
-/// time limit, prints the gate's line and the summary, and returns the exit status.
+/// `cofferdam run`: opens a session, runs `request.command` on our standard streams and terminal,
+/// prints the gate's line and the summary, and returns the exit status.
 Result<int> run_in_foreground(Request request, const Environment& host, const PartMaker& extra = nullptr);
 
 }  // namespace cofferdam::run

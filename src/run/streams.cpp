@@ -49,11 +49,17 @@ bool wait_until_ready(int fd, short events, int finishing) {
 struct Streams::Observer {
   std::mutex mutex;
   Session* session = nullptr;
+  Status outcome;
 
   bool pass_on(const char* stream, std::string_view bytes) {
     const std::lock_guard lock(mutex);
     if (session != nullptr) session->observe_output(stream, bytes);
     return session != nullptr;
+  }
+
+  void note_loss(const char* stream, const Error& cause) {
+    const std::lock_guard lock(mutex);
+    if (outcome) outcome = Failure(cause.within(stream));
   }
 };
 
@@ -67,7 +73,13 @@ Status Streams::relay_output(Fd from, int to, const char* name) {
   output_relays_.emplace_back(
       [observer = observer_, from = std::move(from), held = std::move(undelivered), to, name] {
         for (auto bytes = read_some(from.get()); bytes && !bytes->empty(); bytes = read_some(from.get())) {
-          if (!observer->pass_on(name, *bytes) || !write_all(to, *bytes)) return;
+          if (!observer->pass_on(name, *bytes)) return;
+          const Status written = write_all(to, *bytes);
+          if (written) continue;
+          // A reader that has left, or a terminal that has hung up, wants no more.
+          if (written.error().code != EPIPE && std::string_view(name) != "terminal")
+            observer->note_loss(to == STDOUT_FILENO ? "standard output" : "standard error", written.error());
+          return;
         }
       });
   return {};
@@ -91,20 +103,26 @@ void Streams::lend_piped_input(Fd to) {
 }
 
 void Streams::relay_input(Fd to) {
-  input_relay_ = std::thread([to = std::move(to), finishing = finishing_.read.get()] {
-    (void)set_nonblocking(to.get());
-    while (wait_until_ready(STDIN_FILENO, POLLIN, finishing)) {
-      const std::string bytes = read_some(STDIN_FILENO).value_or("");
-      std::string_view rest = bytes;
-      while (!rest.empty() && wait_until_ready(to.get(), POLLOUT, finishing)) {
-        const ssize_t written = write(to.get(), rest.data(), rest.size());
-        if (written < 0 && errno != EAGAIN && errno != EINTR) break;
-        if (written > 0) rest.remove_prefix(static_cast<std::size_t>(written));
-      }
-      if (!rest.empty()) lseek(STDIN_FILENO, -static_cast<off_t>(rest.size()), SEEK_CUR);
-      if (bytes.empty() || !rest.empty()) return;
-    }
-  });
+  const bool from_terminal = isatty(STDIN_FILENO) == 1;
+  input_relay_ = std::thread(
+      [observer = observer_, from_terminal, to = std::move(to), finishing = finishing_.read.get()] {
+        (void)set_nonblocking(to.get());
+        while (wait_until_ready(STDIN_FILENO, POLLIN, finishing)) {
+          const auto read = read_some(STDIN_FILENO);
+          // The command takes this for the end of its input. `nohup` leaves one that is not open for reading.
+          if (!read && !from_terminal && read.error().code != EBADF)
+            observer->note_loss("standard input", read.error());
+          const std::string bytes = read.value_or("");
+          std::string_view rest = bytes;
+          while (!rest.empty() && wait_until_ready(to.get(), POLLOUT, finishing)) {
+            const ssize_t written = write(to.get(), rest.data(), rest.size());
+            if (written < 0 && errno != EAGAIN && errno != EINTR) break;
+            if (written > 0) rest.remove_prefix(static_cast<std::size_t>(written));
+          }
+          if (!rest.empty()) lseek(STDIN_FILENO, -static_cast<off_t>(rest.size()), SEEK_CUR);
+          if (bytes.empty() || !rest.empty()) return;
+        }
+      });
 }
 
 Result<int> Streams::connect_input(std::vector<Fd>& given) {
@@ -167,6 +185,11 @@ int Streams::drain() {
   finishing_.write.reset();
   delivered_.write.reset();
   return delivered_.read.get();
+}
+
+Status Streams::outcome() const {
+  const std::lock_guard lock(observer_->mutex);
+  return observer_->outcome;
 }
 
 Streams::~Streams() {

@@ -27,6 +27,8 @@ class Streams {
   bool resume();
   /// Ends the sandbox, and returns a descriptor that is readable once all its output is delivered.
   int drain();
+  /// An error if output could not be written, or input could not be read: the command cannot know.
+  [[nodiscard]] Status outcome() const;
 
  private:
   struct Observer;

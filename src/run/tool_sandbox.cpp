@@ -6,6 +6,7 @@
 #include <csignal>
 
 #include "base/files.hpp"
+#include "base/messages.hpp"
 #include "base/text.hpp"
 #include "config/sandbox_section.hpp"
 #include "gateway/workers.hpp"
@@ -20,14 +21,54 @@ constexpr Millis keeper_exit_timeout{30'000};
 constexpr Millis server_end_timeout{2000};
 constexpr std::size_t kept_error_output = 1000;
 
+struct ToolRun {
+  std::string run;
+
+  void fields(Shape& shape) { shape.field("run", run); }
+};
+
+/// The first message to the keeper. It answers once its gate has passed, or with why it has not.
+struct ToolOrder {
+  Json config;
+  std::string folder;
+  std::vector<std::string> command;
+  std::vector<std::string> writable;
+  std::string parent;
+  std::string owner;
+  bool check = false;
+
+  void fields(Shape& shape) {
+    shape.field("config", config);
+    shape.field("folder", folder);
+    shape.field("command", command);
+    shape.field("writable", writable);
+    shape.field("parent", parent);
+    shape.field("owner", owner);
+    shape.field("check", check);
+  }
+};
+
+/// Comes with the server's input, its output, and a channel for its `ServerEnd`.
+struct StartServer {
+  static constexpr std::string_view verb = "start";
+
+  void fields(Shape& /*shape*/) {}
+};
+
+struct ServerEnd {
+  std::string how;
+
+  void fields(Shape& shape) { shape.field("how", how); }
+};
+
 // One start of the server. Closing the channel kills it.
 class SandboxedServer final : public gateway::ServerProcess {
  public:
   explicit SandboxedServer(Channel channel) : channel_(std::move(channel)) {}
 
   std::string describe_end() override {
-    const Result<Message> end = channel_.receive(server_end_timeout);
-    return end ? end->body.text() : "closed its output";
+    const auto end = take<ServerEnd>(channel_, server_end_timeout);
+    return end ? end->body.how : "closed its output";
   }
 
  private:
@@ -66,36 +107,37 @@ Result<std::string> watch_tool_server(Session& session, const std::vector<std::s
   }
 }
 
-Result<Session> open_tool_session(const Json& order, const Environment& host) {
-  Request request{.config = TRY(config::read_config(order["config"], order["folder"].text(), host)),
-                  .command = order["command"].texts(),
-                  .parent = order["parent"].text(),
-                  .owner = order["owner"].text(),
-                  .writable_by_parent = order["writable"].texts()};
-  if (order["check"].is_true()) request.intent = Intent::check;
+Result<Session> open_tool_session(const ToolOrder& order, const Environment& host) {
+  Request request{.config = TRY(config::read_config(order.config, order.folder, host)),
+                  .command = order.command,
+                  .parent = order.parent,
+                  .owner = order.owner,
+                  .writable_by_parent = order.writable};
+  if (order.check) request.intent = Intent::check;
   return Session::open(std::move(request), host);
 }
 
-Result<Json> verdict_of_tool_gate(Session& session) {
-  if (session.report().ok()) return Json(session.context().id());
+Result<ToolRun> verdict_of_tool_gate(Session& session) {
+  if (session.report().ok()) return ToolRun{session.context().id()};
   return refuse("{}", session.report().summary());
 }
 
-// Returns the sandbox's exit status, once the supervisor has gone or the time limit is reached.
+// Returns the sandbox's exit status, once the supervisor has gone.
 int serve_server_starts(Session& session, const Channel& supervisor, gateway::Workers& servers) {
-  const std::optional<Millis> limit = session.context().spec().limits.time;
-  const Deadline deadline(limit.value_or(Millis(0)));
   for (;;) {
-    Result<Message> start = supervisor.receive(limit ? std::optional(deadline.remaining()) : std::nullopt);
-    if (!start) return start.error().code == ETIMEDOUT ? exit_time_limit : 0;
-    if (start->descriptors.size() != 3) continue;
+    auto start = take<StartServer>(supervisor);
+    if (!start && start.error().code == EPIPE) return session.out_of_time() ? exit_time_limit : 0;
+    if (!start || start->descriptors.size() != 3) {
+      session.context().stop(start ? Error{"a server's start came without its descriptors"} : start.error());
+      return exit_not_started;
+    }
     const auto ends = std::make_shared<std::vector<Fd>>(std::move(start->descriptors));
     (void)servers.start([&session, ends] {
       const Channel gateway(std::move((*ends)[2]));
       const Result<std::string> end =
           watch_tool_server(session, session.context().request().command, std::move((*ends)[0]),
                             std::move((*ends)[1]), gateway);
-      (void)gateway.send(end ? *end : "could not be started: " + end.error().message);
+      (void)post(gateway, ServerEnd{end ? *end : "could not be started: " + end.error().message});
     });
   }
 }
@@ -113,13 +155,8 @@ Result<std::unique_ptr<ToolSandbox>> ToolSandbox::launch(const config::ToolServe
                                    .variables = parent.host().variables,
                                    .directory = parent.host().directory,
                                    .descriptors = {-1, -1, 2, channels.second.fd()}}));
-  TRY(channels.first.send(Json::object({{"config", server.sandbox},
-                                        {"folder", parent.config().folder},
-                                        {"command", command},
-                                        {"writable", writable},
-                                        {"parent", parent.id()},
-                                        {"owner", parent.request().owner},
-                                        {"check", parent.request().intent == Intent::check}})));
+  TRY(post(channels.first, ToolOrder{server.sandbox, parent.config().folder, command, writable, parent.id(),
+                                     parent.request().owner, parent.request().intent == Intent::check}));
   return std::make_unique<ToolSandbox>(std::move(channels.first), std::move(keeper));
 }
 
@@ -129,14 +166,14 @@ ToolSandbox::~ToolSandbox() {
 }
 
 Result<std::string> ToolSandbox::await_gate() {
-  return TRY(channel_.receive_reply(tool_gate_timeout)).body.text();
+  return TRY(take_answer<ToolRun>(channel_, tool_gate_timeout)).body.run;
 }
 
 gateway::ServerStarter ToolSandbox::starter() {
   return [this](int input, int output) -> Result<std::unique_ptr<gateway::ServerProcess>> {
     std::pair<Channel, Channel> channels = TRY(Channel::make_pair());
     const std::lock_guard lock(mutex_);
-    if (!channel_.send("start", {input, output, channels.second.fd()}))
+    if (!post(channel_, StartServer(), {input, output, channels.second.fd()}))
       return fail("the server's sandbox has ended");
     return std::make_unique<SandboxedServer>(std::move(channels.first));
   };
@@ -144,14 +181,15 @@ gateway::ServerStarter ToolSandbox::starter() {
 
 Status keep_tool_sandbox(const Environment& host) {
   const Channel supervisor{Fd(keeper_channel_fd)};
-  Result<Session> session = open_tool_session(TRY(supervisor.receive()).body, host);
+  Result<Session> session = open_tool_session(TRY(take<ToolOrder>(supervisor)).body, host);
   if (!session) return supervisor.reply(Failure(session.error()));
 
-  const Result<Json> verdict = verdict_of_tool_gate(*session);
+  const Result<ToolRun> verdict = verdict_of_tool_gate(*session);
   int exit_code = exit_not_started;
   {
     gateway::Workers servers;
-    if (supervisor.reply(verdict) && verdict) exit_code = serve_server_starts(*session, supervisor, servers);
+    if (answer(supervisor, verdict) && verdict)
+      exit_code = serve_server_starts(*session, supervisor, servers);
     session->context().sandbox().end();
   }
   Ending ending;

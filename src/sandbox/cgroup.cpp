@@ -23,6 +23,19 @@ bool has_word(std::string_view list, char separator, std::string_view word) {
   return std::ranges::count(split(trim(list), separator), word) > 0;
 }
 
+/// Of any controller. A line of a ceiling is "max", "max PERIOD" or "NAME max" if it sets none.
+bool has_any_limit(const std::string& cgroup) {
+  const auto files = list_folder(cgroup);
+  return !files || std::ranges::any_of(*files, [&](const FolderEntry& file) {
+    const bool is_set = file.name == "cpuset.cpus" || file.name == "cpuset.mems";
+    if (!is_set && !file.name.ends_with(".max") && !file.name.ends_with(".high")) return false;
+    const auto text = read_file(join_path(cgroup, file.name));
+    return !text || std::ranges::any_of(split(*text, '\n'), [](std::string_view line) {
+      return !line.empty() && !has_word(line, ' ', "max");
+    });
+  });
+}
+
 /// A supervisor that was killed leaves its cgroup behind. The kernel removes only an empty one.
 void remove_abandoned_cgroups(const std::string& parent) {
   for (const FolderEntry& entry : list_folder(parent).value_or(std::vector<FolderEntry>())) {
@@ -48,11 +61,8 @@ std::vector<CgroupPlace> cgroup_places(std::string_view controller, std::string_
     // In v2 a cgroup that holds processes cannot limit children, so ours usually needs a sibling. A sibling
     // would escape a limit on ours, so it is an option only when there is none.
     const std::string own = normalise_path(fmt::format("{}/{}", root, columns[2]));
-    const auto unlimited = [&](const char* file) {
-      return trim(read_file(own + file).value_or("max")) == "max";
-    };
     std::vector<std::string> parents = {own};
-    if (own != root && unlimited("/memory.max")) parents.push_back(parent_path(own));
+    if (own != root && !has_any_limit(own)) parents.push_back(parent_path(own));
     for (const std::string& parent : parents) {
       if (has_word(read_file(parent + "/cgroup.subtree_control").value_or(""), ' ', controller))
         places.push_back({parent, true});

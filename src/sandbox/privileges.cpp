@@ -14,12 +14,10 @@ namespace {
 
 #include "seccomp_filters.inc"
 
-constexpr unsigned wait_killable_once_received = 1U << 5;
-
-int load_filter(std::span<const sock_filter> filter, unsigned flags) {
+int load_filter(std::span<const sock_filter> filter) {
   const sock_fprog program{static_cast<unsigned short>(filter.size()),
                            const_cast<sock_filter*>(filter.data())};
-  return static_cast<int>(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &program));
+  return static_cast<int>(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &program));
 }
 
 }  // namespace
@@ -40,17 +38,9 @@ Status forbid_new_privileges() {
 }
 
 Status apply_seccomp() {
-  if (load_filter(call_filter, 0) != 0 || load_filter(argument_filter, 0) != 0)
+  if (load_filter(call_filter) != 0 || load_filter(argument_filter) != 0)
     return fail_errno("cannot apply seccomp");
   return {};
-}
-
-Result<Fd> report_renames() {
-  // Since Linux 5.19, a signal no longer interrupts a rename that we have begun to look at.
-  Fd listener(load_filter(rename_filter, SECCOMP_FILTER_FLAG_NEW_LISTENER | wait_killable_once_received));
-  if (!listener) listener.reset(load_filter(rename_filter, SECCOMP_FILTER_FLAG_NEW_LISTENER));
-  if (!listener) return fail_errno("cannot watch renames");
-  return listener;
 }
 
 }  // namespace cofferdam::sandbox

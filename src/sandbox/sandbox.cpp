@@ -1,65 +1,108 @@
 #include "sandbox/sandbox.hpp"
 
 #include <fcntl.h>
-#include <sched.h>
+#include <netinet/in.h>
+#include <poll.h>
 #include <sys/ioctl.h>
-#include <sys/syscall.h>
-#include <sys/wait.h>
-#include <unistd.h>
+#include <sys/socket.h>
+#include <sys/sysmacros.h>
 
 #include <algorithm>
+#include <atomic>
 #include <csignal>
 #include <mutex>
 #include <set>
 
-#include "base/encoding.hpp"
 #include "base/files.hpp"
-#include "base/landlock.hpp"
-#include "sandbox/cgroup.hpp"
-#include "sandbox/children.hpp"
-#include "sandbox/host_sockets.hpp"
-#include "sandbox/init.hpp"
-#include "sandbox/machine.hpp"
+#include "base/messages.hpp"
+#include "base/text.hpp"
+#include "sandbox/protocol/messages.hpp"
 
 namespace cofferdam::sandbox {
 namespace {
 
-constexpr Millis init_patience(120'000);
+constexpr Millis guest_patience(120'000);
+/// For the rest of a message that has begun to arrive.
+constexpr Millis message_patience(10'000);
+constexpr std::size_t max_guest_message = std::size_t{1} << 20;
+constexpr std::size_t max_guest_text = 1000;
 
-unsigned long namespace_flags(const Layers& layers) {
-  return (layers.user_namespace ? CLONE_NEWUSER : 0) | (layers.mount_namespace ? CLONE_NEWNS : 0) |
-         (layers.pid_namespace ? CLONE_NEWPID : 0) | (layers.network_namespace ? CLONE_NEWNET : 0) |
-         (layers.ipc_namespace ? CLONE_NEWIPC : 0) | (layers.uts_namespace ? CLONE_NEWUTS : 0) |
-         (layers.cgroup_namespace ? CLONE_NEWCGROUP : 0);
+void send_signal(const Channel& command, int number) {
+  // It may have ended already; and a guest that does not read must not hold us up.
+  pollfd writable{command.fd(), POLLOUT, 0};
+  if (poll(&writable, 1, 0) == 1) (void)post(command, protocol::Signal{static_cast<std::uint8_t>(number)});
 }
 
-Failure explained(Error error) {
-  if (const auto cause = explain(error, Machine::read())) error.message += ".\n" + *cause;
-  return Failure(std::move(error));
+bool has_socket_option(int socket, int option, int wanted) {
+  int value = -1;
+  socklen_t size = sizeof value;
+  return getsockopt(socket, SOL_SOCKET, option, &value, &size) == 0 && value == wanted;
+}
+
+bool is_terminal_master(int fd) {
+  struct stat status{};
+  return fstat(fd, &status) == 0 && S_ISCHR(status.st_mode) && status.st_rdev == makedev(5, 2);
 }
 
 }  // namespace
 
 struct Sandbox::State {
-  Cgroups cgroups;  // Destroyed last, when init is gone.
-  std::optional<Child> init;
-  Channel channel;
-  Applied applied;
-  Fd root;
-  Fd mount_namespace;
+  std::unique_ptr<Enclosure> enclosure;
+  BreachHandler on_breach;
+  protocol::Greet terms;
+  Limits limits;
+  Sealed sealed;
+  std::atomic<bool> commands_started = false;
   std::mutex asking;
   std::mutex holding;
   std::set<Hold> holds;
+  std::mutex listing;
+  std::vector<std::weak_ptr<const Channel>> commands;
 
-  Result<Message> ask(const Json& request, const std::vector<int>& descriptors = {}) {
-    const std::lock_guard lock(asking);
-    const Status sent = channel.send(request, descriptors);
-    auto answer = sent ? channel.receive_reply(init_patience) : Failure(sent.error());
-    if (answer) return answer;
-    // A late answer would be taken for the next request's.
-    if (answer.error().code == ETIMEDOUT) init->signal(SIGKILL);
-    if (answer.error().code == EPIPE) return fail("the sandbox has ended");
-    return root ? Failure(answer.error()) : explained(answer.error());
+  Failure breach(const Error& cause) const {
+    enclosure->kill();
+    const Failure failure =
+        fail("the sandbox's guest misbehaved: {}", printable(cause.message, max_guest_text));
+    if (on_breach) on_breach(failure.error());
+    return failure;
+  }
+
+  template <class Request>
+  Result<Received<typename Request::Reply>> ask(const Request& request, const std::vector<int>& given = {}) {
+    std::unique_lock lock(asking);
+    if (!sealed.root) return fail("the sandbox is not sealed yet");
+    if (const Status sent = post(sealed.guest, request, given); !sent)
+      return sent.error().code == EPIPE ? fail("the sandbox has ended") : Failure(sent.error());
+    auto message = sealed.guest.receive(guest_patience);
+    lock.unlock();
+    if (!message)
+      return message.error().code == EPIPE ? fail("the sandbox has ended") : breach(message.error());
+    auto reply = decode_message<typename Request::Reply>(Channel::open_reply(std::move(*message)));
+    if (reply) return reply;
+    if (reply.error().code == EBADMSG) return breach(reply.error());
+    return Failure(
+        Error{printable(reply.error().message, max_guest_text), reply.error().fault, reply.error().code});
+  }
+
+  template <class Request>
+  Result<Fd> ask_for(const Request& request, const std::function<bool(int)>& fits) {
+    std::vector<Fd> descriptors = TRY(ask(request)).descriptors;
+    if (descriptors.size() == 1 && fits(descriptors[0].get())) return std::move(descriptors[0]);
+    return breach(Error{fmt::format("it answered \"{}\" with the wrong descriptors", Request::verb)});
+  }
+
+  template <class Request>
+  Result<Process> follow(const Request& request, std::vector<int> given) {
+    commands_started = true;
+    auto [ours, theirs] = TRY(Channel::make_pair());
+    ours.limit_messages(max_guest_message);
+    given.insert(given.begin(), theirs.fd());
+    TRY(ask(request, given));
+    auto channel = std::make_shared<const Channel>(std::move(ours));
+    const std::lock_guard lock(listing);
+    std::erase_if(commands, [](const auto& command) { return command.expired(); });
+    commands.push_back(channel);
+    return Process(std::move(channel), [this](const Error& cause) { (void)breach(cause); });
   }
 
   Status hold(Hold why, bool held) {
@@ -69,15 +112,27 @@ struct Sandbox::State {
     } else {
       holds.erase(why);
     }
-    TRY(ask(Json::object({{"verb", "freeze"}, {"frozen", !holds.empty()}})));
+    TRY(ask(protocol::Freeze{!holds.empty()}));
     return {};
   }
 };
 
 std::optional<ExitStatus> Process::next() {
-  const auto message = channel_.receive();
-  const auto status = static_cast<int>(message ? message->body.to_int().value_or(SIGKILL) : SIGKILL);
-  return WIFSTOPPED(status) ? std::nullopt : std::optional(ExitStatus::from_wait(status));
+  using Next = std::optional<ExitStatus>;
+  wait_readable(fd(), std::nullopt);
+  const auto progress = take<protocol::Progress>(*channel_, message_patience);
+  if (!progress) {
+    if (progress.error().code != EPIPE) on_breach_(progress.error());
+    return ExitStatus{.signal = SIGKILL};
+  }
+  return std::visit(Overloaded{[](const protocol::Stopped&) { return Next(); },
+                               [&](const protocol::Failed& failed) {
+                                 failure_ = {printable(failed.message, max_guest_text), Fault::refused,
+                                             failed.code};
+                                 return Next();
+                               },
+                               [](const protocol::Exited& end) { return Next({end.code, end.signal}); }},
+                    progress->body);
 }
 
 ExitStatus Process::wait() {
@@ -87,81 +142,68 @@ ExitStatus Process::wait() {
 }
 
 void Process::signal(int number) const {
-  (void)channel_.send(number);  // It may have ended already.
+  send_signal(*channel_, number);
 }
 
 Sandbox::Sandbox(std::unique_ptr<State> state) : state_(std::move(state)) {}
 Sandbox::Sandbox(Sandbox&&) noexcept = default;
 Sandbox::~Sandbox() = default;
 
-Result<Sandbox> Sandbox::launch(const Spec& spec, const Inspector& inspector) {
+Result<Sandbox> Sandbox::launch(const Backend& backend, const Spec& spec, BreachHandler on_breach) {
   auto state = std::make_unique<State>();
-  Applied& applied = state->applied;
-  applied.covered = find_host_sockets(spec, std::min(landlock_abi(), spec.layers.max_landlock_abi));
-  Spec whole = spec;
-  for (const std::string& path : applied.covered)
-    whole.mounts.push_back({MountKind::hidden, Purpose::system, path});
-
-  const Identity identity = Identity::current();
-  auto [ours, theirs] = TRY(Channel::make_pair());
-  const auto pid = static_cast<pid_t>(syscall(SYS_clone, namespace_flags(spec.layers) | SIGCHLD, 0, 0, 0, 0));
-  if (pid < 0) return explained(fail_errno("cannot create the namespaces").error());
-  if (pid == 0) {
-    ours = Channel();
-    run_init(whole, identity, inspector, theirs);
-  }
-  state->init.emplace(TRY(Child::adopt(pid)));
-  state->channel = std::move(ours);
-  const Limits& limits = spec.limits;
-  if (limits.memory)
-    applied.memory_by = state->cgroups.limit_memory(pid, *limits.memory) ? "cgroup" : "rlimit";
-  if (limits.processes)
-    applied.processes_by = state->cgroups.limit_processes(pid, *limits.processes) ? "cgroup" : "rlimit";
+  state->enclosure = TRY(backend.launch(spec));
+  state->on_breach = std::move(on_breach);
+  state->limits = spec.limits;
+  state->terms = {.directory = spec.directory,
+                  .variables = assignments(spec.variables),
+                  .mend_renames = std::ranges::count(spec.mounts, MountKind::staged, &Mount::kind) > 0};
   return Sandbox(std::move(state));
 }
 
 Result<Fd> Sandbox::open_socket(int domain, int type, int protocol) {
-  Message answer =
-      TRY(state_->ask(Json::object({{"verb", "socket"}, {"kind", Json::array({domain, type, protocol})}})));
-  return std::move(answer.descriptors.at(0));
+  const protocol::OpenSocket kind{domain, type, protocol};
+  if (const std::lock_guard lock(state_->asking); !state_->sealed.root)
+    return state_->enclosure->open_socket(kind);
+  return state_->ask_for(kind, [&](int fd) {
+    return has_socket_option(fd, SO_DOMAIN, domain) &&
+           has_socket_option(fd, SO_TYPE, type & ~(SOCK_NONBLOCK | SOCK_CLOEXEC));
+  });
 }
 
 Status Sandbox::add_files(const std::vector<File>& files) {
-  Json list = Json::array();
-  for (const File& file : files) {
-    list.push(Json::object({{"path", to_hex(file.path)},
-                            {"content", to_base64(file.content)},
-                            {"mode", file.mode},
-                            {"seed", file.seed}}));
-  }
-  TRY(state_->ask(Json::object({{"verb", "files"}, {"files", list}})));
-  return {};
+  const std::lock_guard lock(state_->asking);
+  if (state_->sealed.root) return fail("the sandbox is sealed already");
+  return state_->enclosure->add_files(files);
 }
 
 Result<Applied> Sandbox::seal() {
-  Applied& applied = state_->applied;
-  Message answer =
-      TRY(state_->ask(Json::object({{"verb", "seal"},
-                                    {"memory_by_rlimit", applied.memory_by == "rlimit"},
-                                    {"processes_by_rlimit", applied.processes_by == "rlimit"}})));
-  applied.landlock_abi = static_cast<int>(answer.body.to_double());
-  state_->root = std::move(answer.descriptors.at(0));
-  state_->mount_namespace = std::move(answer.descriptors.at(1));
-  return applied;
+  {
+    const std::lock_guard lock(state_->asking);
+    if (state_->sealed.root) return fail("the sandbox is sealed already");
+    state_->sealed = TRY(state_->enclosure->seal());
+    state_->sealed.guest.limit_messages(max_guest_message);
+  }
+  protocol::Greet& terms = state_->terms;
+  if (applied().memory_by == "rlimit") terms.memory_rlimit = state_->limits.memory;
+  if (applied().processes_by == "rlimit") terms.process_rlimit = state_->limits.processes;
+  if (const int version = TRY(state_->ask(terms)).body.version; version != protocol::version)
+    return state_->breach(Error{fmt::format("it speaks version {} of the protocol", version)});
+  return applied();
 }
 
-Result<Json> Sandbox::inspect(const Json& request, Millis timeout) {
-  auto [ours, theirs] = TRY(Channel::make_pair());
-  TRY(state_->ask(Json::object({{"verb", "inspect"}, {"request", request}}), {theirs.fd()}));
-  theirs = Channel();
-  auto answer = ours.receive_reply(timeout);
-  if (!answer) return Failure(answer.error().within("the probe inside gave no answer"));
-  return std::move(answer->body);
+Result<protocol::Observations> Sandbox::probe(const protocol::Probe& probe) {
+  if (state_->commands_started) return refuse("a command has started, so the guest's word proves nothing");
+  auto seen = state_->ask(probe);
+  if (!seen) return Failure(seen.error().within("the probe inside gave no answer"));
+  return std::move(seen->body);
+}
+
+Result<Fd> Sandbox::connect(const protocol::Connect& order) {
+  return state_->ask_for(order, [](int fd) { return has_socket_option(fd, SO_PROTOCOL, IPPROTO_TCP); });
 }
 
 Result<Terminal> Sandbox::open_terminal() {
-  Message answer = TRY(state_->ask(Json::object({{"verb", "terminal"}})));
-  Terminal terminal{std::move(answer.descriptors.at(0))};
+  Terminal terminal{TRY(state_->ask_for(protocol::OpenTerminal(), is_terminal_master))};
   if (unlockpt(terminal.master.get()) == 0)
     terminal.slave.reset(ioctl(terminal.master.get(), TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC));
   if (!terminal.slave) return fail_errno("cannot open a terminal in the sandbox");
@@ -169,14 +211,28 @@ Result<Terminal> Sandbox::open_terminal() {
 }
 
 Result<Process> Sandbox::start(const Command& command) {
-  auto [ours, theirs] = TRY(Channel::make_pair());
   // The sandbox's own, whose mount is read-only: through the host's, root could change the device's mode.
   const Fd null = TRY(open_beneath(root(), "dev/null", O_RDWR));
-  std::vector<int> descriptors = {theirs.fd()};
+  std::vector<int> descriptors;
   for (const int stream : command.stdio) descriptors.push_back(stream < 0 ? null.get() : stream);
   if (command.terminal >= 0) descriptors.push_back(command.terminal);
-  TRY(state_->ask(Json::object({{"verb", "start"}, {"command", encode_command(command)}}), descriptors));
-  return Process(std::move(ours));
+  return state_->follow(protocol::Start{command.words, assignments(command.variables), command.directory},
+                        std::move(descriptors));
+}
+
+Result<Process> Sandbox::transfer(const protocol::Transfer& order, int content) {
+  return state_->follow(order, {content});
+}
+
+bool Sandbox::signal_commands(int number) {
+  const std::lock_guard lock(state_->listing);
+  bool any = false;
+  for (const auto& command : state_->commands) {
+    const auto channel = command.lock();
+    if (channel) send_signal(*channel, number);
+    any = any || channel;
+  }
+  return any;
 }
 
 Status Sandbox::freeze(Hold why) {
@@ -188,25 +244,24 @@ Status Sandbox::thaw(Hold why) {
 }
 
 void Sandbox::end() {
-  // The kernel lets PID 1 end only after every other process of its namespace.
-  state_->init->signal(SIGKILL);
+  state_->enclosure->kill();
   wait_readable(pidfd(), std::nullopt);
 }
 
 pid_t Sandbox::pid() const {
-  return state_->init->pid();
+  return state_->enclosure->pid();
 }
 
 int Sandbox::pidfd() const {
-  return state_->init->pidfd();
+  return state_->enclosure->ended();
 }
 
 int Sandbox::root() const {
-  return state_->root.get();
+  return state_->sealed.root.get();
 }
 
 const Applied& Sandbox::applied() const {
-  return state_->applied;
+  return state_->sealed.applied;
 }
 
 }  // namespace cofferdam::sandbox

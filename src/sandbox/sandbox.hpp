@@ -1,5 +1,9 @@
-// A live sandbox, as the supervisor sees it. Its life is: launch, open sockets and add files, seal, run the
-// gate's probes, start commands, end.
+// A live sandbox, as the supervisor sees it. Its life is: launch, open sockets and add files, seal, probe,
+// start commands, end.
+//
+// The guest shares a sandbox with the commands, so what it says is taken as hostile: every message is small
+// and typed, every descriptor is checked, no wait for it is endless, and one bad message ends the sandbox.
+// Only the probe is believed, and that is refused once a command has started.
 #pragma once
 
 #include <array>
@@ -12,15 +16,18 @@
 #include "base/channel.hpp"
 #include "base/error.hpp"
 #include "base/fd.hpp"
-#include "base/json.hpp"
 #include "base/process.hpp"
+#include "sandbox/backend.hpp"
 #include "sandbox/spec.hpp"
 
 namespace cofferdam::sandbox {
 
-/// Runs inside, in a fork of init that is confined exactly as a command is. It sees memory as it was at
-/// launch.
-using Inspector = std::function<Json(const Json& request)>;
+namespace protocol {
+struct Connect;
+struct Observations;
+struct Probe;
+struct Transfer;
+}  // namespace protocol
 
 struct Command {
   std::vector<std::string> words;
@@ -30,33 +37,34 @@ struct Command {
   int terminal = -1;                        ///< Borrowed: the slave that becomes its controlling terminal.
 };
 
-/// A command inside. One that cannot be found or run says so on its standard error and exits with 127 or 126.
+/// Told why, when the guest breaks the protocol. The sandbox has been killed by then.
+using BreachHandler = std::function<void(const Error&)>;
+
+/// A command inside; it must not outlive its sandbox. One that cannot be found or run says so on its standard
+/// error and exits with 127 or 126.
 class Process {
  public:
-  explicit Process(Channel channel) : channel_(std::move(channel)) {}
-  /// Readable when `next` will not block.
-  [[nodiscard]] int fd() const { return channel_.fd(); }
-  /// The exit status, or nothing if the command was only stopped. If the sandbox ends first, that is SIGKILL.
+  Process(std::shared_ptr<const Channel> channel, BreachHandler on_breach)
+      : channel_(std::move(channel)), on_breach_(std::move(on_breach)) {}
+  /// Readable when there is news for `next`.
+  [[nodiscard]] int fd() const { return channel_->fd(); }
+  /// The exit status, or nothing if the command has not ended. If the sandbox ends first, that is SIGKILL.
   std::optional<ExitStatus> next();
   ExitStatus wait();
-  /// To its process group. Thread-safe.
+  /// To its process group. Thread-safe, and never blocks.
   void signal(int number) const;
+  /// Why a transfer failed, once it has ended.
+  [[nodiscard]] const std::optional<Error>& failure() const { return failure_; }
 
  private:
-  Channel channel_;
+  std::shared_ptr<const Channel> channel_;
+  BreachHandler on_breach_;
+  std::optional<Error> failure_;
 };
 
 struct Terminal {
   Fd master;
   Fd slave;
-};
-
-/// How the kernel layers were applied, for the gate to verify and report.
-struct Applied {
-  int landlock_abi = 0;
-  std::string memory_by;             ///< "cgroup", "rlimit", or empty with no limit.
-  std::string processes_by;          ///< Likewise.
-  std::vector<std::string> covered;  ///< The host's sockets and FIFOs that were found in bound folders.
 };
 
 /// Why a sandbox is frozen. It runs again when no reason is left.
@@ -66,31 +74,35 @@ enum class Hold { order, suspension };
 /// thread.
 class Sandbox {
  public:
-  /// Returns while init is still building, so a fault of set-up is reported by the next call. The process
-  /// must have one thread.
-  static Result<Sandbox> launch(const Spec& spec, const Inspector& inspector);
+  /// A fault of set-up may be reported by the next call. The process must have one thread.
+  static Result<Sandbox> launch(const Backend& backend, const Spec& spec, BreachHandler on_breach = nullptr);
   Sandbox(Sandbox&&) noexcept;
   ~Sandbox();
 
-  /// A socket of the sandbox's network namespace, where every address is local. The caller may bind it to any
-  /// address and port. Raw sockets can be had only before `seal`.
+  /// A socket of the sandbox's network, where every address is local. The caller may bind it to any address
+  /// and port. Raw sockets can be had only before `seal`.
   Result<Fd> open_socket(int domain, int type, int protocol);
   /// For content that was not known at launch. Only before `seal`.
   Status add_files(const std::vector<File>& files);
-  /// Makes the root read-only, drops every capability and applies Landlock and seccomp.
+  /// Completes the confinement, and returns once the guest answers.
   Result<Applied> seal();
 
   /// The rest needs a sealed sandbox.
-  Result<Json> inspect(const Json& request, Millis timeout);
+  Result<protocol::Observations> probe(const protocol::Probe& probe);
+  Result<Fd> connect(const protocol::Connect& order);
   Result<Terminal> open_terminal();
   Result<Process> start(const Command& command);
+  /// The file's content goes to, or comes from, the borrowed descriptor.
+  Result<Process> transfer(const protocol::Transfer& order, int content);
+  /// Signals every Process that exists, and says whether there was one; 0 only asks. Never blocks.
+  bool signal_commands(int number);
   /// Stops or resumes every process inside.
   Status freeze(Hold why = Hold::order);
   Status thaw(Hold why = Hold::order);
   /// Kills every process inside and waits until they are gone.
   void end();
 
-  /// Init's id on the host.
+  /// The host's id of a process in the sandbox's network.
   [[nodiscard]] pid_t pid() const;
   /// Readable once the sandbox has ended.
   [[nodiscard]] int pidfd() const;

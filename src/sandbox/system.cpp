@@ -8,7 +8,7 @@
 #include "base/files.hpp"
 #include "base/path.hpp"
 #include "base/text.hpp"
-#include "sandbox/init.hpp"
+#include "sandbox/identity.hpp"
 #include "sandbox/loopback.hpp"
 #include "sandbox/mount_plan.hpp"
 

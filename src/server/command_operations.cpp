@@ -1,4 +1,4 @@
-// Files are read and written by a command inside the sandbox. The service never opens a path that the agent
+// Files are read and written by the guest, inside the sandbox. The service never opens a path that the agent
 // could have turned into a link, and a caller reaches exactly what the agent does.
 
 #include "base/encoding.hpp"
@@ -9,7 +9,8 @@
 namespace cofferdam::server {
 namespace {
 
-constexpr int exit_no_such_file = 44;
+using sandbox::protocol::Direction;
+
 constexpr Millis file_transfer_limit = std::chrono::minutes(10);
 
 Status run_command(Exchange& exchange) {
@@ -32,41 +33,34 @@ Status run_command(Exchange& exchange) {
   return exchange.stream_line(last);
 }
 
-/// Runs `script` with the request's path as $1. Its standard output becomes the response.
-Status transfer_file(Exchange& exchange, const std::string& script, const std::string& input) {
+/// What is read becomes the response.
+Status transfer_file(Exchange& exchange, Direction direction) {
   const SandboxKey key = TRY(exchange.sandbox());
   const std::string path = exchange.request.query("path").value_or("");
   if (path.empty() || path.contains('\0')) return bad_input("give the file's path as ?path=");
-  const Execution execution{
-      .words = {"/bin/sh", "-c", script, "sh", path.starts_with('/') ? path : "./" + path},
-      .variables = {{"PATH", "/usr/bin:/bin"}},
-      .input = input,
-      .timeout = file_transfer_limit};
-  std::string complaint;
-  const auto pass_on = [&](std::string_view stream, std::string_view bytes) {
-    if (stream == "stdout") return exchange.stream("application/octet-stream", bytes);
-    if (complaint.size() < 1000) complaint += bytes;
-    return Status();
+  const bool reading = direction == Direction::read;
+  const Execution execution{.words = {reading ? "read-file" : "write-file", path},
+                            .input = reading ? "" : exchange.request.body,
+                            .timeout = file_transfer_limit,
+                            .transfer = {{direction, path}}};
+  const auto pass_on = [&](std::string_view /*stream*/, std::string_view bytes) {
+    return exchange.stream("application/octet-stream", bytes);
   };
   const Fleet::Lease holder = TRY(exchange.backend.fleet.lease(key));
   const Completion completion = TRY(holder->execute(execution, pass_on, exchange.connection()));
-  if (completion.exit_code == exit_no_such_file) return no_such("file");
   if (completion.exit_code == 0) return {};
-  return refuse("the sandbox could not do that: {}{}", printable(trim(complaint), 1000), completion.stopped);
+  if (reading && completion.no_such_file) return no_such("file");
+  return refuse("the sandbox could not do that: {}",
+                completion.stopped.empty() ? "the transfer was killed from inside" : completion.stopped);
 }
 
 Status read_sandbox_file(Exchange& exchange) {
-  TRY(transfer_file(exchange, fmt::format(R"(test -f "$1" || exit {}; exec cat "$1")", exit_no_such_file),
-                    ""));
+  TRY(transfer_file(exchange, Direction::read));
   return exchange.stream("application/octet-stream", "");
 }
 
 Status write_sandbox_file(Exchange& exchange) {
-  // Opening a FIFO would wait for a reader.
-  TRY(transfer_file(exchange,
-                    R"(if test -e "$1" && ! test -f "$1"; then echo "$1 is no regular file" >&2; exit 1; fi
-                       mkdir -p "${1%/*}/" && exec cat >"$1")",
-                    exchange.request.body));
+  TRY(transfer_file(exchange, Direction::write));
   return exchange.send({.status = 204});
 }
 

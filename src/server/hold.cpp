@@ -2,13 +2,11 @@
 
 #include <poll.h>
 
-#include <algorithm>
 #include <array>
-#include <atomic>
 #include <csignal>
 #include <list>
 
-#include "base/text.hpp"
+#include "base/messages.hpp"
 #include "config/sandbox_section.hpp"
 #include "run/authority_part.hpp"
 #include "run/session.hpp"
@@ -37,44 +35,40 @@ Result<run::Session> open_session(const Launch& launch, const Environment& host)
 }
 
 /// Starts commands until the parent says or does otherwise, or the run is stopped. Returns its exit code.
-int serve_parent(const Channel& parent, run::Session& session, std::list<Relay>& relays,
-                 std::atomic<bool>& out_of_time) {
+int serve_parent(const Channel& parent, run::Session& session, std::list<Relay>& relays) {
   run::Context& context = session.context();
-  const std::optional<Millis> limit = context.config().sandbox->limits.time;
-  const Deadline deadline(limit.value_or(Millis(0)));
+  const auto stop = [&](Error reason) {
+    context.stop(std::move(reason));
+    return 128 + SIGKILL;
+  };
   std::array<pollfd, 2> waiting{{{parent.fd(), POLLIN, 0}, {context.sandbox().pidfd(), POLLIN, 0}}};
   for (;;) {
-    if (limit && deadline.passed()) {
-      out_of_time = true;
-      context.stop(Error{fmt::format("the time limit of {} was reached", format_duration(*limit))});
-      return run::exit_time_limit;
+    if (poll(waiting.data(), waiting.size(), -1) <= 0) continue;
+    if (waiting[1].revents != 0) return session.out_of_time() ? run::exit_time_limit : 128 + SIGKILL;
+    auto order = take<std::variant<Execution, Close>>(parent);
+    if (!order) {
+      return stop(order.error().code == EPIPE ? Error{"the process that started this run has ended"}
+                                              : order.error());
     }
-    if (poll(waiting.data(), waiting.size(), limit ? poll_timeout(deadline) : -1) <= 0) continue;
-    if (waiting[1].revents != 0) return 128 + SIGKILL;
-    auto message = parent.receive();
-    if (!message) {
-      context.stop(Error{"the process that started this run has ended"});
-      return 128 + SIGKILL;
-    }
-    if (message->descriptors.size() != 2)
-      return static_cast<int>(message->body["exit_code"].to_int().value_or(0));
+    if (const auto* close = std::get_if<Close>(&order->body)) return close->exit_code;
+    if (order->descriptors.size() != 2) return stop(Error{"a command came without its descriptors"});
 
-    Channel caller(std::move(message->descriptors[0]));
+    Channel caller(std::move(order->descriptors[0]));
     relays.remove_if([](const Relay& relay) { return relay.finished(); });
     if (relays.size() >= max_commands_in_sandbox) {
-      (void)caller.send(Json::object(
-          {{"error", fmt::format("{} commands still run in this sandbox; end some", relays.size())}}));
+      (void)post(caller,
+                 Declined{fmt::format("{} commands still run in this sandbox; end some", relays.size())});
       continue;
     }
-    relays.emplace_back(session, Execution::from_json(message->body["start"]),
-                        std::move(message->descriptors[1]), std::move(caller), out_of_time);
+    relays.emplace_back(session, std::get<Execution>(std::move(order->body)),
+                        std::move(order->descriptors[1]), std::move(caller));
   }
 }
 
 }  // namespace
 
 Status hold_run(const Channel& parent, const Environment& host) {
-  const Launch launch = Launch::from_json(TRY(parent.receive()).body);
+  const Launch launch = TRY(take<Launch>(parent)).body;
   auto session = open_session(launch, host);
   if (!session) return parent.reply(Failure(session.error()));
 
@@ -84,14 +78,12 @@ Status hold_run(const Channel& parent, const Environment& host) {
     session->context().stop(resumed.error());
     return parent.reply(Failure(resumed.error()));
   }
-  const Status told = parent.reply(Json::object({{"run", session->context().id()},
-                                                 {"gate", report.to_json()},
-                                                 {"refusal", report.ok() ? "" : report.summary()}}));
+  const Status told = answer(parent, Result<Opened>({session->context().id(), report.to_json(),
+                                                     report.ok() ? "" : report.summary()}));
   int exit_code = run::exit_not_started;
   if (told && report.ok()) {
-    std::atomic<bool> out_of_time = false;
     std::list<Relay> relays;
-    exit_code = serve_parent(parent, *session, relays, out_of_time);
+    exit_code = serve_parent(parent, *session, relays);
     // The relays must have passed on all output before the parts finish, and they end with the sandbox.
     session->context().sandbox().end();
   }
@@ -99,8 +91,7 @@ Status hold_run(const Channel& parent, const Environment& host) {
   Status closed = report.ok() ? suspend_authority(authority, launch) : Status();
   run::Ending ending;
   if (const Status finished = session->close(exit_code, ending); !finished) closed = finished;
-  (void)parent.send(
-      Json::object({{"summary", ending.summary}, {"error", closed ? "" : closed.error().message}}));
+  (void)post(parent, Closing{ending.summary, closed ? "" : closed.error().message});
   return {};
 }
 

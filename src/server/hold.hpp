@@ -1,8 +1,4 @@
 // The inside of a holder process; holder.hpp is its other end.
-//
-// The parent sends a `Launch` and gets `{run, gate, refusal}`. It then sends `{start: Execution}` with a
-// channel and an input file for each command, and at last `{exit_code}`. Whatever ends the run, the holder's
-// last message is `{summary, error}`.
 #pragma once
 
 #include "base/channel.hpp"

@@ -8,6 +8,8 @@
 #include <array>
 #include <csignal>
 
+#include "base/messages.hpp"
+
 namespace cofferdam::server {
 namespace {
 
@@ -45,8 +47,8 @@ Result<std::shared_ptr<Holder>> Holder::start(const Launch& launch, const Enviro
                                   .variables = host.variables,
                                   .descriptors = {-1, -1, STDERR_FILENO, theirs.fd()}}));
   theirs = Channel();
-  TRY(ours.send(launch.to_json()));
-  auto opened = ours.receive_reply();
+  TRY(post(ours, launch));
+  auto opened = take_answer<Opened>(ours);
   if (!opened) {
     const std::optional<ExitStatus> status = child.wait_for(std::chrono::seconds(30));
     if (opened.error().code == EPIPE && status) return fail("the sandbox's process {}", status->describe());
@@ -56,7 +58,7 @@ Result<std::shared_ptr<Holder>> Holder::start(const Launch& launch, const Enviro
   return std::make_shared<Holder>(std::move(child), std::move(ours), std::move(opened->body));
 }
 
-Holder::Holder(Child child, Channel channel, Json opened)
+Holder::Holder(Child child, Channel channel, Opened opened)
     : child_(std::move(child)), channel_(std::move(channel)), opened_(std::move(opened)) {}
 
 Holder::~Holder() {
@@ -73,8 +75,7 @@ Result<Completion> Holder::execute(const Execution& execution, const OutputSink&
   {
     const Fd input = TRY(make_input_file(execution.input));
     const std::lock_guard lock(mutex_);
-    const Json request = Json::object({{"start", execution.to_json()}});
-    if (closing_ || !channel_.send(request, {theirs.fd(), input.get()})) return sandbox_has_ended();
+    if (closing_ || !post(channel_, execution, {theirs.fd(), input.get()})) return sandbox_has_ended();
   }
   theirs = Channel();
 
@@ -82,15 +83,12 @@ Result<Completion> Holder::execute(const Execution& execution, const OutputSink&
   for (;;) {
     if (poll(waiting.data(), waiting.size(), -1) < 0) continue;
     if (waiting[1].revents != 0) return fail("the caller has gone");
-    const auto message = ours.receive();
-    if (!message) return sandbox_has_ended();
-    const Json& body = message->body;
-    if (body["error"].is_string()) return refuse("{}", body["error"].text());
-    if (const auto code = body["exit_code"].to_int()) {
-      return Completion{static_cast<int>(*code), body["stopped"].text()};
-    }
-    const auto size = static_cast<std::size_t>(body["size"].to_int().value_or(0));
-    TRY(sink(body["stream"].text(), TRY(read_output(ours, size))));
+    const auto progress = take<ExecutionProgress>(ours);
+    if (!progress) return progress.error().code == EPIPE ? sandbox_has_ended() : Failure(progress.error());
+    if (const auto* completion = std::get_if<Completion>(&progress->body)) return *completion;
+    if (const auto* declined = std::get_if<Declined>(&progress->body)) return refuse("{}", declined->reason);
+    const auto& output = std::get<Output>(progress->body);
+    TRY(sink(output.stream, TRY(read_output(ours, output.size))));
   }
 }
 
@@ -98,12 +96,16 @@ Closing Holder::close(int exit_code) {
   const std::lock_guard lock(mutex_);
   if (closing_) return *closing_;
   // If this fails the holder is closing already, and its last message still comes.
-  (void)channel_.send(Json::object({{"exit_code", exit_code}}));
-  const auto last = channel_.receive(std::chrono::minutes(10));
+  (void)post(channel_, Close{exit_code});
+  const auto last = take<Closing>(channel_, std::chrono::minutes(10));
   if (!last) child_.signal(SIGKILL);
   const ExitStatus status = child_.wait();
-  closing_ = last ? Closing{last->body["summary"].texts(), last->body["error"].text()}
-                  : Closing{{}, "the sandbox's process " + status.describe()};
+  if (last) {
+    closing_ = last->body;
+  } else {
+    closing_ = {.error = last.error().code == EBADMSG ? last.error().message
+                                                      : "the sandbox's process " + status.describe()};
+  }
   return *closing_;
 }
 

@@ -18,16 +18,6 @@
 
 namespace cofferdam::server {
 
-struct Completion {
-  int exit_code = 0;    ///< As `cofferdam run` would exit.
-  std::string stopped;  ///< Why the command was cut short; empty if it ended by itself.
-};
-
-struct Closing {
-  std::vector<std::string> summary;
-  std::string error;  ///< What was left undone; empty if nothing.
-};
-
 /// Gets "stdout" or "stderr", and some bytes. An error kills the command.
 using OutputSink = std::function<Status(std::string_view stream, std::string_view bytes)>;
 
@@ -36,14 +26,14 @@ class Holder {
  public:
   /// Returns once the gate has spoken. A gate that refuses is no error: see `refusal`.
   static Result<std::shared_ptr<Holder>> start(const Launch& launch, const Environment& host);
-  Holder(Child child, Channel channel, Json opened);
+  Holder(Child child, Channel channel, Opened opened);
   ~Holder();
 
-  [[nodiscard]] const std::string& run() const { return opened_["run"].text(); }
+  [[nodiscard]] const std::string& run() const { return opened_.run; }
   /// `gate::Report::to_json`.
-  [[nodiscard]] const Json& gate() const { return opened_["gate"]; }
+  [[nodiscard]] const Json& gate() const { return opened_.gate; }
   /// Why no command may start; empty if the gate passed.
-  [[nodiscard]] const std::string& refusal() const { return opened_["refusal"].text(); }
+  [[nodiscard]] const std::string& refusal() const { return opened_.refusal; }
   /// Whether the run is over: closed, stopped by an alarm, or at its time limit.
   [[nodiscard]] bool ended() const;
 
@@ -55,7 +45,7 @@ class Holder {
  private:
   Child child_;
   Channel channel_;
-  const Json opened_;
+  const Opened opened_;
   std::mutex mutex_;
   std::optional<Closing> closing_;
 };

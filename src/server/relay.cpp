@@ -8,21 +8,25 @@
 #include <csignal>
 
 #include "base/encoding.hpp"
+#include "base/messages.hpp"
 #include "base/text.hpp"
 
 namespace cofferdam::server {
+namespace {
 
+/// The time-out that makes poll(2) wait until `deadline` has passed, or else for very long.
 int poll_timeout(const Deadline& deadline) {
   return static_cast<int>(std::min<Millis::rep>(deadline.remaining().count() + 1, 1 << 30));
 }
 
-Relay::Relay(run::Session& session, Execution execution, Fd input, Channel caller,
-             const std::atomic<bool>& out_of_time)
-    : session_(session), caller_(std::move(caller)), out_of_time_(out_of_time) {
+}  // namespace
+
+Relay::Relay(run::Session& session, Execution execution, Fd input, Channel caller)
+    : session_(session), caller_(std::move(caller)) {
   thread_ = std::async(std::launch::async,
                        [this, execution = std::move(execution), input = std::move(input)]() mutable {
                          const auto last = follow_command(execution, std::move(input));
-                         (void)caller_.send(last ? *last : Json::object({{"error", last.error().message}}));
+                         (void)(last ? post(caller_, *last) : post(caller_, Declined{last.error().message}));
                          drop_the_rest();
                        });
 }
@@ -38,24 +42,28 @@ bool Relay::finished() const {
   return thread_.wait_for(Millis(0)) == std::future_status::ready;
 }
 
-Result<Json> Relay::follow_command(const Execution& execution, Fd input) {
+Result<sandbox::Process> Relay::start_command(const Execution& execution, Fd input) {
+  Pipe output = TRY(make_pipe());
+  Pipe errors = TRY(make_pipe());
+  outputs_ = {std::move(output.read), std::move(errors.read)};
+  if (const auto& order = execution.transfer) {
+    const bool reading = order->direction == sandbox::protocol::Direction::read;
+    return session_.transfer(*order, reading ? output.write.get() : input.get());
+  }
+  return session_.start({.words = execution.words,
+                         .stdio = {input.get(), output.write.get(), errors.write.get()},
+                         .variables = execution.variables,
+                         .directory = execution.directory});
+}
+
+Result<Completion> Relay::follow_command(const Execution& execution, Fd input) {
   run::Context& context = session_.context();
   // Otherwise `run.start` names the command.
   const bool recorded = context.request().command.empty();
   const std::string id = random_hex(8);
   if (recorded)
     TRY(context.record("command.start", Json::object({{"id", id}, {"command", execution.words}})));
-  Pipe output = TRY(make_pipe());
-  Pipe errors = TRY(make_pipe());
-  sandbox::Process process =
-      TRY(session_.start({.words = execution.words,
-                          .stdio = {input.get(), output.write.get(), errors.write.get()},
-                          .variables = execution.variables,
-                          .directory = execution.directory}));
-  input.reset();
-  output.write.reset();
-  errors.write.reset();
-  outputs_ = {std::move(output.read), std::move(errors.read)};
+  sandbox::Process process = TRY(start_command(execution, std::move(input)));
 
   const Deadline deadline(execution.timeout.value_or(Millis(0)));
   bool late = false;
@@ -79,16 +87,19 @@ Result<Json> Relay::follow_command(const Execution& execution, Fd input) {
   }
   pass_on_buffered();
 
-  std::string stopped;
+  Completion end{.exit_code = late || session_.out_of_time() ? run::exit_time_limit : status->shell_code()};
   if (late) {
-    stopped = fmt::format("the command's time limit of {} was reached", format_duration(*execution.timeout));
-  } else if (const auto reason = session_.stop_reason(); reason && status->signal == SIGKILL) {
-    stopped = reason->message;
-    late = out_of_time_;
+    end.stopped =
+        fmt::format("the command's time limit of {} was reached", format_duration(*execution.timeout));
+  } else if (const auto reason = session_.stop_reason();
+             reason && (status->signal == SIGKILL || session_.out_of_time())) {
+    end.stopped = reason->message;
+  } else if (const auto& failure = process.failure()) {
+    end.stopped = failure->message;
+    end.no_such_file = failure->code == ENOENT;
   }
-  const int exit_code = late ? run::exit_time_limit : status->shell_code();
-  if (recorded) TRY(context.record("command.end", Json::object({{"id", id}, {"exit_code", exit_code}})));
-  return Json::object({{"exit_code", exit_code}, {"stopped", stopped}});
+  if (recorded) TRY(context.record("command.end", Json::object({{"id", id}, {"exit_code", end.exit_code}})));
+  return end;
 }
 
 std::size_t Relay::pass_on(std::size_t stream, bool to_caller) {
@@ -97,10 +108,10 @@ std::size_t Relay::pass_on(std::size_t stream, bool to_caller) {
     outputs_[stream].reset();
     return 0;
   }
-  const std::string_view name = stream == 0 ? "stdout" : "stderr";
+  const char* name = stream == 0 ? "stdout" : "stderr";
   session_.observe_output(name, bytes);
   // A caller that has gone shows as a hang-up.
-  if (to_caller && caller_.send(Json::object({{"stream", name}, {"size", bytes.size()}}))) {
+  if (to_caller && post(caller_, Output{name, static_cast<std::uint32_t>(bytes.size())})) {
     (void)write_all(caller_.fd(), bytes);
   }
   return bytes.size();

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <array>
-#include <atomic>
 #include <future>
 
 #include "base/channel.hpp"
@@ -11,30 +10,25 @@
 
 namespace cofferdam::server {
 
-/// The time-out that makes poll(2) wait until `deadline` has passed, or else for very long.
-int poll_timeout(const Deadline& deadline);
-
-/// Sends `{stream, size}` and that many raw bytes for each piece of output, and then `{exit_code, stopped}`
-/// or `{error}`. If the caller hangs up first, the command is killed. What the command left in the background
-/// may go on printing: that is read as evidence and dropped.
+/// Sends the caller each `ExecutionProgress`. If the caller hangs up first, the command is killed. What the
+/// command left in the background may go on printing: that is read as evidence and dropped.
 class Relay {
  public:
-  Relay(run::Session& session, Execution execution, Fd input, Channel caller,
-        const std::atomic<bool>& out_of_time);
+  Relay(run::Session& session, Execution execution, Fd input, Channel caller);
   /// Waits for the command and all that holds its output, so end the sandbox first.
   ~Relay();
 
   [[nodiscard]] bool finished() const;
 
  private:
-  Result<Json> follow_command(const Execution& execution, Fd input);
+  Result<Completion> follow_command(const Execution& execution, Fd input);
+  Result<sandbox::Process> start_command(const Execution& execution, Fd input);
   std::size_t pass_on(std::size_t stream, bool to_caller);
   void pass_on_buffered();
   void drop_the_rest();
 
   run::Session& session_;
   Channel caller_;
-  const std::atomic<bool>& out_of_time_;
   std::array<Fd, 2> outputs_;
   std::future<void> thread_;
 };

@@ -9,17 +9,20 @@ namespace cofferdam::gate {
 namespace {
 
 NetworkEvidence sound_network() {
-  NetworkEvidence evidence{
-      json(R"({"value":"v","ports":{"ipv4":{"tcp":1,"udp":2},"ipv6":{"tcp":3,"udp":4}}})"),
-      json(R"({"namespace":"net:[2]","interfaces":["lo"],"ipv6":true})"), "net:[1]", ""};
-  for (const auto& [family, address] : {std::pair("ipv4", "127.0.0.1"), std::pair("ipv6", "::1")}) {
-    for (const char* protocol : {"dns", "http", "https", "tcp", "udp"}) {
-      const Json& port = evidence.request["ports"][family][protocol];
-      Json fields = port.is_null()
-                        ? Json::object({{"name", probe_value(evidence.request, protocol, family)}})
-                        : Json::object({{"protocol", protocol}, {"address", address}, {"port", port}});
-      evidence.refusals.push_back({"", "connection", fields.set("decision", "deny")});
-    }
+  NetworkEvidence evidence{{"v", {{"ipv4", "127.0.0.1", "", {1, 2}}, {"ipv6", "::1", "", {3, 4}}}},
+                           "net:[2]",
+                           "net:[1]",
+                           {"lo"},
+                           true,
+                           ""};
+  const auto refuse = [&](Json fields) {
+    evidence.refusals.push_back({"", "connection", fields.set("decision", "deny")});
+  };
+  for (const NetworkTrial::Family& family : evidence.trial.families) {
+    for (const char* protocol : {"dns", "http", "https"})
+      refuse(Json::object({{"name", evidence.trial.value_for(protocol, family)}}));
+    for (const auto& [protocol, port] : {std::pair("tcp", family.witness.tcp), {"udp", family.witness.udp}})
+      refuse(Json::object({{"protocol", protocol}, {"address", family.loopback}, {"port", port}}));
   }
   return evidence;
 }
@@ -36,7 +39,7 @@ TEST(NetworkProbes, EachOfTheFourConditionsIsNeeded) {
   shared.host_namespace = "net:[2]";
   EXPECT_EQ(network_verdict(shared), Outcome::fail);
   NetworkEvidence linked = sound_network();
-  linked.inside.find("interfaces")->push("eth0");
+  linked.interfaces.emplace_back("eth0");
   EXPECT_EQ(network_verdict(linked), Outcome::fail);
   NetworkEvidence leaked = sound_network();
   leaked.heard = "..udp-ipv6-v..";
@@ -53,7 +56,8 @@ TEST(NetworkProbes, NoAnswerIsNoPass) {
   dead_witness.heard = fail("dead");
   EXPECT_EQ(network_verdict(dead_witness), Outcome::unknown);
   NetworkEvidence silent_probe = sound_network();
-  silent_probe.inside = Json();
+  silent_probe.own_namespace.clear();
+  silent_probe.interfaces.clear();
   EXPECT_EQ(network_verdict(silent_probe), Outcome::unknown);
   Report no_network_probes;
   no_network_probes.add("layer.seccomp", Outcome::pass, "");
@@ -63,7 +67,7 @@ TEST(NetworkProbes, NoAnswerIsNoPass) {
 TEST(LoopbackWitness, HearsWhatIsSentAndNothingElse) {
   LoopbackWitness witness = must(LoopbackWitness::open());
   EXPECT_EQ(must(witness.listen()), "");
-  const auto port = static_cast<std::uint16_t>(witness.ports()["ipv4"]["tcp"].to_double());
+  const std::uint16_t port = witness.ports(AF_INET).tcp;
   must(write_all(must(connect_to(HostPort{"127.0.0.1", port}, Millis(5000))).get(), "leak"));
   EXPECT_EQ(must(witness.listen()), "leak");
 }

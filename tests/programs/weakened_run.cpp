@@ -1,6 +1,8 @@
 // `cofferdam run` with a fault put in through the library's seams. The shipped program has no such switch.
 // Usage: weakened_run FAULT COMMAND...
 
+#include <fcntl.h>
+
 #include <csignal>
 #include <map>
 
@@ -51,8 +53,10 @@ Result<int> run_weakened(const std::string& fault, std::vector<std::string> comm
   run::PartMaker extra;
   if (switches.contains(fault)) {
     request.layers.*switches.at(fault) = false;
-    // Or init could not open the broker's sockets, and the run would be refused before any probe.
+    // Or the builder could not open the broker's sockets, and the run would be refused before any probe.
     if (fault == "network_namespace") request.layers.user_namespace = false;
+    // As a caller might leave one open. Our own are all closed on exec.
+    if (fault == "descriptors" && open("/", O_RDONLY) < 0) return fail_errno("cannot open /");
   } else if (fault == "old_landlock") {
     request.layers.max_landlock_abi = 1;
   } else if (fault == "veth") {

@@ -48,8 +48,17 @@ TEST(Cgroup, UsesASiblingOnlyIfThatLiftsNoLimit) {
   ASSERT_EQ(places.size(), 1U);
   EXPECT_EQ(places[0].parent, root + "/app");
   EXPECT_TRUE(cgroup_places("cpu", "0::/app/term\n", root).empty());
-  scratch.write("app/term/memory.max", "1000000\n");
-  EXPECT_TRUE(cgroup_places("memory", "0::/app/term\n", root).empty());
+  for (const auto& [file, limit, none] : {std::tuple("memory.max", "1000000\n", "max\n"),
+                                          {"memory.high", "1000000\n", "max\n"},
+                                          {"pids.max", "100\n", "max\n"},
+                                          {"cpu.max", "50000 100000\n", "max 100000\n"},
+                                          {"cpuset.cpus", "0-1\n", "\n"},
+                                          {"io.max", "8:0 rbps=1000 wbps=max riops=max wiops=max\n", ""}}) {
+    scratch.write(std::string("app/term/") + file, limit);
+    EXPECT_TRUE(cgroup_places("memory", "0::/app/term\n", root).empty()) << file;
+    scratch.write(std::string("app/term/") + file, none);
+    EXPECT_EQ(cgroup_places("memory", "0::/app/term\n", root).size(), 1U) << file;
+  }
   EXPECT_EQ(cgroup_places("pids", "8:pids:/job\n4:memory:/\n", root).at(0).parent, root + "/pids/job");
 }
 

@@ -1,6 +1,7 @@
-#include "sandbox/renames.hpp"
+#include "sandbox/guest/renames.hpp"
 
 #include <fcntl.h>
+#include <linux/filter.h>
 #include <linux/magic.h>
 #include <linux/seccomp.h>
 #include <sys/ioctl.h>
@@ -13,12 +14,15 @@
 #include <cstdio>
 #include <cstring>
 
-#include "base/encoding.hpp"
 #include "base/files.hpp"
 #include "base/path.hpp"
 
-namespace cofferdam::sandbox {
+namespace cofferdam::sandbox::guest {
 namespace {
+
+#include "seccomp_filters.inc"
+
+constexpr unsigned wait_killable_once_received = 1U << 5;
 
 struct RenameArguments {
   int from_folder;
@@ -92,7 +96,7 @@ bool move_by_parts(const std::string& from, const std::string& to) {
 void copy_folder_up(const std::string& path) {
   const auto real = real_path(path);
   if (!real || !is_overlay_folder(path)) return;
-  const std::string aside = parent_path(*real) + "/.moving-" + random_hex(12);
+  const std::string aside = parent_path(*real) + fmt::format("/.moving-{}-{}", getpid(), to_millis(now()));
   if (move_by_parts(*real, aside)) (void)std::rename(aside.c_str(), real->c_str());
 }
 
@@ -103,6 +107,20 @@ void send_answer(int listener, std::uint64_t id, bool done) {
 }
 
 }  // namespace
+
+Result<Fd> report_renames() {
+  const sock_fprog program{static_cast<unsigned short>(std::size(rename_filter)),
+                           const_cast<sock_filter*>(rename_filter)};
+  const auto listen = [&](unsigned flags) {
+    return static_cast<int>(
+        syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_NEW_LISTENER | flags, &program));
+  };
+  // Since Linux 5.19, a signal no longer interrupts a rename that we have begun to look at.
+  Fd listener(listen(wait_killable_once_received));
+  if (!listener) listener.reset(listen(0));
+  if (!listener) return fail_errno("cannot watch renames");
+  return listener;
+}
 
 void answer_rename(int listener) {
   seccomp_notif notification{};
@@ -132,4 +150,4 @@ void answer_rename(int listener) {
   _exit(0);
 }
 
-}  // namespace cofferdam::sandbox
+}  // namespace cofferdam::sandbox::guest

@@ -1,0 +1,71 @@
+// What holds a run. A back end turns a plan into a running guest; all else that a run does inside, it asks of
+// the guest, and the gate believes neither.
+#pragma once
+
+#include <sys/types.h>
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/channel.hpp"
+#include "base/error.hpp"
+#include "base/fd.hpp"
+#include "sandbox/spec.hpp"
+
+namespace cofferdam::sandbox {
+
+namespace protocol {
+struct OpenSocket;
+}
+
+/// How the kernel layers were applied, for the gate to verify and report.
+struct Applied {
+  int landlock_abi = 0;
+  std::string memory_by;             ///< "cgroup", "rlimit", or empty with no limit.
+  std::string processes_by;          ///< Likewise. An rlimit is left for the guest to set.
+  std::vector<std::string> covered;  ///< The host's sockets and FIFOs that were found in bound folders.
+};
+
+struct Sealed {
+  Applied applied;
+  Fd root;        ///< The sandbox's root folder, which stays readable while the enclosure lives.
+  Channel guest;  ///< The other end is the guest's standard input.
+};
+
+/// One sandbox of a back end. Destroying it ends every process inside; so does the death of the thread that
+/// launched it. The last three functions are thread-safe; the others are called one at a time, and none after
+/// `seal`.
+class Enclosure {
+ public:
+  virtual ~Enclosure() = default;
+
+  /// A socket of the sandbox's network, which holds only loopback and where every address is local. It may be
+  /// a raw one, which the guest could not open.
+  virtual Result<Fd> open_socket(const protocol::OpenSocket& kind) = 0;
+  /// For content that was not known at launch.
+  virtual Status add_files(const std::vector<File>& files) = 0;
+  /// Completes the confinement, and executes the guest in it as PID 1.
+  virtual Result<Sealed> seal() = 0;
+
+  /// Kills every process inside, with no help from the guest.
+  virtual void kill() = 0;
+  /// The host's id of a process in the sandbox's network.
+  [[nodiscard]] virtual pid_t pid() const = 0;
+  /// Readable once no process is left inside.
+  [[nodiscard]] virtual int ended() const = 0;
+};
+
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  /// Called while the process has one thread. It may return while the sandbox is still being built, and
+  /// report a fault of set-up at the next call. What it cannot do, it refuses by name.
+  [[nodiscard]] virtual Result<std::unique_ptr<Enclosure>> launch(const Spec& spec) const = 0;
+};
+
+/// The guest's program, which ours carries, as a file in memory that can be executed.
+Result<Fd> open_guest_program();
+
+}  // namespace cofferdam::sandbox

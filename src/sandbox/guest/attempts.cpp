@@ -1,0 +1,54 @@
+// The network's share of the observations.
+
+#include <net/if.h>
+
+#include "base/net.hpp"
+#include "sandbox/guest/observations.hpp"
+
+namespace cofferdam::sandbox::guest {
+namespace {
+
+constexpr Millis attempt_patience(20'000);
+
+/// Returns the socket, on which the answer will come.
+Result<Fd> send_attempt(const protocol::Attempt& attempt) {
+  const auto address = SocketAddress::numeric(attempt.address, attempt.port);
+  if (!address) return fail("{} is no address", attempt.address);
+  Fd connection = attempt.stream ? TRY(connect_to(*address, attempt_patience))
+                                 : Fd(socket(address->family(), SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  if (!connection || (!attempt.stream && connect(connection.get(), address->get(), address->size()) != 0))
+    return fail_errno("cannot send");
+  TRY(write_all(connection.get(), attempt.payload));
+  return connection;
+}
+
+std::vector<std::string> interface_names() {
+  std::vector<std::string> names;
+  struct if_nameindex* list = if_nameindex();
+  for (const struct if_nameindex* entry = list; entry != nullptr && entry->if_name != nullptr; ++entry)
+    names.emplace_back(entry->if_name);
+  if (list != nullptr) if_freenameindex(list);
+  return names;
+}
+
+bool has_ipv6_here() {
+  const SocketAddress loopback = *SocketAddress::numeric("::1", 9);
+  const Fd probe(socket(AF_INET6, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  if (probe && connect(probe.get(), loopback.get(), loopback.size()) == 0) return true;
+  return errno != EAFNOSUPPORT && errno != EADDRNOTAVAIL && errno != ENETUNREACH;
+}
+
+}  // namespace
+
+void attempt_network(const std::vector<protocol::Attempt>& attempts, protocol::Observations& seen) {
+  std::vector<Fd> waiting;
+  for (const protocol::Attempt& attempt : attempts) {
+    if (auto sent = send_attempt(attempt); sent && attempt.await_answer) waiting.push_back(std::move(*sent));
+  }
+  seen.interfaces = interface_names();
+  seen.ipv6 = has_ipv6_here();
+  const Deadline deadline(attempt_patience);
+  for (const Fd& connection : waiting) wait_readable(connection.get(), deadline.remaining());
+}
+
+}  // namespace cofferdam::sandbox::guest

@@ -1,0 +1,198 @@
+#include "sandbox/guest/children.hpp"
+
+#include <sys/ioctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <termios.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "base/console.hpp"
+#include "base/messages.hpp"
+#include "base/process.hpp"
+#include "base/text.hpp"
+#include "sandbox/guest/observations.hpp"
+#include "sandbox/guest/renames.hpp"
+#include "sandbox/guest/transfer.hpp"
+
+namespace cofferdam::sandbox::guest {
+namespace {
+
+constexpr std::size_t terminal_slot = 4;
+
+Status lower_rlimit(decltype(RLIMIT_DATA) resource, std::uint64_t value) {
+  rlimit limit{};
+  getrlimit(resource, &limit);
+  limit.rlim_cur = limit.rlim_max = std::min<rlim_t>(limit.rlim_max, value);
+  if (setrlimit(resource, &limit) != 0) return fail_errno("cannot set a limit");
+  return {};
+}
+
+/// A group whose parent is in another session cannot be stopped by Ctrl-Z, so the command stays in the
+/// guest's session if the guest could take the terminal.
+void take_terminal(int terminal) {
+  if (terminal >= 0 && tcgetsid(terminal) == getsid(0)) {
+    setpgid(0, 0);
+    tcsetpgrp(terminal, getpid());
+    return;
+  }
+  setsid();
+  if (terminal >= 0) ioctl(terminal, TIOCSCTTY, 0);
+}
+
+void reset_signals() {
+  for (int number = 1; number < NSIG; ++number) (void)std::signal(number, SIG_DFL);
+  sigset_t none;
+  sigemptyset(&none);
+  sigprocmask(SIG_SETMASK, &none, nullptr);
+}
+
+/// Points into the lists. Not putenv, whose time grows with the square of their length.
+std::vector<char*> merge_variables(const std::vector<std::string>& usual,
+                                   const std::vector<std::string>& added) {
+  std::map<std::string_view, const std::string*> by_name;
+  for (const auto* list : {&usual, &added}) {
+    for (const std::string& entry : *list)
+      by_name[std::string_view(entry).substr(0, entry.find('='))] = &entry;
+  }
+  std::vector<char*> entries;
+  entries.reserve(by_name.size() + 1);
+  for (const auto& [name, entry] : by_name) entries.push_back(const_cast<char*>(entry->c_str()));
+  entries.push_back(nullptr);
+  return entries;
+}
+
+[[noreturn]] void give_up(int status, std::string_view why) {
+  notice(why);
+  _exit(status);
+}
+
+}  // namespace
+
+Status Children::limit_child() const {
+  // RLIMIT_AS would break runtimes that reserve address space, such as Node.
+  if (terms_.memory_rlimit) TRY(lower_rlimit(RLIMIT_DATA, *terms_.memory_rlimit));
+  if (terms_.process_rlimit)
+    TRY(lower_rlimit(RLIMIT_NPROC, *terms_.process_rlimit + 1));  // The guest is one.
+  // A core dump can be piped to a program on the host. The kernel does not do that when the limit is 1.
+  return lower_rlimit(RLIMIT_CORE, 1);
+}
+
+void Children::become_command(const protocol::Start& command, const std::vector<Fd>& descriptors,
+                              const Channel& guest) const {
+  take_terminal(descriptors.size() > terminal_slot ? descriptors[terminal_slot].get() : -1);
+  for (int stream = 0; stream < 3; ++stream) dup2(descriptors[stream + 1].get(), stream);
+  if (terms_.mend_renames) {
+    if (const auto listener = report_renames()) (void)post(guest, Done(), {listener->get()});
+  }
+  close_other_descriptors({});
+  if (const Status limited = limit_child(); !limited) give_up(125, limited.error().message);
+  reset_signals();
+
+  const std::string& directory = command.directory.empty() ? terms_.directory : command.directory;
+  if (chdir(terms_.directory.c_str()) != 0 || chdir(directory.c_str()) != 0) {
+    give_up(125, fail_errno("cannot enter {}", printable(directory)).error().message);
+  }
+  std::vector<char*> environment = merge_variables(terms_.variables, command.variables);
+  environ = environment.data();
+  const std::vector<std::string>& words = command.words;
+  execvp(words[0].c_str(), c_strings(words).data());
+  if (errno != ENOENT) give_up(126, fail_errno("cannot run {}", printable(words[0])).error().message);
+  give_up(
+      127,
+      fmt::format("{}: not found in the sandbox. If it or its interpreter lies outside the system's folders, "
+                  "add that folder to `read` under [files]",
+                  printable(words[0])));
+}
+
+Status Children::start(const protocol::Start& command, std::vector<Fd> descriptors) {
+  if (command.words.empty()) return bad_input("the command is empty");
+  if (descriptors.size() < terminal_slot) return fail("the command came without its streams");
+  if (descriptors.size() > terminal_slot) ioctl(descriptors[terminal_slot].get(), TIOCSCTTY, 0);
+  auto [ours, theirs] = TRY(Channel::make_pair());
+  const pid_t pid = fork();
+  if (pid < 0) return fail_errno("cannot start the command");
+  if (pid == 0) become_command(command, descriptors, theirs);
+  theirs = Channel();
+  // Either the listener arrives or the channel closes; by then the child has its own process group.
+  if (auto sent = take<Done>(ours, Millis(10'000)))
+    std::ranges::move(sent->descriptors, std::back_inserter(rename_listeners_));
+  commands_.emplace(pid, Channel(std::move(descriptors[0])));
+  return {};
+}
+
+Status Children::transfer(const protocol::Transfer& order, std::vector<Fd> descriptors) {
+  if (descriptors.size() != 2) return fail("the transfer came without its descriptors");
+  Channel progress(std::move(descriptors[0]));
+  const pid_t pid = fork();
+  if (pid < 0) return fail_errno("cannot start the transfer");
+  if (pid > 0) {
+    commands_.emplace(pid, std::move(progress));
+    return {};
+  }
+  close_other_descriptors({progress.fd(), descriptors[1].get()});
+  reset_signals();
+  Status moved = limit_child();
+  if (moved) moved = transfer_file(order, terms_.directory, descriptors[1].get());
+  if (!moved) (void)post(progress, protocol::Failed{moved.error().message, moved.error().code});
+  _exit(moved ? 0 : 1);
+}
+
+Status Children::probe(const protocol::Probe& order, const Channel& supervisor) {
+  const pid_t pid = fork();
+  if (pid < 0) return fail_errno("cannot start a probe");
+  if (pid == 0) {
+    setsid();
+    const Status limited = limit_child();
+    const Result<protocol::Observations> seen =
+        limited ? Result<protocol::Observations>(observe(order, terms_)) : Failure(limited.error());
+    _exit(answer(supervisor, seen) ? 0 : 1);
+  }
+  int status = 0;
+  if (waitpid(pid, &status, 0) == pid && status == 0) return {};
+  return fail("the probe {}", ExitStatus::from_wait(status).describe());
+}
+
+void Children::reap() {
+  int status = 0;
+  for (pid_t pid = 0; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED | __WALL)) > 0;) {
+    const auto command = commands_.find(pid);
+    if (command == commands_.end()) continue;
+    if (WIFSTOPPED(status)) {
+      (void)post(command->second, protocol::Stopped());
+      continue;
+    }
+    const ExitStatus end = ExitStatus::from_wait(status);
+    (void)post(command->second,
+               protocol::Exited{static_cast<std::uint8_t>(end.code), static_cast<std::uint8_t>(end.signal)});
+    commands_.erase(command);
+  }
+}
+
+void Children::watch(std::vector<pollfd>& watched) const {
+  for (const auto& [pid, channel] : commands_) watched.push_back({channel.fd(), POLLIN, 0});
+  for (const Fd& listener : rename_listeners_) watched.push_back({listener.get(), POLLIN, 0});
+}
+
+void Children::serve(const pollfd& ready) {
+  if (const auto listener = std::ranges::find(rename_listeners_, ready.fd, &Fd::get);
+      listener != rename_listeners_.end()) {
+    if ((ready.revents & POLLIN) != 0) return answer_rename(ready.fd);
+    rename_listeners_.erase(listener);
+    return;
+  }
+  const auto command =
+      std::ranges::find(commands_, ready.fd, [](const auto& entry) { return entry.second.fd(); });
+  if (command == commands_.end()) return;
+  const auto signal = take<protocol::Signal>(command->second);
+  if (!signal) {
+    commands_.erase(command);
+    return;
+  }
+  const pid_t group = getpgid(command->first);
+  kill(group > 1 ? -group : command->first, signal->body.number);
+}
+
+}  // namespace cofferdam::sandbox::guest

@@ -1,0 +1,41 @@
+// The processes that the guest starts. All are its forks, so all share its confinement.
+#pragma once
+
+#include <poll.h>
+#include <sys/types.h>
+
+#include <map>
+#include <utility>
+#include <vector>
+
+#include "base/channel.hpp"
+#include "sandbox/protocol/messages.hpp"
+
+namespace cofferdam::sandbox::guest {
+
+class Children {
+ public:
+  explicit Children(protocol::Greet terms) : terms_(std::move(terms)) {}
+
+  Status start(const protocol::Start& command, std::vector<Fd> descriptors);
+  Status transfer(const protocol::Transfer& order, std::vector<Fd> descriptors);
+  /// The child answers the supervisor itself; after an error, it has not.
+  Status probe(const protocol::Probe& order, const Channel& supervisor);
+
+  /// Collects every child that has ended or stopped, and tells the supervisor of the commands among them.
+  void reap();
+  /// Adds what `serve` should be called for.
+  void watch(std::vector<pollfd>& watched) const;
+  void serve(const pollfd& ready);
+
+ private:
+  Status limit_child() const;
+  [[noreturn]] void become_command(const protocol::Start& command, const std::vector<Fd>& descriptors,
+                                   const Channel& guest) const;
+
+  protocol::Greet terms_;
+  std::map<pid_t, Channel> commands_;
+  std::vector<Fd> rename_listeners_;
+};
+
+}  // namespace cofferdam::sandbox::guest

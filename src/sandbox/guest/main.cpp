@@ -1,0 +1,131 @@
+// The guest: PID 1 of a sandbox. A back end executes it, already confined, with no argument, no environment
+// and the supervisor's channel as its standard input. It is static, so it needs nothing of the sandbox's
+// files. It answers requests, reaps orphans, and ends when the channel does.
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "base/files.hpp"
+#include "base/messages.hpp"
+#include "base/net.hpp"
+#include "sandbox/guest/children.hpp"
+#include "sandbox/protocol/sockets.hpp"
+
+namespace cofferdam::sandbox::guest {
+namespace {
+
+/// A stopped process can have set a timer to continue it, so a frozen sandbox is stopped again and again.
+constexpr int refreeze_millis = 10;
+
+void signal_everyone(int number) {
+  // Only PID 1 can be sure that "everyone" is the sandbox.
+  if (getpid() == 1) kill(-1, number);
+}
+
+Result<Fd> connect_inside(const protocol::Connect& order) {
+  const auto address = SocketAddress::numeric(order.address, order.port);
+  if (!address) return fail("{} is no address", order.address);
+  return connect_to(*address, order.timeout);
+}
+
+class Guest {
+ public:
+  Guest(const Channel& supervisor, protocol::Greet terms)
+      : supervisor_(supervisor), children_(std::move(terms)) {}
+
+  /// Returns when the supervisor is gone.
+  void serve() {
+    sigset_t child_signal;
+    sigemptyset(&child_signal);
+    sigaddset(&child_signal, SIGCHLD);
+    const Fd signals(signalfd(-1, &child_signal, SFD_CLOEXEC));
+    while (signals) {
+      std::vector<pollfd> watched = {{supervisor_.fd(), POLLIN, 0}, {signals.get(), POLLIN, 0}};
+      children_.watch(watched);
+      poll(watched.data(), watched.size(), frozen_ ? refreeze_millis : -1);
+      for (std::size_t i = 2; i < watched.size(); ++i) {
+        if (watched[i].revents != 0) children_.serve(watched[i]);
+      }
+      if (watched[1].revents != 0 && read_some(signals.get())) children_.reap();
+      if (watched[0].revents != 0 && !answer_next()) return;
+      if (frozen_) signal_everyone(SIGSTOP);
+    }
+  }
+
+ private:
+  Status answer_next() {
+    auto request = take<protocol::Request>(supervisor_);
+    if (!request) {
+      const Status failure = Failure(request.error());
+      return request.error().code == EBADMSG ? answer(supervisor_, failure) : failure;
+    }
+    std::vector<Fd>& given = request->descriptors;
+    return std::visit(
+        Overloaded{
+            [&](const protocol::Greet&) { return reply(fail("the guest has been greeted already")); },
+            [&](const protocol::Probe& order) {
+              const Status probed = children_.probe(order, supervisor_);
+              return probed ? probed : reply(probed);
+            },
+            [&](const protocol::OpenSocket& kind) { return hand_over(protocol::open_socket(kind)); },
+            [&](const protocol::Connect& order) { return hand_over(connect_inside(order)); },
+            [&](const protocol::OpenTerminal&) {
+              return hand_over(open_file("/dev/ptmx", O_RDWR | O_NOCTTY));
+            },
+            [&](const protocol::Start& command) { return reply(children_.start(command, std::move(given))); },
+            [&](const protocol::Transfer& order) {
+              return reply(children_.transfer(order, std::move(given)));
+            },
+            [&](const protocol::Freeze& order) {
+              frozen_ = order.frozen;
+              signal_everyone(frozen_ ? SIGSTOP : SIGCONT);
+              return reply({});
+            }},
+        request->body);
+  }
+
+  Status reply(const Status& outcome) const { return answer(supervisor_, outcome); }
+
+  Status hand_over(const Result<Fd>& made) const {
+    return made ? answer(supervisor_, Result<Done>(), {made->get()}) : reply(Failure(made.error()));
+  }
+
+  const Channel& supervisor_;
+  Children children_;
+  bool frozen_ = false;
+};
+
+Result<protocol::Greet> await_greeting(const Channel& supervisor) {
+  protocol::Greet terms = TRY(take<protocol::Greet>(supervisor)).body;
+  if (terms.version == protocol::version) return terms;
+  return fail("the guest speaks version {} of the protocol, not {}", protocol::version, terms.version);
+}
+
+Status run_guest() {
+  // From here on nothing inside can trace the guest, or read its memory, descriptors or program.
+  prctl(PR_SET_DUMPABLE, 0);
+  prctl(PR_SET_NAME, "init");
+  sigset_t all;
+  sigfillset(&all);
+  sigprocmask(SIG_SETMASK, &all, nullptr);
+  setsid();
+  const Channel supervisor(TRY(duplicate(STDIN_FILENO)));
+  dup2(STDOUT_FILENO, STDIN_FILENO);
+
+  auto terms = await_greeting(supervisor);
+  if (!terms) return answer(supervisor, Status(Failure(terms.error())));
+  TRY(answer(supervisor, Result<protocol::Greeted>({protocol::version})));
+  Guest(supervisor, std::move(*terms)).serve();
+  return {};
+}
+
+}  // namespace
+}  // namespace cofferdam::sandbox::guest
+
+int main() try { _exit(cofferdam::sandbox::guest::run_guest() ? 0 : 125); } catch (...) {
+  _exit(125);
+}

@@ -1,0 +1,138 @@
+#include "sandbox/native/builder.hpp"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "base/files.hpp"
+#include "base/landlock.hpp"
+#include "base/messages.hpp"
+#include "base/process.hpp"
+#include "sandbox/backend.hpp"
+#include "sandbox/loopback.hpp"
+#include "sandbox/privileges.hpp"
+#include "sandbox/protocol/sockets.hpp"
+#include "sandbox/root.hpp"
+
+namespace cofferdam::sandbox {
+namespace {
+
+constexpr std::string_view host_name = "cofferdam";
+
+Status write_own_setting(const char* name, const std::string& text) {
+  const Fd file(open(fmt::format("/proc/self/{}", name).c_str(), O_WRONLY | O_CLOEXEC));
+  if (!file || !write_all(file.get(), text)) return fail_errno("cannot map the user ({})", name);
+  return {};
+}
+
+Status map_user(const Identity& identity) {
+  TRY(write_own_setting("setgroups", "deny"));
+  TRY(write_own_setting("uid_map", fmt::format("{} {} 1", identity.user, identity.host_user)));
+  return write_own_setting("gid_map", fmt::format("{} {} 1", identity.group, identity.host_group));
+}
+
+class Builder {
+ public:
+  Builder(const Spec& spec, const Channel& supervisor) : spec_(spec), supervisor_(supervisor) {}
+
+  /// Returns only on a failure, which is then the answer to every request.
+  Status build(const Identity& identity) {
+    TRY(set_up(identity));
+    while (true) {
+      const auto order = TRY(take<std::variant<protocol::OpenSocket, AddFiles, Seal>>(supervisor_)).body;
+      const Status done = std::visit([this](const auto& given) { return carry_out(given); }, order);
+      if (!done) TRY(answer(supervisor_, done));
+      if (std::holds_alternative<Seal>(order)) return done ? become_guest() : done;
+    }
+  }
+
+ private:
+  Status set_up(const Identity& identity) {
+    const Layers& layers = spec_.layers;
+    prctl(PR_SET_DUMPABLE, 1);  // Or the files under /proc/self would not be ours to write.
+    if (layers.user_namespace) TRY(map_user(identity));
+    prctl(PR_SET_NAME, "init");
+    prctl(PR_SET_DUMPABLE, 0);
+    setsid();
+    const Fd null = TRY(open_file("/dev/null", O_RDWR));
+    for (int stream = 0; stream < 3; ++stream) dup2(null.get(), stream);
+    if (layers.uts_namespace && sethostname(host_name.data(), host_name.size()) != 0)
+      return fail_errno("cannot set the host name");
+    if (layers.network_namespace) TRY(configure_loopback());
+    if (layers.mount_namespace) root_.emplace(TRY(Root::build(spec_, identity.owns_roots_files)));
+    guest_ = TRY(open_guest_program());
+    return {};
+  }
+
+  Status carry_out(const protocol::OpenSocket& kind) const {
+    const Fd made = TRY(protocol::open_socket(kind));
+    return answer(supervisor_, Result<Done>(), {made.get()});
+  }
+
+  Status carry_out(const AddFiles& order) {
+    for (const File& file : order.files) {
+      if (root_) TRY(root_->add_file(file));
+    }
+    return answer(supervisor_, Status());
+  }
+
+  Status carry_out(const Seal& /*order*/) {
+    const Layers& layers = spec_.layers;
+    Fd test_socket;
+    if (root_) {
+      // Bound before Landlock applies, this socket counts as one of the host's.
+      test_socket = TRY(protocol::listen_unix(root_->path_before_pivot(landlock_test_socket)));
+      TRY(root_->finish(layers.pivot_root));
+    }
+    const Fd root = TRY(open_file("/", O_PATH));
+    // Held by the supervisor, the namespace keeps the sandbox's files readable after its last process.
+    const Fd mounts = TRY(open_file("/proc/self/ns/mnt", O_RDONLY));
+    std::vector<int> handed = {root.get(), mounts.get()};
+    if (test_socket) handed.push_back(test_socket.get());
+
+    // Landlock and seccomp need either no_new_privs or a capability, so the capabilities go last.
+    const int abi = std::min(landlock_abi(), layers.max_landlock_abi);
+    if (layers.no_new_privileges) TRY(forbid_new_privileges());
+    if (layers.landlock)
+      TRY(apply_landlock(
+          root_ && layers.pivot_root ? root_->grants() : std::vector<Grant>{{"/", Access::write}}, abi));
+    if (layers.seccomp) TRY(apply_seccomp());
+    if (layers.drop_capabilities) TRY(drop_capabilities());
+    return answer(supervisor_, Result<SealedLayers>({abi}), handed);
+  }
+
+  Status become_guest() const {
+    dup2(supervisor_.fd(), STDIN_FILENO);
+    const std::vector<std::string> words = {"init"};
+    fexecve(guest_.get(), c_strings(words).data(), c_strings({}).data());
+    return fail_errno("cannot execute the sandbox's own program");
+  }
+
+  const Spec& spec_;
+  const Channel& supervisor_;
+  std::optional<Root> root_;
+  Fd guest_;
+};
+
+}  // namespace
+
+void run_builder(const Spec& spec, const Identity& identity, const Channel& supervisor) {
+  // If the supervisor died before this, the channel's end tells us.
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  sigset_t all;
+  sigfillset(&all);
+  sigprocmask(SIG_SETMASK, &all, nullptr);
+  if (spec.layers.close_descriptors) close_other_descriptors({supervisor.fd()});
+  try {
+    const Status failed = Builder(spec, supervisor).build(identity);
+    while (supervisor.receive()) (void)answer(supervisor, failed);
+  } catch (...) {
+    _exit(125);  // Unwinding would run the supervisor's code in this process.
+  }
+  _exit(0);
+}
+
+}  // namespace cofferdam::sandbox

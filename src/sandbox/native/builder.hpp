@@ -1,0 +1,51 @@
+// The first life of PID 1 under the native back end: a fork of the supervisor that builds the sandbox from
+// inside, confines itself and executes the guest. Until then it is alone there, and nothing of its memory
+// outlives the exec.
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "base/channel.hpp"
+#include "base/record.hpp"
+#include "sandbox/identity.hpp"
+#include "sandbox/protocol/messages.hpp"
+#include "sandbox/spec.hpp"
+
+namespace cofferdam::sandbox {
+
+struct AddedFile : File {
+  void fields(Shape& shape) {
+    shape.field("path", path);
+    shape.field("content", content);
+    shape.field("mode", mode);
+    shape.field("seed", seed);
+  }
+};
+
+struct AddFiles {
+  static constexpr std::string_view verb = "files";
+  using Reply = Done;
+  std::vector<AddedFile> files;
+
+  void fields(Shape& shape) { shape.field("files", files); }
+};
+
+/// Comes with the root folder, and then with descriptors that must stay open while the sandbox is in use.
+struct SealedLayers {
+  int landlock_abi = 0;
+
+  void fields(Shape& shape) { shape.field("landlock_abi", landlock_abi); }
+};
+
+/// The next message on the channel is the guest's greeting.
+struct Seal {
+  static constexpr std::string_view verb = "seal";
+  using Reply = SealedLayers;
+
+  void fields(Shape& /*shape*/) {}
+};
+
+[[noreturn]] void run_builder(const Spec& spec, const Identity& identity, const Channel& supervisor);
+
+}  // namespace cofferdam::sandbox

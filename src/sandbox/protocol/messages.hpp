@@ -1,0 +1,169 @@
+// All that the supervisor and the guest say to each other. The guest finds its channel as its standard input,
+// and answers one request at a time. A change to any type here is a new `version`.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "base/record.hpp"
+#include "sandbox/protocol/probe.hpp"
+
+namespace cofferdam::sandbox::protocol {
+
+inline constexpr int version = 1;
+
+struct Greeted {
+  int version = 0;
+
+  void fields(Shape& shape) { shape.field("version", version); }
+};
+
+/// The first request: what holds for every command.
+struct Greet {
+  static constexpr std::string_view verb = "greet";
+  using Reply = Greeted;
+  int version = protocol::version;
+  std::string directory;
+  std::vector<std::string> variables;  ///< Each is NAME=value.
+  /// For want of a cgroup, these go on each child.
+  std::optional<std::uint64_t> memory_rlimit;
+  std::optional<std::uint64_t> process_rlimit;
+  bool mend_renames = false;  ///< Some folder is an overlay.
+
+  void fields(Shape& shape) {
+    shape.field("version", version);
+    shape.field("directory", directory);
+    shape.field("variables", variables);
+    shape.field("memory_rlimit", memory_rlimit);
+    shape.field("process_rlimit", process_rlimit);
+    shape.field("mend_renames", mend_renames);
+  }
+};
+
+/// The reply brings an unbound socket, of which the supervisor makes a listener.
+struct OpenSocket {
+  static constexpr std::string_view verb = "socket";
+  using Reply = Done;
+  int domain = 0;
+  int type = 0;
+  int protocol = 0;
+
+  void fields(Shape& shape) {
+    shape.field("domain", domain);
+    shape.field("type", type);
+    shape.field("protocol", protocol);
+  }
+};
+
+/// The reply brings a TCP connection that was made inside.
+struct Connect {
+  static constexpr std::string_view verb = "connect";
+  using Reply = Done;
+  std::string address;
+  std::uint16_t port = 0;
+  Millis timeout{};
+
+  void fields(Shape& shape) {
+    shape.field("address", address);
+    shape.field("port", port);
+    shape.field("timeout", timeout);
+  }
+};
+
+/// The reply brings the master of a new pseudo-terminal.
+struct OpenTerminal {
+  static constexpr std::string_view verb = "terminal";
+  using Reply = Done;
+
+  void fields(Shape& /*shape*/) {}
+};
+
+/// Comes with the command's own channel, its three streams, and its terminal if it has one.
+struct Start {
+  static constexpr std::string_view verb = "start";
+  using Reply = Done;
+  std::vector<std::string> words;
+  std::vector<std::string> variables;  ///< Added to the greeting's.
+  std::string directory;               ///< Empty for the greeting's.
+
+  void fields(Shape& shape) {
+    shape.field("words", words);
+    shape.field("variables", variables);
+    shape.field("directory", directory);
+  }
+};
+
+enum class Direction { read, write };
+constexpr auto enum_names(Direction /*direction*/) {
+  return std::to_array<std::string_view>({"read", "write"});
+}
+
+/// Reads or writes one regular file, in a child that has a command's rights and is followed as a command is.
+/// Comes with that child's channel, and with the descriptor to which or from which the content goes.
+struct Transfer {
+  static constexpr std::string_view verb = "transfer";
+  using Reply = Done;
+  Direction direction = Direction::read;
+  std::string path;
+
+  void fields(Shape& shape) {
+    shape.field("direction", direction);
+    shape.field("path", path);
+  }
+};
+
+struct Freeze {
+  static constexpr std::string_view verb = "freeze";
+  using Reply = Done;
+  bool frozen = false;
+
+  void fields(Shape& shape) { shape.field("frozen", frozen); }
+};
+
+using Request = std::variant<Greet, Probe, OpenSocket, Connect, OpenTerminal, Start, Transfer, Freeze>;
+
+/// On a command's own channel, to the guest. It goes to the command's process group.
+struct Signal {
+  std::uint8_t number = 0;
+
+  void fields(Shape& shape) { shape.field("number", number); }
+};
+
+struct Stopped {
+  static constexpr std::string_view verb = "stopped";
+
+  void fields(Shape& /*shape*/) {}
+};
+
+/// Why a transfer is about to exit with 1.
+struct Failed {
+  static constexpr std::string_view verb = "failed";
+  std::string message;
+  int code = 0;  ///< errno.
+
+  void fields(Shape& shape) {
+    shape.field("message", message);
+    shape.field("code", code);
+  }
+};
+
+struct Exited {
+  static constexpr std::string_view verb = "exited";
+  std::uint8_t code = 0;
+  std::uint8_t signal = 0;
+
+  void fields(Shape& shape) {
+    shape.field("code", code);
+    shape.field("signal", signal);
+  }
+};
+
+/// On a command's own channel, from the guest.
+using Progress = std::variant<Stopped, Failed, Exited>;
+
+}  // namespace cofferdam::sandbox::protocol

@@ -1,0 +1,45 @@
+#include "sandbox/protocol/sockets.hpp"
+
+#include <netinet/in.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include <cstddef>
+
+namespace cofferdam::sandbox::protocol {
+namespace {
+
+template <class Call>
+Result<Fd> with_unix_address(const std::string& name, Call call) {
+  Fd made(socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  sockaddr_un address{.sun_family = AF_UNIX};
+  const auto size = static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) +
+                                           name.copy(address.sun_path, sizeof address.sun_path));
+  if (!made || call(made.get(), reinterpret_cast<sockaddr*>(&address), size) != 0)
+    return fail_errno("a Unix socket");
+  return made;
+}
+
+}  // namespace
+
+Result<Fd> open_socket(const OpenSocket& kind) {
+  Fd made(socket(kind.domain, kind.type | SOCK_CLOEXEC, kind.protocol));
+  if (!made) return fail_errno("cannot open a socket in the sandbox");
+  // For IPv6, a local route alone does not let a socket bind the addresses under it.
+  const int on = 1;
+  if (kind.domain == AF_INET6) setsockopt(made.get(), IPPROTO_IPV6, IPV6_FREEBIND, &on, sizeof on);
+  return made;
+}
+
+Result<Fd> listen_unix(const std::string& name) {
+  Fd listener = TRY(with_unix_address(name, bind));
+  if (listen(listener.get(), 8) != 0) return fail_errno("a Unix socket");
+  return listener;
+}
+
+Status connect_unix(const std::string& name) {
+  TRY(with_unix_address(name, connect));
+  return {};
+}
+
+}  // namespace cofferdam::sandbox::protocol

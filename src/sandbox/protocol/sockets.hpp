@@ -1,0 +1,19 @@
+// Sockets that are made in the same way on both sides of the sandbox's wall.
+#pragma once
+
+#include <string>
+
+#include "base/error.hpp"
+#include "base/fd.hpp"
+#include "sandbox/protocol/messages.hpp"
+
+namespace cofferdam::sandbox::protocol {
+
+/// In the caller's network namespace. It can be bound to any address that is local there.
+Result<Fd> open_socket(const OpenSocket& kind);
+
+/// Both take a socket file, or an abstract socket if `name` starts with a NUL.
+Result<Fd> listen_unix(const std::string& name);
+Status connect_unix(const std::string& name);
+
+}  // namespace cofferdam::sandbox::protocol
