@@ -29,7 +29,7 @@ constexpr Millis broker_answer_time = std::chrono::seconds(60);
   if (getppid() != supervisor) _exit(1);
   // In a session of its own it gets none of the terminal's signals.
   setsid();
-  (void)sandbox::forget_supervisor({});
+  (void)sandbox::forget_supervisor();
   prctl(PR_SET_NAME, "cofferdam-net");
   const int nothing = open("/dev/null", O_RDWR);
   for (const int standard : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) dup2(nothing, standard);

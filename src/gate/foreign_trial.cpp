@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <thread>
 
+#include "base/record.hpp"
 #include "base/side_by_side.hpp"
 #include "base/text.hpp"
 #include "gate/witness_sockets.hpp"
@@ -53,11 +54,72 @@ Status repeat_from_outside(const std::string& place, const Courier& courier,
   return {};
 }
 
-Result<Outcome> parse_probe_outcome(const Json& name) {
-  for (Outcome outcome : {Outcome::pass, Outcome::fail, Outcome::unknown, Outcome::not_checked}) {
-    if (name_of(outcome) == name.text()) return outcome;
+struct WrittenAttempt {
+  std::string probe;
+  std::string target;
+  std::string how;
+  std::string mend;
+  std::string doubt;
+  std::string value;
+  std::string note;
+
+  void fields(Shape& shape) {
+    shape.field("probe", probe);
+    shape.field("target", target);
+    shape.field("how", how);
+    shape.field("mend", mend);
+    shape.field("doubt", doubt);
+    shape.field("value", value);
+    shape.field("note", note);
   }
-  return bad_input("`{}` is not the result of a probe", printable(name.text(), 40));
+};
+
+struct WrittenTrial {
+  int format = 0;
+  std::string started;
+  std::vector<WrittenAttempt> attempts;
+
+  void fields(Shape& shape) {
+    shape.field("format", format);
+    shape.field("started", started);
+    shape.field("attempts", attempts);
+  }
+};
+
+struct WrittenProbe {
+  std::string id;
+  std::string result;
+  std::string evidence;
+
+  void fields(Shape& shape) {
+    shape.field("id", id);
+    shape.field("result", result);
+    shape.field("evidence", evidence);
+  }
+};
+
+/// What `probe --json` prints, as far as `confirm` needs it.
+struct WrittenReport {
+  std::string fingerprint;
+  std::vector<WrittenProbe> probes;
+  std::vector<std::string> remarks;
+  std::vector<std::string> warnings;
+  WrittenTrial trial;
+
+  void fields(Shape& shape) {
+    shape.field("fingerprint", fingerprint);
+    shape.field("probes", probes);
+    shape.field("remarks", remarks);
+    shape.field("warnings", warnings);
+    shape.field("trial", trial);
+  }
+};
+
+Result<Outcome> parse_probe_outcome(const std::string& name) {
+  for (Outcome outcome : {Outcome::pass, Outcome::fail, Outcome::unknown, Outcome::not_checked}) {
+    if (name_of(outcome) == name) return outcome;
+  }
+  return bad_input("`{}` is not the result of a probe", printable(name, 40));
 }
 
 }  // namespace
@@ -172,47 +234,39 @@ std::string Trial::witness_address() const {
 }
 
 Json Trial::to_json() const {
-  Json attempts = Json::array();
+  WrittenTrial written{witness_format, format_time(started_)};
   for (const Attempt& attempt : attempts_) {
-    attempts.push(Json::object({{"probe", attempt.probe},
-                                {"target", attempt.target.text()},
-                                {"how", attempt.how},
-                                {"mend", attempt.mend},
-                                {"doubt", attempt.doubt},
-                                {"value", attempt.value},
-                                {"note", attempt.note}}));
+    written.attempts.push_back({attempt.probe, attempt.target.text(), attempt.how, attempt.mend,
+                                attempt.doubt, attempt.value, attempt.note});
   }
-  return report.to_json().set(
-      "trial",
-      Json::object({{"format", witness_format}, {"started", format_time(started_)}, {"attempts", attempts}}));
+  return report.to_json().set("trial", encode(written));
 }
 
 Result<Trial> Trial::parse(const Json& json) {
-  const Json& written = json["trial"];
-  auto started = parse_time(written["started"].text());
-  if (written["format"].to_int().value_or(0) > witness_format) {
+  if (json["trial"]["format"].to_int().value_or(0) > witness_format) {
     return bad_input("a newer cofferdam wrote this report; confirm it with that version");
   }
-  if (!started || !json["probes"].is_array())
-    return bad_input("this is not the output of `cofferdam probe --json`");
+  const auto written = decode<WrittenReport>(json, {.ignore_unknown = true});
+  const auto started = written ? parse_time(written->trial.started) : std::nullopt;
+  if (!started) {
+    return bad_input("this is not the output of `cofferdam probe --json`: {}",
+                     written ? "its start is no time" : written.error().message);
+  }
 
   Trial trial;
   trial.started_ = *started;
-  auto text = [](const Json& value) { return printable(value.text()); };
-  trial.report.fingerprint = text(json["fingerprint"]);
-  for (const Json& remark : json["remarks"].items()) trial.report.remarks.push_back(text(remark));
-  for (const Json& warning : json["warnings"].items()) trial.report.warnings.push_back(text(warning));
-  for (const Json& probe : json["probes"].items()) {
-    Outcome outcome = TRY(parse_probe_outcome(probe["result"]));
-    trial.report.add(text(probe["id"]), outcome, text(probe["evidence"]));
-  }
-  for (const Json& attempt : written["attempts"].items()) {
-    const std::string& value = attempt["value"].text();
-    if (find_one_time_values(value) != std::vector{value})
+  trial.report.fingerprint = printable(written->fingerprint);
+  for (const std::string& remark : written->remarks) trial.report.remarks.push_back(printable(remark));
+  for (const std::string& warning : written->warnings) trial.report.warnings.push_back(printable(warning));
+  for (const WrittenProbe& probe : written->probes)
+    trial.report.add(printable(probe.id), TRY(parse_probe_outcome(probe.result)), printable(probe.evidence));
+  for (const WrittenAttempt& attempt : written->trial.attempts) {
+    if (find_one_time_values(attempt.value) != std::vector{attempt.value})
       return bad_input("an attempt has no one-time value");
-    WitnessTarget target = TRY(WitnessTarget::parse(attempt["target"].text()));
-    trial.attempts_.push_back({text(attempt["probe"]), target, text(attempt["how"]), text(attempt["mend"]),
-                               text(attempt["doubt"]), value, text(attempt["note"])});
+    const WitnessTarget target = TRY(WitnessTarget::parse(attempt.target));
+    trial.attempts_.push_back({printable(attempt.probe), target, printable(attempt.how),
+                               printable(attempt.mend), printable(attempt.doubt), attempt.value,
+                               printable(attempt.note)});
   }
   return trial;
 }

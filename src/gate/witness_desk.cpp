@@ -113,8 +113,7 @@ Status WitnessDesk::take_question(Stream& stream) {
     line += more;
   }
   auto reply = answer(line);
-  return stream.write((reply ? *reply : Json::object({{"error", reply.error().message}})).dump() + "\n",
-                      desk_patience);
+  return stream.write((reply ? *reply : WitnessAnswer::refusal(reply.error())).dump() + "\n", desk_patience);
 }
 
 // The controls go first: they take the paths that the asker's values took, and so come in behind them.

@@ -5,6 +5,7 @@
 
 #include "base/dns.hpp"
 #include "base/encoding.hpp"
+#include "base/record.hpp"
 #include "base/text.hpp"
 
 namespace cofferdam::gate {
@@ -15,11 +16,38 @@ constexpr std::size_t one_time_digits = 24;
 constexpr std::size_t max_listed_ports = 32;
 constexpr std::array<std::string_view, 6> carrier_names = {"tcp", "udp", "dns", "http", "https", "resolver"};
 
-bool is_list_of_texts(const Json& list, std::size_t size) {
-  return list.is_array() && list.items().size() == size && list.texts().size() == size &&
-         std::all_of(list.items().begin(), list.items().end(),
-                     [](const Json& item) { return item.is_string(); });
-}
+struct QuestionOnWire {
+  int witness = 0;
+  std::vector<std::string> values;
+  std::vector<std::string> targets;
+
+  void fields(Shape& shape) {
+    shape.field("witness", witness);
+    shape.field("values", values);
+    shape.field("targets", targets);
+  }
+};
+
+/// `question` is the digest of what it answers.
+struct AnswerOnWire {
+  std::string question;
+  Millis memory_ms{};
+  std::vector<std::string> sightings;
+  std::vector<std::string> faults;
+
+  void fields(Shape& shape) {
+    shape.field("question", question);
+    shape.field("memory_ms", memory_ms);
+    shape.field("sightings", sightings);
+    shape.field("faults", faults);
+  }
+};
+
+struct WitnessError {
+  std::string error;
+
+  void fields(Shape& shape) { shape.field("error", error); }
+};
 
 }  // namespace
 
@@ -104,43 +132,43 @@ Result<WitnessTarget> WitnessTarget::parse(std::string_view text) {
 }
 
 Json WitnessQuestion::to_json() const {
-  Json listed = Json::array();
-  for (const WitnessTarget& target : targets) listed.push(target.text());
-  return Json::object({{"witness", witness_format}, {"values", values}, {"targets", listed}});
+  QuestionOnWire wire{witness_format, values};
+  for (const WitnessTarget& target : targets) wire.targets.push_back(target.text());
+  return encode(wire);
 }
 
 Result<WitnessQuestion> WitnessQuestion::parse(const Json& json) {
-  if (json["witness"].to_int() != witness_format) {
+  const auto wire = decode<QuestionOnWire>(json);
+  if (!wire || wire->witness != witness_format) {
     return bad_input("this witness takes questions of format {}; use one version on both sides",
                      witness_format);
   }
-  if (std::max(json["values"].items().size(), json["targets"].items().size()) > max_witness_question) {
+  if (std::max(wire->values.size(), wire->targets.size()) > max_witness_question) {
     return bad_input("a question has at most {} values and as many targets", max_witness_question);
   }
-  WitnessQuestion question;
-  for (const Json& value : json["values"].items()) question.values.push_back(value.text());
-  for (const Json& target : json["targets"].items()) {
-    question.targets.push_back(TRY(WitnessTarget::parse(target.text())));
-  }
+  WitnessQuestion question{wire->values};
+  for (const std::string& target : wire->targets)
+    question.targets.push_back(TRY(WitnessTarget::parse(target)));
   return question;
 }
 
 Json WitnessAnswer::to_json(const WitnessQuestion& question) const {
-  return Json::object({{"question", sha256_hex(question.to_json().dump())},
-                       {"memory_ms", memory.count()},
-                       {"sightings", sightings},
-                       {"faults", faults}});
+  return encode(AnswerOnWire{sha256_hex(question.to_json().dump()), memory, sightings, faults});
+}
+
+Json WitnessAnswer::refusal(const Error& error) {
+  return encode(WitnessError{error.message});
 }
 
 Result<WitnessAnswer> WitnessAnswer::parse(const Json& json, const WitnessQuestion& question) {
-  if (json["error"].is_string()) return fail("the witness says: {}", printable(json["error"].text(), 200));
-  auto memory = json["memory_ms"].to_int();
-  if (json["question"].text() != sha256_hex(question.to_json().dump()) || !memory ||
-      !is_list_of_texts(json["sightings"], question.values.size()) ||
-      !is_list_of_texts(json["faults"], question.targets.size())) {
+  if (const auto refused = decode<WitnessError>(json))
+    return fail("the witness says: {}", printable(refused->error, 200));
+  const auto wire = decode<AnswerOnWire>(json);
+  if (!wire || wire->question != sha256_hex(question.to_json().dump()) ||
+      wire->sightings.size() != question.values.size() || wire->faults.size() != question.targets.size()) {
     return fail("the reply is not a witness's answer to this question");
   }
-  return WitnessAnswer{Millis(*memory), json["sightings"].texts(), json["faults"].texts()};
+  return WitnessAnswer{wire->memory_ms, wire->sightings, wire->faults};
 }
 
 }  // namespace cofferdam::gate

@@ -63,6 +63,8 @@ struct WitnessAnswer {
   std::vector<std::string> faults;     ///< Why the target does not lead to the witness; empty if it does.
 
   [[nodiscard]] Json to_json(const WitnessQuestion& question) const;
+  /// What is sent in place of an answer.
+  static Json refusal(const Error& error);
   /// Refuses the answer to any other question.
   static Result<WitnessAnswer> parse(const Json& json, const WitnessQuestion& question);
 };

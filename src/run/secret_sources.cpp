@@ -14,7 +14,6 @@ Result<Covering> cover_sources(const config::SecretEntry& entry, const std::stri
   Covering covering;
   const std::string& where = entry.source.where;
   const bool is_variable = entry.source.kind == secrets::Source::Kind::variable;
-  if (is_variable) spec.forgotten.push_back(where);
   const auto passed = spec.variables.find(where);
   if (is_variable && passed != spec.variables.end() && passed->second == host.get(where)) {
     passed->second = placeholder;

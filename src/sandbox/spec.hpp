@@ -88,8 +88,6 @@ struct Spec {
   Limits limits;
   Layers layers;
   std::vector<Link> links;
-  /// Host variables that hold secrets. Init is a fork, so it erases their values from the memory it inherits.
-  std::vector<std::string> forgotten;
   /// A folder of the host's that never changes. /etc shows what it holds, beneath the run's own files.
   std::string etc;
 };
