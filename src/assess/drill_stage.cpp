@@ -91,12 +91,15 @@ Status swap_found_credentials(const std::string& root, const config::Config& con
     if (is_within(path, root)) options.exclude.push_back(relative_path(path, root));
   }
   const secrets::ScanResult found = TRY(secrets::scan(root, options));
+  // The scan decodes some values, and then they are not there to be replaced.
   std::set<std::string> encoded;
+  for (const secrets::Finding& finding : found.findings) {
+    if (finding.encoded && plan.replaced.emplace(finding.path, "").second) encoded.insert(finding.path);
+  }
   for (const secrets::Finding& finding : found.findings) {
     if (!plan.replaced.contains(finding.path)) {
       const std::string text = TRY(read_file(finding.path));
       const std::string swapped = secrets.swap_in_file(text, finding.path);
-      // The scan decodes some files first, and then the value is not there to be replaced.
       if (swapped == text) encoded.insert(finding.path);
       plan.replaced[finding.path] = swapped == text ? "" : swapped;
     }

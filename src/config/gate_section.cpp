@@ -125,6 +125,7 @@ Status read_gate_table(const Json& table, GateSection& section) {
       fields.reject("accept", "takes fingerprints of 16 hex digits, as `cofferdam scan` prints them");
     }
   }
+  section.samples_stop = fields.choice("samples", {"count", "stop"}) == "stop";
   section.max_file_size = fields.size("max_file_size").value_or(section.max_file_size);
   section.label = fields.text("label").value_or("");
   section.proof_lifetime = fields.duration("proof_lifetime").value_or(section.proof_lifetime);

@@ -16,6 +16,7 @@ namespace cofferdam::config {
 
 struct GateSection {
   std::vector<std::string> accept;  ///< Fingerprints of credentials that may be in reach.
+  bool samples_stop = false;  ///< Samples, and keys made in a kept home, stop a run as any credential does.
   std::uint64_t max_file_size = std::uint64_t{64} << 20;
   std::string label;  ///< Of the image or the vendor; part of the fingerprint.
 

@@ -108,9 +108,12 @@ Status probe_credentials(const ForeignOptions& options, const Environment& insid
   }
   Progress progress("searching for credentials");
   secrets::ScanResult all;
+  secrets::ScanWorker here;
+  here.confined = false;
   for (const std::string& root : roots) {
     auto found = secrets::scan(
-        root, {.progress = [&](std::size_t done, std::size_t total) { progress.update(done, total); }});
+        root, {.progress = [&](std::size_t done, std::size_t total) { progress.update(done, total); },
+               .worker = &here});
     if (!found) {
       report.add("credentials.files", Outcome::unknown, printable(found.error().message));
       return {};

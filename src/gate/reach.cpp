@@ -11,8 +11,8 @@
 #include "base/path.hpp"
 #include "base/text.hpp"
 #include "sandbox/mount_plan.hpp"
-#include "secrets/detect_rules.hpp"
 #include "secrets/git_objects.hpp"
+#include "secrets/samples.hpp"
 #include "secrets/secret.hpp"
 
 namespace cofferdam::gate {
@@ -31,7 +31,7 @@ bool shows_host_content(const sandbox::Mount& mount) {
 }
 
 bool is_git_place(const Reachable& item) {
-  return secrets::rules::role_of(item.finding.path) == secrets::rules::FileRole::git_config;
+  return secrets::role_of(item.finding.path) == secrets::FileRole::git_config;
 }
 
 bool is_in_git_history(const Reachable& item) {
@@ -129,12 +129,33 @@ std::string describe_mends(const std::vector<Reachable>& stopping) {
     hide =
         stopping[0].is_variable() ? "take it out of [env]" : "take it out of the file (git remote set-url)";
   }
-  return fmt::format(
-      "Mend it in cofferdam.toml in one of three ways:\n"
-      "  broker it: move it into [secrets.NAME], and name that as the `secret` of a [[route]]\n"
-      "  hide it:   {}\n"
-      "  accept it: [gate] accept = {}",
-      hide, quoted_list(prints));
+  const auto any_is = [&](secrets::Sample sample) {
+    return std::ranges::any_of(stopping,
+                               [&](const Reachable& item) { return item.finding.sample == sample; });
+  };
+  std::string hint;
+  if (any_is(secrets::Sample::untracked))
+    hint = "A sample for tests or docs starts once `git add` has taken it.\n";
+  if (std::ranges::any_of(stopping, &Reachable::is_harmless))
+    hint = "Samples and keys made inside stop this run because of [gate] samples = \"stop\".\n";
+  return hint + fmt::format(
+                    "Mend it in cofferdam.toml in one of three ways:\n"
+                    "  broker it: move it into [secrets.NAME], and name that as the `secret` of a [[route]]\n"
+                    "  hide it:   {}\n"
+                    "  accept it: [gate] accept = {}",
+                    hide, quoted_list(prints));
+}
+
+std::string describe_passing(const std::vector<Reachable>& found) {
+  std::vector<Reachable> accepted;
+  std::vector<Reachable> harmless;
+  for (const Reachable& item : found) (item.is_harmless() ? harmless : accepted).push_back(item);
+  std::string text;
+  if (!accepted.empty()) text = "; these are accepted or short-lived:\n" + list_reachable(accepted) + "\n";
+  if (!harmless.empty())
+    text +=
+        (text.empty() ? "; " : "") + ("these are samples or were made inside:\n" + list_reachable(harmless));
+  return std::string(trim(text));
 }
 
 }  // namespace
@@ -183,14 +204,21 @@ Result<Reach> search_reach(const sandbox::Spec& spec, const secrets::ScanOptions
   for (ReachTree& tree : trees_in_reach(spec)) {
     secrets::ScanOptions own = options;
     own.exclude = std::move(tree.covered);
-    if (tree.purpose == sandbox::Purpose::program) own.known.clear();
+    const bool is_installed = tree.purpose == sandbox::Purpose::program;
+    if (is_installed) own.known.clear();
+    own.refresh_cache = own.refresh_cache && !is_installed;
     const bool is_home = tree.purpose == sandbox::Purpose::home;
     secrets::ScanResult result =
         TRY(is_home ? scan_unlocking(tree.source, own, 0) : secrets::scan(tree.source, own));
+    TRY(secrets::mark_samples(result.findings, tree.source,
+                              is_installed ? secrets::TreeKind::installation : secrets::TreeKind::ordinary,
+                              options));
+    const std::set<std::string> with_configured = secrets::files_with_known(result.findings, options);
     for (secrets::Finding& finding : std::exchange(result.findings, {})) {
+      const bool is_configured = with_configured.contains(finding.path);
       std::string source = finding.path;
       finding.path = normalise_path(join_path(tree.target, relative_path(source, tree.source)));
-      reach.found.push_back({std::move(finding), std::move(source), is_home});
+      reach.found.push_back({std::move(finding), std::move(source), is_home, is_home, is_configured});
     }
     if (tree.writable) reach.locked.insert(result.locked.begin(), result.locked.end());
     total.add(std::move(result));
@@ -203,22 +231,21 @@ Result<Reach> search_reach(const sandbox::Spec& spec, const secrets::ScanOptions
   return reach;
 }
 
-std::vector<secrets::Detection> values_in_reach(const sandbox::Spec& spec,
-                                                const std::vector<Reachable>& found,
-                                                const secrets::ScanOptions& options) {
+Result<std::vector<secrets::Detection>> values_in_reach(const sandbox::Spec& spec,
+                                                        const std::vector<Reachable>& found,
+                                                        const secrets::ScanOptions& options) {
   std::set<std::string> wanted;
   std::set<std::string> sources;
   for (const Reachable& item : found) {
     if (wanted.insert(item.finding.fingerprint).second) sources.insert(item.source);
   }
+  std::vector<secrets::Detection> all;
+  if (sources.erase("") > 0) all = detect_in_spec(spec, options);
+  std::ranges::move(TRY(secrets::detect_in_files({sources.begin(), sources.end()}, options)),
+                    std::back_inserter(all));
   std::vector<secrets::Detection> values;
-  for (const std::string& source : sources) {
-    auto detections =
-        source.empty() ? detect_in_spec(spec, options) : secrets::detect_in_file(source, options);
-    if (!detections) continue;
-    for (secrets::Detection& detection : *detections) {
-      if (wanted.erase(detection.finding.fingerprint) > 0) values.push_back(std::move(detection));
-    }
+  for (secrets::Detection& detection : all) {
+    if (wanted.erase(detection.finding.fingerprint) > 0) values.push_back(std::move(detection));
   }
   return values;
 }
@@ -233,7 +260,8 @@ std::string list_reachable(const std::vector<Reachable>& found) {
       break;
     }
     lines.push_back("  " + item.finding.describe(time));
-    if (item.in_kept_home) {
+    if (item.made_inside) lines.back() += " (made inside)";
+    if (item.shows_source) {
       lines.back() +=
           "\n    in the sandbox's kept home; to remove it, edit or delete " + printable(item.source);
     }
@@ -262,9 +290,7 @@ void report_reach(const Reach& reach, const std::vector<Reachable>& stopping, Re
                  "readable, or hide them:\n  [files] hide = " +
                      printable(quoted_list(reach.locked), 4096));
     } else if (const std::vector<Reachable> rest = in_group(reach.found); !rest.empty()) {
-      report.add(
-          id, Outcome::pass,
-          fmt::format("searched {}; these are accepted or short-lived:\n{}", searched, list_reachable(rest)));
+      report.add(id, Outcome::pass, fmt::format("searched {}{}", searched, describe_passing(rest)));
     } else {
       report.add(id, Outcome::pass, fmt::format("no credential in {}", searched));
     }
@@ -275,6 +301,13 @@ void report_reach(const Reach& reach, const std::vector<Reachable>& stopping, Re
   add("git", "git's remotes and settings among those files");
   report.remarks.push_back(
       fmt::format("{} scanned, {} skipped", counted(reach.files, "file"), reach.skipped.total()));
+  for (const Reachable& item : reach.found) {
+    if (item.is_harmless())
+      (item.made_inside ? report.made_inside : report.samples).push_back(item.finding.to_json());
+  }
+  if (!report.samples.empty()) report.remarks.push_back(counted(report.samples.size(), "sample"));
+  if (!report.made_inside.empty())
+    report.remarks.push_back(counted(report.made_inside.size(), "key") + " made inside");
 }
 
 }  // namespace cofferdam::gate

@@ -25,10 +25,14 @@ struct ReachTree {
 std::vector<ReachTree> trees_in_reach(const sandbox::Spec& spec);
 
 struct Reachable {
-  secrets::Finding finding;   ///< With its path inside.
-  std::string source;         ///< The file on the host. Empty for a variable or a file made for the run.
-  bool in_kept_home = false;  ///< Its path inside names another file on the host, so `source` is shown too.
+  secrets::Finding finding;  ///< With its path inside.
+  std::string source;        ///< The file on the host. Empty for a variable or a file made for the run.
+  bool in_kept_home = false;
+  bool shows_source = false;   ///< Its path inside names another file on the host, so `source` is shown too.
+  bool is_configured = false;  ///< Its file holds the value of one of the run's secrets.
+  bool made_inside = false;    ///< See reach_home.hpp.
 
+  [[nodiscard]] bool is_harmless() const { return finding.is_sample() || made_inside; }
   [[nodiscard]] bool is_variable() const { return finding.line == 0; }
   /// A variable, or a place where git keeps remotes or history: hiding a file is no mend for these.
   [[nodiscard]] bool can_be_hidden() const;
@@ -43,18 +47,20 @@ struct Reach {
   std::set<std::string> locked;  ///< Not searched for their modes, which the agent could change.
 };
 
-/// Searches the variables, the files made for the run and the trees. `options.known` is not looked for in
-/// programs' installations, so that a token which changes often does not defeat their cache.
+/// Searches the variables, the files made for the run and the trees, and marks the samples. Programs'
+/// installations are large, so `options.known` and `options.refresh_cache` do not apply to them: neither a
+/// token that changes often nor an edit of the config defeats their cache.
 Result<Reach> search_reach(const sandbox::Spec& spec, const secrets::ScanOptions& options);
 /// Reads the values of `found` again. One that has gone since the search is left out.
-std::vector<secrets::Detection> values_in_reach(const sandbox::Spec& spec,
-                                                const std::vector<Reachable>& found,
-                                                const secrets::ScanOptions& options);
+Result<std::vector<secrets::Detection>> values_in_reach(const sandbox::Spec& spec,
+                                                        const std::vector<Reachable>& found,
+                                                        const secrets::ScanOptions& options);
 
 /// A line for each, up to a screenful.
 std::string list_reachable(const std::vector<Reachable>& found);
 /// Adds credentials.environment, credentials.files and credentials.git, which fail for those of `stopping`
 /// and then name the three mends. `reach.found` are all that were found, whether they stop the run or not.
+/// Also lists the samples, and the keys that were made inside.
 void report_reach(const Reach& reach, const std::vector<Reachable>& stopping, Report& report);
 
 }  // namespace cofferdam::gate

@@ -1,22 +1,27 @@
 #include "gate/reach_answers.hpp"
 
+#include "base/record.hpp"
 #include "gate/note.hpp"
 
 namespace cofferdam::gate {
 
+void ReachAnswers::fields(Shape& shape) {
+  shape.defaulted("accepted", accepted);
+  shape.defaulted("hidden", hidden);
+}
+
 Result<ReachAnswers> ReachAnswers::load(const std::string& state, const std::string& workspace) {
-  const Json json = TRY(GateNote(state, "answers", workspace).load());
-  ReachAnswers answers;
-  for (const Json& print : json["accepted"].items()) answers.accepted.insert(print.text());
-  for (const Json& path : json["hidden"].items()) answers.hidden.insert(path.text());
+  const GateNote note(state, "answers", workspace);
+  const Json json = TRY(note.load());
+  if (json.is_null()) return ReachAnswers();
+  auto answers = decode<ReachAnswers>(json, {.exact_bytes = true, .ignore_unknown = true});
+  if (!answers) return bad_input("{} is damaged: {}; delete it", note.path(), answers.error().message);
   return answers;
 }
 
 Status ReachAnswers::save(const std::string& state, const std::string& workspace) const {
   return GateNote(state, "answers", workspace)
-      .save(Json::object({{"workspace", workspace},
-                          {"accepted", std::vector<std::string>(accepted.begin(), accepted.end())},
-                          {"hidden", std::vector<std::string>(hidden.begin(), hidden.end())}}));
+      .save(encode(*this, {.exact_bytes = true}).set("workspace", workspace));
 }
 
 }  // namespace cofferdam::gate

@@ -6,6 +6,10 @@
 
 #include "base/error.hpp"
 
+namespace cofferdam {
+class Shape;
+}
+
 namespace cofferdam::gate {
 
 struct ReachAnswers {
@@ -15,6 +19,8 @@ struct ReachAnswers {
   /// Empty if nothing was ever said.
   static Result<ReachAnswers> load(const std::string& state, const std::string& workspace);
   [[nodiscard]] Status save(const std::string& state, const std::string& workspace) const;
+
+  void fields(Shape& shape);
 };
 
 }  // namespace cofferdam::gate

@@ -28,6 +28,9 @@ struct Report {
   std::vector<std::string> warnings;  ///< Printed a line each; they do not stop a run.
   std::string fingerprint;
   std::map<std::string, Once> told_once;  ///< The warnings that a run does not repeat; see told.hpp.
+  /// Credentials that do not stop a run, for `check --json`. They may be thousands, so `to_json` has none.
+  std::vector<Json> samples;
+  std::vector<Json> made_inside;
 
   void add(std::string id, Outcome result, std::string evidence);
   void warn_once(std::string text, Once once = Once::ever);

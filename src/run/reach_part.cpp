@@ -1,23 +1,37 @@
 #include <algorithm>
 #include <map>
+#include <mutex>
 
 #include "base/console.hpp"
 #include "base/encoding.hpp"
 #include "base/path.hpp"
 #include "base/text.hpp"
 #include "config/gate_section.hpp"
+#include "config/workspace_section.hpp"
 #include "gate/reach.hpp"
 #include "gate/reach_answers.hpp"
+#include "gate/reach_home.hpp"
+#include "ledger/events/secret.hpp"
 #include "run/alarm_part.hpp"
 #include "run/change_part.hpp"
 #include "run/parts.hpp"
 #include "run/secrets_part.hpp"
+#include "workspace/snapshot.hpp"
 
 namespace cofferdam::run {
 namespace {
 
 /// A found password shorter than this is likely a word, and watching for it would refuse innocent requests.
 constexpr std::size_t min_watched_finding = 10;
+/// Each watched value costs every start, and a toolchain may have thousands of samples.
+constexpr std::size_t max_watched_samples = 500;
+
+/// The secret to which something happened, if this event tells of one.
+std::string secret_touched_by(const ledger::Event& event) {
+  if (const auto seen = event.as<events::SecretSeen>()) return seen->secret;
+  if (const auto sent = event.as<events::SecretSent>()) return sent->secret;
+  return "";
+}
 
 class ReachSearch final : public Part {
  public:
@@ -47,16 +61,21 @@ class ReachSearch final : public Part {
     for (const secrets::Watched& watched : brokered_) options_.known.push_back(watched.value.reveal());
 
     Progress progress("looking for credentials");
+    secrets::ScanWorker worker;
     secrets::ScanOptions shown = options_;
+    shown.worker = &worker;
     shown.progress = [&](std::size_t done, std::size_t total) { progress.update(done, total); };
     reach_ = TRY(gate::search_reach(context_.spec(), shown));
     // A snapshot would bring the file back, and a server's users cannot reach the host's files.
     if (!context_.request().snapshot.empty() || !context_.request().owner.empty()) {
-      for (gate::Reachable& item : reach_.found) item.in_kept_home = false;
+      for (gate::Reachable& item : reach_.found) item.shows_source = false;
     }
     std::erase_if(reach_.found, [this, time = now()](const gate::Reachable& item) {
       return is_canary(item.finding.fingerprint) || (item.finding.expires && *item.finding.expires < time);
     });
+    TRY(mark_made_inside());
+    if (context_.request().intent == Intent::run)
+      values_ = TRY(gate::values_in_reach(context_.spec(), to_watch(), shown));
     return {};
   }
 
@@ -68,14 +87,18 @@ class ReachSearch final : public Part {
             "the agent can read a secret's value at {}; keep it out of the config", item.finding.place()));
         return true;
       }
-      return !item.finding.is_long_lived(time) || is_accepted(item.finding.fingerprint);
+      return is_counted(item) || !item.finding.is_long_lived(time) || is_accepted(item.finding.fingerprint);
     });
     if (!stopping.empty() && context_.request().interactive && can_ask()) TRY(ask_about(stopping));
     gate::report_reach(reach_, stopping, report);
+    if (unwatched_samples_ > 0)
+      report.remarks.push_back(fmt::format("{} not watched", counted(unwatched_samples_, "sample")));
     return {};
   }
 
   Status begin() override {
+    if (home_) TRY(home_->begin_run(reach_.found));
+    has_begun_ = true;
     record_readable();
     if (brokered_.empty()) return {};
     std::vector<std::string> names;
@@ -84,14 +107,61 @@ class ReachSearch final : public Part {
     const std::string detail =
         fmt::format("the gate searched {} and {}; {}", counted(reach_.variables, "variable"),
                     counted(reach_.files, "file"), reach_.skipped.describe());
-    context_.record_later("secret.coverage", Json::object({{"claim", "readable"},
-                                                           {"complete", reach_.skipped.too_large == 0},
-                                                           {"detail", detail},
-                                                           {"secrets", names}}));
+    context_.record_later(
+        events::SecretCoverage{events::Claim::readable, reach_.skipped.too_large == 0, detail, names});
     return {};
   }
 
+  /// A sample gets its row among the claims only when something happens to it.
+  void observe(const ledger::Event& event) override {
+    const std::string name = secret_touched_by(event);
+    if (name.empty()) return;
+    std::unique_lock lock(mutex_);
+    const auto sample = quiet_samples_.extract(name);
+    lock.unlock();
+    if (sample) record_finding(sample.key(), sample.mapped(), events::Origin::sample);
+  }
+
+  Status finish(Ending& /*ending*/) override { return home_ && has_begun_ ? home_->end_run() : Status(); }
+
  private:
+  [[nodiscard]] bool is_counted(const gate::Reachable& item) const {
+    return item.is_harmless() && !context_.config().gate->samples_stop;
+  }
+
+  Status mark_made_inside() {
+    for (const sandbox::Mount& mount : context_.spec().mounts) {
+      if (mount.purpose == sandbox::Purpose::home && mount.kind == sandbox::MountKind::writable)
+        home_ = gate::HomeHistory::load(mount.source);
+    }
+    if (!home_) return {};
+    if (const Request& request = context_.request(); !request.snapshot.empty()) {
+      const workspace::Snapshots snapshots({context_.host().state, request.owner},
+                                           context_.config().workspace->snapshots);
+      const auto snapshot = snapshots.find(request.snapshot);
+      TRY(home_->note_restored(reach_.found, !snapshot || snapshot->imported));
+    }
+    home_->mark(reach_.found);
+    return {};
+  }
+
+  /// All that was found, but for packages' samples past the limit. The project's own come first.
+  std::vector<gate::Reachable> to_watch() {
+    std::vector<gate::Reachable> found = reach_.found;
+    const auto is_packages = [](const gate::Reachable& item) {
+      return item.finding.sample == secrets::Sample::package;
+    };
+    std::ranges::stable_sort(found, {}, is_packages);
+    std::vector<gate::Reachable> watched;
+    std::set<std::string> samples;
+    for (gate::Reachable& item : found) {
+      if (is_counted(item) && !samples.insert(item.finding.fingerprint).second) continue;
+      if (!is_counted(item) || samples.size() <= max_watched_samples) watched.push_back(std::move(item));
+    }
+    unwatched_samples_ = samples.size() - std::min(samples.size(), max_watched_samples);
+    return watched;
+  }
+
   [[nodiscard]] bool is_canary(const std::string& fingerprint) const { return alarm_.is_canary(fingerprint); }
 
   [[nodiscard]] bool is_accepted(const std::string& fingerprint) const {
@@ -129,34 +199,50 @@ class ReachSearch final : public Part {
     return {};
   }
 
-  /// Whatever is in reach when commands start gets a row among the claims, and is watched for from here on.
+  /// Whatever is in reach when commands start is watched for from here on, and gets a row among the claims.
   void record_readable() {
     if (reach_.found.empty()) return;
     std::map<std::string, std::string> names;
     for (const secrets::Watched& watched : brokered_)
       names.emplace(watched.value.fingerprint(), watched.name);
+    std::set<std::string> real;
+    for (const gate::Reachable& item : reach_.found) {
+      if (!is_counted(item)) real.insert(item.finding.fingerprint);
+    }
     std::vector<secrets::Watched> found;
-    for (const secrets::Detection& detection :
-         gate::values_in_reach(context_.spec(), reach_.found, options_)) {
-      const secrets::Finding& finding = detection.finding;
-      if (!names.contains(finding.fingerprint) && detection.value.size() >= min_watched_finding) {
-        found.push_back({name_of_found(finding), secrets::Secret(detection.value)});
-        names.emplace(finding.fingerprint, found.back().name);
-        // A key's text is wrapped into lines, which the matcher sees through when it knows the bytes.
-        const auto bytes = from_base64(detection.value.substr(0, detection.value.find('=')));
-        if (finding.kind == "private-key" && bytes)
-          found.push_back({name_of_found(finding), secrets::Secret(*bytes)});
-      }
+    std::vector<secrets::Watched> samples;
+    for (const auto& [finding, value] : std::exchange(values_, {})) {
+      if (value.size() < min_watched_finding ||
+          !names.emplace(finding.fingerprint, name_of_found(finding)).second)
+        continue;
+      std::vector<secrets::Watched>& list = real.contains(finding.fingerprint) ? found : samples;
+      list.push_back({name_of_found(finding), secrets::Secret(value)});
+      // A key's text is wrapped into lines, which the matcher sees through when it knows the bytes.
+      const bool is_key = finding.kind == "private-key" || finding.kind == "google-service-account";
+      if (const auto bytes = is_key ? from_base64(value.substr(0, value.find('='))) : std::nullopt)
+        list.push_back({name_of_found(finding), secrets::Secret(*bytes)});
     }
     secrets_.watch(std::move(found), SecretOrigin::found);
+    secrets_.watch(std::move(samples), SecretOrigin::sample);
 
     for (const gate::Reachable& item : reach_.found) {
       const secrets::Finding& finding = item.finding;
       const auto [name, unwatched] = names.emplace(finding.fingerprint, name_of_found(finding));
-      const Json about = Json::object({{"secret", name->second}, {"fingerprint", finding.fingerprint}});
-      if (unwatched) context_.record_later("secret.declared", Json(about).set("origin", "found"));
-      context_.record_later("secret.readable", Json(about).set("place", finding.place()));
+      if (real.contains(finding.fingerprint)) {
+        record_finding(name->second, finding,
+                       unwatched ? std::optional(events::Origin::found) : std::nullopt);
+      } else {
+        const std::lock_guard lock(mutex_);
+        quiet_samples_.emplace(name->second, finding);
+      }
     }
+  }
+
+  /// With no `origin` it has been declared already.
+  void record_finding(const std::string& name, const secrets::Finding& finding,
+                      std::optional<events::Origin> origin) {
+    if (origin) context_.record_later(events::SecretDeclared{name, finding.fingerprint, *origin});
+    context_.record_later(events::SecretReadable{name, finding.fingerprint, finding.place()});
   }
 
   static std::string name_of_found(const secrets::Finding& finding) {
@@ -171,6 +257,12 @@ class ReachSearch final : public Part {
   std::vector<secrets::Watched> brokered_;  ///< `options_.known` points into these.
   secrets::ScanOptions options_;
   gate::Reach reach_;
+  std::vector<secrets::Detection> values_;  ///< Of what was found, until they are watched.
+  std::size_t unwatched_samples_ = 0;
+  std::optional<gate::HomeHistory> home_;
+  bool has_begun_ = false;
+  std::mutex mutex_;
+  std::map<std::string, secrets::Finding> quiet_samples_;  ///< By name: those that have no row yet.
 };
 
 }  // namespace

@@ -183,6 +183,7 @@ class RunSecrets final : public SecretsPart {
     }
     if (added.empty()) return;
     announce_change();
+    if (origin == SecretOrigin::sample) return;
     for (const KnownSecret& each : added) {
       declare(each.name, each.fingerprint, origin == SecretOrigin::canary ? "canary" : "found");
     }

@@ -15,7 +15,7 @@
 namespace cofferdam::run {
 
 /// Why a value is watched.
-enum class SecretOrigin { brokered, canary, found };
+enum class SecretOrigin { brokered, canary, found, sample };
 
 struct KnownSecret {
   std::string name;
@@ -36,8 +36,8 @@ class SecretsPart : public Part {
   /// Finds what `watched` lists now. Never null.
   [[nodiscard]] virtual std::shared_ptr<const secrets::Matcher> matcher() const = 0;
 
-  /// Adds canaries or credentials found in reach, at any step, and records `secret.declared` for each. A
-  /// value that is watched already keeps its first name.
+  /// Adds canaries or credentials found in reach, at any step, and records `secret.declared` for each but a
+  /// sample. A value that is watched already keeps its first name.
   virtual void watch(std::vector<secrets::Watched> values, SecretOrigin origin) = 0;
   /// `changed` is called after each refresh, revocation or `watch`, on the thread that caused it and with no
   /// lock held; never after this part has finished. `secret revoke` reports success once it has returned.

@@ -2,8 +2,9 @@
 
 #include <algorithm>
 #include <cstring>
-#include <set>
+#include <map>
 
+#include "base/record.hpp"
 #include "base/text.hpp"
 #include "secrets/detect_rules.hpp"
 #include "secrets/secret.hpp"
@@ -11,11 +12,11 @@
 namespace cofferdam::secrets {
 namespace {
 
-rules::Hits find_hits(std::string_view text, rules::FileRole role) {
+rules::Hits find_hits(std::string_view text, FileRole role) {
   // From the most exact kind to the least: of two hits with one value, the first names it.
   rules::Hits hits;
   rules::find_tokens(text, role, hits);
-  rules::find_private_keys(text, hits);
+  rules::find_private_keys(text, role, hits);
   rules::find_url_passwords(text, role, hits);
   rules::find_fields(text, role, hits);
   return hits;
@@ -24,7 +25,7 @@ rules::Hits find_hits(std::string_view text, rules::FileRole role) {
 std::vector<Detection> to_detections(rules::Hits hits, std::string_view text, std::string_view path) {
   std::ranges::stable_sort(hits, {}, &rules::Hit::offset);
   std::vector<Detection> detections;
-  std::set<std::string> on_this_line;
+  std::map<std::string, std::size_t> on_this_line;
   std::size_t line = 1;
   std::size_t counted_to = 0;
   for (rules::Hit& hit : hits) {
@@ -34,11 +35,21 @@ std::vector<Detection> to_detections(rules::Hits hits, std::string_view text, st
     line += static_cast<std::size_t>(breaks);
     if (breaks > 0) on_this_line.clear();
     std::string print = fingerprint(hit.value);
-    if (!on_this_line.insert(print).second) continue;
-    detections.push_back({{std::string(path), line, std::string(hit.kind), std::move(print), hit.expires},
-                          std::move(hit.value)});
+    const auto [earlier, is_new] = on_this_line.emplace(print, detections.size());
+    if (!is_new) {
+      detections[earlier->second].finding.encoded |= hit.encoded;
+      continue;
+    }
+    detections.push_back(
+        {{std::string(path), line, std::string(hit.kind), std::move(print), hit.expires, hit.encoded},
+         std::move(hit.value)});
   }
   return detections;
+}
+
+std::string_view name_of_sample(Sample sample) {
+  if (sample == Sample::package) return "package";
+  return sample == Sample::copy ? "build" : "tests or docs";
 }
 
 }  // namespace
@@ -50,6 +61,19 @@ std::size_t rules::find_text(std::string_view text, std::string_view wanted, std
   return static_cast<std::size_t>(static_cast<const char*>(found) - text.data());
 }
 
+void Finding::fields(Shape& shape) {
+  shape.field("line", line);
+  shape.field("kind", kind);
+  shape.field("fingerprint", fingerprint);
+  shape.field("expires", expires);
+  shape.sparse("encoded", encoded);
+}
+
+void Detection::fields(Shape& shape) {
+  finding.fields(shape);
+  shape.sparse("value", value);
+}
+
 std::string Finding::place() const {
   return line == 0 ? printable(path) : fmt::format("{}:{}", printable(path), line);
 }
@@ -57,25 +81,32 @@ std::string Finding::place() const {
 std::string Finding::describe(Time at) const {
   std::string text = fmt::format("{}: {} {}", place(), kind, fingerprint);
   if (expires) text += fmt::format(" ({} {})", *expires < at ? "expired" : "expires", format_time(*expires));
+  if (sample == Sample::untracked) text += " (git does not have it, so it is no sample)";
+  if (is_sample()) text += fmt::format(" (sample: {})", name_of_sample(sample));
   return text;
 }
 
 Json Finding::to_json() const {
   Json json = Json::object({{"path", path}, {"line", line}, {"kind", kind}, {"fingerprint", fingerprint}});
   if (expires) json.set("expires", format_time(*expires));
+  if (is_sample()) json.set("sample", true).set("sample_of", name_of_sample(sample));
   return json;
 }
 
 std::vector<Detection> detect(std::string_view text, std::string_view path) {
-  return to_detections(find_hits(text, rules::role_of(path)), text, path);
+  return to_detections(find_hits(text, role_of(path)), text, path);
+}
+
+std::vector<Detection> detect(std::string_view text, FileRole role) {
+  return to_detections(find_hits(text, role), text, "");
 }
 
 std::vector<Detection> detect_variable(std::string_view name, std::string_view value) {
   rules::Hits hits;
-  rules::find_tokens(value, rules::FileRole::settings, hits);
-  rules::find_private_keys(value, hits);
-  rules::find_url_passwords(value, rules::FileRole::settings, hits);
-  if (hits.empty() && rules::names_a_secret(name) && rules::looks_generated(value)) {
+  rules::find_tokens(value, FileRole::settings, hits);
+  rules::find_private_keys(value, FileRole::settings, hits);
+  rules::find_url_passwords(value, FileRole::settings, hits);
+  if (hits.empty() && rules::is_named_secret(rules::naming_of(name), value)) {
     hits.push_back({0, "named-secret", std::string(value), std::nullopt});
   }
   std::vector<Detection> detections = to_detections(std::move(hits), value, "$" + std::string(name));

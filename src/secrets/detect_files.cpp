@@ -1,77 +1,11 @@
 // The usual credential files, in which a value is a credential because of where it stands.
 #include <algorithm>
-#include <array>
 
 #include "base/text.hpp"
 #include "secrets/detect_rules.hpp"
 
 namespace cofferdam::secrets::rules {
 namespace {
-
-struct KnownFile {
-  std::string_view ending;  ///< Whole segments of the path.
-  FileRole role;
-};
-
-constexpr auto known_files = std::to_array<KnownFile>({
-    {".netrc", FileRole::netrc},
-    {"_netrc", FileRole::netrc},
-    {".pgpass", FileRole::pgpass},
-    {".vault-token", FileRole::bare_token},
-    {".gitconfig", FileRole::git_config},
-    {".gitmodules", FileRole::git_config},
-    {".git-credentials", FileRole::git_config},
-    {"git/credentials", FileRole::git_config},
-    {"git/config", FileRole::git_config},
-    {"FETCH_HEAD", FileRole::git_config},
-    {".npmrc", FileRole::store},
-    {".yarnrc.yml", FileRole::store},
-    {".pypirc", FileRole::store},
-    {"pip.conf", FileRole::store},
-    {".my.cnf", FileRole::store},
-    {".s3cfg", FileRole::store},
-    {".boto", FileRole::store},
-    {".dockercfg", FileRole::store},
-    {".terraformrc", FileRole::store},
-    {".databrickscfg", FileRole::store},
-    {"credentials.tfrc.json", FileRole::store},
-    {"application_default_credentials.json", FileRole::store},
-    {"kubeconfig", FileRole::store},
-    {".aws/credentials", FileRole::store},
-    {".docker/config.json", FileRole::store},
-    {"containers/auth.json", FileRole::store},
-    {".kube/config", FileRole::store},
-    {"gh/hosts.yml", FileRole::store},
-    {".cargo/credentials", FileRole::store},
-    {".cargo/credentials.toml", FileRole::store},
-    {".gem/credentials", FileRole::store},
-    {".m2/settings.xml", FileRole::store},
-    {".gradle/gradle.properties", FileRole::store},
-    {".azure/accessTokens.json", FileRole::store},
-    {".azure/msal_token_cache.json", FileRole::store},
-    {".claude/.credentials.json", FileRole::store},
-    {".codex/auth.json", FileRole::store},
-    {".gemini/oauth_creds.json", FileRole::store},
-    {".envrc", FileRole::settings},
-    {"terraform.tfvars", FileRole::settings},
-    {"credentials", FileRole::settings},
-    {"credentials.json", FileRole::settings},
-    {"secrets.json", FileRole::settings},
-    {"secrets.toml", FileRole::settings},
-    {"secrets.yaml", FileRole::settings},
-    {"secrets.yml", FileRole::settings},
-});
-
-bool ends_with_segments(std::string_view path, std::string_view ending) {
-  return path.ends_with(ending) &&
-         (path.size() == ending.size() || path[path.size() - ending.size() - 1] == '/');
-}
-
-bool is_dotenv(std::string_view name) {
-  if (!name.ends_with(".env") && !name.starts_with(".env.")) return false;
-  return std::ranges::none_of(std::array{"example", "sample", "template", "dist", "default"},
-                              [&](const char* word) { return name.contains(word); });
-}
 
 std::size_t offset_in(std::string_view text, std::string_view part) {
   return static_cast<std::size_t>(part.data() - text.data());
@@ -81,26 +15,40 @@ bool is_blank(char c) {
   return c == ' ' || c == '\t' || c == '\r' || c == '\n';
 }
 
-/// The value that `rest` starts with: to its closing quote, or else to a blank or the start of markup.
+/// The value that `rest` starts with: to its closing quote, or else to a blank or the end of its markup.
 std::string_view field_value(std::string_view rest) {
   if (rest.starts_with('"') || rest.starts_with('\'')) {
     return leading(rest.substr(1), [quote = rest[0]](char c) { return c != quote && c != '\n'; });
   }
-  return leading(rest, [](char c) { return !is_blank(c) && c != '<' && c != '"'; });
+  std::size_t size = 0;
+  while (size < rest.size() && !is_blank(rest[size]) && rest[size] != '"' && rest[size] != '\0' &&
+         !rest.substr(size).starts_with("</")) {
+    ++size;
+  }
+  return rest.substr(0, size);
 }
 
-bool is_secret_field(std::string_view name, std::string_view value, FileRole role) {
-  if (role != FileRole::store) return names_a_secret(name) && looks_generated(value);
-  const bool named = names_a_secret(name) || name == "auth" || name == "_auth" || name == "npmAuthIdent";
-  return named && value.size() >= 4 && !is_stand_in(value) && value != "null" && value != "true" &&
-         value != "false";
+Naming naming_of_field(std::string_view name, FileRole role) {
+  if (role == FileRole::store && (name == "auth" || name == "_auth" || name == "npmAuthIdent"))
+    return Naming::secret;
+  const Naming naming = naming_of(name);
+  // Configuration is full of keys that are only the names of things.
+  return role == FileRole::config && naming == Naming::maybe ? Naming::nothing : naming;
+}
+
+bool is_secret_field(Naming naming, std::string_view value, FileRole role) {
+  if (role == FileRole::config) return looks_random(value);
+  if (role != FileRole::store || naming != Naming::secret) return is_named_secret(naming, value);
+  return value.size() >= 4 && !is_stand_in(value) && value != "null" && value != "true" && value != "false";
 }
 
 /// Tells whether ranges, asked about from left to right, touch one of the hits that it was given.
 class EarlierHits {
  public:
   explicit EarlierHits(const Hits& hits) {
-    for (const Hit& hit : hits) spans_.emplace_back(hit.offset, hit.offset + hit.value.size());
+    for (const Hit& hit : hits) {
+      if (!hit.encoded) spans_.emplace_back(hit.offset, hit.offset + hit.value.size());
+    }
     std::ranges::sort(spans_);
   }
 
@@ -126,14 +74,15 @@ void find_named_values(std::string_view text, FileRole role, Hits& hits) {
     };
     skip("\"' \t");
     if (at == text.size() || !std::string_view("=:>").contains(text[at])) continue;
-    if (!names_a_secret(name) && !lower(name).contains("auth")) continue;
+    const Naming naming = naming_of_field(name, role);
+    if (naming == Naming::nothing) continue;
     ++at;
     skip(" \t");
     if (text.substr(at).starts_with('{') || text.substr(at).starts_with('[')) continue;
     const std::string_view value = field_value(text.substr(at));
     // In "https://x-access-token:TOKEN@host" the user reads as a name, but an exact rule has the token
     // already.
-    if (is_secret_field(name, value, role) && !earlier.overlap(offset_in(text, value), value.size())) {
+    if (is_secret_field(naming, value, role) && !earlier.overlap(offset_in(text, value), value.size())) {
       const std::string_view kind = role == FileRole::store ? "credential-file" : "named-secret";
       hits.push_back({offset_in(text, value), kind, std::string(value), std::nullopt});
     }
@@ -184,20 +133,6 @@ void find_git_headers(std::string_view text, Hits& hits) {
 
 }  // namespace
 
-FileRole role_of(std::string_view path) {
-  for (const KnownFile& file : known_files) {
-    if (!path.empty() && path.back() == file.ending.back() && ends_with_segments(path, file.ending)) {
-      return file.role;
-    }
-  }
-  const std::string_view name = path.substr(path.rfind('/') + 1);
-  if ((name == "config" || name == "config.worktree") && path.contains(".git/")) return FileRole::git_config;
-  if (path.contains("node_modules/") || path.contains("site-packages/") || path.contains("dist-packages/")) {
-    return FileRole::package;
-  }
-  return is_dotenv(name) ? FileRole::settings : FileRole::ordinary;
-}
-
 void find_fields(std::string_view text, FileRole role, Hits& hits) {
   switch (role) {
     case FileRole::ordinary:
@@ -206,6 +141,7 @@ void find_fields(std::string_view text, FileRole role, Hits& hits) {
     case FileRole::git_config:
       find_git_headers(text, hits);
       return find_named_values(text, role, hits);
+    case FileRole::config:
     case FileRole::settings:
     case FileRole::store:
       return find_named_values(text, role, hits);

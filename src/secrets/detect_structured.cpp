@@ -58,6 +58,19 @@ void find_armoured_key(std::string_view text, std::size_t label_at, Hits& hits) 
   add_key(label_at - window + begin, key_text_of(armour.substr(0, find_text(armour, "----"))), hits);
 }
 
+/// PKCS #8, and the older forms for RSA and for curves: one sequence that starts with a version.
+bool is_der_key(std::string_view bytes) {
+  using namespace std::string_view_literals;
+  if (bytes.size() < 48 || bytes[0] != '\x30') return false;
+  const auto byte = [&](std::size_t at) { return std::size_t{static_cast<unsigned char>(bytes[at])}; };
+  const std::size_t header = byte(1) == 0x82 ? 4 : byte(1) == 0x81 ? 3 : 2;
+  const std::size_t length = header == 4 ? byte(2) * 256 + byte(3) : byte(header - 1);
+  const std::string_view body = bytes.substr(header);
+  if (length != body.size()) return false;
+  return (body.starts_with("\2\1\0\x30"sv) && body[5] == '\6') || body.starts_with("\2\1\0\2"sv) ||
+         body.starts_with("\2\1\1\4"sv);
+}
+
 Json json_of_segment(std::string_view segment) {
   return parse_json(from_base64(segment).value_or("")).value_or(Json());
 }
@@ -89,7 +102,8 @@ bool is_url_secret(std::string_view user, std::string_view password, FileRole ro
 
 }  // namespace
 
-void find_private_keys(std::string_view text, Hits& hits) {
+void find_private_keys(std::string_view text, FileRole role, Hits& hits) {
+  const std::size_t first = hits.size();
   constexpr std::string_view label = "PRIVATE KEY";
   for (std::size_t at = find_text(text, label); at != text.npos; at = find_text(text, label, at + 1)) {
     find_armoured_key(text, at, hits);
@@ -98,6 +112,12 @@ void find_private_keys(std::string_view text, Hits& hits) {
     const std::size_t at = find_text(text, "Private-Lines:");
     if (at != text.npos)
       add_key(0, key_text_of(text.substr(at, find_text(text, "Private-MAC", at) - at)), hits);
+  }
+  if (is_der_key(text)) hits.push_back({0, "private-key", to_base64(text), std::nullopt, true});
+  // The key file that Google issues is a login, wherever a project keeps it.
+  if (hits.size() == first + 1 && role != FileRole::package && trim(text).starts_with('{') &&
+      text.contains("\"service_account\"") && text.contains(".iam.gserviceaccount.com")) {
+    hits.back().kind = "google-service-account";
   }
 }
 

@@ -1,148 +1,56 @@
-// Tokens that announce themselves with a prefix. Every one is a long run of token characters, and such runs
-// are rare in text, so the search finds the runs 64 bytes at a time and tries the prefixes only there.
+// Tokens of the formats in assets/formats.txt. Every one is a long run of token characters, and such runs are
+// rare in text, so the search finds the runs 64 bytes at a time and tries the formats only there.
 #include <algorithm>
 #include <array>
 #include <bit>
 #include <cstring>
 
 #include "base/encoding.hpp"
+#include "base/text.hpp"
 #include "secrets/detect_rules.hpp"
+#include "secrets/formats.hpp"
 #include "secrets/secret.hpp"
 
 namespace cofferdam::secrets::rules {
 namespace {
 
-enum class Letters : std::uint8_t { alnum, upper, hex, word, url, dotted, base64, path };
-enum class Trait : std::uint8_t {
-  none,
-  label,    ///< The prefix names the value and is no part of it.
-  shipped,  ///< The provider has publishers put it in their programs.
-};
-
-struct TokenFormat {
-  std::string_view prefix;
-  std::string_view kind;
-  Letters letters;
-  std::uint16_t min;  ///< Of what follows the prefix.
-  std::uint16_t max;
-  Trait trait = Trait::none;
-};
-
-// Lengths are generous, because providers lengthen their tokens. A longer prefix stands before its own start.
-constexpr auto token_formats = std::to_array<TokenFormat>({
-    {"AKIA", "aws-access-key", Letters::upper, 16, 16},
-    {"ASIA", "aws-access-key", Letters::upper, 16, 16},
-    {"ABIA", "aws-access-key", Letters::upper, 16, 16},
-    {"ACCA", "aws-access-key", Letters::upper, 16, 16},
-    {"AccountKey=", "azure-storage-key", Letters::base64, 86, 88, Trait::label},
-    {"SharedAccessKey=", "azure-shared-key", Letters::base64, 43, 44, Trait::label},
-    {"AIza", "google-api-key", Letters::url, 35, 35, Trait::shipped},
-    {"GOCSPX-", "google-client-secret", Letters::url, 28, 28, Trait::shipped},
-    {"ya29.", "google-access-token", Letters::dotted, 50, 2048},
-    {"ghp_", "github-token", Letters::alnum, 30, 251},
-    {"gho_", "github-token", Letters::alnum, 30, 251},
-    {"ghu_", "github-token", Letters::alnum, 30, 251},
-    {"ghs_", "github-token", Letters::dotted, 30, 2048},
-    {"ghr_", "github-token", Letters::alnum, 30, 251},
-    {"github_pat_", "github-token", Letters::word, 50, 244},
-    {"glpat-", "gitlab-token", Letters::dotted, 20, 400},
-    {"gloas-", "gitlab-token", Letters::dotted, 20, 400},
-    {"gldt-", "gitlab-token", Letters::dotted, 20, 400},
-    {"glrt-", "gitlab-token", Letters::dotted, 20, 400},
-    {"glrtr-", "gitlab-token", Letters::dotted, 20, 400},
-    {"glcbt-", "gitlab-token", Letters::dotted, 20, 2048},
-    {"glptt-", "gitlab-token", Letters::dotted, 20, 400},
-    {"glagent-", "gitlab-token", Letters::dotted, 20, 400},
-    {"glsoat-", "gitlab-token", Letters::dotted, 20, 400},
-    {"sk-ant-", "anthropic-key", Letters::url, 32, 300},
-    {"sk-or-v1-", "openrouter-key", Letters::hex, 64, 64},
-    {"sk-proj-", "openai-key", Letters::url, 32, 300},
-    {"sk-svcacct-", "openai-key", Letters::url, 32, 300},
-    {"sk-admin-", "openai-key", Letters::url, 32, 300},
-    {"sk-", "openai-key", Letters::alnum, 32, 64},
-    {"hf_", "huggingface-token", Letters::alnum, 34, 40},
-    {"gsk_", "groq-key", Letters::alnum, 48, 56},
-    {"xai-", "xai-key", Letters::alnum, 70, 90},
-    {"r8_", "replicate-token", Letters::alnum, 37, 40},
-    {"xoxe.", "slack-token", Letters::url, 40, 400},
-    {"xoxb-", "slack-token", Letters::url, 24, 250},
-    {"xoxp-", "slack-token", Letters::url, 24, 250},
-    {"xoxa-", "slack-token", Letters::url, 24, 250},
-    {"xoxr-", "slack-token", Letters::url, 24, 250},
-    {"xoxs-", "slack-token", Letters::url, 24, 250},
-    {"xoxe-", "slack-token", Letters::url, 24, 400},
-    {"xapp-", "slack-token", Letters::url, 24, 250},
-    {"hooks.slack.com/services/", "slack-webhook", Letters::path, 40, 80, Trait::label},
-    {"sk_live_", "stripe-key", Letters::alnum, 20, 247},
-    {"rk_live_", "stripe-key", Letters::alnum, 20, 247},
-    {"whsec_", "webhook-secret", Letters::base64, 32, 88},
-    {"npm_", "npm-token", Letters::alnum, 36, 36},
-    {"pypi-", "pypi-token", Letters::url, 50, 2048},
-    {"rubygems_", "rubygems-key", Letters::hex, 48, 48},
-    {"dckr_pat_", "docker-token", Letters::url, 24, 64},
-    {"dckr_oat_", "docker-token", Letters::url, 24, 64},
-    {"hvs.", "vault-token", Letters::url, 24, 400},
-    {"hvb.", "vault-token", Letters::url, 24, 2048},
-    {"dop_v1_", "digitalocean-token", Letters::hex, 64, 64},
-    {"doo_v1_", "digitalocean-token", Letters::hex, 64, 64},
-    {"dor_v1_", "digitalocean-token", Letters::hex, 64, 64},
-    {"dapi", "databricks-token", Letters::hex, 32, 32},
-    {"SG.", "sendgrid-key", Letters::dotted, 66, 66},
-    {"shpat_", "shopify-token", Letters::hex, 32, 32},
-    {"shpss_", "shopify-token", Letters::hex, 32, 32},
-    {"ATATT3", "atlassian-token", Letters::url, 100, 300},
-    {"lin_api_", "linear-key", Letters::alnum, 40, 40},
-    {"glsa_", "grafana-token", Letters::word, 41, 41},
-    {"tskey-", "tailscale-key", Letters::url, 30, 100},
-    {"AGE-SECRET-KEY-1", "private-key", Letters::upper, 58, 58},
-});
-
 constexpr std::string_view jwt_prefix = "eyJ";
-/// "-----BEGIN" in base64, as a kubeconfig or a Kubernetes secret holds a key.
-constexpr std::string_view wrapped_pem_prefix = "LS0tLS1CRUdJTi";
-constexpr auto aws_secret_names = std::to_array<std::string_view>(
-    {"aws_secret_access_key", "AWS_SECRET_ACCESS_KEY", "aws_session_token", "AWS_SESSION_TOKEN"});
 
-/// For each first character, a bit for each second character (modulo 64) that some prefix has.
-constexpr std::array<std::uint64_t, 256> prefix_starts = [] {
+/// The formats, by how a search comes upon them.
+struct FormatIndex {
+  /// For each first character, a bit for each second character (modulo 64) that some anchor has.
   std::array<std::uint64_t, 256> starts{};
-  const auto add = [&](std::string_view prefix) {
-    starts[static_cast<unsigned char>(prefix[0])] |= std::uint64_t{1} << (prefix[1] & 63);
-  };
-  for (const TokenFormat& format : token_formats) add(format.prefix);
-  for (const std::string_view name : aws_secret_names) add(name);
-  add(jwt_prefix);
-  add(wrapped_pem_prefix);
-  return starts;
-}();
+  std::array<std::uint64_t, 256> starts_within_word{};
+  std::vector<const TokenFormat*> anchored;  ///< By the first character of the anchor, and then in order.
+  std::vector<const TokenFormat*> named;
 
-constexpr bool is_of(Letters letters, char c) {
-  switch (letters) {
-    case Letters::alnum:
-      return is_alnum(c);
-    case Letters::upper:
-      return is_upper(c) || is_digit(c);
-    case Letters::hex:
-      return is_digit(c) || ((c | 32) >= 'a' && (c | 32) <= 'f');
-    case Letters::word:
-      return is_alnum(c) || c == '_';
-    case Letters::url:
-      return is_base64url(c);
-    case Letters::dotted:
-      return is_base64url(c) || c == '.';
-    case Letters::base64:
-      return is_base64(c);
-    case Letters::path:
-      return is_alnum(c) || c == '/';
+  static char initial_of(const TokenFormat* format) { return format->pieces[format->anchor()].text[0]; }
+
+  FormatIndex() {
+    const auto add = [](std::array<std::uint64_t, 256>& table, std::string_view anchor) {
+      table[static_cast<unsigned char>(anchor[0])] |= std::uint64_t{1} << (anchor[1] & 63);
+    };
+    add(starts, jwt_prefix);
+    for (const TokenFormat& format : token_formats()) {
+      (format.named.empty() ? anchored : named).push_back(&format);
+      if (!format.named.empty()) continue;
+      add(starts, format.pieces[format.anchor()].text);
+      if (format.anchor() != 0) add(starts_within_word, format.pieces[format.anchor()].text);
+    }
+    std::ranges::stable_sort(anchored, {}, initial_of);
   }
-  return false;
+};
+
+const FormatIndex& format_index() {
+  static const FormatIndex index;
+  return index;
 }
 
 constexpr std::array<bool, 256> run_characters = [] {
   std::array<bool, 256> table{};
   for (char c = 0; c < 127; ++c) {
-    table[static_cast<unsigned char>(c)] =
-        is_alnum(c) || c == '-' || c == '.' || c == '/' || c == '_' || c == '+' || c == '=';
+    table[static_cast<unsigned char>(c)] = is_alnum(c) || c == '-' || c == '.' || c == '/' || c == '_' ||
+                                           c == '+' || c == '=' || c == ':' || c == '~';
   }
   return table;
 }();
@@ -155,8 +63,8 @@ std::uint64_t run_mask(const char* data) {
   for (int block = 0; block < 4; ++block) {
     Bytes bytes;
     std::memcpy(&bytes, data + 16 * block, sizeof bytes);
-    const auto inside =
-        ((bytes | 32) - 'a' < 26) | (bytes - '-' < 13) | (bytes == '_') | (bytes == '+') | (bytes == '=');
+    const auto inside = ((bytes | 32) - 'a' < 26) | (bytes - '-' < 14) | (bytes == '_') | (bytes == '+') |
+                        (bytes == '=') | (bytes == '~');
     std::array<std::uint64_t, 2> halves{};
     std::memcpy(halves.data(), &inside, sizeof inside);
     // The multiplication gathers the top bit of each byte into the highest byte.
@@ -191,68 +99,147 @@ bool starts_word(std::string_view text, std::size_t at) {
 }
 
 /// Tells a token from a name such as "hvs.default_lease_duration_seconds" and from a documented sample.
-bool is_token_body(std::string_view body, Letters letters) {
+bool is_token_body(std::string_view body, const TokenFormat& format) {
   if (is_stand_in(body)) return false;
-  if (letters == Letters::upper || letters == Letters::hex || letters == Letters::alnum) return true;
+  if (format.random || !format.named.empty()) return looks_random(body);
+  if (std::ranges::all_of(format.pieces.back().text, is_alnum)) return true;
   return std::ranges::any_of(body, is_digit) ||
          (std::ranges::any_of(body, is_upper) && std::ranges::any_of(body, is_lower));
 }
 
+/// NAME, if `text` ends with `NAME=`, `"NAME": "` or the like.
+std::string_view name_assigned_to(std::string_view text) {
+  constexpr std::size_t reach = 100;
+  text.remove_prefix(text.size() - std::min(text.size(), reach));
+  const auto drop_filling = [&] {
+    while (!text.empty() && (text.back() == ' ' || text.back() == '"' || text.back() == '\''))
+      text.remove_suffix(1);
+  };
+  drop_filling();
+  if (!text.ends_with('=') && !text.ends_with(':')) return {};
+  text.remove_suffix(1);
+  drop_filling();
+  std::size_t start = text.size();
+  while (start > 0 && (is_base64url(text[start - 1]) || text[start - 1] == '.')) --start;
+  return text.substr(start);
+}
+
+/// Whether `text` starts with base64 of at least 18 bytes of text.
+bool starts_with_encoded_text(std::string_view text) {
+  constexpr std::size_t enough = 24;
+  // The first character of each four holds the top bits of a byte, which are few for text.
+  const auto leads_text = [](char c) { return (c >= 'C' && c <= 'Z') || (c >= 'a' && c <= 'f'); };
+  if (text.size() < enough) return false;
+  for (std::size_t at = 0; at < enough; at += 4) {
+    if (!leads_text(text[at])) return false;
+  }
+  const std::optional<std::string> start = from_base64(text.substr(0, enough));
+  return start && std::ranges::all_of(
+                      *start, [](char c) { return (c >= ' ' && c < 127) || (c >= '\t' && c <= '\r'); });
+}
+
+/// Takes base64 off the front of `text`, and goes on past the ends of lines of the widths that tools wrap to.
+std::string take_base64(std::string_view& text) {
+  std::string encoded;
+  for (;;) {
+    const std::string_view line = leading(text, is_base64);
+    encoded += line;
+    text.remove_prefix(line.size());
+    if ((line.size() != 64 && line.size() != 76) || line.ends_with('=')) break;
+    if (!text.starts_with('\n') && !text.starts_with("\r\n")) break;
+    text.remove_prefix(leading(text, [](char c) { return c == '\r' || c == '\n' || c == ' '; }).size());
+  }
+  const std::size_t size = std::min(encoded.find('='), encoded.size());
+  return encoded.substr(0, size % 4 == 1 ? size - 1 : size);
+}
+
 class TokenSearch {
  public:
-  TokenSearch(std::string_view text, FileRole role, Hits& hits) : text_(text), role_(role), hits_(hits) {}
+  /// `depth` counts the layers of base64 around `text`.
+  TokenSearch(std::string_view text, FileRole role, Hits& hits, int depth = 0)
+      : text_(text), role_(role), hits_(hits), depth_(depth) {}
 
   void run() {
     for (std::size_t at = next_run(text_, 0); at < text_.size(); at = next_run(text_, at)) {
+      const FormatIndex& index = format_index();
+      const std::size_t start = at > 0 && text_[at - 1] == '\\' ? at + 1 : at;
       while (at < text_.size() && run_characters[static_cast<unsigned char>(text_[at])]) {
-        at += may_start(at) ? std::max<std::size_t>(1, read_at(at)) : 1;
+        std::size_t taken = may_start(index, at) ? read_at(index, at) : 0;
+        if (taken == 0 && (at == start || (at > 0 && (text_[at - 1] == '=' || text_[at - 1] == ':'))))
+          taken = read_value_at(index, at);
+        at += std::max<std::size_t>(1, taken);
       }
     }
   }
 
  private:
-  [[nodiscard]] bool may_start(std::size_t at) const {
-    return at + 1 < text_.size() &&
-           (prefix_starts[static_cast<unsigned char>(text_[at])] >> (text_[at + 1] & 63) & 1) != 0 &&
-           starts_word(text_, at);
+  [[nodiscard]] bool may_start(const FormatIndex& index, std::size_t at) const {
+    if (at + 1 == text_.size()) return false;
+    const auto is_in = [&](const std::array<std::uint64_t, 256>& table) {
+      return (table[static_cast<unsigned char>(text_[at])] >> (text_[at + 1] & 63) & 1) != 0;
+    };
+    return is_in(index.starts) && (starts_word(text_, at) || is_in(index.starts_within_word));
   }
 
-  /// Returns how much of the text it has dealt with.
-  std::size_t read_at(std::size_t at) {
+  /// These return how much of the text they have dealt with.
+  std::size_t read_at(const FormatIndex& index, std::size_t at) {
     const std::string_view rest = text_.substr(at);
-    if (rest.starts_with(jwt_prefix)) return read_jwt_at(at);
-    if (rest.starts_with(wrapped_pem_prefix)) return read_wrapped_pem(at);
-    for (const std::string_view name : aws_secret_names) {
-      if (rest.starts_with(name)) return read_aws_setting(at, name);
+    for (const TokenFormat* format :
+         std::ranges::equal_range(index.anchored, rest[0], {}, FormatIndex::initial_of)) {
+      const std::string_view anchor = format->pieces[format->anchor()].text;
+      if (anchor[1] != rest[1] || !rest.starts_with(anchor)) continue;
+      if (const std::size_t taken = read_token(at, *format)) return taken;
     }
-    for (const TokenFormat& format : token_formats) {
-      if (rest[0] == format.prefix[0] && rest.starts_with(format.prefix)) return read_token(at, format);
+    return rest.starts_with(jwt_prefix) && starts_word(text_, at) ? read_jwt_at(at) : 0;
+  }
+
+  /// Where a value may begin: it may be known by its name, or be base64 with a credential inside.
+  std::size_t read_value_at(const FormatIndex& index, std::size_t at) {
+    const std::string_view value =
+        leading(text_.substr(at, 24), [](char c) { return is_base64url(c) || is_base64(c); });
+    if (value.size() < 20) return 0;
+    const std::string_view name = name_assigned_to(text_.substr(0, at));
+    if (!name.empty() && naming_of(name) != Naming::nothing) {
+      const std::vector<std::string> words = words_of(name);
+      const auto is_in_name = [&](std::string_view word) { return std::ranges::count(words, word) > 0; };
+      for (const TokenFormat* format : index.named) {
+        if (std::ranges::none_of(split(format->named, ','), is_in_name)) continue;
+        if (const std::size_t taken = read_token(at, *format)) return taken;
+      }
     }
+    look_into_base64(at);
     return 0;
   }
 
   std::size_t read_token(std::size_t at, const TokenFormat& format) {
-    const std::size_t body_at = at + format.prefix.size();
-    std::string_view body =
-        leading(text_.substr(body_at, format.max + 1U), [&](char c) { return is_of(format.letters, c); });
-    while (body.ends_with('.')) body.remove_suffix(1);
-    const std::size_t end = body_at + body.size();
-    if (body.size() < format.min) return 0;
-    if (body.size() > format.max) return end - at;
-    if (end < text_.size() && is_alnum(text_[end])) return 0;
-    if (format.letters == Letters::upper && is_inside_base64(at, end)) return 0;
+    const std::optional<TokenSpan> span = format.match(text_, at);
+    if (!span || !starts_word(text_, span->begin)) return 0;
+    const std::size_t end = span->end;
+    // A name that only begins like a token may go on to hold one.
+    const std::size_t passed_over = format.random || !format.named.empty() ? 0 : end - at;
+    if (span->too_long) return passed_over;
+    if (format.kind == "aws-access-key" && is_inside_base64(at, end)) return 0;
+    const std::size_t start = format.label ? span->last : span->begin;
+    const std::string_view token = text_.substr(start, end - start);
+    const bool has_prefix = !format.label && format.pieces[0].letters == 0;
+    const std::string_view body = token.substr(has_prefix ? format.pieces[0].text.size() : 0);
+    if (format.random && is_inside_longer_word(start, end)) return 0;
     // A placeholder goes on past the "_" at which some formats end.
     const std::string_view word =
         text_.substr(at, end - at + leading(text_.substr(end, 32), is_base64url).size());
-    if (!is_token_body(body, format.letters) || is_placeholder(word)) return end - at;
+    if (!is_token_body(body, format) || is_placeholder(word)) return passed_over;
     // A publisher's samples are often words, padded with zeros to the right length.
-    if (role_ == FileRole::package && (format.trait == Trait::shipped || body.contains("00000000")))
-      return end - at;
+    if (role_ == FileRole::package && (format.shipped || body.contains("00000000"))) return end - at;
 
-    const std::size_t start = format.trait == Trait::label ? body_at : at;
-    hits_.push_back({start, format.kind, std::string(text_.substr(start, end - start)), std::nullopt});
+    hits_.push_back({start, format.kind, std::string(token), std::nullopt});
     if (format.kind == "aws-access-key") find_aws_secret_near(at);
     return end - at;
+  }
+
+  /// A short prefix turns up by chance in long encoded data.
+  [[nodiscard]] bool is_inside_longer_word(std::size_t start, std::size_t end) const {
+    const auto joins = [](char c) { return c == '+' || c == '/' || c == '-' || c == '_'; };
+    return (start > 0 && joins(text_[start - 1])) || (end < text_.size() && joins(text_[end]));
   }
 
   /// Base64 of sparse binary data is nearly all capitals, and "+" or "/" then pass for word boundaries.
@@ -263,30 +250,26 @@ class TokenSearch {
 
   std::size_t read_jwt_at(std::size_t at) {
     std::optional<Hit> hit = read_jwt(text_.substr(at), role_);
-    if (!hit) return leading(text_.substr(at), is_base64url).size();
+    if (!hit) {
+      look_into_base64(at);
+      return leading(text_.substr(at), is_base64url).size();
+    }
     hit->offset = at;
     return hits_.emplace_back(std::move(*hit)).value.size();
   }
 
-  std::size_t read_wrapped_pem(std::size_t at) {
-    const std::string_view encoded = leading(text_.substr(at), is_base64);
-    Hits keys;
-    find_private_keys(from_base64(encoded).value_or(""), keys);
-    for (Hit& key : keys) hits_.push_back({at, key.kind, std::move(key.value), std::nullopt});
-    return encoded.size();
-  }
-
-  std::size_t read_aws_setting(std::size_t at, std::string_view name) {
-    const std::size_t gap = leading(text_.substr(at + name.size(), 32), [](char c) {
-                              return std::string_view(" \t=:\"'").contains(c);
-                            }).size();
-    const std::size_t start = at + name.size() + gap;
-    const std::string_view value = leading(text_.substr(start), is_base64);
-    const bool is_key = name.ends_with('y') || name.ends_with('Y');
-    if (gap > 0 && (is_key ? value.size() == 40 : value.size() >= 100) && !is_stand_in(value)) {
-      hits_.push_back({start, is_key ? "aws-secret-key" : "aws-session-token", std::string(value), {}});
-    }
-    return start + value.size() - at;
+  /// As Kubernetes, Docker and HTTP's Basic scheme keep a credential.
+  void look_into_base64(std::size_t at) {
+    constexpr int max_depth = 2;
+    std::string_view rest = text_.substr(at);
+    if (depth_ == max_depth || at < decoded_to_ || !starts_with_encoded_text(rest)) return;
+    const std::string decoded = from_base64(take_base64(rest)).value_or("");
+    decoded_to_ = text_.size() - rest.size();
+    Hits inner;
+    TokenSearch(decoded, role_, inner, depth_ + 1).run();
+    find_private_keys(decoded, role_, inner);
+    find_url_passwords(decoded, role_, inner);
+    for (Hit& hit : inner) hits_.push_back({at, hit.kind, std::move(hit.value), hit.expires, true});
   }
 
   /// The secret half of an AWS key has no prefix. It is known by its length, and by the id beside it.
@@ -307,6 +290,8 @@ class TokenSearch {
   std::string_view text_;
   FileRole role_;
   Hits& hits_;
+  int depth_;
+  std::size_t decoded_to_ = 0;
 };
 
 }  // namespace

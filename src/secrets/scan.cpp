@@ -19,21 +19,19 @@
 #include "base/files.hpp"
 #include "base/path.hpp"
 #include "base/text.hpp"
+#include "secrets/detect_rules.hpp"
 #include "secrets/git_objects.hpp"
 #include "secrets/scan_cache.hpp"
-#include "secrets/scan_file.hpp"
-#include "secrets/secret.hpp"
+#include "secrets/table.hpp"
 
 namespace cofferdam::secrets {
 namespace {
 
 /// A FIFO or a terminal that takes a file's place must neither block us nor become ours.
 constexpr int scan_open_flags = O_RDONLY | O_NONBLOCK | O_NOCTTY;
-/// Reading less than this takes less time than keeping a cache.
-constexpr std::int64_t min_cached_bytes = std::int64_t{256} << 10;
-constexpr std::size_t min_cached_files = 64;
-/// How many times the largest file a pack may expand to.
-constexpr std::uint64_t max_git_expansion = 16;
+/// A cache is written again once this much is read, or one file in `min_fresh_share`.
+constexpr std::int64_t min_fresh_bytes = std::int64_t{256} << 10;
+constexpr std::size_t min_fresh_share = 1000;
 
 /// What one thread has gathered.
 struct ScanShare {
@@ -42,6 +40,7 @@ struct ScanShare {
   std::vector<std::string> unread;
   std::vector<const FileRecord*> reused;
   std::vector<FileRecord> read;
+  Status outcome;
 };
 
 /// Calls `work(index, thread)` for each index below `count`. The caller is thread 0, and works alone unless
@@ -82,25 +81,59 @@ void note_if_locked(const Error& error, std::string path, ScanResult& result) {
 }
 
 std::string cache_terms(const ScanOptions& options) {
+  std::size_t tables = 0;
+  for (const EmbeddedFile& file : assets().files) tables ^= std::hash<std::string_view>()(file.content);
   Sha256 digest;
   for (const std::string_view value : options.known) digest.update(sha256(value));
-  return fmt::format("{}-{}", rules::revision, to_hex(digest.finish()).substr(0, 16));
+  return fmt::format("{}-{:x}-{}-{}", rules::revision, tables, options.max_file_size,
+                     to_hex(digest.finish()).substr(0, 16));
+}
+
+std::uint64_t hash_of_path(std::string_view folder, std::string_view name) {
+  return std::hash<std::string_view>()(folder) * 31 + std::hash<std::string_view>()(name);
+}
+
+SearchFiles search_request(const ScanOptions& options) {
+  return {.known = {options.known.begin(), options.known.end()}, .max_size = options.max_file_size};
+}
+
+/// Opens a file for a worker, and adds it to the request.
+Result<struct stat> add_to_search(Result<Fd> opened, const std::string& real, SearchFiles& request,
+                                  std::vector<Fd>& files) {
+  Fd fd = TRY(std::move(opened));
+  struct stat status{};
+  if (fstat(fd.get(), &status) != 0 || !S_ISREG(status.st_mode)) return fail("no longer a file");
+  const bool is_history =
+      !request.known.empty() && is_git_object_folder(std::string_view(real).substr(0, real.rfind('/')));
+  request.files.push_back({.form = is_history ? FileForm::history : FileForm::plain,
+                           .role = role_of(real),
+                           .size = static_cast<std::uint64_t>(status.st_size)});
+  files.push_back(std::move(fd));
+  return status;
+}
+
+/// Our own lack, which says nothing of the file, and must not pass for a file that cannot be read.
+bool is_lack_of_resources(const Error& error) {
+  return error.code == EMFILE || error.code == ENFILE || error.code == ENOMEM;
 }
 
 class TreeScan {
  public:
-  TreeScan(std::string shown, std::string real, Fd root, const ScanOptions& options)
+  /// `real` is a folder, which `root` holds open; or it is one file, and `root` holds its folder.
+  TreeScan(std::string shown, const std::string& real, bool is_one_file, Fd root, const ScanOptions& options)
       : shown_(std::move(shown)),
-        real_(std::move(real)),
+        real_(is_one_file ? parent_path(real) : real),
+        one_file_(is_one_file ? file_name(real) : ""),
         root_(std::move(root)),
         options_(options),
         excluded_(options.exclude.begin(), options.exclude.end()),
         shares_(std::clamp(std::thread::hardware_concurrency(), 1U, 8U)) {}
 
-  ScanResult run() {
+  Result<ScanResult> run() {
     load_cache();
     list_tree();
     read_files();
+    for (const ScanShare& share : shares_) TRY(Status(share.outcome));
     save_cache();
     ScanResult result;
     for (ScanShare& share : shares_) result.add(std::move(share.result));
@@ -118,6 +151,10 @@ class TreeScan {
   }
 
   void list_tree() {
+    if (!one_file_.empty()) {
+      if (!reuse(root_.get(), "", one_file_, shares_[0])) shares_[0].unread.push_back(one_file_);
+      return;
+    }
     for (std::vector<std::string> level = {""}; !level.empty(); level = collect(&ScanShare::folders)) {
       share_out(level.size(), 8, shares_.size(), [&](std::size_t index, std::size_t thread) {
         list(level[index], shares_[thread]);
@@ -138,92 +175,82 @@ class TreeScan {
     const auto holds_objects = [&](const std::string& name) {
       return name.ends_with(".pack") || name.find_first_not_of("0123456789abcdef") == std::string::npos;
     };
+    const auto next_excluded = excluded_.lower_bound(join_path(folder, ""));
+    const bool has_excluded = next_excluded != excluded_.end() && next_excluded->starts_with(folder);
     for (const FolderEntry& entry : *entries) {
-      std::string path = join_path(folder, entry.name);
-      if (excluded_.contains(path)) continue;
+      if (has_excluded && excluded_.contains(join_path(folder, entry.name))) continue;
       if (entry.type == DT_DIR)
-        share.folders.push_back(std::move(path));
+        share.folders.push_back(join_path(folder, entry.name));
       else if (entry.type != DT_REG)
         continue;
       else if (compressed && (options_.known.empty() || !holds_objects(entry.name)))
         ++share.result.skipped.opaque;
-      else if (!reuse(fd->get(), entry.name, path, share))
-        share.unread.push_back(std::move(path));
+      else if (!reuse(fd->get(), folder, entry.name, share))
+        share.unread.push_back(join_path(folder, entry.name));
     }
   }
 
-  /// Git's objects are searched in another way, so a result for one is not taken for any other place.
-  [[nodiscard]] FileKey key_of(const struct stat& status, const std::string& real) const {
-    FileKey key = FileKey::of(status, rules::role_of(real));
-    if (is_git_object(real)) key.role = UINT64_MAX;
-    return key;
-  }
-
-  [[nodiscard]] bool is_git_object(const std::string& real) const {
-    return !options_.known.empty() && is_git_object_folder(std::string_view(real).substr(0, real.rfind('/')));
-  }
-
-  bool reuse(int folder, const std::string& name, const std::string& path, ScanShare& share) const {
+  bool reuse(int fd, const std::string& folder, const std::string& name, ScanShare& share) const {
     struct stat status{};
-    if (cache_.size() == 0 || fstatat(folder, name.c_str(), &status, AT_SYMLINK_NOFOLLOW) != 0) return false;
-    const FileRecord* record = cache_.find(key_of(status, join_path(real_, path)));
+    if (cache_.size() == 0 || fstatat(fd, name.c_str(), &status, AT_SYMLINK_NOFOLLOW) != 0) return false;
+    const FileRecord* record = cache_.find(FileKey::of(status, hash_of_path(folder, name)));
     if (record == nullptr) return false;
     share.reused.push_back(record);
     ++share.result.cached;
-    count(*record, path, share);
+    count(*record, record->findings.empty() ? "" : join_path(folder, name), share);
     return true;
   }
 
   void read_files() {
     const std::vector<std::string> paths = collect(&ScanShare::unread);
-    std::vector<FileSearch> searches(shares_.size(), FileSearch(options_.known));
-    share_out(paths.size(), 32, shares_.size(), [&](std::size_t index, std::size_t thread) {
-      if (thread == 0 && options_.progress) options_.progress(index, paths.size());
-      const Status done = read(paths[index], searches[thread], shares_[thread]);
-      if (!done) count_unreadable(done.error(), paths[index], shares_[thread]);
+    std::vector<ScanWorker> workers(shares_.size());
+    for (ScanWorker& worker : workers)
+      worker.confined = options_.worker == nullptr || options_.worker->confined;
+    const std::size_t batches = (paths.size() + ScanWorker::max_files - 1) / ScanWorker::max_files;
+    share_out(batches, 4, shares_.size(), [&](std::size_t batch, std::size_t thread) {
+      ScanShare& share = shares_[thread];
+      ScanWorker& worker = thread == 0 && options_.worker != nullptr ? *options_.worker : workers[thread];
+      if (share.outcome) share.outcome = read(paths, batch * ScanWorker::max_files, worker, share);
     });
   }
 
-  Status read(const std::string& path, FileSearch& search, ScanShare& share) const {
-    const Fd fd = TRY(open_deep(root_.get(), path, scan_open_flags));
-    struct stat status{};
-    if (fstat(fd.get(), &status) != 0 || !S_ISREG(status.st_mode)) return fail("no longer a file");
-    const std::string real = join_path(real_, path);
-    const auto size = static_cast<std::uint64_t>(status.st_size);
-    const bool too_large = size > options_.max_file_size;
-    FileRecord record{key_of(status, real), FileContent::opaque, {}};
-    if (is_git_object(real)) {
-      const GitSearch done = too_large ? GitSearch{.whole = false}
-                                       : search_git_objects(TRY(read_all(fd.get(), size)), options_.known,
-                                                            max_git_expansion * options_.max_file_size);
-      for (const std::string_view value : done.found)
-        record.findings.push_back({"", 1, std::string(known_value_kind), fingerprint(value), {}});
-      if (!done.whole && done.found.empty()) {
-        ++share.result.skipped.too_large;
-        return {};
-      }
-    } else if (auto detections =  // Of a large file only the start is read, to tell a program from text.
-               TRY(search.search(fd.get(), too_large ? std::min<std::size_t>(size, 1024) : size, real))) {
-      if (too_large) {
-        ++share.result.skipped.too_large;
-        return {};
-      }
-      record.content = FileContent::searched;
-      for (Detection& detection : *detections) record.findings.push_back(std::move(detection.finding));
+  Status read(const std::vector<std::string>& paths, std::size_t first, ScanWorker& worker,
+              ScanShare& share) {
+    SearchFiles request = search_request(options_);
+    std::vector<Fd> files;
+    std::vector<std::pair<const std::string*, FileKey>> asked;
+    for (std::size_t index = first; index < std::min(paths.size(), first + ScanWorker::max_files); ++index) {
+      const std::string& path = paths[index];
+      if (&share == shares_.data() && options_.progress) options_.progress(index, paths.size());
+      const auto status = add_to_search(open_deep(root_.get(), path, scan_open_flags), join_path(real_, path),
+                                        request, files);
+      if (status)
+        asked.emplace_back(&path, FileKey::of(*status, hash_of_path(parent_path(path), file_name(path))));
+      if (!status) count_unreadable(status.error(), path, share);
     }
-    count(record, path, share);
-    if (record.key.is_settled(started_)) share.read.push_back(std::move(record));
+    std::vector<SearchedFile> answers = TRY(worker.search(request, files));
+    for (std::size_t index = 0; index < asked.size(); ++index) {
+      FileRecord record{asked[index].second, answers[index].content, {}};
+      for (Detection& found : answers[index].found) record.findings.push_back(std::move(found.finding));
+      count(record, *asked[index].first, share);
+      if (record.content != FileContent::unreadable && record.key.is_settled(started_))
+        share.read.push_back(std::move(record));
+    }
     return {};
   }
 
   void count(const FileRecord& record, const std::string& path, ScanShare& share) const {
-    ++(record.content == FileContent::opaque ? share.result.skipped.opaque : share.result.files);
-    for (const Finding& finding : record.findings) {
-      share.result.findings.emplace_back(finding).path = join_path(shown_, path);
-    }
+    ScanResult& result = share.result;
+    result.files += record.content == FileContent::searched ? 1 : 0;
+    result.skipped.opaque += record.content == FileContent::opaque ? 1 : 0;
+    result.skipped.too_large += record.content == FileContent::too_large ? 1 : 0;
+    result.skipped.unreadable += record.content == FileContent::unreadable ? 1 : 0;
+    for (const Finding& finding : record.findings)
+      result.findings.emplace_back(finding).path = one_file_.empty() ? join_path(shown_, path) : shown_;
   }
 
   void count_unreadable(const Error& error, const std::string& path, ScanShare& share) const {
+    if (is_lack_of_resources(error)) share.outcome = Failure(error);
     if (error.code != ENOENT) ++share.result.skipped.unreadable;
     note_if_locked(error, normalise_path(join_path(real_, path)), share.result);
   }
@@ -231,7 +258,8 @@ class TreeScan {
   /// A search for known values has a cache of its own, so that it and a plain scan do not evict each other.
   [[nodiscard]] std::string cache_path() const {
     return join_path(options_.cache_folder,
-                     sha256_hex(real_).substr(0, 32) + (options_.known.empty() ? "" : "+"));
+                     sha256_hex(one_file_.empty() ? real_ : join_path(real_, one_file_)).substr(0, 32) +
+                         (options_.known.empty() ? "" : "+"));
   }
 
   void load_cache() {
@@ -253,7 +281,8 @@ class TreeScan {
         bytes_read += record.key.size;
       }
     }
-    const bool worthwhile = records.size() - reused >= min_cached_files || bytes_read >= min_cached_bytes;
+    const bool worthwhile =
+        (records.size() - reused) * min_fresh_share > reused || bytes_read >= min_fresh_bytes;
     if (options_.cache_folder.empty() || !worthwhile) return;
     // Without a cache the next scan is slower, and no less right.
     std::ignore =
@@ -262,6 +291,7 @@ class TreeScan {
 
   std::string shown_;
   std::string real_;
+  std::string one_file_;
   Fd root_;
   const ScanOptions& options_;
   std::set<std::string> excluded_;
@@ -270,38 +300,6 @@ class TreeScan {
   std::atomic<std::size_t> listed_ = 0;
   std::vector<ScanShare> shares_;
 };
-
-/// Nothing if the file is opaque. One that is too large is bad input.
-Result<std::optional<std::vector<Detection>>> search_path(const std::string& path,
-                                                          const ScanOptions& options) {
-  const std::string real = TRY(real_path(path));
-  const auto status = status_of(real);
-  if (!status || !S_ISREG(status->st_mode)) return fail("{} is not a regular file", printable(path));
-  const auto size = static_cast<std::uint64_t>(status->st_size);
-  const bool too_large = size > options.max_file_size;
-  const Fd fd = TRY(open_file(real, scan_open_flags));
-  auto detections = TRY(FileSearch(options.known).search(fd.get(), too_large ? 1024 : size, real));
-  if (!detections) return std::nullopt;
-  if (too_large)
-    return bad_input("{} is larger than {}", printable(path), format_size(options.max_file_size));
-  for (Detection& detection : *detections) detection.finding.path = path;
-  return detections;
-}
-
-ScanResult scan_one_file(const std::string& path, const ScanOptions& options) {
-  ScanResult result;
-  auto detections = search_path(path, options);
-  if (!detections) {
-    ++(detections.error().fault == Fault::bad_input ? result.skipped.too_large : result.skipped.unreadable);
-    note_if_locked(detections.error(), real_path(path).value_or("/"), result);
-  } else if (!*detections) {
-    ++result.skipped.opaque;
-  } else {
-    ++result.files;
-    for (Detection& detection : **detections) result.findings.push_back(std::move(detection.finding));
-  }
-  return result;
-}
 
 }  // namespace
 
@@ -327,16 +325,39 @@ void ScanResult::add(ScanResult other) {
 Result<ScanResult> scan(const std::string& root, const ScanOptions& options) {
   const Result<std::string> real = real_path(root);
   if (!real) return Failure(Error{real.error().message, Fault::bad_input, real.error().code});
-  ScanResult result = is_folder(*real)
-                          ? TreeScan(root, *real, TRY(open_file(*real, O_PATH | O_DIRECTORY)), options).run()
-                          : scan_one_file(root, options);
+  const std::optional<struct stat> status = status_of(*real);
+  const bool is_one_file = status && S_ISREG(status->st_mode);
+  if (!is_one_file && !is_folder(*real)) return ScanResult{.skipped = {.unreadable = 1}};
+  Fd folder = TRY(open_file(is_one_file ? parent_path(*real) : *real, O_PATH | O_DIRECTORY));
+  ScanResult result = TRY(TreeScan(root, *real, is_one_file, std::move(folder), options).run());
   std::ranges::stable_sort(result.findings, {},
                            [](const Finding& finding) { return std::tie(finding.path, finding.line); });
   return result;
 }
 
-Result<std::vector<Detection>> detect_in_file(const std::string& path, const ScanOptions& options) {
-  return TRY(search_path(path, options)).value_or(std::vector<Detection>());
+Result<std::vector<Detection>> detect_in_files(const std::vector<std::string>& paths,
+                                               const ScanOptions& options) {
+  ScanWorker own;
+  std::vector<Detection> all;
+  for (std::size_t next = 0; next < paths.size();) {
+    SearchFiles request = search_request(options);
+    request.values = true;
+    std::vector<Fd> files;
+    std::vector<const std::string*> asked;
+    for (; next < paths.size() && files.size() < ScanWorker::max_files; ++next) {
+      const std::string real = real_path(paths[next]).value_or("");
+      const auto status = add_to_search(open_file(real, scan_open_flags | O_NOFOLLOW), real, request, files);
+      if (status) asked.push_back(&paths[next]);
+      if (!status && is_lack_of_resources(status.error())) return Failure(status.error());
+    }
+    std::vector<SearchedFile> answers =
+        TRY((options.worker != nullptr ? *options.worker : own).search(request, files));
+    for (std::size_t index = 0; index < asked.size(); ++index) {
+      for (Detection& found : answers[index].found)
+        all.emplace_back(std::move(found)).finding.path = *asked[index];
+    }
+  }
+  return all;
 }
 
 }  // namespace cofferdam::secrets

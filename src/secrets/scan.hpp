@@ -1,4 +1,5 @@
-// Searches a tree of files for credentials.
+// Searches a tree of files for credentials. The caller's process lists and opens the files, and a confined
+// worker reads them; one is started only for what the cache does not know.
 #pragma once
 
 #include <cstddef>
@@ -10,11 +11,9 @@
 
 #include "base/error.hpp"
 #include "secrets/detect.hpp"
+#include "secrets/scan_worker.hpp"
 
 namespace cofferdam::secrets {
-
-/// The kind of a finding that only `ScanOptions::known` revealed.
-inline constexpr std::string_view known_value_kind = "configured-secret";
 
 /// The usual `ScanOptions::cache_folder`, within the state folder.
 inline constexpr std::string_view scan_cache_name = "scan";
@@ -22,7 +21,8 @@ inline constexpr std::string_view scan_cache_name = "scan";
 struct ScanOptions {
   /// Files and folders to leave out, relative to the root. They are not counted as skipped.
   std::vector<std::string> exclude;
-  /// Values to find as they stand, whatever their format, and in git's objects too. Borrowed.
+  /// Values to find whatever their format: in any spelling that Matcher knows, and plain in git's objects.
+  /// Borrowed.
   std::vector<std::string_view> known;
   std::uint64_t max_file_size = std::uint64_t{64} << 20;
   /// A private folder that remembers results by device, inode, size and ctime. Empty for no cache.
@@ -31,6 +31,8 @@ struct ScanOptions {
   /// Called on the caller's thread with the number of files read, and of files to read. While the tree
   /// is still being listed, the total is 0.
   std::function<void(std::size_t done, std::size_t total)> progress;
+  /// For the caller's thread, so that several steps share one process. Null for one of the scan's own.
+  ScanWorker* worker = nullptr;
 };
 
 /// Files whose content was not searched, by cause.
@@ -57,10 +59,11 @@ struct ScanResult {
 
 /// `root` is a file or a folder, and may be a symlink; none beneath it is followed. Devices, sockets, FIFOs
 /// and kernel file systems are passed over. A missing root is bad input. A large tree is read by several
-/// threads, which have ended on return.
+/// threads, which have ended on return. If a worker fails, so does the scan.
 Result<ScanResult> scan(const std::string& root, const ScanOptions& options = {});
 
-/// As `scan` reads one file, but with the values. Only a regular file is opened.
-Result<std::vector<Detection>> detect_in_file(const std::string& path, const ScanOptions& options = {});
+/// As `scan` reads files, but with the values. What cannot be read is left out.
+Result<std::vector<Detection>> detect_in_files(const std::vector<std::string>& paths,
+                                               const ScanOptions& options);
 
 }  // namespace cofferdam::secrets

@@ -10,28 +10,25 @@
 #include <vector>
 
 #include "base/error.hpp"
-#include "base/json.hpp"
 #include "secrets/detect.hpp"
-#include "secrets/detect_rules.hpp"
+#include "secrets/scan_messages.hpp"
 
 namespace cofferdam::secrets {
 
-/// One state of one file. No process can set a ctime, so new content always has a new key. The role is part
+/// One state of one file. No process can set a ctime, so new content always has a new key. The path is part
 /// of it because moving a folder changes the rules for its files, but not their ctimes.
 struct FileKey {
   std::uint64_t device = 0;
   std::uint64_t inode = 0;
   std::int64_t size = 0;
   std::int64_t ctime_ns = 0;
-  std::uint64_t role = 0;
+  std::uint64_t path_hash = 0;
 
-  static FileKey of(const struct stat& status, rules::FileRole role);
+  static FileKey of(const struct stat& status, std::uint64_t path_hash);
   /// Whether a write at `time` or later is sure to change the ctime, coarse as the kernel's clock is.
   [[nodiscard]] bool is_settled(Time time) const;
   friend auto operator<=>(const FileKey&, const FileKey&) = default;
 };
-
-enum class FileContent : std::uint32_t { searched, opaque };
 
 struct FileRecord {
   FileKey key;

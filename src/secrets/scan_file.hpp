@@ -1,32 +1,33 @@
-// The step of a scan that reads one file.
+// The step of a scan that looks at one file's bytes. Pure, and for the scan's worker only.
 #pragma once
 
-#include <cstddef>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "base/error.hpp"
 #include "secrets/detect.hpp"
+#include "secrets/matcher.hpp"
 
 namespace cofferdam::secrets {
 
-/// Keeps its buffer from one file to the next, so use one for each thread.
-class FileSearch {
- public:
-  /// `known` is borrowed; see `ScanOptions::known`.
-  explicit FileSearch(const std::vector<std::string_view>& known) : known_(known) {}
+/// Whether a file that starts so is a program, an archive or media, in which text is absent or compressed.
+/// Other binary files, such as databases, are searched.
+bool is_opaque_content(std::string_view start);
 
-  /// Searches the first `size` bytes of a regular file. Nothing if it is a program, an archive or media, in
-  /// which text is absent or compressed. Other binary files, such as databases, are searched.
-  Result<std::optional<std::vector<Detection>>> search(int fd, std::size_t size, std::string_view path);
+class ContentSearch {
+ public:
+  /// See `ScanOptions::known`.
+  explicit ContentSearch(std::vector<std::string> known = {});
+  [[nodiscard]] const std::vector<std::string>& known() const { return known_; }
+
+  /// As `detect`, with the known values, and also in what parts of `bytes` are UTF-16 or UTF-32.
+  [[nodiscard]] std::vector<Detection> search(std::string_view bytes, FileRole role) const;
 
  private:
-  Result<std::string_view> read_to(int fd, std::size_t have, std::size_t size);
+  [[nodiscard]] std::vector<Detection> search_text(std::string_view text, FileRole role) const;
 
-  const std::vector<std::string_view>& known_;
-  std::string buffer_;
+  std::vector<std::string> known_;
+  Matcher matcher_;
 };
 
 }  // namespace cofferdam::secrets

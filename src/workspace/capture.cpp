@@ -12,7 +12,7 @@
 #include "base/environment.hpp"
 #include "base/path.hpp"
 #include "base/text.hpp"
-#include "secrets/detect.hpp"
+#include "secrets/scan_worker.hpp"
 #include "workspace/record.hpp"
 
 namespace cofferdam::workspace {
@@ -105,6 +105,8 @@ class BlockMaker {
 
   Status make(PlannedBlock& block) {
     std::size_t filled = 0;
+    std::vector<secrets::FileToSearch> searches;
+    searched_.clear();
     for (const auto& [entry, offset, size] : block.pieces) {
       const std::size_t wanted = std::min<std::uint64_t>(size + scan_overlap, entry->node.size - offset);
       const Fd file = TRY(home_.open_regular(entry->path));
@@ -112,10 +114,15 @@ class BlockMaker {
           static_cast<ssize_t>(wanted)) {
         return fail("~/{} changed or could not be read while it was saved", printable(entry->path));
       }
-      for (secrets::Detection& found : secrets::detect({&buffer_[filled], wanted}, entry->path)) {
-        block.result.secrets.push_back({entry->path, found.finding.kind, found.finding.fingerprint});
-      }
+      searches.push_back({secrets::FileForm::piece, secrets::role_of(entry->path), searched_.size(), wanted});
+      searched_.append(buffer_, filled, wanted);
       filled += size;
+    }
+    const std::vector<secrets::SearchedFile> answers = TRY(worker_.search(searched_, std::move(searches)));
+    for (std::size_t at = 0; at < answers.size(); ++at) {
+      for (const secrets::Detection& found : answers[at].found)
+        block.result.secrets.push_back(
+            {block.pieces[at].entry->path, found.finding.kind, found.finding.fingerprint});
     }
     block.result.digest = TRY(blocks_.add({buffer_.data(), filled}, compressor_));
     return {};
@@ -126,6 +133,8 @@ class BlockMaker {
   const Blocks& blocks_;
   Compressor compressor_;
   std::string buffer_;
+  std::string searched_;  ///< The same pieces, each with its overlap.
+  secrets::ScanWorker worker_;
 };
 
 Status make_blocks(const std::string& folder, const Blocks& blocks, const std::vector<PlannedBlock*>& jobs,

@@ -5,8 +5,8 @@
 
 #include "base/text.hpp"
 #include "ledger/ledger.hpp"
-#include "secrets/detect.hpp"
 #include "secrets/matcher.hpp"
+#include "secrets/scan_worker.hpp"
 
 namespace cofferdam::workspace {
 
@@ -26,9 +26,8 @@ Result<std::size_t> record_exposures(const Recorder& record, const std::string& 
     for (const secrets::Match& match : known->find_all(text))
       found.try_emplace(match.fingerprint, match.name);
   }
-  for (const secrets::Detection& detection : secrets::detect(text, name)) {
-    found.try_emplace(detection.finding.fingerprint, detection.finding.kind);
-  }
+  for (const secrets::Finding& finding : TRY(secrets::ScanWorker().find(text, name)))
+    found.try_emplace(finding.fingerprint, finding.kind);
   for (const auto& [fingerprint, secret] : found) {
     TRY(record("secret.stored", Json::object({{"secret", secret},
                                               {"fingerprint", fingerprint},

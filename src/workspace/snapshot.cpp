@@ -6,7 +6,7 @@
 #include "base/files.hpp"
 #include "base/path.hpp"
 #include "base/text.hpp"
-#include "secrets/detect.hpp"
+#include "secrets/scan_worker.hpp"
 #include "workspace/archive.hpp"
 #include "workspace/capture.hpp"
 #include "workspace/home.hpp"
@@ -24,19 +24,18 @@ Failure no_such_snapshot(std::string_view reference) {
 }
 
 /// Memory that is withheld from the home travels in the snapshot too.
-void find_secrets_in_labels(const Json& memory, std::vector<StoredSecret>& found) {
+Status find_secrets_in_labels(const Json& memory, std::vector<StoredSecret>& found) {
+  secrets::ScanWorker worker;
   for (const Json& label : memory.items()) {
     for (const char* field : {"written_text", "reviewed_text"}) {
-      for (const secrets::Detection& one : secrets::detect(from_base64(label[field].text()).value_or(""))) {
-        const auto is_same = [&](const StoredSecret& other) {
-          return other.fingerprint == one.finding.fingerprint;
-        };
+      for (const secrets::Finding& one : TRY(worker.find(from_base64(label[field].text()).value_or("")))) {
+        const auto is_same = [&](const StoredSecret& other) { return other.fingerprint == one.fingerprint; };
         if (std::any_of(found.begin(), found.end(), is_same)) continue;
-        found.push_back({label["item"].text() + " (see `cofferdam memory list`)", one.finding.kind,
-                         one.finding.fingerprint});
+        found.push_back({label["item"].text() + " (see `cofferdam memory list`)", one.kind, one.fingerprint});
       }
     }
   }
+  return {};
 }
 
 Status require_accepted(const std::vector<StoredSecret>& found, const std::vector<std::string>& accepted) {
@@ -65,7 +64,7 @@ Result<SnapshotRecord> describe_capture(const SnapshotStore& store, const Archiv
   record.snapshot = {.id = record.manifest.substr(0, SnapshotStore::id_length),
                      .name = about.name,
                      .exposed = capture.secrets};
-  find_secrets_in_labels(about.memory, record.snapshot.exposed);
+  TRY(find_secrets_in_labels(about.memory, record.snapshot.exposed));
   for (const Entry& entry : manifest.entries) {
     record.snapshot.files += entry.node.is_leaf() ? 1 : 0;
     record.snapshot.bytes += entry.node.size;

@@ -41,7 +41,7 @@ TEST_F(ReachTest, NamesPlacesAsTheyAreInside) {
   spec.variables["NOTE"] = token;
   spec.files.push_back({"/etc/made", token});
   EXPECT_EQ(places(), "$NOTE /etc/made:1 /home/me/.netrc:1 /etc/one:1");
-  EXPECT_EQ(values_in_reach(spec, search().found, {}).at(0).value, token);
+  EXPECT_EQ(must(values_in_reach(spec, search().found, {})).at(0).value, token);
 }
 
 TEST_F(ReachTest, LeavesOutWhatIsCoveredButNotWhatIsOnlyGuarded) {

@@ -1,4 +1,5 @@
 #include "base/console.hpp"
+#include "base/record.hpp"
 #include "cli/sandbox_request.hpp"
 #include "run/session.hpp"
 
@@ -30,7 +31,9 @@ Result<int> check_sandbox(const Arguments& arguments, const Environment& host) {
   }
   const int status = exit_status_of(report);
   if (arguments.has("--json")) {
-    print_json(report.to_json());
+    print_json(report.to_json()
+                   .set("samples", encode(report.samples))
+                   .set("made_inside", encode(report.made_inside)));
     return status;
   }
   print_line(report.table());
@@ -43,12 +46,13 @@ Result<int> check_sandbox(const Arguments& arguments, const Environment& host) {
 }  // namespace
 
 Command check_command() {
-  return {.name = "check",
-          .summary = "Run the gate alone, on the sandbox that `run` would build",
-          .example = "cofferdam check --json",
-          .parameters = sandbox_parameters({{"--json", "print {ok, fingerprint, probes}"}}),
-          .trailing = Trailing::optional,
-          .action = check_sandbox};
+  return {
+      .name = "check",
+      .summary = "Run the gate alone, on the sandbox that `run` would build",
+      .example = "cofferdam check --json",
+      .parameters = sandbox_parameters({{"--json", "print {ok, fingerprint, probes, samples, made_inside}"}}),
+      .trailing = Trailing::optional,
+      .action = check_sandbox};
 }
 
 }  // namespace cofferdam::cli

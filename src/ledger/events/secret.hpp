@@ -12,9 +12,9 @@
 
 namespace cofferdam::events {
 
-enum class Origin : std::uint8_t { brokered, canary, found };
+enum class Origin : std::uint8_t { brokered, canary, found, sample };
 constexpr auto enum_names(Origin /*unused*/) {
-  return std::to_array<std::string_view>({"brokered", "canary", "found"});
+  return std::to_array<std::string_view>({"brokered", "canary", "found", "sample"});
 }
 
 struct SecretDeclared {
