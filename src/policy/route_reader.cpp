@@ -7,6 +7,7 @@
 #include "policy/policy.hpp"
 #include "policy/route.hpp"
 #include "policy/route_names.hpp"
+#include "policy/stray_text.hpp"
 
 namespace cofferdam::policy {
 namespace {
@@ -21,6 +22,7 @@ Result<RequestPattern> read_request_pattern(const Json& value, std::string_view 
   if (!value.is_string()) {
     return bad_value(value, "`{}` takes patterns such as \"GET /user\", not {}", key, value.type_name());
   }
+  TRY(check_name(trim(value.text()), value));
   auto pattern = RequestPattern::parse(value.text());
   if (pattern) return pattern;
   return bad_value(value, "\"{}\" in `{}`: {}", printable(value.text(), 200), key, pattern.error().message);
@@ -32,6 +34,24 @@ Json join_route_conditions(Json short_form, const Json& schema) {
   if (!short_form.is_null() && !short_form.is_object())
     return Json::object({{"one_of", Json::array({short_form})}, {"schema", schema}});
   return short_form.set("schema", schema);
+}
+
+Status check_each_name(const Json& names) {
+  for (const Json& name : route_items(names)) TRY(check_name(name.text(), name));
+  return {};
+}
+
+/// Rules see the names of headers in one spelling, so a condition on any other would never apply.
+Status check_header_names(const Json& short_form, const Json& schema) {
+  std::vector<Json::Member> names = short_form["fields"].members();
+  names.insert(names.end(), schema["properties"].members().begin(), schema["properties"].members().end());
+  for (const Json& name : schema["required"].items()) names.emplace_back(name.text(), name);
+  for (const auto& [name, where] : names) {
+    const std::string seen = replace_all(lower(name), "_", "-");
+    if (seen != name)
+      return bad_value(where, "write the header `{}` as `{}`", printable(name, 80), printable(seen, 80));
+  }
+  return {};
 }
 
 Result<RequestRule> read_request_rule(const Json& table) {
@@ -46,6 +66,7 @@ Result<RequestRule> read_request_rule(const Json& table) {
   rule.reason = fields.text("reason").value_or("");
   TRY(fields.finish());
   TRY(args.finish());
+  TRY(check_header_names(table["args"]["headers"], table["headers"]));
   rule.request = TRY(read_request_pattern(table["request"], "request"));
   if (!rule.query.is_null() && !rule.request.query) rule.request.query = "*";
   return rule;
@@ -54,6 +75,7 @@ Result<RequestRule> read_request_rule(const Json& table) {
 Result<GitGrant> read_git_grant(const Json& table) {
   Fields fields(table, "[[route.git]]");
   GitGrant grant;
+  for (const char* key : {"repository", "push"}) TRY(check_each_name(table[key]));
   grant.repository = fields.required_text("repository");
   for (const std::string& ref : fields.texts("push")) {
     if (ref.empty() || ref.find_first_of(" \t\n:?[\\^~") != std::string::npos) {
@@ -75,6 +97,7 @@ Result<GitGrant> read_git_grant(const Json& table) {
 
 Result<GraphqlGrant> read_graphql_grant(const Json& table) {
   Fields fields(table, "[route.graphql]");
+  for (const char* key : {"path", "query", "mutation", "subscription"}) TRY(check_each_name(table[key]));
   GraphqlGrant grant{fields.text("path").value_or("/graphql"), fields.texts("query"),
                      fields.texts("mutation"), fields.texts("subscription")};
   const auto target = RequestTarget::parse(grant.path);

@@ -6,6 +6,7 @@
 #include "policy/operands.hpp"
 #include "policy/schema_form.hpp"
 #include "policy/short_form.hpp"
+#include "policy/stray_text.hpp"
 
 namespace cofferdam::policy {
 namespace {
@@ -51,6 +52,10 @@ Result<Rule> read_rule_fields(const Json& written, std::string_view list, Patter
     return bad_value(written, "only an `ask` can be a `fallback`");
   if (rule.max_uses && rule.effect == Effect::deny)
     return bad_value(written, "a `forbid` cannot have `max_uses`");
+
+  TRY(check_name(written["tool"].text(), written["tool"]));
+  TRY(check_args_text(written["args"], rule.effect != Effect::allow && !rule.is_fallback));
+  TRY(check_schema_text(written["schema"], rule.effect != Effect::allow && !rule.is_fallback));
 
   rule.tool_prefix = tool.pieces.front();
   rule.tool_suffix = tool.pieces.back();
