@@ -11,6 +11,7 @@
 #include "base/files.hpp"
 #include "base/path.hpp"
 #include "base/process.hpp"
+#include "base/record.hpp"
 #include "base/text.hpp"
 #include "secrets/oauth.hpp"
 
@@ -34,18 +35,33 @@ std::optional<Time> renewal_time(const Source& source, const Credential& credent
   return start + std::max(*wait, shortest_use);
 }
 
-/// What another run left; JSON null if there is nothing that this version can use.
-Json read_shared(const std::string& path) {
-  Json shared = parse_json(read_file(path).value_or("")).value_or(Json());
-  return shared["version"].to_int() == shared_version ? shared : Json();
+/// What a run leaves for the others that use a source.
+struct SharedAnswer {
+  int version = shared_version;
+  std::string fingerprint;
+  Time renew_at;
+  std::string answer;  ///< In base64.
+
+  void fields(Shape& shape) {
+    shape.field("version", version);
+    shape.field("fingerprint", fingerprint);
+    shape.field("renew_at", renew_at);
+    shape.field("answer", answer);
+  }
+};
+
+/// Nothing if there is none that this version can use. The source is then asked again.
+std::optional<SharedAnswer> read_shared(const std::string& path) {
+  auto shared = decode<SharedAnswer>(parse_json(read_file(path).value_or("")).value_or(Json()));
+  if (!shared || shared->version != shared_version) return std::nullopt;
+  return *std::move(shared);
 }
 
 Status write_shared(const std::string& path, const Credential& credential, std::string_view answer) {
-  const Json shared = Json::object({{"version", shared_version},
-                                    {"fingerprint", credential.value.fingerprint()},
-                                    {"renew_at", to_millis(credential.renew_at.value_or(Time()))},
-                                    {"answer", to_base64(answer)}});
-  return write_file(path, shared.dump(), 0600, Durability::cached);
+  const SharedAnswer shared{.fingerprint = credential.value.fingerprint(),
+                            .renew_at = credential.renew_at.value_or(Time()),
+                            .answer = to_base64(answer)};
+  return write_file(path, encode(shared).dump(), 0600, Durability::cached);
 }
 
 Result<Secret> run_source_command(const Source& source, const Environment& host, Millis timeout) {
@@ -122,11 +138,10 @@ Result<Credential> Fetcher::fetch_command(const Source& source, std::string_view
   if (flock(share.get(), LOCK_SH) != 0) return fail_errno("cannot lock {}.users", path);
   shares_.insert_or_assign(path, std::move(share));
 
-  const Json shared = others_live ? read_shared(path) : Json();
-  const std::optional<Time> due = read_moment(shared["renew_at"]);
-  if (due && *due > now() && shared["fingerprint"].text() != rejected) {
-    Credential credential = TRY(read_credential(source, from_base64(shared["answer"].text()).value_or("")));
-    credential.renew_at = due;
+  const auto shared = others_live ? read_shared(path) : std::nullopt;
+  if (shared && shared->renew_at > now() && shared->fingerprint != rejected) {
+    Credential credential = TRY(read_credential(source, from_base64(shared->answer).value_or("")));
+    credential.renew_at = shared->renew_at;
     return credential;
   }
   const Secret answer = TRY(read(source));
@@ -141,10 +156,9 @@ Result<Credential> Fetcher::fetch_oauth(const Source& source) {
   const Fd lock = TRY(lock_file(path + ".lock"));
   Credential current = TRY(peek(source));
   if (!current.expires) return current;
-  const Json shared = read_shared(path);
-  const bool ours = shared["fingerprint"].text() == current.value.fingerprint();
-  current.renew_at =
-      (ours ? read_moment(shared["renew_at"]) : std::nullopt).value_or(*current.expires - renewal_margin);
+  const auto shared = read_shared(path);
+  const bool ours = shared && shared->fingerprint == current.value.fingerprint() && shared->renew_at > Time();
+  current.renew_at = ours ? shared->renew_at : *current.expires - renewal_margin;
   if (*current.renew_at > now()) return current;
 
   Result<Credential> renewed = renew_oauth(source, current, HttpClient(http_), path + ".rescued.json");
