@@ -43,7 +43,7 @@ struct Http2Connection::Callbacks {
     const bool is_work =
         frame->type == NGHTTP2_HEADERS || (frame->type == NGHTTP2_DATA && (frame->length > 0 || ends_stream));
     if (!is_work) self(user).spend();
-    // Newer nghttp2 has a limit of its own on resets, which would end the connection unrecorded.
+    // A reset throws work away, so it costs twice.
     if (frame->type == NGHTTP2_RST_STREAM) self(user).spend();
     return self(user).is_terminated_ ? NGHTTP2_ERR_CALLBACK_FAILURE : 0;
   }
@@ -105,6 +105,9 @@ struct Http2Connection::Callbacks {
   }
 
   static int frame_sent(nghttp2_session* /*session*/, const nghttp2_frame* frame, void* user) {
+    // nghttp2 ends a connection by itself for many faults, and tells of only some.
+    if (frame->hd.type == NGHTTP2_GOAWAY && frame->goaway.error_code != NGHTTP2_NO_ERROR)
+      self(user).drop(fmt::format("HTTP/2 ended with {}", nghttp2_http2_strerror(frame->goaway.error_code)));
     if (frame->hd.type != NGHTTP2_HEADERS && frame->hd.type != NGHTTP2_DATA) return 0;
     self(user).earn(4);
     self(user).has_worked_ = true;
@@ -169,6 +172,9 @@ Http2Connection::Http2Connection(Loop& loop, std::unique_ptr<Socket> socket, End
   nghttp2_session_callbacks_set_on_stream_close_callback(callbacks, Callbacks::stream_closed);
   nghttp2_option_set_no_auto_window_update(options, 1);
   nghttp2_option_set_no_closed_streams(options, 1);
+  // Its own limit counts every reset, and curl resets each stream whose answer has no body. Ours weighs them
+  // against the answers.
+  nghttp2_option_set_stream_reset_rate_limit(options, std::uint64_t{1} << 48, 0);
   nghttp2_option_set_max_send_header_block_length(options, 2 * limits::head_size);
   const int made = (serves_client_ ? nghttp2_session_server_new2 : nghttp2_session_client_new2)(
       &session_, callbacks, this, options);
@@ -210,9 +216,13 @@ void Http2Connection::spend() {
     refilled_ = events_.now();
   }
   if (--idle_frames_ >= 0 || std::exchange(is_terminated_, true)) return;
-  on_abuse(fmt::format("more than {} HTTP/2 resets, empty frames or control frames in a burst",
-                       limits::http2_idle_frames));
+  drop(fmt::format("more than {} HTTP/2 resets, empty frames or control frames in a burst",
+                   limits::http2_idle_frames));
   nghttp2_session_terminate_session(session_, NGHTTP2_ENHANCE_YOUR_CALM);
+}
+
+void Http2Connection::drop(std::string_view reason) {
+  if (!std::exchange(is_dropped_, true)) on_abuse(reason);
 }
 
 Head Http2Connection::take_head(Lane& lane, bool ends_stream) {
@@ -318,8 +328,7 @@ void Http2Connection::run() {
   const std::string input = std::exchange(socket_->input, {});
   const ssize_t read =
       nghttp2_session_mem_recv(session_, reinterpret_cast<const std::uint8_t*>(input.data()), input.size());
-  if (read < 0 && !is_terminated_)
-    on_abuse(fmt::format("malformed HTTP/2: {}", nghttp2_strerror(static_cast<int>(read))));
+  if (read < 0) drop(fmt::format("malformed HTTP/2: {}", nghttp2_strerror(static_cast<int>(read))));
   for (auto& [id, lane] : lanes_) {
     tend(id, lane);
     open_window(id, lane);
@@ -327,14 +336,18 @@ void Http2Connection::run() {
       nghttp2_session_resume_data(session_, id);
     }
   }
-  const bool is_sound =
-      send_frames() && read >= 0 && nghttp2_session_get_outbound_queue_size(session_) < http2_queue_limit;
+  const bool has_sent = send_frames();
+  const bool is_read = nghttp2_session_get_outbound_queue_size(session_) < http2_queue_limit;
+  if (!has_sent || !is_read) drop("the HTTP/2 peer does not take its answers");
+  const bool is_sound = has_sent && is_read && read >= 0;
   for (auto& [id, lane] : lanes_) outward(lane).push_back(!lane.sending.empty(), other(lane));
 
   watch_time();
   const bool has_more = nghttp2_session_want_read(session_) != 0 ||
                         nghttp2_session_want_write(session_) != 0 || socket_->backlog() > 0;
   if (is_sound && has_more && !socket_->input_ended() && !timer_passed()) return;
+  if (timer_passed() && !lanes_.empty())
+    drop(fmt::format("an HTTP/2 head took more than {}", format_duration(limits::head_time)));
   for (auto& [id, lane] : lanes_) on_closed(lane, false);
   finish();
 }

@@ -73,6 +73,8 @@ class Http2Connection : public Task {
   void watch_time();
   void earn(int frames);
   void spend();
+  /// Tells why we end the connection, once.
+  void drop(std::string_view reason);
 
   Loop& events_;
   std::unique_ptr<Socket> socket_;
@@ -83,6 +85,7 @@ class Http2Connection : public Task {
   std::optional<Millis> time_limit_;  ///< What the timer was last set to.
   bool has_worked_ = false;
   bool is_terminated_ = false;
+  bool is_dropped_ = false;
 };
 
 }  // namespace cofferdam::broker

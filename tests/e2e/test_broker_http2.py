@@ -3,6 +3,7 @@
 import contextlib
 import socketserver
 import threading
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import grpc
@@ -189,3 +190,28 @@ def test_streams_whose_responses_are_not_read_are_limited_in_all(box, upstream):
     """
     assert inside(box, script) == [["ResponseReceived"], ["StreamReset"]]
     assert any("4096 HTTP/2 streams" in event["reason"] for event in box.events("connection"))
+
+
+def test_a_client_that_resets_each_finished_stream_is_not_dropped(box, make_upstream):
+    upstream = make_upstream(handler=lambda request: (204, {}, b""))
+    box.configure(upstream.network(), route("POST /a/*"))
+    each = "%{http_version} %{http_code} %{num_connects}\n"
+    done = box.run("curl", "-s", "-X", "POST", "-w", each, "https://api.test/a/[1-1500]", expect=None)
+    assert Counter(done.stdout.splitlines()) == {"2 204 1": 1, "2 204 0": 1499}
+    assert box.events("connection") == []
+
+
+def test_a_client_that_is_dropped_is_recorded(box, upstream):
+    box.configure(upstream.network(), route("GET /"))
+    # A header block that goes on with a frame of another kind, and a window that grows by nothing.
+    for frames in (frame(HEADERS, 0, 1, b"\x82") + frame(DATA, 0, 1), frame(8, 0, 0, bytes(4))):
+        script = f"""
+            context = ssl.create_default_context()
+            context.set_alpn_protocols(["h2"])
+            plain = socket.create_connection(("api.test", 443))
+            wire = context.wrap_socket(plain, server_hostname="api.test")
+            wire.sendall(b"PRI * HTTP/2.0\\r\\n\\r\\nSM\\r\\n\\r\\n" + {frame(SETTINGS, 0, 0) + frames!r})
+            report(len(wire.makefile("rb").read()))
+        """
+        inside(box, script)
+        assert any("HTTP/2" in event["reason"] for event in box.events("connection"))

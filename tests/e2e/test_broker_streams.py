@@ -124,8 +124,14 @@ def test_a_response_that_is_cut_short_does_not_look_complete(box, make_upstream)
         request.connection.wfile.write(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nhi\r\n")
         request.connection.close_connection = True
 
-    box.configure(make_upstream(handler=handler).network(), route("GET /"))
-    box.sh("! curl -fsS --http1.1 https://api.test/ && ! curl -fsS --http2 https://api.test/")
+    upstream = make_upstream(handler=handler)
+    box.configure(upstream.network(), route("GET /"))
+    done = box.sh(
+        "for v in 1.1 2; do curl -s --http$v -w ' %{http_code} %{exitcode}\\n' https://api.test/; done; :"
+    )
+    # The answer begins, and curl then says that it was cut: a partial file, or a stream that was reset.
+    assert done.stdout == "hi 200 18\nhi 200 92\n"
+    assert paths(upstream) == ["/", "/"]
 
 
 def test_pipelined_and_old_requests_are_served(box, make_upstream):
