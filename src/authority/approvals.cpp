@@ -7,6 +7,7 @@
 #include "authority/user_command.hpp"
 #include "base/encoding.hpp"
 #include "base/text.hpp"
+#include "ledger/events/authority.hpp"
 
 namespace cofferdam::authority {
 namespace {
@@ -17,12 +18,26 @@ constexpr const char* nobody_closed = "end-of-run";
 constexpr const char* nobody_crowded = "too-many-questions";
 constexpr const char* nobody_failed = "failure";
 
-std::string headline(const Json& question) {
-  const std::string& type = question["type"].text();
-  if (type == "call") return "a call of " + printable(question["tool"].text(), 200);
-  if (type == "tool") return "a changed definition of " + printable(question["tool"].text(), 200);
-  return fmt::format("{} proposed by {}", type == "routes" ? "wider routes" : "a wider policy",
-                     printable(question["proposed_by"].text(), 200));
+/// What the approver's command reads.
+struct PutQuestion {
+  Question question;
+  std::string text;
+
+  void fields(Shape& shape) {
+    question.fields(shape);
+    shape.field("text", text);
+  }
+};
+
+events::ApprovalAsked event_of(Question question) {
+  bool abridged = false;
+  if (question.type == Topic::call) {
+    question.reason = mask_credentials(question.reason);
+    abridged = abridge_arguments(question.arguments);
+  }
+  events::ApprovalAsked event{question.id, std::string(events::name_of(question.type)), encode(question)};
+  if (abridged) event.question.set("abridged", true);
+  return event;
 }
 
 }  // namespace
@@ -51,23 +66,17 @@ std::string Answer::describe() const {
 Approvals::Approvals(ApprovalOptions options, Variables variables, Journal& journal)
     : options_(std::move(options)), variables_(std::move(variables)), journal_(journal) {}
 
-Answer Approvals::ask(Json question, const std::optional<Answer>& given) {
-  const std::string id = random_hex(8);
-  question.set("id", id);
-  Json asked = question;
-  if (const Json* arguments = question.find("arguments")) {
-    set_arguments(asked.set("reason", mask_credentials(question["reason"].text())), *arguments);
-  }
-  if (!journal_.record("approval.asked", std::move(asked))) return {false, nobody_failed};
+Answer Approvals::ask(Question question, const std::optional<Answer>& given) {
+  question.id = random_hex(8);
+  if (!journal_.record(event_of(question))) return {false, nobody_failed};
 
   Answer answer = given ? *given : consult(question);
-  const Status recorded = journal_.record(
-      "approval.answered", Json::object({{"id", id}, {"approved", answer.approved}, {"by", answer.by}}));
+  const Status recorded = journal_.record(events::ApprovalAnswered{question.id, answer.approved, answer.by});
   if (!recorded) return {false, nobody_failed};
   return answer;
 }
 
-Answer Approvals::consult(const Json& question) {
+Answer Approvals::consult(const Question& question) {
   switch (approver()) {
     case Approver::allow:
       return {true, "approve-all"};
@@ -81,14 +90,14 @@ Answer Approvals::consult(const Json& question) {
   return {false, nobody_deny_all};
 }
 
-Answer Approvals::ask_person(const Json& question) {
+Answer Approvals::ask_person(const Question& question) {
   std::unique_lock lock(mutex_);
   if (waiting_.size() >= max_waiting) return {false, nobody_crowded};
   const auto entry = waiting_.insert(waiting_.end(), {question, std::nullopt});
-  entry->question.set("expires", format_time(now() + options_.timeout));
+  entry->question.expires = format_time(now() + options_.timeout);
   lock.unlock();
   journal_.tell(fmt::format("{} needs your answer within {}: in another terminal, run `cofferdam approve {}`",
-                            headline(question), format_duration(options_.timeout), question["id"].text()));
+                            headline(question), format_duration(options_.timeout), question.id));
   lock.lock();
   answered_.wait_for(lock, options_.timeout, [&] { return entry->answer || closing_.triggered(); });
   Answer answer =
@@ -97,9 +106,8 @@ Answer Approvals::ask_person(const Json& question) {
   return answer;
 }
 
-Answer Approvals::ask_command(const Json& question) {
-  Json input = question;
-  input.set("text", join(describe_question(question), "\n"));
+Answer Approvals::ask_command(const Question& question) {
+  const Json input = encode(PutQuestion{question, join(describe_question(question), "\n")});
   const Result<Captured> ran =
       run_user_command({options_.command, variables_, options_.timeout}, input.dump() + "\n", closing_);
   if (closing_.triggered()) return {false, nobody_closed};
@@ -108,11 +116,11 @@ Answer Approvals::ask_command(const Json& question) {
   return {false, ran.error().code == ETIMEDOUT ? nobody_timeout : nobody_failed};
 }
 
-Json Approvals::waiting() const {
+std::vector<Question> Approvals::waiting() const {
   const std::lock_guard lock(mutex_);
-  Json questions = Json::array();
+  std::vector<Question> questions;
   for (const Waiting& entry : waiting_) {
-    if (!entry.answer) questions.push(entry.question);
+    if (!entry.answer) questions.push_back(entry.question);
   }
   return questions;
 }
@@ -120,7 +128,7 @@ Json Approvals::waiting() const {
 Status Approvals::answer(std::string_view id, Answer answer) {
   const std::lock_guard lock(mutex_);
   const auto entry = std::find_if(waiting_.begin(), waiting_.end(), [&](const Waiting& candidate) {
-    return !candidate.answer && candidate.question["id"].text() == id;
+    return !candidate.answer && candidate.question.id == id;
   });
   if (entry == waiting_.end()) {
     return bad_input("no question `{}` is waiting: it was answered, or its time ran out", printable(id, 64));
@@ -134,22 +142,6 @@ void Approvals::close() {
   closing_.trigger();
   const std::lock_guard lock(mutex_);
   answered_.notify_all();
-}
-
-std::vector<std::string> describe_question(const Json& question) {
-  std::vector<std::string> lines = {headline(question)};
-  const auto add_text = [&](std::string_view label, const Json& text) {
-    if (!text.text().empty()) lines.push_back(fmt::format("  {}{}", label, printable(text.text())));
-  };
-  for (const auto& [name, value] : question["arguments"].members()) {
-    lines.push_back(fmt::format("  {} = {}", Json(name).dump(), value.dump()));
-  }
-  for (const Json& rule : question["removed"].items()) add_text("- ", rule);
-  for (const Json& rule : question["added"].items()) add_text("+ ", rule);
-  add_text("for example: ", question["example"]);
-  add_text("not proven to be a narrowing: ", question["doubt"]);
-  if (question["type"].text() == "call") add_text("asked because: ", question["reason"]);
-  return lines;
 }
 
 }  // namespace cofferdam::authority

@@ -11,11 +11,11 @@
 #include <vector>
 
 #include "authority/journal.hpp"
+#include "authority/question.hpp"
 #include "base/clock.hpp"
 #include "base/environment.hpp"
 #include "base/error.hpp"
 #include "base/interrupt.hpp"
-#include "base/json.hpp"
 
 namespace cofferdam::authority {
 
@@ -44,9 +44,7 @@ struct Answer {
   [[nodiscard]] std::string describe() const;
 };
 
-/// A question is `{type, ...}`. The type "call" has `tool`, `arguments`, `rule` and `reason`. The types
-/// "policy" and "routes" have `proposed_by`, `verdict`, `witness`, `example` (the witness in words) or
-/// `doubt`, and `added` and `removed` (rules in words). Thread-safe.
+/// Thread-safe.
 class Approvals {
  public:
   /// Further questions are refused at once.
@@ -60,9 +58,9 @@ class Approvals {
 
   /// Records the question, waits for the approver and records the answer. `given` is an answer that is known
   /// already. No answer in time is a no, and so is a yes that could not be recorded.
-  Answer ask(Json question, const std::optional<Answer>& given = {});
+  Answer ask(Question question, const std::optional<Answer>& given = {});
   /// The questions that wait for a person, oldest first, each with its `id` and `expires`.
-  [[nodiscard]] Json waiting() const;
+  [[nodiscard]] std::vector<Question> waiting() const;
   /// An unknown id is bad input.
   Status answer(std::string_view id, Answer answer);
   /// Says no to all that waits, now and later.
@@ -70,13 +68,13 @@ class Approvals {
 
  private:
   struct Waiting {
-    Json question;
+    Question question;
     std::optional<Answer> answer;
   };
 
-  Answer consult(const Json& question);
-  Answer ask_person(const Json& question);
-  Answer ask_command(const Json& question);
+  Answer consult(const Question& question);
+  Answer ask_person(const Question& question);
+  Answer ask_command(const Question& question);
 
   const ApprovalOptions options_;
   const Variables variables_;
@@ -86,8 +84,5 @@ class Approvals {
   std::list<Waiting> waiting_;
   Interrupt closing_;
 };
-
-/// A question in lines that are safe on a terminal. Nothing is cut: what is approved is what was shown.
-std::vector<std::string> describe_question(const Json& question);
 
 }  // namespace cofferdam::authority

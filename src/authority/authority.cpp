@@ -1,10 +1,13 @@
 // Calls, taint and history. Changes of the policy are in updates.cpp.
 #include "authority/authority.hpp"
 
+#include <algorithm>
 #include "authority/excerpt.hpp"
 #include "authority/planner.hpp"
 #include "authority/tool_set.hpp"
 #include "base/text.hpp"
+#include "ledger/events/authority.hpp"
+#include "policy/layer.hpp"
 #include "prover/prover.hpp"
 
 namespace cofferdam::authority {
@@ -13,11 +16,33 @@ using policy::Call;
 using policy::Decision;
 using policy::Effect;
 
+namespace {
+
+/// A larger policy is not worth compiling twice.
+constexpr std::size_t max_rules_in_snapshot = 10'000;
+
+bool fits_in_snapshot(const policy::Policy& rules) {
+  const auto fits = [](const policy::Layer& layer) {
+    return layer.rules().size() <= max_rules_in_snapshot &&
+           std::ranges::none_of(layer.rules(),
+                                [](const policy::Rule& rule) { return rule.max_uses.has_value(); });
+  };
+  return fits(rules.task()) && fits(rules.organisation()) && !rules.uses_provenance();
+}
+
+events::Decision recorded_as(Effect effect) {
+  if (effect == Effect::allow) return events::Decision::allow;
+  return effect == Effect::ask ? events::Decision::ask : events::Decision::deny;
+}
+
+}  // namespace
+
 Authority::Authority(Options options, Journal& journal)
     : options_(std::move(options)),
       journal_(journal),
       approvals_(options_.approvals, options_.variables, journal),
-      current_(options_.policy) {
+      current_(options_.policy),
+      approved_(options_.approved) {
   if (options_.tainted) taint_ = "workspace";
   if (!options_.task.empty()) provenance_.add_task(options_.task);
 }
@@ -43,15 +68,17 @@ Decision Authority::peek(const Call& call) const {
 }
 
 Decision Authority::record_call(const Call& call, Decision decision, const std::string& approved_by) {
-  Json fields = Json::object({{"tool", call.tool}});
-  set_arguments(fields, call.arguments);
-  fields.set("decision", policy::name_of(decision.effect)).set("rule", decision.rule);
-  if (!decision.reason.empty()) fields.set("reason", mask_credentials(decision.reason));
-  if (!approved_by.empty()) fields.set("approved_by", approved_by);
+  events::Call event{.tool = call.tool,
+                     .arguments = call.arguments,
+                     .decision = recorded_as(decision.effect),
+                     .rule = decision.rule,
+                     .approved_by = approved_by};
+  event.abridged = abridge_arguments(event.arguments);
+  if (!decision.reason.empty()) event.reason = mask_credentials(decision.reason);
 
   if (decision.effect == Effect::allow && approved_by.empty()) {
-    journal_.record_later("call", std::move(fields));
-  } else if (const Status recorded = journal_.record("call", std::move(fields)); !recorded) {
+    journal_.record_later(event);
+  } else if (const Status recorded = journal_.record(event); !recorded) {
     if (decision.effect != Effect::deny)
       decision.reason = "it could not be recorded: " + recorded.error().message;
     decision.effect = Effect::deny;
@@ -84,11 +111,11 @@ Decision Authority::decide(const Call& call) {
   const Result<ToolSet> unasked = ToolSet::of(options_.approvals.tools);
   std::optional<Answer> given;
   if (unasked && unasked->contains(call.tool)) given = Answer{true, "per-tool"};
-  const Answer answer = approvals_.ask(Json::object({{"type", "call"},
-                                                     {"tool", call.tool},
-                                                     {"arguments", call.arguments},
-                                                     {"rule", asking.rule},
-                                                     {"reason", asking.reason}}),
+  const Answer answer = approvals_.ask({.type = Topic::call,
+                                        .tool = call.tool,
+                                        .arguments = call.arguments,
+                                        .rule = asking.rule,
+                                        .reason = asking.reason},
                                        given);
   if (!answer.approved) {
     asking.effect = Effect::deny;
@@ -119,8 +146,7 @@ void Authority::finish_call(const Call& call, const Json& result, bool trusted, 
   } else {
     taint("tool " + call.tool);
   }
-  journal_.record_later(
-      "call.result", Json::object({{"tool", call.tool}, {"trusted", trusted}, {"bytes", weight_of(result)}}));
+  journal_.record_later(events::CallResult{call.tool, trusted, weight_of(result)});
   if (has_planner()) consult_planner(call, result);
 }
 
@@ -135,19 +161,36 @@ bool Authority::may_call(std::string_view tool) const {
   return rules.may_call(tool) && prover::can_be_called(rules, tool, {.timeout = Millis(1000)});
 }
 
+bool Authority::become_tainted(const std::string& source) {
+  const std::lock_guard lock(mutex_);
+  if (taint_) return false;
+  taint_ = source;
+  if (snapshot_listener_) snapshot_listener_();
+  return true;
+}
+
 void Authority::taint(const std::string& source) {
-  {
-    const std::lock_guard lock(mutex_);
-    if (taint_) return;
-    taint_ = source;
-  }
+  const std::lock_guard until_in_force(tainting_);
   // The taint holds whether or not this is written, and a journal reports its own failures.
-  (void)journal_.record("taint", Json::object({{"source", source}}));
+  if (become_tainted(source)) (void)journal_.record(events::Taint{source});
 }
 
 void Authority::note_taint(const std::string& source) {
+  become_tainted(source);
+}
+
+Authority::Snapshot Authority::snapshot() const {
+  const std::lock_guard in_force(tainting_);
   const std::lock_guard lock(mutex_);
-  if (!taint_) taint_ = source;
+  Snapshot snapshot{version_, taint_.has_value(), {current_}};
+  if (approved_) snapshot.judges.push_back(*approved_);
+  if (!std::ranges::all_of(snapshot.judges, fits_in_snapshot)) snapshot.judges.clear();
+  return snapshot;
+}
+
+void Authority::on_new_snapshot(std::function<void()> listener) {
+  const std::lock_guard lock(mutex_);
+  snapshot_listener_ = std::move(listener);
 }
 
 std::optional<std::string> Authority::taint_source() const {

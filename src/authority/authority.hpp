@@ -21,6 +21,7 @@
 #include "authority/approvals.hpp"
 #include "authority/journal.hpp"
 #include "authority/model.hpp"
+#include "authority/update.hpp"
 #include "base/error.hpp"
 #include "base/json.hpp"
 #include "policy/policy.hpp"
@@ -33,6 +34,8 @@ class Planner;
 struct Options {
   /// With its organisation layer, which no update replaces.
   policy::Policy policy;
+  /// The last policy that had a yes, if `policy` is a narrowing of it. What passes must pass this too.
+  std::optional<policy::Policy> approved;
   /// Add the ready provenance rules for the tools that are offered.
   bool ready_provenance = false;
   ApprovalOptions approvals;
@@ -42,29 +45,7 @@ struct Options {
   bool tainted = true;
   Variables variables;  ///< The environment of the approver's command.
   /// Stands in for `describe_change`. Only tests set it, to see what a faulty prover could grant.
-  std::function<Json(const policy::Policy& before, const policy::Policy& after)> compare;
-};
-
-/// Who offers a change.
-struct Proposal {
-  std::string by;  ///< "planner", or a user's name.
-  /// That person has said yes already. It counts only where the approver is a person.
-  bool approved = false;
-  /// Only compare: ask nobody and change nothing.
-  bool dry_run = false;
-  /// Refuse unless the policy still has this version.
-  std::optional<std::int64_t> version;
-};
-
-struct Update {
-  bool applied = false;
-  std::int64_t version = 0;  ///< In force afterwards.
-  std::string approved_by;   ///< "prover" for a narrowing.
-  std::string reason;        ///< Why it was not applied.
-  Json question;             ///< The verdict, witness and difference; see `Approvals`.
-
-  /// The members of `question`, with `applied`, `version`, `approved_by` and `reason`.
-  [[nodiscard]] Json to_json() const;
+  std::function<Change(const policy::Policy& before, const policy::Policy& after)> compare;
 };
 
 /// Thread-safe. Calls marked "may wait" can take as long as the approver or the planner does.
@@ -107,6 +88,7 @@ class Authority {
   [[nodiscard]] bool may_call(std::string_view tool) const;
 
   /// Untrusted content is about to be read. The first time, this is recorded. Nothing undoes it.
+  /// It returns once all who observe the record have it, whichever thread was first.
   void taint(const std::string& source);
   /// As `taint`, for an event that somebody else has recorded.
   void note_taint(const std::string& source);
@@ -124,6 +106,17 @@ class Authority {
   /// any call is decided.
   void on_change(std::function<void()> listener) { listener_ = std::move(listener); }
 
+  /// What another process needs to allow calls as this would.
+  struct Snapshot {
+    std::int64_t version = 0;
+    bool tainted = false;
+    /// A call is allowed if all of these allow it. Empty if that also depends on what the run has done.
+    std::vector<policy::Policy> judges;
+  };
+  [[nodiscard]] Snapshot snapshot() const;
+  /// `listener` is called, under a lock, at the moment that a snapshot is no longer true.
+  void on_new_snapshot(std::function<void()> listener);
+
   /// Use counts, taint and trusted text, for a run that spans processes.
   [[nodiscard]] Json history() const;
   Status restore(const Json& history);
@@ -135,9 +128,14 @@ class Authority {
   void record_configured();
   [[nodiscard]] std::vector<Json> offered_tools() const;
   [[nodiscard]] Result<policy::Policy> beneath_organisation(const policy::Policy& draft) const;
+  [[nodiscard]] Result<policy::Policy> with_ready_rules(const policy::Policy& own) const;
   Status try_proposal(const policy::Policy& draft, const Proposal& proposal, Update& update);
-  Status install(const policy::Policy& next, std::int64_t replaces, const Json& question,
-                 const std::string& approved_by);
+  Status install(const policy::Policy& next, const Question& question, const std::string& approved_by);
+  /// What is checked beside `next`, once that replaces the policy in force.
+  [[nodiscard]] Result<std::optional<policy::Policy>> approved_beside(const policy::Policy& next,
+                                                                      const Question& question) const;
+  /// False if it was tainted before.
+  bool become_tainted(const std::string& source);
   void consult_planner(const policy::Call& call, const Json& result);
   void planner_failed(std::string_view step, const Error& error);
 
@@ -151,7 +149,10 @@ class Authority {
   std::mutex offering_;
   std::mutex installing_;  ///< Versions reach the ledger in order. Taken before `mutex_`.
 
+  mutable std::mutex tainting_;  ///< Held until a taint is in force everywhere. Taken before `mutex_`.
+
   mutable std::mutex mutex_;
+  std::function<void()> snapshot_listener_;
   policy::Policy current_;
   std::optional<policy::Policy> approved_;  ///< The last approved policy, while `current_` narrows it.
   std::int64_t version_ = 1;

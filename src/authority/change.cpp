@@ -3,6 +3,7 @@
 #include <set>
 
 #include "authority/tool_set.hpp"
+#include "ledger/events/authority.hpp"
 #include "policy/tools.hpp"
 #include "prover/prover.hpp"
 
@@ -10,14 +11,14 @@ namespace cofferdam::authority {
 namespace {
 
 // The rules of `document` that `other` lacks, in words.
-Json rules_only_in(const Json& document, const Json& other) {
+std::vector<std::string> rules_only_in(const Json& document, const Json& other) {
   std::multiset<std::string> others;
   for (const Json& rule : other["rules"].items()) others.insert(rule.canonical());
-  Json words = Json::array();
+  std::vector<std::string> words;
   for (const Json& rule : document["rules"].items()) {
     const auto twin = others.find(rule.canonical());
     if (twin == others.end()) {
-      words.push(policy::describe_rule(rule));
+      words.push_back(policy::describe_rule(rule));
     } else {
       others.erase(twin);
     }
@@ -27,22 +28,20 @@ Json rules_only_in(const Json& document, const Json& other) {
 
 }  // namespace
 
-Json describe_change(const policy::Policy& before, const policy::Policy& after) {
+Change describe_change(const policy::Policy& before, const policy::Policy& after) {
   const prover::Comparison comparison = prover::compare(before, after);
   const Json old_document = before.to_json();
   const Json new_document = after.to_json();
-  Json change = Json::object({{"verdict", prover::name_of(comparison.verdict)},
-                              {"added", rules_only_in(new_document, old_document)},
-                              {"removed", rules_only_in(old_document, new_document)}});
+  Change change{.added = rules_only_in(new_document, old_document),
+                .removed = rules_only_in(old_document, new_document)};
+  if (comparison.verdict == prover::Verdict::narrowing) change.verdict = Verdict::narrowing;
+  if (comparison.verdict == prover::Verdict::expansion) change.verdict = Verdict::expansion;
+  if (comparison.verdict == prover::Verdict::unknown) change.doubt = comparison.reason;
   if (comparison.witness) {
-    change.set("witness", comparison.witness->to_json()).set("example", comparison.witness->describe());
+    change.witness = comparison.witness->to_json();
+    change.example = comparison.witness->describe();
   }
-  if (comparison.verdict == prover::Verdict::unknown) change.set("doubt", comparison.reason);
   return change;
-}
-
-bool is_narrowing(const Json& change) {
-  return change["verdict"].text() == prover::name_of(prover::Verdict::narrowing);
 }
 
 bool widens_only(const policy::Policy& before, const policy::Policy& after,
@@ -57,6 +56,11 @@ bool widens_only(const policy::Policy& before, const policy::Policy& after,
 std::optional<Answer> answer_given_with(const Proposal& proposal, const Approvals& approvals) {
   if (!proposal.approved || approvals.approver() != Approver::person) return std::nullopt;
   return Answer{true, proposal.by};
+}
+
+void record_refusal(Journal& journal, const Update& update) {
+  (void)journal.record(events::PolicyRefused{
+      .version = update.version, .reason = update.reason, .question = encode(update.question)});
 }
 
 }  // namespace cofferdam::authority

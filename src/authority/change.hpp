@@ -5,14 +5,12 @@
 #include <vector>
 
 #include "authority/authority.hpp"
-#include "base/json.hpp"
 #include "policy/policy.hpp"
 
 namespace cofferdam::authority {
 
-/// Runs the prover. Gives `{verdict, witness, example, doubt, added, removed}`; see `Approvals`.
-Json describe_change(const policy::Policy& before, const policy::Policy& after);
-bool is_narrowing(const Json& change);
+/// Runs the prover.
+Change describe_change(const policy::Policy& before, const policy::Policy& after);
 
 /// Whether it is proven that `after` grants nothing new outside the tools that `globs` name. One witness
 /// cannot show this: a draft may widen many tools at once.
@@ -21,5 +19,8 @@ bool widens_only(const policy::Policy& before, const policy::Policy& after,
 
 /// The answer that came with a proposal, if it counts.
 std::optional<Answer> answer_given_with(const Proposal& proposal, const Approvals& approvals);
+
+/// Records that `update` was not applied.
+void record_refusal(Journal& journal, const Update& update);
 
 }  // namespace cofferdam::authority

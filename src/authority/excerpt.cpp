@@ -42,15 +42,13 @@ std::size_t weight_of(const Json& value) {
   return weight;
 }
 
-void set_arguments(Json& fields, const Json& arguments) {
-  Json kept = arguments.is_null() ? Json::object() : arguments;
-  if (weight_of(kept) > max_recorded_arguments) {
-    digest_long_strings(kept);
-    if (weight_of(kept) > max_recorded_arguments) kept = Json::object();
-    fields.set("abridged", true);
-  }
-  mask_credentials_within(kept);
-  fields.set("arguments", std::move(kept));
+bool abridge_arguments(Json& arguments) {
+  const bool is_too_large = weight_of(arguments) > max_recorded_arguments;
+  if (is_too_large) digest_long_strings(arguments);
+  if (arguments.is_null() || (is_too_large && weight_of(arguments) > max_recorded_arguments))
+    arguments = Json::object();
+  mask_credentials_within(arguments);
+  return is_too_large;
 }
 
 }  // namespace cofferdam::authority

@@ -17,8 +17,8 @@ std::size_t weight_of(const Json& value);
 /// agent may come by others, and a gateway outside a run knows none.
 std::string mask_credentials(std::string text);
 
-/// Sets `arguments`, masked, in the fields of an event. Past the limit, long strings give way to their size
-/// and digest, and `abridged` is set. No string is cut, since half a secret would escape redaction.
-void set_arguments(Json& fields, const Json& arguments);
+/// Masks `arguments` for an event. Past the limit, long strings give way to their size and digest, and the
+/// answer is true. No string is cut, since half a secret would escape redaction.
+bool abridge_arguments(Json& arguments);
 
 }  // namespace cofferdam::authority

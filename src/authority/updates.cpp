@@ -5,6 +5,7 @@
 #include "authority/change.hpp"
 #include "authority/planner.hpp"
 #include "base/text.hpp"
+#include "ledger/events/authority.hpp"
 #include "policy/tools.hpp"
 
 namespace cofferdam::authority {
@@ -12,16 +13,15 @@ namespace {
 
 // A narrowing that lost a race with another update is compared again, this many times at most.
 constexpr int max_comparisons = 4;
+constexpr const char* ready_rules_proposer = "ready";
+
+/// For a version that the config itself has the yes for.
+Question first_version(std::string proposed_by, std::int64_t replaces) {
+  return {
+      .change = {.verdict = Verdict::initial}, .proposed_by = std::move(proposed_by), .replaces = replaces};
+}
 
 }  // namespace
-
-Json Update::to_json() const {
-  Json value = question.is_object() ? question : Json::object();
-  value.set("applied", applied).set("version", version);
-  if (applied) value.set("approved_by", approved_by);
-  if (!reason.empty()) value.set("reason", reason);
-  return value;
-}
 
 void Authority::begin() {
   const Json document = options_.policy.to_json();
@@ -30,10 +30,8 @@ void Authority::begin() {
 }
 
 void Authority::record_configured() {
-  journal_.record_later("policy", Json::object({{"version", version()},
-                                                {"verdict", "initial"},
-                                                {"approved_by", "config"},
-                                                {"policy", policy().to_json()}}));
+  journal_.record_later(events::Policy{
+      .version = version(), .verdict = "initial", .approved_by = "config", .policy = policy().to_json()});
 }
 
 Result<policy::Policy> Authority::beneath_organisation(const policy::Policy& draft) const {
@@ -46,18 +44,33 @@ Result<policy::Policy> Authority::beneath_organisation(const policy::Policy& dra
   return policy::Policy::parse(document);
 }
 
-Status Authority::install(const policy::Policy& next, std::int64_t replaces, const Json& question,
+Result<std::optional<policy::Policy>> Authority::approved_beside(const policy::Policy& next,
+                                                                 const Question& question) const {
+  if (question.change.is_narrowing()) {
+    const std::lock_guard lock(mutex_);
+    return approved_.value_or(current_);
+  }
+  if (!options_.approved) return std::nullopt;
+  if (question.change.verdict == Verdict::initial && question.proposed_by == ready_rules_proposer)
+    return TRY(with_ready_rules(*options_.approved));
+  // A yes in the run is for the task's rules. The organisation's still rest on the proof.
+  Json document = options_.approved->to_json();
+  return TRY(policy::Policy::parse(document.set("rules", next.to_json()["rules"])));
+}
+
+Status Authority::install(const policy::Policy& next, const Question& question,
                           const std::string& approved_by) {
   {
     const std::lock_guard in_order(installing_);
-    if (version() != replaces) return refuse("the policy changed meanwhile; propose the update again");
-    Json fields = Json::object({{"version", replaces + 1},
-                                {"verdict", question["verdict"]},
-                                {"approved_by", approved_by},
-                                {"proposed_by", question["proposed_by"]},
-                                {"policy", next.to_json()}});
-    if (const Json* witness = question.find("witness")) fields.set("witness", *witness);
-    TRY(journal_.record("policy", std::move(fields)));
+    if (version() != question.replaces)
+      return refuse("the policy changed meanwhile; propose the update again");
+    std::optional<policy::Policy> approved = TRY(approved_beside(next, question));
+    TRY(journal_.record(events::Policy{.version = question.replaces + 1,
+                                       .verdict = std::string(events::name_of(question.change.verdict)),
+                                       .approved_by = approved_by,
+                                       .proposed_by = question.proposed_by,
+                                       .policy = next.to_json(),
+                                       .witness = question.change.witness}));
 
     const std::lock_guard lock(mutex_);
     // A limit that an earlier update dropped must not come back fresh under another wording.
@@ -67,13 +80,10 @@ Status Authority::install(const policy::Policy& next, std::int64_t replaces, con
       limited_.push_back(current_);
       uses_when_kept_ = uses_.to_json();
     }
-    if (!is_narrowing(question)) {
-      approved_.reset();
-    } else if (!approved_) {
-      approved_ = current_;
-    }
+    approved_ = std::move(approved);
     current_ = next;
-    version_ = replaces + 1;
+    version_ = question.replaces + 1;
+    if (snapshot_listener_) snapshot_listener_();
     updated_ = updated_ || approved_by != "config";
   }
   if (listener_ && !has_planner()) listener_();
@@ -86,7 +96,7 @@ Update Authority::propose(const policy::Policy& draft, const Proposal& proposal)
   update.version = version();
   if (outcome) return update;
   update.reason = outcome.error().message;
-  if (!proposal.dry_run) (void)journal_.record("policy.refused", update.to_json());
+  if (!proposal.dry_run) record_refusal(journal_, update);
   return update;
 }
 
@@ -101,23 +111,26 @@ Status Authority::try_proposal(const policy::Policy& draft, const Proposal& prop
     if (proposal.version && *proposal.version != replaces) {
       return refuse("the policy changed meanwhile; propose the update again");
     }
-    update.question = options_.compare ? options_.compare(before, next) : describe_change(before, next);
-    update.question.set("type", "policy").set("proposed_by", proposal.by).set("replaces", replaces);
+    update.question = {
+        .type = Topic::policy,
+        .change = options_.compare ? options_.compare(before, next) : describe_change(before, next),
+        .proposed_by = proposal.by,
+        .replaces = replaces};
     if (proposal.dry_run) return {};
 
     Answer answer{true, "prover"};
-    if (!is_narrowing(update.question)) {
+    if (!update.question.change.is_narrowing()) {
       const bool unasked = widens_only(before, next, options_.approvals.tools);
       answer = approvals_.ask(update.question,
                               unasked ? Answer{true, "per-tool"} : answer_given_with(proposal, approvals_));
       if (!answer.approved) return refuse("it would widen the policy, and {}", answer.describe());
     }
-    const Status installed = install(next, replaces, update.question, answer.by);
+    const Status installed = install(next, update.question, answer.by);
     update.applied = installed.has_value();
-    update.approved_by = answer.by;
+    if (installed) update.approved_by = answer.by;
     // A yes was for one difference, and does not carry over to another.
     const bool lost_race = !installed && installed.error().fault == Fault::refused;
-    if (!lost_race || !is_narrowing(update.question) || attempt == max_comparisons) return installed;
+    if (!lost_race || !update.question.change.is_narrowing() || attempt == max_comparisons) return installed;
   }
 }
 
@@ -130,6 +143,10 @@ std::vector<Json> Authority::offered_tools() const {
   return tools_;
 }
 
+Result<policy::Policy> Authority::with_ready_rules(const policy::Policy& own) const {
+  return own.with_rules_of(TRY(policy::Policy::parse(policy::provenance_policy(offered_tools()))));
+}
+
 void Authority::offer_tools(const std::vector<Json>& tools) {
   const std::lock_guard one_at_a_time(offering_);
   std::unique_lock lock(mutex_);
@@ -140,12 +157,10 @@ void Authority::offer_tools(const std::vector<Json>& tools) {
   }
   if (!options_.ready_provenance || updated_ || tools_.size() == known) return;
   const std::int64_t replaces = version_;
-  const Json ready = policy::provenance_policy(tools_);
   lock.unlock();
 
   const auto add_ready_rules = [&]() -> Status {
-    const policy::Policy next = TRY(options_.policy.with_rules_of(TRY(policy::Policy::parse(ready))));
-    return install(next, replaces, Json::object({{"verdict", "initial"}, {"proposed_by", "ready"}}),
+    return install(TRY(with_ready_rules(options_.policy)), first_version(ready_rules_proposer, replaces),
                    "config");
   };
   if (const Status added = add_ready_rules(); !added) {
@@ -164,8 +179,7 @@ void Authority::prepare() {
   // With no rules of the user's own, configuring the planner was the yes to its first policy.
   if (version() == 1 && options_.policy.to_json()["rules"].items().empty()) {
     const auto adopt = [&]() -> Status {
-      return install(TRY(beneath_organisation(*draft)), 1,
-                     Json::object({{"verdict", "initial"}, {"proposed_by", "planner"}}), "planner");
+      return install(TRY(beneath_organisation(*draft)), first_version("planner", 1), "planner");
     };
     if (const Status adopted = adopt(); !adopted) planner_failed("first", adopted.error());
   } else if (const Update update = propose(*draft, {.by = "planner"}); !update.applied) {
@@ -184,7 +198,7 @@ void Authority::consult_planner(const policy::Call& call, const Json& result) {
 
 void Authority::planner_failed(std::string_view step, const Error& error) {
   const std::string reason = printable(error.message, 500);
-  (void)journal_.record("planner.failed", Json::object({{"step", step}, {"reason", reason}}));
+  (void)journal_.record(events::PlannerFailed{std::string(step), reason});
   journal_.tell("the planner gave no usable answer, so the policy stays as it is: " + reason);
 }
 

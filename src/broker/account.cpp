@@ -2,6 +2,7 @@
 
 #include "broker/credential.hpp"
 #include "broker/filter.hpp"
+#include "ledger/events/secret.hpp"
 
 namespace cofferdam::broker {
 namespace {
@@ -58,8 +59,7 @@ Judged<void> Account::clear_head(const policy::Route* route) {
     return refused(403, "ambiguous_request", "the head holds compressed data that cannot be searched");
   for (const secrets::Match& match : presented) {
     if (may_pass(match)) note_sent(match, true);
-    hub_.journal.note("secret.used",
-                      Json::object({{"secret", match.name}, {"by", "agent"}, {"host", host()}}));
+    hub_.journal.note(events::SecretUsed{match.name, events::User::agent, host()});
   }
   return {};
 }
@@ -68,76 +68,71 @@ std::string Account::host() const {
   return redacted_host_.empty() ? request_.destination.host : clip(redacted_host_);
 }
 
-Json Account::describe(std::string_view decision) const {
+events::Request Account::describe(events::Decision decision) const {
   // Redacting comes first, or cutting could leave most of a value.
   const auto shown = [&](const std::string& text) {
     return clip(holds_secret_ ? hub_.vault.watched->redact(text) : text);
   };
-  Json fields = Json::object();
-  auto& members = fields.members();
-  members.reserve(12);
-  members.emplace_back("method", shown(request_.method));
-  members.emplace_back("scheme", policy::name_of(request_.destination.scheme));
-  members.emplace_back("host", host());
-  members.emplace_back("port", request_.destination.port);
-  members.emplace_back("path", shown(request_.target.path));
-  if (!request_.target.query.empty()) members.emplace_back("query", shown(request_.target.query));
-  members.emplace_back("decision", decision);
-  if (request_.websocket) members.emplace_back("websocket", true);
-  if (!verdict_.rule.empty() && (decision == "allow" || verdict_.route == nullptr))
-    members.emplace_back("rule", verdict_.rule);
+  events::Request event{.method = shown(request_.method),
+                        .scheme = std::string(policy::name_of(request_.destination.scheme)),
+                        .host = host(),
+                        .port = request_.destination.port,
+                        .path = shown(request_.target.path),
+                        .query = shown(request_.target.query),
+                        .decision = decision,
+                        .websocket = request_.websocket};
+  const bool is_allowed = decision == events::Decision::allow;
+  if (is_allowed || verdict_.route == nullptr) event.rule = verdict_.rule;
   if (!verdict_.call.is_null() && !holds_secret_ && verdict_.call.dump().size() < 4096)
-    members.emplace_back("call", verdict_.call);
-  if (decision == "allow" && !verdict_.route->secret.empty())
-    members.emplace_back("secret", verdict_.route->secret);
-  return fields;
+    event.call = verdict_.call;
+  if (is_allowed) event.secret = verdict_.route->secret;
+  return event;
 }
 
 void Account::note_denied(const Refusal& refusal) {
-  Json fields = describe("deny");
-  fields.set("code", refusal.code).set("reason", clip(refusal.reason));
-  if (!refusal.hint.empty()) fields.set("hint", clip(refusal.hint));
-  hub_.journal.note("request", std::move(fields));
+  events::Request event = describe(events::Decision::deny);
+  event.code = refusal.code;
+  event.reason = clip(refusal.reason);
+  event.hint = clip(refusal.hint);
+  hub_.journal.note(event);
 }
 
 void Account::note_allowed() {
   allowed_noted_ = true;
-  hub_.journal.note("request", describe("allow"));
+  hub_.journal.note(describe(events::Decision::allow));
 }
 
 void Account::note_outcome(int status, bool delivered, const Refusal* failure) {
   if (std::exchange(outcome_noted_, true)) return;
   const std::string& secret = verdict_.route->secret;
-  if (delivered && !secret.empty()) {
-    hub_.journal.note("secret.used", Json::object({{"secret", secret}, {"by", "broker"}, {"host", host()}}));
-  }
+  if (delivered && !secret.empty())
+    hub_.journal.note(events::SecretUsed{secret, events::User::broker, host()});
   if (status == 0 && (allowed_noted_ || !delivered)) return;
-  Json fields = describe("allow");
-  if (status != 0) fields.members().emplace_back("status", status);
-  if (failure != nullptr) fields.set("code", failure->code).set("error", clip(failure->reason));
-  if (allowed_noted_) fields.erase("decision");
-  hub_.journal.note(allowed_noted_ ? "response" : "request", std::move(fields));
+  events::Request event = describe(events::Decision::allow);
+  event.status = status;
+  if (failure != nullptr) {
+    event.code = failure->code;
+    event.error = clip(failure->reason);
+  }
+  if (allowed_noted_) return hub_.journal.note(events::Response{std::move(event)});
+  hub_.journal.note(event);
 }
 
 void Account::note_sent(const secrets::Match& match, bool approved) {
-  hub_.journal.note("secret.sent", Json::object({{"secret", match.name},
-                                                 {"fingerprint", match.fingerprint},
-                                                 {"host", host()},
-                                                 {"blocked", !approved},
-                                                 {"approved", approved}}));
+  hub_.journal.note(events::SecretSent{.secret = match.name,
+                                       .fingerprint = match.fingerprint,
+                                       .host = host(),
+                                       .blocked = !approved,
+                                       .approved = approved});
 }
 
 void Account::note_seen_by_model(const secrets::Match& match) {
-  hub_.journal.note("secret.seen", Json::object({{"secret", match.name},
-                                                 {"fingerprint", match.fingerprint},
-                                                 {"place", "model_request"},
-                                                 {"detail", host()}}));
+  hub_.journal.note(events::SecretSeen{
+      .secret = match.name, .fingerprint = match.fingerprint, .place = "model_request", .detail = host()});
 }
 
 void Account::note_scrubbed(const secrets::Match& match) {
-  hub_.journal.note(
-      "secret.scrubbed",
-      Json::object({{"secret", match.name}, {"fingerprint", match.fingerprint}, {"host", host()}}));
+  hub_.journal.note(events::SecretScrubbed{match.name, match.fingerprint, host()});
 }
 
 }  // namespace cofferdam::broker

@@ -8,6 +8,7 @@
 #include "broker/hub.hpp"
 #include "broker/judge.hpp"
 #include "broker/request.hpp"
+#include "ledger/events/network.hpp"
 
 namespace cofferdam::broker {
 
@@ -32,7 +33,7 @@ class Account {
   void note_scrubbed(const secrets::Match& match);
 
  private:
-  [[nodiscard]] Json describe(std::string_view decision) const;
+  [[nodiscard]] events::Request describe(events::Decision decision) const;
   [[nodiscard]] std::string host() const;
   void note_sent(const secrets::Match& match, bool approved);
 

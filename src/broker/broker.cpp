@@ -10,7 +10,7 @@
 #include <mutex>
 #include <thread>
 
-#include "base/encoding.hpp"
+#include "base/messages.hpp"
 #include "base/process.hpp"
 #include "broker/process.hpp"
 #include "broker/recheck.hpp"
@@ -37,8 +37,12 @@ constexpr Millis broker_answer_time = std::chrono::seconds(60);
   run_broker(options, control, reports);
 }
 
-Json broker_verb(std::string_view verb) {
-  return Json::object({{"verb", verb}});
+std::vector<protocol::NamedValue> revealed(const std::vector<secrets::Watched>& values) {
+  std::vector<protocol::NamedValue> named;
+  named.reserve(values.size());
+  for (const secrets::Watched& entry : values)
+    named.push_back({entry.name, std::string(entry.value.reveal())});
+  return named;
 }
 
 }  // namespace
@@ -48,43 +52,48 @@ struct Broker::State : std::enable_shared_from_this<State> {
       : child(std::move(forked)),
         control(std::move(asking)),
         reports(std::move(hearing)),
+        has_authority(options.needs_authority()),
         routes(options.routes),
+        approved(options.approved_routes),
         recheck(options) {}
 
   Child child;
   Channel control;
   Channel reports;
+  const bool has_authority;
   Hooks hooks;
   std::thread reader;
-  bool has_authority = false;
   std::atomic<bool> closing = false;
   std::atomic<std::size_t> lookups = 0;
   std::mutex control_mutex;
+
+  std::mutex recording;  ///< Held while events are recorded, or must not be. Taken first.
 
   std::mutex routes_mutex;  ///< Held for the whole of a change.
   AddressPlan plan;
   std::set<std::pair<std::string, std::uint16_t>> bound;
   std::vector<policy::Route> routes;
+  std::optional<std::vector<policy::Route>> approved;
   std::vector<Listener> listeners;
 
   std::mutex mutex;  ///< For the rest.
   std::condition_variable progressed;
   Recheck recheck;
-  std::int64_t batches_written = 0;
+  std::uint64_t batches_written = 0;
   std::optional<Error> failure;
 
-  Result<Json> ask(const Json& request, const std::vector<int>& descriptors = {}) {
+  template <class Order>
+  Result<typename Order::Reply> ask(const Order& order, const std::vector<int>& descriptors = {}) {
     const std::lock_guard lock(control_mutex);
-    const Status sent = control.send(request, descriptors);
-    auto answer = sent ? control.receive_reply(broker_answer_time) : Failure(sent.error());
-    if (answer) return std::move(answer->body);
-    // A late answer would be taken for that of the next request.
-    if (answer.error().code == ETIMEDOUT) child.signal(SIGKILL);
-    return Failure(answer.error().within("the broker"));
+    auto answered = call(control, order, descriptors, broker_answer_time);
+    if (answered) return std::move(answered->body);
+    // A late answer would be taken for that of the next order.
+    if (answered.error().code == ETIMEDOUT || answered.error().code == EBADMSG) child.signal(SIGKILL);
+    return Failure(answered.error().within("the broker"));
   }
 
-  Status ask_and_settle(const Json& request) {
-    const std::int64_t batch = TRY(ask(request)).to_int().value_or(0);
+  Status settle(std::optional<Stage> stage) {
+    const std::uint64_t batch = TRY(ask(protocol::Settle{stage}));
     std::unique_lock lock(mutex);
     progressed.wait_for(lock, broker_answer_time, [&] { return failure || batches_written >= batch; });
     if (batches_written >= batch) return {};
@@ -93,13 +102,13 @@ struct Broker::State : std::enable_shared_from_this<State> {
 
   Status serve(const std::vector<ServedSocket>& sockets) {
     for (std::size_t next = 0; next < sockets.size();) {
-      Json descriptions = Json::array();
+      protocol::Serve order;
       std::vector<int> descriptors;
       for (; next < sockets.size() && descriptors.size() < Channel::max_descriptors; ++next) {
-        descriptions.push(sockets[next].description);
+        order.sockets.push_back(sockets[next].role);
         descriptors.push_back(sockets[next].socket.get());
       }
-      TRY(ask(broker_verb("serve").set("sockets", std::move(descriptions)), descriptors));
+      TRY(ask(order, descriptors));
     }
     return {};
   }
@@ -116,11 +125,26 @@ struct Broker::State : std::enable_shared_from_this<State> {
     return {};
   }
 
-  Status announce(Json request, std::vector<Listener> wanted) {
-    Json list = Json::array();
-    for (const Listener& listener : wanted) list.push(listener_to_json(listener));
-    TRY(ask(request.set("listeners", std::move(list))));
+  Status announce(protocol::SetRoutes order, std::vector<Listener> wanted) {
+    TRY(listen(wanted));
+    for (const Listener& listener : wanted) order.listeners.push_back({listener});
+    TRY(ask(order));
     listeners = std::move(wanted);
+    return {};
+  }
+
+  Status change_routes(const std::vector<policy::Route>& next, Warrant warrant) {
+    const std::lock_guard changing(routes_mutex);
+    {
+      const std::lock_guard lock(mutex);
+      recheck.add_routes(next);
+    }
+    auto measure = warrant == Warrant::proof ? std::optional(approved.value_or(routes)) : std::nullopt;
+    protocol::SetRoutes order{.routes = policy::routes_to_json(next)};
+    if (measure) order.approved = policy::routes_to_json(*measure);
+    TRY(announce(std::move(order), plan.listeners_for(next)));
+    routes = next;
+    approved = std::move(measure);
     return {};
   }
 
@@ -140,17 +164,19 @@ struct Broker::State : std::enable_shared_from_this<State> {
   }
 
   Status read_report() {
-    Json report = TRY(reports.receive()).body;
-    Json* batch = report.find("events");
+    protocol::Report report = TRY(take<protocol::Report>(reports)).body;
     std::unique_lock lock(mutex);
-    if (batch == nullptr) {
-      TRY(recheck.lookup(report["resolve"].text()));
-      return start_lookup(report["resolve"].text());
+    if (const auto* wanted = std::get_if<protocol::Resolve>(&report)) {
+      TRY(recheck.lookup(wanted->host));
+      return start_lookup(wanted->host);
     }
-    auto events = TRY(recheck.events(std::move(*batch)));
+    auto checked = TRY(recheck.events(std::get<protocol::Batch>(std::move(report))));
     lock.unlock();
-    TRY(hooks.record(std::move(events)));
-    TRY(reports.send(Json::object()));
+    {
+      const std::lock_guard in_order(recording);
+      TRY(hooks.record(std::move(checked)));
+    }
+    TRY(post(reports, Done()));
     lock.lock();
     ++batches_written;
     progressed.notify_all();
@@ -161,14 +187,13 @@ struct Broker::State : std::enable_shared_from_this<State> {
     if (++lookups > Resolver::max_lookups) return fail("it asked for too many addresses at once");
     std::thread([host, weak = weak_from_this()] {
       const auto found = resolve_host({host, 0});
-      Json answer = broker_verb("resolved").set("host", host);
-      Json addresses = Json::array();
+      protocol::Resolved resolved{.host = host};
       for (const SocketAddress& address : found.value_or(std::vector<SocketAddress>()))
-        addresses.push(address.host());
-      found ? answer.set("addresses", addresses) : answer.set("error", found.error().message);
+        resolved.addresses.push_back(address.host());
+      if (!found) resolved.error = found.error().message;
       if (const auto state = weak.lock()) {
         --state->lookups;
-        (void)state->ask(answer);
+        (void)state->ask(resolved);
       }
     }).detach();
     return {};
@@ -203,74 +228,50 @@ Result<std::vector<sandbox::File>> Broker::attach(Hooks hooks) {
   State& state = *state_;
   state.hooks = std::move(hooks);
   const auto front_door = TRY(open_front_door(state.hooks.open_socket));
-  const auto ready = state.control.receive_reply(broker_answer_time);
+  const auto ready = take_answer<std::optional<protocol::Authority>>(state.control, broker_answer_time);
   if (!ready) return Failure(ready.error().within("the broker cannot start"));
-  state.has_authority = !ready->body.is_null();
   state.reader = std::thread([&state] { state.read_reports(); });
   TRY(state.serve(front_door));
-  if (!state.routes.empty()) {
-    std::vector<Listener> wanted = state.plan.listeners_for(state.routes);
-    TRY(state.listen(wanted));
-    TRY(state.announce(broker_verb("routes"), std::move(wanted)));
-  }
+  if (!state.routes.empty()) TRY(state.announce({}, state.plan.listeners_for(state.routes)));
   return trust_files(ready->body, state.routes);
 }
 
 Status Broker::set_secrets(const Holdings& holdings) {
-  Json credentials = Json::object();
-  for (const secrets::Watched& entry : holdings.credentials)
-    credentials.set(entry.name, to_hex(entry.value.reveal()));
-  Json watched = Json::array();
-  const auto add = [&](const std::vector<secrets::Watched>& values, std::string_view origin) {
-    for (const secrets::Watched& entry : values) {
-      watched.push(
-          Json::object({{"name", entry.name}, {"value", to_hex(entry.value.reveal())}, {"origin", origin}}));
-    }
-  };
-  add(holdings.brokered, "brokered");
-  add(holdings.canaries, "canary");
-  add(holdings.found, "found");
-  TRY(state_->ask(
-      broker_verb("secrets").set("credentials", std::move(credentials)).set("watched", std::move(watched))));
+  TRY(state_->ask(protocol::SetSecrets{revealed(holdings.credentials), revealed(holdings.brokered),
+                                       revealed(holdings.canaries), revealed(holdings.found)}));
   return {};
 }
 
-Status Broker::replace_routes(const std::vector<policy::Route>& routes) {
-  State& state = *state_;
+Status Broker::replace_routes(const std::vector<policy::Route>& routes, Warrant warrant,
+                              const std::function<Status()>& taken) {
   TRY(policy::check_route_list(routes));
-  if (has_https_route(routes) && !state.has_authority) {
+  if (has_https_route(routes) && !state_->has_authority) {
     return refuse(
-        "this run began with no HTTPS route, so nothing inside trusts the broker; add the route to the "
-        "config and start again");
+        "this run began with no HTTPS route and nobody to approve one, so nothing inside trusts the broker; "
+        "add "
+        "the route to the config and start again");
   }
-  const std::lock_guard changing(state.routes_mutex);
-  {
-    const std::lock_guard lock(state.mutex);
-    state.recheck.add_routes(routes);
-  }
-  std::vector<Listener> wanted = state.plan.listeners_for(routes);
-  TRY(state.listen(wanted));
-  TRY(state.announce(broker_verb("routes").set("routes", policy::routes_to_json(routes)), std::move(wanted)));
-  state.routes = routes;
-  return {};
+  const std::lock_guard in_order(state_->recording);
+  TRY(state_->change_routes(routes, warrant));
+  return taken();
 }
 
 Status Broker::taint() {
-  TRY(state_->ask(broker_verb("taint")));
+  TRY(state_->ask(protocol::Taint()));
   return {};
 }
 
 Status Broker::join(const Fd& outside, const Fd& inside) {
-  TRY(state_->ask(broker_verb("join"), {outside.get(), inside.get()}));
+  TRY(state_->ask(protocol::Join(), {outside.get(), inside.get()}));
   return {};
 }
 
 Status Broker::settle() {
-  return state_->ask_and_settle(broker_verb("settle"));
+  return state_->settle(std::nullopt);
 }
 
 Status Broker::set_stage(Stage stage) {
-  return state_->ask_and_settle(broker_verb("stage").set("stage", static_cast<int>(stage)));
+  return state_->settle(stage);
 }
 
 std::vector<policy::Route> Broker::routes() const {

@@ -33,6 +33,12 @@ struct Holdings {
   std::vector<secrets::Watched> found;        ///< These leave only by a route with `client_credentials`.
 };
 
+/// On what a change of the routes rests.
+enum class Warrant : std::uint8_t {
+  approval,  ///< A yes.
+  proof,     ///< The prover's word that it narrows them. The last approved routes go on being checked.
+};
+
 /// Thread-safe once attached. Each call returns when it has taken effect. Destroying it ends the process, and
 /// so does the death of the thread that forked it.
 class Broker {
@@ -46,7 +52,10 @@ class Broker {
   Result<std::vector<sandbox::File>> attach(Hooks hooks);
 
   Status set_secrets(const Holdings& holdings);
-  Status replace_routes(const std::vector<policy::Route>& routes);
+  /// `taken` is called once they are in force, and before any event that follows from that is recorded. After
+  /// an error without it, nothing has changed.
+  Status replace_routes(const std::vector<policy::Route>& routes, Warrant warrant,
+                        const std::function<Status()>& taken);
   Status taint();
   /// Carries bytes between two connected sockets.
   Status join(const Fd& outside, const Fd& inside);

@@ -7,6 +7,7 @@
 #include "broker/limits.hpp"
 #include "broker/services.hpp"
 #include "broker/socket.hpp"
+#include "ledger/events/network.hpp"
 
 namespace cofferdam::broker {
 namespace {
@@ -32,11 +33,10 @@ DnsReply answer_dns_query(Hub& hub, std::string_view message, std::string_view p
   if (in_addr ipv4{}; question->type == DnsType::a && inet_pton(AF_INET, address.c_str(), &ipv4) == 1) {
     answer.records.emplace_back(reinterpret_cast<const char*>(&ipv4), sizeof ipv4);
   }
-  Json fields = Json::object({{"name", hub.check_name(question->name)},
-                              {"type", dns_type_name(question->type)},
-                              {"decision", address.empty() ? "deny" : "allow"}});
-  if (address.empty()) fields.set("reason", "no route has this name");
-  hub.journal.note("dns", std::move(fields));
+  hub.journal.note(events::Dns{.name = hub.check_name(question->name),
+                               .type = std::string(dns_type_name(question->type)),
+                               .decision = address.empty() ? events::Decision::deny : events::Decision::allow,
+                               .reason = address.empty() ? "no route has this name" : ""});
   return {make_dns_answer(answer, dns_seconds_to_live).value_or(""),
           address.empty() || hub.journal.is_crowded()};
 }

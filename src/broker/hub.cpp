@@ -1,6 +1,9 @@
 #include "broker/hub.hpp"
 
 #include "base/text.hpp"
+#include "ledger/events/authority.hpp"
+#include "ledger/events/network.hpp"
+#include "ledger/events/secret.hpp"
 
 namespace cofferdam::broker {
 
@@ -26,29 +29,27 @@ Journal::Ticket Hub::read_from(const policy::Route& route, Task& reader) {
   if (route.trusted || stage != Stage::live) return 0;
   const auto [source, is_new] = taint_sources.try_emplace(route.host);
   if (!is_new) return journal.is_written(source->second) ? 0 : journal.commit(reader);
-  journal.note("taint", Json::object({{"source", route.origin()}}));
+  journal.note(events::Taint{route.origin()});
   if (!std::exchange(tainted, true)) changed();
   return source->second = journal.commit(reader);
 }
 
 void Hub::note_refused(std::string_view protocol, const HostPort& to, std::string_view host,
                        std::string_view reason) {
-  Json fields = Json::object({{"protocol", protocol}, {"address", to.host}, {"port", to.port}});
-  if (!host.empty()) fields.set("host", host);
-  journal.note("connection", std::move(fields.set("decision", "deny").set("reason", reason)));
+  journal.note(events::Connection{.protocol = std::string(protocol),
+                                  .address = to.host,
+                                  .port = to.port,
+                                  .host = std::string(host),
+                                  .reason = std::string(reason)});
 }
 
 std::string Hub::check_name(std::string_view name) {
   const std::optional<std::string> form = vault.revealing_form(name);
   const auto match = form ? vault.watched->find(*form) : std::nullopt;
   const std::string shown = clip(lower(form ? vault.watched->redact(*form) : std::string(name)));
-  if (match) {
-    journal.note("secret.sent", Json::object({{"secret", match->name},
-                                              {"fingerprint", match->fingerprint},
-                                              {"host", shown},
-                                              {"blocked", true},
-                                              {"approved", false}}));
-  }
+  if (match)
+    journal.note(events::SecretSent{
+        .secret = match->name, .fingerprint = match->fingerprint, .host = shown, .blocked = true});
   return shown;
 }
 

@@ -57,7 +57,7 @@ struct Hub {
   Loop& loop;
   Journal& journal;
   Upstreams& upstreams;
-  Tls* tls;  ///< Null if the run began with no HTTPS route.
+  Tls* tls;  ///< Null if the run has no authority.
 
   std::shared_ptr<const policy::RouteTable> table;
   std::vector<Listener> listeners;  ///< Of the routes in force.

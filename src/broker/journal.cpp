@@ -13,9 +13,9 @@ std::string clip(std::string_view text) {
   return text.size() <= clipped_size ? std::string(text) : fmt::format("{}...", text.substr(0, clipped_size));
 }
 
-void Journal::note(std::string_view kind, Json fields) {
-  key_ = kind;
-  for (const auto& [name, value] : fields.members()) {
+void Journal::note(events::Entry event) {
+  key_ = event.kind();
+  for (const auto& [name, value] : event.fields().members()) {
     key_.append(1, '\0').append(name).append(1, '\0').append(value.text()).append(value.number_text());
     if (!value.is_string() && !value.is_number()) key_ += value.dump();
   }
@@ -25,7 +25,7 @@ void Journal::note(std::string_view kind, Json fields) {
   }
   if (entries_.empty()) set_timer(journal_delay);
   places_.emplace(key_, entries_.size());
-  entries_.push_back({kind, std::move(fields), 1});
+  entries_.push_back({std::move(event), 1});
 }
 
 Journal::Ticket Journal::commit(Task& waiter) {
@@ -50,16 +50,16 @@ void Journal::acknowledge() {
 
 void Journal::run() {
   if (sent_ > written_ || entries_.empty() || (waiting_.empty() && !timer_passed())) return;
-  Json batch = Json::array();
+  protocol::Batch batch;
   for (Entry& entry : std::exchange(entries_, {})) {
-    if (entry.count > 1) entry.fields.set("count", entry.count);
-    batch.push(Json::object({{"kind", entry.kind}}).set("fields", std::move(entry.fields)));
+    if (entry.count > 1) entry.event.set_count(entry.count);
+    batch.events.push_back({entry.event.kind(), entry.event.fields()});
   }
   places_.clear();
   clear_timer();
   waiting_sent_ = std::exchange(waiting_, {});
   ++sent_;
-  send_(std::move(batch));
+  send_(batch);
 }
 
 }  // namespace cofferdam::broker

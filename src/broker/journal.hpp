@@ -9,8 +9,9 @@
 #include <unordered_map>
 #include <vector>
 
-#include "base/json.hpp"
 #include "broker/loop.hpp"
+#include "broker/protocol.hpp"
+#include "ledger/events/entry.hpp"
 
 namespace cofferdam::broker {
 
@@ -22,12 +23,13 @@ class Journal final : public Task {
   /// The number of a batch. Zero is always written.
   using Ticket = std::uint64_t;
 
-  /// `send` takes `[{kind, fields}]`; `acknowledge` must follow.
-  Journal(Loop& loop, std::function<void(Json)> send) : Task(loop), send_(std::move(send)) {}
+  /// `acknowledge` must follow each `send`.
+  Journal(Loop& loop, std::function<void(const protocol::Batch&)> send)
+      : Task(loop), send_(std::move(send)) {}
   [[nodiscard]] bool is_service() const override { return true; }
 
   /// For what need not wait. It is written within a tenth of a second.
-  void note(std::string_view kind, Json fields);
+  void note(events::Entry event);
   /// Hurries all that was noted, and wakes `waiter` once that is in the ledger.
   Ticket commit(Task& waiter);
   [[nodiscard]] bool is_written(Ticket ticket) const { return ticket <= written_; }
@@ -38,13 +40,12 @@ class Journal final : public Task {
 
  private:
   struct Entry {
-    std::string_view kind;
-    Json fields;
-    std::uint64_t count;
+    events::Entry event;
+    std::int64_t count;
   };
   void run() override;
 
-  std::function<void(Json)> send_;
+  std::function<void(const protocol::Batch&)> send_;
   std::vector<Entry> entries_;
   std::unordered_map<std::string, std::size_t> places_;
   std::string key_;

@@ -17,7 +17,7 @@ inline constexpr const char* front_door_ipv4 = "198.18.0.1";
 inline constexpr const char* front_door_ipv6 = "fd00:c0ff::1";
 inline constexpr std::uint16_t dns_port = 53;
 
-/// Inside: the certificates that clients trust. It exists if the run started with an HTTPS route.
+/// Inside: the certificates that clients trust. It exists if the run has an authority.
 inline constexpr const char* ca_bundle_path = "/etc/ssl/certs/ca-certificates.crt";
 
 /// An entry of `connect_to`. The certificate is still checked against the route's host.
@@ -37,7 +37,16 @@ struct Options {
   std::string upstream_ca;  ///< PEM certificates, trusted beside the system's.
   std::vector<Redirection> connect_to;
   std::optional<UpstreamProxy> proxy;
+  /// The last routes that had a yes, if `routes` are a narrowing of them. What passes must pass these too, so
+  /// a fault in the prover grants nothing.
+  std::optional<std::vector<policy::Route>> approved_routes;
+  /// Somebody can approve wider routes later. Clients read whom to trust as they start, so the run has its
+  /// authority from the first.
+  bool may_be_widened = false;
   int clock_speed = 1;  ///< Tests raise it to reach the time limits sooner. No config sets it.
+
+  /// Whether the run has a certificate authority. Without one it never starts OpenSSL.
+  [[nodiscard]] bool needs_authority() const;
 };
 
 enum class Stage : std::uint8_t {

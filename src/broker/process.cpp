@@ -7,8 +7,9 @@
 
 #include <algorithm>
 
-#include "base/encoding.hpp"
+#include "base/messages.hpp"
 #include "broker/confinement.hpp"
+#include "broker/protocol.hpp"
 #include "broker/services.hpp"
 #include "broker/tls.hpp"
 #include "broker/upstreams.hpp"
@@ -16,33 +17,24 @@
 namespace cofferdam::broker {
 namespace {
 
-Listener listener_from_json(const Json& value) {
-  return {value["host"].text(), static_cast<policy::Scheme>(value["scheme"].to_int().value_or(0)),
-          value["address"].text(), static_cast<std::uint16_t>(value["port"].to_int().value_or(0))};
-}
-
-secrets::Secret secret_from_hex(const Json& hex) {
-  std::string bytes = from_hex(hex.text()).value_or("");
-  secrets::Secret secret(bytes);
-  secrets::wipe(bytes);
-  return secret;
-}
-
-Vault vault_from_json(const Json& request) {
+Vault vault_of(protocol::SetSecrets& order) {
+  const auto take_value = [](protocol::NamedValue& entry) {
+    secrets::Secret secret(entry.value);
+    secrets::wipe(entry.value);
+    return secret;
+  };
   Vault vault;
-  for (const auto& [name, value] : request["credentials"].members())
-    vault.credentials.emplace(name, secret_from_hex(value));
+  for (protocol::NamedValue& entry : order.credentials)
+    vault.credentials.emplace(entry.name, take_value(entry));
   std::vector<secrets::Watched> watched;
-  std::vector<secrets::Watched> brokered;
-  for (const Json& entry : request["watched"].items()) {
-    const std::string& name = entry["name"].text();
-    watched.push_back({name, secret_from_hex(entry["value"])});
-    if (entry["origin"].text() == "brokered") brokered.push_back({name, watched.back().value.clone()});
-    if (entry["origin"].text() == "found") vault.found.insert(name);
+  for (protocol::NamedValue& entry : order.brokered) watched.push_back({entry.name, take_value(entry)});
+  vault.watched = vault.brokered = std::make_shared<secrets::Matcher>(watched);
+  for (protocol::NamedValue& entry : order.canaries) watched.push_back({entry.name, take_value(entry)});
+  for (protocol::NamedValue& entry : order.found) {
+    watched.push_back({entry.name, take_value(entry)});
+    vault.found.insert(entry.name);
   }
-  vault.watched = std::make_shared<secrets::Matcher>(watched);
-  vault.brokered =
-      brokered.size() == watched.size() ? vault.watched : std::make_shared<secrets::Matcher>(brokered);
+  if (watched.size() > order.brokered.size()) vault.watched = std::make_shared<secrets::Matcher>(watched);
   return vault;
 }
 
@@ -69,15 +61,20 @@ class Steward final : public Task {
  private:
   void run() override {
     // Every task that was woken for the settling has had its turn by now.
-    if (std::exchange(settling_, false)) or_exit(control_.reply(Json(hub_.journal.commit(*this))));
+    if (std::exchange(settling_, false))
+      or_exit(answer(control_, Result<Journal::Ticket>(hub_.journal.commit(*this))));
     // At most one message is under way on each channel.
     if (has_message(reports_watch_)) {
-      or_exit(reports_.receive());
+      or_exit(take<Done>(reports_));
       hub_.journal.acknowledge();
     }
     if (has_message(control_watch_)) {
-      const Status done = obey(or_exit(control_.receive()));
-      if (!settling_) or_exit(control_.reply(done ? Result<Json>() : Failure(done.error())));
+      auto order = take<protocol::Order>(control_);
+      if (!order && order.error().code != EBADMSG) _exit(1);
+      const Status done =
+          order ? std::visit([&](auto& kind) { return obey(kind, order->descriptors); }, order->body)
+                : Failure(order.error());
+      if (!settling_) or_exit(answer(control_, done));
     }
   }
 
@@ -85,53 +82,68 @@ class Steward final : public Task {
     return std::exchange(watch.readable, false) && wait_readable(watch.fd(), Millis(0));
   }
 
-  Status obey(Message message) {
-    const Json& request = message.body;
-    const std::string& verb = request["verb"].text();
-    if (verb == "routes") return set_routes(request);
-    if (verb == "serve") {
-      for (std::size_t index = 0; index < message.descriptors.size(); ++index) {
-        serve(request["sockets"].items().at(index), std::move(message.descriptors[index]));
-      }
-    } else if (verb == "secrets") {
-      hub_.vault = vault_from_json(request);
-      hub_.changed();
-    } else if (verb == "taint") {
-      hub_.tainted = true;
-      hub_.changed();
-    } else if (verb == "resolved") {
-      const Json& error = request["error"];
-      hub_.upstreams.resolver.answer(request["host"].text(),
-                                     error.is_null()
-                                         ? Result<std::vector<std::string>>(request["addresses"].texts())
-                                         : fail("{}", error.text()));
-    } else if (verb == "join") {
-      join_sockets(hub_, std::move(message.descriptors.at(0)), std::move(message.descriptors.at(1)));
-    } else {
-      if (verb == "stage") set_stage(static_cast<Stage>(request["stage"].to_int().value_or(0)));
-      settle();
+  Status obey(const protocol::Serve& order, std::vector<Fd>& sockets) {
+    if (sockets.size() != order.sockets.size()) return fail("each socket needs a descriptor");
+    for (std::size_t index = 0; index < sockets.size(); ++index) {
+      Fd& socket = sockets[index];
+      std::visit(
+          Overloaded{[&](const protocol::DnsSocket& dns) {
+                       serve_dns_datagrams(hub_, std::move(socket), dns.address);
+                     },
+                     [&](const protocol::RefusalSocket& raw) {
+                       watch_refusals(hub_, std::move(socket), raw.protocol);
+                     },
+                     [&](const Listener& listener) {
+                       acceptors_.push_back(hub_.loop.spawn<Acceptor>(hub_, std::move(socket), listener));
+                     }},
+          order.sockets[index]);
     }
     return {};
   }
 
-  void serve(const Json& what, Fd socket) {
-    const std::string& role = what["role"].text();
-    if (role == "dns") return serve_dns_datagrams(hub_, std::move(socket), what["address"].text());
-    if (role == "refusals")
-      return watch_refusals(hub_, std::move(socket), static_cast<int>(what["protocol"].to_int().value_or(0)));
-    acceptors_.push_back(hub_.loop.spawn<Acceptor>(hub_, std::move(socket), listener_from_json(what)));
+  Status obey(protocol::SetSecrets& order, std::vector<Fd>& /*descriptors*/) {
+    hub_.vault = vault_of(order);
+    hub_.changed();
+    return {};
   }
 
-  Status set_routes(const Json& request) {
-    if (const Json* written = request.find("routes")) {
+  Status obey(const protocol::Taint& /*order*/, std::vector<Fd>& /*descriptors*/) {
+    hub_.tainted = true;
+    hub_.changed();
+    return {};
+  }
+
+  Status obey(const protocol::Resolved& order, std::vector<Fd>& /*descriptors*/) {
+    hub_.upstreams.resolver.answer(order.host, order.error
+                                                   ? fail("{}", *order.error)
+                                                   : Result<std::vector<std::string>>(order.addresses));
+    return {};
+  }
+
+  Status obey(const protocol::Join& /*order*/, std::vector<Fd>& sockets) {
+    if (sockets.size() != 2) return fail("two sockets are joined, not {}", sockets.size());
+    join_sockets(hub_, std::move(sockets[0]), std::move(sockets[1]));
+    return {};
+  }
+
+  Status obey(const protocol::Settle& order, std::vector<Fd>& /*descriptors*/) {
+    if (order.stage) set_stage(*order.stage);
+    settling_ = true;
+    hub_.loop.wake_all_before(*this);
+    return {};
+  }
+
+  Status obey(const protocol::SetRoutes& order, std::vector<Fd>& /*descriptors*/) {
+    if (order.routes) {
       if (idle_) TRY(confine_broker());
       idle_ = false;
+      std::optional<std::vector<policy::Route>> approved;
+      if (order.approved) approved = TRY(policy::parse_routes(*order.approved));
       hub_.table = std::make_shared<policy::RouteTable>(
-          TRY(policy::RouteTable::make(TRY(policy::parse_routes(*written)))));
+          TRY(policy::RouteTable::make(TRY(policy::parse_routes(*order.routes)), approved)));
     }
-    hub_.listeners.clear();
-    for (const Json& item : request["listeners"].items()) {
-      const Listener& listener = hub_.listeners.emplace_back(listener_from_json(item));
+    hub_.listeners.assign(order.listeners.begin(), order.listeners.end());
+    for (const Listener& listener : hub_.listeners) {
       for (const auto& acceptor : acceptors_) {
         if (acceptor->listener.address == listener.address && acceptor->listener.port == listener.port)
           acceptor->listener = listener;
@@ -148,11 +160,6 @@ class Steward final : public Task {
       hub_.loop.drop_connections();
     }
     hub_.stage = stage;
-  }
-
-  void settle() {
-    settling_ = true;
-    hub_.loop.wake_all_before(*this);
   }
 
   Hub& hub_;
@@ -175,12 +182,11 @@ void tune_broker_process() {
   mallopt(M_TRIM_THRESHOLD, 8 << 20);
 }
 
-Result<Json> describe_authority(const Tls* tls) {
-  if (tls == nullptr) return Json();
+Result<std::optional<protocol::Authority>> describe_authority(const Tls* tls) {
+  if (tls == nullptr) return std::nullopt;
   const CertificateAuthority& authority = tls->authority();
-  return Json::object({{"pem", authority.certificate_pem()},
-                       {"hashed_name", authority.hashed_name()},
-                       {"truststore", to_hex(TRY(make_java_truststore(authority)))}});
+  return protocol::Authority{authority.certificate_pem(), authority.hashed_name(),
+                             TRY(make_java_truststore(authority))};
 }
 
 /// Returns only if the broker cannot start.
@@ -189,19 +195,20 @@ Status serve_as_broker(const Options& options, const Channel& control, const Cha
   Fd epoll(epoll_create1(EPOLL_CLOEXEC));
   if (!epoll) return fail_errno("cannot make the broker's event loop");
   TRY(options.routes.empty() ? confine_idle_broker() : confine_broker());
-  const auto tls = has_https_route(options.routes) ? TRY(Tls::make(options.upstream_ca)) : nullptr;
-  const auto table = std::make_shared<policy::RouteTable>(TRY(policy::RouteTable::make(options.routes)));
-  const Json authority = TRY(describe_authority(tls.get()));
+  const auto tls = options.needs_authority() ? TRY(Tls::make(options.upstream_ca)) : nullptr;
+  const auto table = std::make_shared<policy::RouteTable>(
+      TRY(policy::RouteTable::make(options.routes, options.approved_routes)));
+  const auto authority = describe_authority(tls.get());
+  if (!authority) return Failure(authority.error());
 
   Loop loop(std::move(epoll), options.clock_speed);
-  const auto journal = loop.spawn<Journal>(
-      loop, [&](Json batch) { or_exit(reports.send(Json::object().set("events", std::move(batch)))); });
-  Resolver resolver(
-      loop, [&](const std::string& host) { or_exit(reports.send(Json::object({{"resolve", host}}))); });
+  const auto journal =
+      loop.spawn<Journal>(loop, [&](const protocol::Batch& batch) { or_exit(post(reports, batch)); });
+  Resolver resolver(loop, [&](const std::string& host) { or_exit(post(reports, protocol::Resolve{host})); });
   Upstreams upstreams(options, resolver);
   Hub hub{.loop = loop, .journal = *journal, .upstreams = upstreams, .tls = tls.get(), .table = table};
   loop.spawn<Steward>(hub, control, reports, options.routes.empty());
-  or_exit(control.reply(authority));
+  or_exit(answer(control, authority));
   for (;;) loop.turn();
 }
 
@@ -222,11 +229,8 @@ bool has_https_route(const std::vector<policy::Route>& routes) {
       routes, [](const policy::Route& route) { return route.scheme == policy::Scheme::https; });
 }
 
-Json listener_to_json(const Listener& listener) {
-  return Json::object({{"host", listener.host},
-                       {"scheme", static_cast<int>(listener.scheme)},
-                       {"address", listener.address},
-                       {"port", listener.port}});
+bool Options::needs_authority() const {
+  return may_be_widened || has_https_route(routes);
 }
 
 }  // namespace cofferdam::broker

@@ -4,14 +4,28 @@
 #include <array>
 
 #include "base/text.hpp"
+#include "ledger/events/authority.hpp"
+#include "ledger/events/network.hpp"
+#include "ledger/events/secret.hpp"
 #include "policy/route_names.hpp"
 
 namespace cofferdam::broker {
 namespace {
 
-constexpr auto reported_kinds = std::to_array<std::string_view>(
-    {"request", "response", "dns", "connection", "taint", "sink", "route.uninspected", "secret.used",
-     "secret.sent", "secret.seen", "secret.scrubbed"});
+constexpr std::array reported_kinds = {
+    events::Request::kind,          events::Response::kind,      events::Dns::kind,
+    events::Connection::kind,       events::Taint::kind,         events::Sink::kind,
+    events::RouteUninspected::kind, events::SecretUsed::kind,    events::SecretSent::kind,
+    events::SecretSeen::kind,       events::SecretScrubbed::kind};
+
+/// The ledger's own keys would pass for its word.
+bool is_reportable(const events::Entry& entry) {
+  const auto is_the_ledgers = [](const Json::Member& field) {
+    return field.first == "seq" || field.first == "time" || field.first == "run" || field.first == "kind";
+  };
+  return std::ranges::count(reported_kinds, entry.kind()) > 0 && entry.fault().empty() &&
+         !entry.is_folded() && std::ranges::none_of(entry.fields().members(), is_the_ledgers);
+}
 
 }  // namespace
 
@@ -25,29 +39,24 @@ void Recheck::add_routes(const std::vector<policy::Route>& routes) {
   for (const policy::Route& route : routes) granted_.insert({route.host, route.port, route.secret});
 }
 
-Result<std::vector<ledger::Event>> Recheck::events(Json batch) const {
-  std::vector<ledger::Event> events;
-  for (Json& item : batch.items()) {
-    const std::string& kind = item["kind"].text();
-    const Json& fields = item["fields"];
-    const bool is_well_formed =
-        fields.is_object() && std::ranges::none_of(fields.members(), [](const Json::Member& field) {
-          return field.first == "seq" || field.first == "time" || field.first == "run" ||
-                 field.first == "kind";
-        });
-    if (std::ranges::count(reported_kinds, kind) == 0 || !is_well_formed) {
-      return fail("it reported an event that is not its to report: {}", printable(kind, 80));
-    }
+Result<std::vector<ledger::Event>> Recheck::events(protocol::Batch batch) const {
+  std::vector<ledger::Event> checked;
+  for (protocol::ReportedEvent& item : batch.events) {
+    const auto entry = events::Entry::read(std::move(item.kind), std::move(item.content));
+    if (!is_reportable(entry))
+      return fail("it reported an event that is not its to report: {}", printable(entry.kind(), 80));
+    const events::Gist gist = entry.gist();
     const auto covers = [&](const Granted& route) {
-      return route.port == fields["port"].to_int() && route.secret == fields["secret"].text() &&
-             policy::host_matches(route.host, fields["host"].text());
+      return route.port == gist.subject.port && route.secret == gist.sort.secret &&
+             policy::host_matches(route.host, gist.subject.host);
     };
-    if (kind != "dns" && fields["decision"].text() == "allow" && std::ranges::none_of(granted_, covers)) {
-      return fail("it allowed traffic to {} that no route covers", printable(fields["host"].text(), 300));
+    if (!entry.is<events::Dns>() && gist.sort.decision == events::Decision::allow &&
+        std::ranges::none_of(granted_, covers)) {
+      return fail("it allowed traffic to {} that no route covers", printable(gist.subject.host, 300));
     }
-    events.push_back({.kind = kind, .fields = std::move(*item.find("fields"))});
+    checked.push_back({.kind = entry.kind(), .fields = entry.fields()});
   }
-  return events;
+  return checked;
 }
 
 Status Recheck::lookup(const std::string& host) const {

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "base/json.hpp"
 #include "broker/options.hpp"
+#include "broker/protocol.hpp"
 #include "ledger/ledger.hpp"
 
 namespace cofferdam::broker {
@@ -18,8 +18,9 @@ class Recheck {
   /// Routes are only ever added, as a report may be older than a change.
   void add_routes(const std::vector<policy::Route>& routes);
 
-  /// The events of a batch, if each is of a kind that the broker reports, and allows only what a route could.
-  [[nodiscard]] Result<std::vector<ledger::Event>> events(Json batch) const;
+  /// The events of a batch, if each is of a kind that the broker reports, fits its type, and allows only what
+  /// a route could.
+  [[nodiscard]] Result<std::vector<ledger::Event>> events(protocol::Batch batch) const;
   /// Whether the broker has a reason to look up `host`.
   [[nodiscard]] Status lookup(const std::string& host) const;
 

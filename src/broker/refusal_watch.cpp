@@ -7,6 +7,7 @@
 
 #include "base/dns.hpp"
 #include "broker/services.hpp"
+#include "ledger/events/network.hpp"
 
 namespace cofferdam::broker {
 namespace {
@@ -90,10 +91,9 @@ class RefusalWatch final : public Task {
     hub_.note_refused(is_tcp_ ? "tcp" : "udp", attempt.to, host, "no route leads to this address and port");
     if (const auto question =
             attempt.to.port == dns_port ? parse_dns_query(attempt.payload) : fail("not DNS")) {
-      hub_.journal.note("dns", Json::object({{"name", hub_.check_name(question->name)},
-                                             {"type", dns_type_name(question->type)},
-                                             {"decision", "deny"},
-                                             {"reason", "it was sent to another name server"}}));
+      hub_.journal.note(events::Dns{.name = hub_.check_name(question->name),
+                                    .type = std::string(dns_type_name(question->type)),
+                                    .reason = "it was sent to another name server"});
     }
   }
 

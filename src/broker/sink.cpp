@@ -1,5 +1,6 @@
 // What stands in for every upstream while the gate tries the routes.
 #include "broker/upstreams.hpp"
+#include "ledger/events/network.hpp"
 
 namespace cofferdam::broker {
 namespace {
@@ -25,29 +26,30 @@ class Sink final : public Task {
 
 void start_sink(Hub& hub, const std::shared_ptr<Stream>& stream, const Target& target) {
   const policy::Destination& destination = target.destination;
-  Json fields = Json::object({{"scheme", policy::name_of(destination.scheme)},
-                              {"host", destination.host},
-                              {"port", destination.port}});
+  events::Sink event{.scheme = std::string(policy::name_of(destination.scheme)),
+                     .host = destination.host,
+                     .port = destination.port};
   if (const auto& head = stream->request.head) {
     const std::size_t mark = head->target.find('?');
-    fields.set("method", head->method).set("path", clip(head->target.substr(0, mark)));
-    fields.set("query", mark == std::string::npos ? "" : clip(head->target.substr(mark + 1)));
+    event.method = head->method;
+    event.path = clip(head->target.substr(0, mark));
+    event.query = mark == std::string::npos ? "" : clip(head->target.substr(mark + 1));
     bool has_credential = false;
     for (const policy::Route* route : hub.table->serving(destination)) {
       has_credential |= !route->secret.empty() && head->headers.count(route->auth.header) > 0;
     }
-    fields.set("credential", has_credential);
+    event.credential = has_credential;
 
     Head& response = stream->response.head.emplace(Head{.status = 200, .length = 0});
     response.headers.set("cofferdam-sink", "1");
     if (const auto probe = head->headers.get("x-cofferdam-probe")) {
-      fields.set("probe", clip(*probe));
+      event.probe = clip(*probe);
       response.headers.set("x-cofferdam-probe", *probe);
     }
     stream->response.ended = true;
     wake(stream->client);
   }
-  hub.journal.note("sink", std::move(fields));
+  hub.journal.note(event);
   stream->server = hub.loop.spawn<Sink>(hub.loop, stream);
 }
 

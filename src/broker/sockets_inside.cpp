@@ -5,7 +5,6 @@
 
 #include <algorithm>
 
-#include "broker/process.hpp"
 #include "broker/services.hpp"
 
 namespace cofferdam::broker {
@@ -24,7 +23,7 @@ Result<ServedSocket> open_tcp_inside(const OpenSocket& open, const Listener& lis
   const int on = 1;
   setsockopt(socket.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
   TRY(listen_with(socket.get(), *address));
-  return ServedSocket{listener_to_json(listener), std::move(socket)};
+  return ServedSocket{protocol::ListeningSocket{listener}, std::move(socket)};
 }
 
 Status open_front_door_at(const OpenSocket& open, const std::string& text,
@@ -34,7 +33,7 @@ Status open_front_door_at(const OpenSocket& open, const std::string& text,
   Fd datagrams = TRY(open_nonblocking(open, family, SOCK_DGRAM, 0));
   if (bind(datagrams.get(), address->get(), address->size()) != 0)
     return fail_errno("cannot serve DNS at {}", text);
-  sockets.push_back({Json::object({{"role", "dns"}, {"address", text}}), std::move(datagrams)});
+  sockets.push_back({protocol::DnsSocket{text}, std::move(datagrams)});
   sockets.push_back(TRY(open_tcp_inside(open, {"", policy::Scheme::tcp, text, dns_port})));
   for (const policy::Scheme scheme : {policy::Scheme::http, policy::Scheme::https}) {
     sockets.push_back(TRY(open_tcp_inside(open, {"", scheme, text, policy::usual_port(scheme)})));
@@ -42,7 +41,7 @@ Status open_front_door_at(const OpenSocket& open, const std::string& text,
   for (const int protocol : {int{IPPROTO_TCP}, family == AF_INET ? int{IPPROTO_ICMP} : int{IPPROTO_ICMPV6}}) {
     Fd raw = TRY(open_nonblocking(open, family, SOCK_RAW, protocol));
     TRY(filter_refusals(raw.get(), family, protocol));
-    sockets.push_back({Json::object({{"role", "refusals"}, {"protocol", protocol}}), std::move(raw)});
+    sockets.push_back({protocol::RefusalSocket{protocol}, std::move(raw)});
   }
   return {};
 }

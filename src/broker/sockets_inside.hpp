@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "base/fd.hpp"
-#include "base/json.hpp"
 #include "broker/options.hpp"
+#include "broker/protocol.hpp"
 
 namespace cofferdam::broker {
 
@@ -29,7 +29,7 @@ class AddressPlan {
 };
 
 struct ServedSocket {
-  Json description;  ///< For the verb "serve".
+  protocol::SocketRole role;
   Fd socket;
 };
 

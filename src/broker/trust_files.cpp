@@ -4,7 +4,6 @@
 
 #include "base/encoding.hpp"
 #include "base/files.hpp"
-#include "broker/process.hpp"
 #include "broker/tls.hpp"
 
 namespace cofferdam::broker {
@@ -14,8 +13,8 @@ constexpr const char* java_truststore_path = "/etc/ssl/certs/java/cacerts";
 
 }  // namespace
 
-Variables trust_variables(const std::vector<policy::Route>& routes) {
-  if (!has_https_route(routes)) return {};
+Variables trust_variables(const Options& options) {
+  if (!options.needs_authority()) return {};
   // npm's own setting is among them because a `cafile` in an .npmrc would override NODE_EXTRA_CA_CERTS.
   Variables variables{
       {"SSL_CERT_DIR", "/etc/ssl/certs"},
@@ -29,19 +28,18 @@ Variables trust_variables(const std::vector<policy::Route>& routes) {
   return variables;
 }
 
-Result<std::vector<sandbox::File>> trust_files(const Json& authority,
+Result<std::vector<sandbox::File>> trust_files(const std::optional<protocol::Authority>& authority,
                                                const std::vector<policy::Route>& routes) {
   std::vector<sandbox::File> files;
-  std::string bundle = authority["pem"].text();
-  if (!authority.is_null()) {
-    const std::string& name = authority["hashed_name"].text();
-    const auto truststore = from_hex(authority["truststore"].text());
-    if (!truststore || name.size() != 10 || !from_hex(name.substr(0, 8)) || !name.ends_with(".0")) {
+  std::string bundle = authority ? authority->pem : "";
+  if (authority) {
+    const std::string& name = authority->hashed_name;
+    if (name.size() != 10 || !from_hex(name.substr(0, 8)) || !name.ends_with(".0")) {
       return fail("the broker described its authority wrongly");
     }
     files = {{"/etc/ssl/certs/" + name, bundle},
-             {java_truststore_path, *truststore},
-             {"/etc/pki/java/cacerts", *truststore}};
+             {java_truststore_path, authority->truststore},
+             {"/etc/pki/java/cacerts", authority->truststore}};
   }
   if (std::ranges::any_of(routes,
                           [](const policy::Route& route) { return route.scheme == policy::Scheme::tcp; })) {

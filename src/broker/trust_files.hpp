@@ -3,19 +3,19 @@
 
 #include <vector>
 
-#include "base/json.hpp"
 #include "broker/options.hpp"
+#include "broker/protocol.hpp"
 #include "sandbox/spec.hpp"
 
 namespace cofferdam::broker {
 
 /// For the clients that do not look where the system keeps its certificates. Empty if there will be no files.
-Variables trust_variables(const std::vector<policy::Route>& routes);
+Variables trust_variables(const Options& options);
 
 /// `authority` is the broker's first answer. All TLS ends at the broker, so the system's own authorities are
 /// in the bundle only if a raw TCP route can lead to a real server. Most clients parse all of it at each
 /// start.
-Result<std::vector<sandbox::File>> trust_files(const Json& authority,
+Result<std::vector<sandbox::File>> trust_files(const std::optional<protocol::Authority>& authority,
                                                const std::vector<policy::Route>& routes);
 
 }  // namespace cofferdam::broker

@@ -1,6 +1,7 @@
 // Raw TCP routes.
 #include "broker/exchange.hpp"
 #include "broker/upstreams.hpp"
+#include "ledger/events/network.hpp"
 
 namespace cofferdam::broker {
 namespace {
@@ -19,9 +20,10 @@ class Tunnel final : public Task {
     if (const Judged<void> outcome = refusal_ ? Judged<void>() : advance(); !outcome) {
       refusal_ = outcome.error();
       if (back_) back_->cancel();
-      Json fields = describe(refusal_->is_denial() ? "deny" : "allow");
-      hub_.journal.note("connection",
-                        std::move(fields.set(refusal_->is_denial() ? "reason" : "error", refusal_->reason)));
+      events::Connection event =
+          describe(refusal_->is_denial() ? events::Decision::deny : events::Decision::allow);
+      (refusal_->is_denial() ? event.reason : event.error) = refusal_->reason;
+      hub_.journal.note(event);
       ticket_ = hub_.journal.commit(*this);
     }
     if (!hub_.journal.is_written(ticket_)) return;
@@ -31,12 +33,12 @@ class Tunnel final : public Task {
     if (refusal_ || front_->cancelled || is_over) finish();
   }
 
-  [[nodiscard]] Json describe(std::string_view decision) const {
-    return Json::object({{"protocol", "tcp"},
-                         {"address", address_},
-                         {"port", destination_.port},
-                         {"host", destination_.host},
-                         {"decision", decision}});
+  [[nodiscard]] events::Connection describe(events::Decision decision) const {
+    return {.protocol = "tcp",
+            .address = address_,
+            .port = destination_.port,
+            .host = destination_.host,
+            .decision = decision};
   }
 
   Judged<void> advance() {
@@ -75,9 +77,8 @@ class Tunnel final : public Task {
     if (RouteUsage* usage = hub_.usage_of(*route_)) {
       if (auto counted = usage->admit(*route_, 0, hub_.loop.now()); !counted) return counted;
     }
-    hub_.journal.note("connection", describe("allow"));
-    hub_.journal.note("route.uninspected",
-                      Json::object({{"host", destination_.host}, {"port", destination_.port}}));
+    hub_.journal.note(describe(events::Decision::allow));
+    hub_.journal.note(events::RouteUninspected{destination_.host, destination_.port});
     ticket_ = hub_.journal.commit(*this);
     return {};
   }

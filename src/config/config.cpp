@@ -68,7 +68,7 @@ Result<Config> choose_config(const std::optional<std::string>& given, const Envi
   const std::optional<std::string> found = find_config(host);
   if (!found) return read_config(Json::object(), host.directory, host);
   Config config = TRY(load_config(*found, host));
-  TRY(require_trust(config, host));
+  TRY(hold_to_approved(config, TRY(require_trust(config, host))));
   return config;
 }
 

@@ -29,6 +29,9 @@ struct Config {
   Json written;        ///< The document as the user wrote it.
   Json document;       ///< With its presets merged in, and no `use`. Reading it again gives the same config.
   std::vector<std::string> referenced;  ///< Files whose content is part of the config.
+  /// Null unless it runs as a proven narrowing of what was trusted; see `hold_to_approved` in trust.hpp. It
+  /// must go wherever `document` goes.
+  Json approved;
 
   std::shared_ptr<const SandboxSection> sandbox;      ///< files, env, limits
   std::shared_ptr<const WorkspaceSection> workspace;  ///< workspace, snapshots, memory

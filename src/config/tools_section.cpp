@@ -160,6 +160,7 @@ Result<policy::Policy> under_organisation_file(const policy::Policy& policy, con
 Result<authority::Options> authority_options(const ToolsSection& section, const std::string& task,
                                              const Environment& host) {
   authority::Options options{.policy = section.policy,
+                             .approved = section.approved,
                              .ready_provenance = section.ready_provenance,
                              .approvals = section.approvals,
                              .task = task};

@@ -29,12 +29,14 @@ struct ToolServer {
   std::string prefix;                             ///< Rules know its tools as PREFIX + name.
   std::vector<std::string> trusted;               ///< Globs for the tools whose results are trusted.
   Json sandbox;                                   ///< The config document of its sandbox.
+  Json approved;                                  ///< Its `Config::approved`.
   std::shared_ptr<const SecretsSection> secrets;  ///< Its own, whose sources the agent must not see.
 };
 
 struct ToolsSection {
   /// [[rules]] and those of `policy.file`, beneath `policy.organisation`.
   policy::Policy policy;
+  std::optional<policy::Policy> approved;  ///< See `authority::Options`.
   bool ready_provenance = false;
   bool claude_code_hook = false;
   std::vector<std::string> trusted;  ///< Globs for the agent's built-in tools whose results are trusted.

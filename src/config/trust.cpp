@@ -4,11 +4,14 @@
 
 #include <algorithm>
 
+#include <map>
 #include "base/encoding.hpp"
 #include "base/files.hpp"
 #include "base/path.hpp"
+#include "base/record.hpp"
 #include "base/text.hpp"
 #include "config/grants.hpp"
+#include "config/network_section.hpp"
 #include "config/presets.hpp"
 #include "config/tools_section.hpp"
 #include "policy/route.hpp"
@@ -19,6 +22,30 @@ namespace {
 
 constexpr int trust_version = 1;
 constexpr std::size_t max_changes_in_refusal = 8;
+
+/// What a config allowed when it was trusted.
+struct ApprovedAuthority {
+  Json routes;
+  Json policy;
+  std::map<std::string, Json> servers;  ///< One of these for each tool server.
+
+  void fields(Shape& shape) {
+    shape.field("routes", routes);
+    shape.field("policy", policy);
+    shape.field("servers", servers);
+  }
+};
+
+/// The rules are given, since those of a policy file are in the record and no longer in the file.
+Result<Json> approved_authority(const Json& document, const Json& rules, const std::string& folder,
+                                const Environment& host) {
+  const Config trusted = TRY(read_config(document, folder, host));
+  ApprovedAuthority approved{policy::routes_to_json(trusted.network->broker.routes), rules};
+  for (const ToolServer& server : trusted.tools->servers)
+    approved.servers[server.name] =
+        TRY(approved_authority(server.sandbox, policy::Policy().to_json(), folder, host));
+  return encode(approved);
+}
 
 /// The folder is resolved and the file is not: a link elsewhere to a trusted config starts its relative paths
 /// elsewhere, and so is another config.
@@ -191,7 +218,7 @@ TrustReview review_change(const Json& approved, const Json& subject, const Confi
   const auto same = [&](std::string_view key) { return approved["written"][key] == subject["written"][key]; };
   if (proof.holds() && before == after && approved["files"] == subject["files"] && same("use") &&
       same("preset")) {
-    return {Standing::narrowed, {}};
+    return {Standing::narrowed, {}, approved};
   }
   review.changes.insert(review.changes.end(), proof.witnesses().begin(), proof.witnesses().end());
   if (review.changes.empty()) review.changes.emplace_back("use its settings in another order or form");
@@ -212,7 +239,8 @@ Result<TrustReview> review_trust(const Config& config, const Environment& host) 
   // Compared as text: bytes that are not UTF-8 do not come back from the record as they went in.
   const std::string text = subject.canonical();
   if (record["approved"].canonical() == text) return TrustReview{Standing::trusted, {}};
-  if (record["narrowed"] == Json(sha256_hex(text))) return TrustReview{Standing::narrowed, {}};
+  if (record["narrowed"] == Json(sha256_hex(text)))
+    return TrustReview{Standing::narrowed, {}, record["approved"]};
 
   TrustReview review = review_change(record["approved"], subject, config, host);
   // Remembering the proof keeps the solver off later starts. The approved version stays the measure.
@@ -221,9 +249,16 @@ Result<TrustReview> review_trust(const Config& config, const Environment& host) 
   return review;
 }
 
-Status require_trust(const Config& config, const Environment& host) {
+Result<Json> require_trust(const Config& config, const Environment& host) {
   TrustReview review = TRY(review_trust(config, host));
-  if (review.usable()) return {};
+  if (review.standing == Standing::trusted) return Json();
+  if (review.standing == Standing::narrowed) {
+    auto approved =
+        approved_authority(review.approved["written"], review.approved["policy"], config.folder, host);
+    if (approved) return approved;
+    return refuse("{} has changed, and its trusted version can no longer be read: {}. Run `cofferdam trust`",
+                  printable(config.path), approved.error().message);
+  }
   if (review.changes.size() > max_changes_in_refusal) {
     const std::size_t more = review.changes.size() - max_changes_in_refusal;
     review.changes.resize(max_changes_in_refusal);
@@ -232,6 +267,24 @@ Status require_trust(const Config& config, const Environment& host) {
   return refuse("{} {}. Run `cofferdam trust` to review it and say yes.{}{}", printable(config.path),
                 review.standing == Standing::unknown ? "is not trusted" : "has changed since it was trusted",
                 review.changes.empty() ? "" : " A run would:\n  ", join(review.changes, "\n  "));
+}
+
+Status hold_to_approved(Config& config, const Json& approved) {
+  if (approved.is_null()) return {};
+  const auto measure = TRY(decode<ApprovedAuthority>(approved));
+  NetworkSection network = *config.network;
+  network.broker.approved_routes = TRY(policy::parse_routes(measure.routes));
+  ToolsSection tools = *config.tools;
+  tools.approved = TRY(policy::Policy::parse(measure.policy));
+  for (ToolServer& server : tools.servers) {
+    const auto known = measure.servers.find(server.name);
+    if (known == measure.servers.end()) return refuse("[mcp.{}] was never trusted", server.name);
+    server.approved = known->second;
+  }
+  config.network = std::make_shared<const NetworkSection>(std::move(network));
+  config.tools = std::make_shared<const ToolsSection>(std::move(tools));
+  config.approved = approved;
+  return {};
 }
 
 Status grant_trust(const Config& config, const Environment& host) {

@@ -22,6 +22,7 @@ struct TrustReview {
   Standing standing = Standing::unknown;
   /// In plain words, what it grants beyond the trusted version; all that it grants if there is none.
   std::vector<std::string> changes;
+  Json approved;  ///< Of one that is narrowed: the trusted version, as its record has it.
 
   [[nodiscard]] bool usable() const {
     return standing == Standing::trusted || standing == Standing::narrowed;
@@ -29,8 +30,12 @@ struct TrustReview {
 };
 
 Result<TrustReview> review_trust(const Config& config, const Environment& host);
-/// Refuses unless the config is usable, and says what it adds.
-Status require_trust(const Config& config, const Environment& host);
+/// Refuses unless the config is usable, and says what it adds. Otherwise it returns what `Config::approved`
+/// must be.
+Result<Json> require_trust(const Config& config, const Environment& host);
+/// Makes a run check the routes and rules in `approved` beside those of `config`, its tool servers' too, so
+/// that a fault in the prover grants nothing. Null changes nothing.
+Status hold_to_approved(Config& config, const Json& approved);
 Status grant_trust(const Config& config, const Environment& host);
 /// False if the config at `path` was not trusted.
 Result<bool> withdraw_trust(const std::string& path, const Environment& host);

@@ -2,6 +2,7 @@
 
 #include "base/text.hpp"
 #include "gateway/methods.hpp"
+#include "ledger/events/authority.hpp"
 #include "policy/tools.hpp"
 
 namespace cofferdam::gateway {
@@ -40,7 +41,7 @@ Result<std::vector<Json>> Catalog::learn(std::vector<Json> tools) {
 }
 
 void Catalog::note_held(const std::string& tool) {
-  (void)services_.journal.record("tool.held", Json::object({{"server", server_.name}, {"tool", tool}}));
+  (void)services_.journal.record(events::ToolHeld{server_.name, tool});
   services_.journal.tell(fmt::format(
       "the tool `{}` of {} has changed and is held; run `cofferdam approve` to see how", tool, server_.name));
 }
@@ -66,6 +67,15 @@ void Catalog::find_faults() {
   }
   lock.unlock();
   for (const std::string& line : news) services_.journal.tell(line);
+}
+
+std::set<std::string> Catalog::doubtful_tools() {
+  find_faults();
+  std::set<std::string> tools;
+  const std::lock_guard lock(mutex_);
+  for (const auto& [name, definition] : held_) tools.insert(name);
+  for (const auto& [name, fault] : faults_) tools.insert(name);
+  return tools;
 }
 
 std::optional<std::string> Catalog::objection_to(const std::string& tool) {

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include <set>
 #include "base/error.hpp"
 #include "base/json.hpp"
 #include "gateway/pins.hpp"
@@ -26,6 +27,8 @@ class Catalog {
   Result<std::vector<Json>> learn(std::vector<Json> tools);
   /// Why a tool cannot be called, whatever the policy says.
   std::optional<std::string> objection_to(const std::string& tool);
+  /// The tools for which there may be an objection, until the policy changes or more is learnt.
+  std::set<std::string> doubtful_tools();
 
  private:
   void note_held(const std::string& tool);

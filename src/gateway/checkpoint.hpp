@@ -1,4 +1,5 @@
-// Every judgement about one server's traffic, apart from transports and sessions, which all share it.
+// Every judgement about one server's traffic, apart from transports and sessions, which all share it. It runs
+// in the worker. What it cannot settle from how the run stands, it puts to the supervisor.
 #pragma once
 
 #include <atomic>
@@ -11,13 +12,13 @@
 
 #include "base/error.hpp"
 #include "base/json.hpp"
-#include "gateway/catalog.hpp"
-#include "gateway/memory_guard.hpp"
 #include "gateway/message.hpp"
 #include "gateway/services.hpp"
 #include "policy/policy.hpp"
 
 namespace cofferdam::gateway {
+
+class Uplink;
 
 enum class Patience : std::uint8_t { none, wait };
 
@@ -43,11 +44,21 @@ class Checkpoint {
   /// Requests that wait for their client's input. Past this the oldest is judged anew when it returns.
   static constexpr std::size_t max_interrupted = 64;
 
-  Checkpoint(Services services, ServerProfile server);
+  Checkpoint(Uplink& uplink, std::size_t place, const ServerProfile& server, authority::ToolSet trusted);
 
-  [[nodiscard]] const Services& services() const { return services_; }
-  [[nodiscard]] const ServerProfile& server() const { return server_; }
-  [[nodiscard]] Catalog& catalog() { return catalog_; }
+  /// Whether the server's tools were pinned before, so that they may have changed since.
+  [[nodiscard]] bool has_pins() const;
+  /// Whether `learn` and `prepare` must come before the first call.
+  [[nodiscard]] bool needs_tools() const;
+  /// Takes in one page of a listing, and returns the tools that the agent may see.
+  [[nodiscard]] Result<std::vector<Json>> learn(std::vector<Json> tools) const;
+  /// May wait for the planner.
+  void prepare() const;
+
+  /// If a message for the server holds a secret, that is recorded, and this is the reason for refusing it.
+  [[nodiscard]] std::optional<std::string> find_secret(const Json& message) const;
+  /// Records any secret in a message that the client is about to get.
+  void note_seen(const Json& message, std::string_view subject) const;
 
   /// For a request that has just arrived. The caller adds the message and the call.
   [[nodiscard]] JudgedRequest begin_request() const;
@@ -59,11 +70,11 @@ class Checkpoint {
   /// `send` is called if it is allowed.
   policy::Decision admit(const JudgedRequest& request, Patience patience, const std::function<void()>& send);
   /// Denies and records a request for a cause that lies outside the policy.
-  policy::Decision refuse_request(const JudgedRequest& request, std::string reason);
+  policy::Decision refuse_request(const JudgedRequest& request, std::string reason) const;
   /// Records that a message was malformed or had no business here.
   void note_refusal(Side sender, const std::string& reason) const;
   /// Decides what the server asks of the client. A refusal has the reason. May wait.
-  Status admit_from_server(const std::string& method, const Json& params);
+  Status admit_from_server(const std::string& method, const Json& params) const;
 
   /// Whether `release` would only record this response, so that the client need not wait for that.
   [[nodiscard]] bool release_may_follow(const JudgedRequest& request, const Json& response) const;
@@ -79,15 +90,19 @@ class Checkpoint {
     bool tainted;  ///< Before the call, or by it.
   };
 
-  [[nodiscard]] policy::Call as_rules_see(const policy::Call& call) const;
+  [[nodiscard]] std::optional<std::string> objection_to(const JudgedRequest& request) const;
+  /// Nothing unless the call is allowed, and changes nothing that the supervisor keeps.
+  [[nodiscard]] std::optional<policy::Decision> allow_alone(const policy::Call& call) const;
+  /// Takes withheld facts out of a result. True if labelled ones are left, which have tainted the run.
+  Result<bool> guard_memory(const policy::Call& call, Json& result) const;
   Status admit_input_requests(const JudgedRequest& request, const Json& result);
   bool resumes_admitted_request(const JudgedRequest& request);
   Status take_result(const JudgedRequest& request, Json& response);
 
-  const Services services_;
-  const ServerProfile server_;
-  Catalog catalog_;
-  MemoryGuard memory_;
+  Uplink& uplink_;
+  const std::size_t place_;
+  const std::string prefix_;
+  const authority::ToolSet trusted_;
   std::atomic<std::uint64_t> client_answers_ = 0;
   std::mutex mutex_;
   std::deque<Interrupted> interrupted_;

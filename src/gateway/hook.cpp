@@ -4,6 +4,7 @@
 
 #include "base/embedded.hpp"
 #include "base/text.hpp"
+#include "base/worker.hpp"
 #include "gateway/methods.hpp"
 #include "gateway/secret_watch.hpp"
 
@@ -42,6 +43,21 @@ void take_tool_response(const HookEvent& event, const Services& services, const 
   services.authority.finish_call(event.call, trusted && !vouches ? Json() : event.response, trusted);
 }
 
+/// With the descriptor to read it from.
+struct ParseHook : Done {
+  static constexpr std::string_view verb = "parse";
+  using Reply = HookEvent;
+};
+
+Status serve_hook_events(const Channel& parent) {
+  return serve_requests<std::variant<ParseHook>>(
+      parent, [](const ParseHook&, const std::vector<Fd>& input) -> Result<HookEvent> {
+        return parse_hook_event(TRY(read_all(input.at(0).get(), max_message_size)));
+      });
+}
+
+COFFERDAM_WORKER hook_job{"cofferdam-hook", serve_hook_events};
+
 }  // namespace
 
 Result<HookEvent> parse_hook_event(std::string_view text) {
@@ -58,6 +74,10 @@ Result<HookEvent> parse_hook_event(std::string_view text) {
   event.call = {tool, TRY(parse_json(input["tool_input"].dump(), {.refuse_case_twins = true}))};
   event.response = input["tool_response"];
   return event;
+}
+
+Result<HookEvent> read_hook_event(int input) {
+  return TRY(Worker::start(hook_job))->call(ParseHook(), {input});
 }
 
 Json answer_hook(const HookEvent& event, const Services& services, const HookOptions& options) {

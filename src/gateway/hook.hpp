@@ -10,7 +10,7 @@
 #include "base/error.hpp"
 #include "base/json.hpp"
 #include "gateway/services.hpp"
-#include "policy/policy.hpp"
+#include "policy/records.hpp"
 
 namespace cofferdam::gateway {
 
@@ -21,9 +21,18 @@ struct HookEvent {
   Json response;
 
   [[nodiscard]] bool is_about_tool() const { return !call.tool.empty(); }
+  void fields(Shape& shape) {
+    shape.field("name", name);
+    shape.field("session", session);
+    shape.field("call", call);
+    shape.field("response", response);
+  }
 };
 
+/// For a worker.
 Result<HookEvent> parse_hook_event(std::string_view text);
+/// Has a worker of its own read `input` to its end, and parse it.
+Result<HookEvent> read_hook_event(int input);
 
 struct HookOptions {
   authority::ToolSet trusted;

@@ -1,10 +1,9 @@
 #include "gateway/memory_guard.hpp"
 
-#include <set>
-
 #include "base/text.hpp"
 #include "gateway/memory_graph.hpp"
 #include "gateway/secret_watch.hpp"
+#include "ledger/events/workspace.hpp"
 
 namespace cofferdam::gateway {
 
@@ -54,19 +53,20 @@ Status MemoryGuard::before(const policy::Call& call, const Json& message) {
   TRY(store_.put(labels));
   lock.unlock();
   return services_.journal.record(
-      "memory.labelled",
-      Json::object({{"store", "mcp:" + server_}, {"facts", labels.size()}, {"source", *source}}));
+      events::MemoryLabelled{.store = "mcp:" + server_, .facts = labels.size(), .source = source});
 }
 
-// Otherwise a tainted run could hide any reviewed fact just by writing it again.
-Status MemoryGuard::unlabel_known_facts(const policy::Call& call, const Json& result) {
+std::optional<std::set<std::string>> facts_reported_new(const Json& result) {
   const Json& report = result["structuredContent"];
   const bool says_what_was_new =
       report["entities"].is_array() || report["relations"].is_array() || report["results"].is_array();
-  if (!says_what_was_new || result["isError"].is_true()) return {};
+  if (!says_what_was_new || result["isError"].is_true()) return std::nullopt;
   std::set<std::string> added;
   for (const MemoryFact& fact : facts_in(report)) added.insert(fact.key);
+  return added;
+}
 
+Status MemoryGuard::unlabel_known_facts(const policy::Call& call, const std::set<std::string>& added) {
   const std::lock_guard lock(mutex_);
   std::vector<Label> needless;
   for (const MemoryFact& fact : facts_in(call.arguments)) {
@@ -79,34 +79,32 @@ Status MemoryGuard::unlabel_known_facts(const policy::Call& call, const Json& re
   return needless.empty() ? Status() : store_.remove(needless);
 }
 
-Result<std::optional<std::string>> MemoryGuard::sift(Json& result) const {
-  const Labels labels = TRY(load());
-  if (labels.empty()) return std::nullopt;
+Result<FactLabels> MemoryGuard::labels() const {
+  FactLabels seen{.unsifted = "memory of " + server_};
+  if (services_.memory == MemoryMode::off) return seen;
+  const Labels stored = TRY(load());
+  for (const auto& [key, label] : stored) {
+    const bool shown = label.state == LabelState::visible ||
+                       (label.state == LabelState::withheld && label.run == services_.run);
+    if (shown) seen.tainting[key] = "memory " + label.id();
+    if (!shown) seen.withheld.insert(key);
+  }
+  return seen;
+}
+
+Sifting sift_labelled_facts(const FactLabels& labels, Json& result) {
+  if (labels.withheld.empty() && labels.tainting.empty()) return {};
   std::optional<std::string> taint;
   std::set<std::string> withheld;
   const bool understood = sift_memory_result(result, [&](const MemoryFact& fact) {
-    const auto found = labels.find(fact.key);
-    if (found == labels.end()) return true;
-    const Label& label = found->second;
-    const bool shown = label.state == LabelState::visible ||
-                       (label.state == LabelState::withheld && label.run == services_.run);
-    if (shown) taint = "memory " + label.id();
-    if (!shown) withheld.insert(fact.key);
-    return shown;
+    if (const auto found = labels.tainting.find(fact.key); found != labels.tainting.end())
+      taint = found->second;
+    if (!labels.withheld.contains(fact.key)) return true;
+    withheld.insert(fact.key);
+    return false;
   });
-  if (!withheld.empty()) {
-    services_.journal.record_later("memory.withheld",
-                                   Json::object({{"store", "mcp:" + server_}, {"facts", withheld.size()}}));
-  }
-  if (!understood && !result["isError"].is_true()) taint = "memory of " + server_;
-  return taint;
-}
-
-Result<std::optional<std::string>> MemoryGuard::after(const policy::Call& call, Json& result) {
-  if (services_.memory == MemoryMode::off) return std::nullopt;
-  if (reads_memory(call)) return sift(result);
-  if (writes_memory(call)) TRY(unlabel_known_facts(call, result));
-  return std::nullopt;
+  if (!understood && !result["isError"].is_true()) taint = labels.unsifted;
+  return {withheld.size(), taint};
 }
 
 }  // namespace cofferdam::gateway

@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 
+#include <array>
 #include "base/json.hpp"
 
 namespace cofferdam::gateway {
@@ -26,6 +27,9 @@ enum class RpcCode : int {
 };
 
 enum class Side : std::uint8_t { client, server };
+constexpr auto enum_names(Side /*unused*/) {
+  return std::to_array<std::string_view>({"client", "server"});
+}
 
 struct RpcMessage {
   enum class Kind : std::uint8_t { request, notification, response };

@@ -49,24 +49,23 @@ Json pinned_part_of(Json tool) {
   return tool;
 }
 
-Json members_only_in(const Json& tool, const Json& other) {
-  Json lines = Json::array();
+std::vector<std::string> members_only_in(const Json& tool, const Json& other) {
+  std::vector<std::string> lines;
   for (const auto& [key, value] : tool.members()) {
     const Json* twin = other.find(key);
-    if (twin == nullptr || *twin != value) lines.push(fmt::format("{}: {}", key, value.dump()));
+    if (twin == nullptr || *twin != value) lines.push_back(fmt::format("{}: {}", key, value.dump()));
   }
   return lines;
 }
 
-Json question_about(const PinFile& file, const std::string& name) {
+authority::Question question_about(const PinFile& file, const std::string& name) {
   const Json& offered = file.offered.at(name);
   const Json pinned = file.pinned.contains(name) ? file.pinned.at(name) : Json::object();
-  return Json::object({{"id", sha256_hex(Json::array({file.server, offered}).canonical()).substr(0, 32)},
-                       {"type", "tool"},
-                       {"server", file.server},
-                       {"tool", name},
-                       {"removed", members_only_in(pinned, offered)},
-                       {"added", members_only_in(offered, pinned)}});
+  return {.type = authority::Topic::tool,
+          .tool = name,
+          .change = {.added = members_only_in(offered, pinned), .removed = members_only_in(pinned, offered)},
+          .server = file.server,
+          .id = sha256_hex(Json::array({file.server, offered}).canonical()).substr(0, 32)};
 }
 
 }  // namespace
@@ -109,8 +108,8 @@ Result<std::set<std::string>> ToolPins::check(const std::string& server,
   return changed;
 }
 
-Result<std::vector<Json>> ToolPins::held() const {
-  std::vector<Json> questions;
+Result<std::vector<authority::Question>> ToolPins::held() const {
+  std::vector<authority::Question> questions;
   if (!exists(folder_)) return questions;
   const std::vector<FolderEntry> entries = TRY(list_folder(folder_));
   for (const FolderEntry& entry : entries) {
@@ -121,12 +120,12 @@ Result<std::vector<Json>> ToolPins::held() const {
   return questions;
 }
 
-Status ToolPins::answer(const Json& question, bool approved) const {
+Status ToolPins::answer(const authority::Question& question, bool approved) const {
   const Fd lock = TRY(lock_file(join_path(folder_, "lock")));
-  const std::string path = path_of(question["server"].text());
-  const std::string& name = question["tool"].text();
+  const std::string path = path_of(question.server);
+  const std::string& name = question.tool;
   PinFile file = TRY(read_pin_file(path));
-  if (!file.offered.contains(name) || question_about(file, name)["id"] != question["id"]) {
+  if (!file.offered.contains(name) || question_about(file, name).id != question.id) {
     return refuse("the tool has changed again; run `cofferdam approve` to see it as it is now");
   }
   if (approved) file.pinned[name] = file.offered[name];

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "authority/question.hpp"
 #include "base/error.hpp"
 #include "base/json.hpp"
 
@@ -27,11 +28,11 @@ class ToolPins {
   [[nodiscard]] Result<std::set<std::string>> check(const std::string& server,
                                                     const std::vector<Json>& tools) const;
 
-  /// A question `{id, type: "tool", server, tool, removed, added}` for each held tool. The id covers the new
+  /// A question for each held tool. The id covers the new
   /// definition, so an approval cannot go to one that came later.
-  [[nodiscard]] Result<std::vector<Json>> held() const;
+  [[nodiscard]] Result<std::vector<authority::Question>> held() const;
   /// A yes pins the new definition. A no drops the question until the server offers it again.
-  Status answer(const Json& question, bool approved) const;
+  Status answer(const authority::Question& question, bool approved) const;
 
  private:
   [[nodiscard]] std::string path_of(const std::string& server) const;

@@ -3,14 +3,11 @@
 
 #include "base/text.hpp"
 #include "gateway/methods.hpp"
-#include "gateway/secret_watch.hpp"
 
 namespace cofferdam::gateway {
 
 Relay::Relay(Checkpoint& checkpoint, Sink unprompted)
-    : checkpoint_(checkpoint),
-      unprompted_(std::move(unprompted)),
-      tools_in_doubt_(checkpoint.catalog().has_pins()) {}
+    : checkpoint_(checkpoint), unprompted_(std::move(unprompted)), tools_in_doubt_(checkpoint.has_pins()) {}
 
 Result<std::unique_ptr<Relay>> Relay::open(Checkpoint& checkpoint, const Connector& connect,
                                            Sink unprompted) {
@@ -92,8 +89,7 @@ Pending Relay::take_request(RpcMessage message, const Sink& reply) {
     Result<policy::Call> call = call_of(message.method(), message.params());
     if (!call) return reject(RpcCode::invalid_params, call.error().message);
     request.call = *std::move(call);
-  } else if (const auto reason =
-                 block_secrets(checkpoint_.services(), message.body, checkpoint_.server().name)) {
+  } else if (const auto reason = checkpoint_.find_secret(message.body)) {
     return reject(RpcCode::denied, *reason);
   }
   request.message = std::move(message);
@@ -161,7 +157,7 @@ void Relay::take_notification(const RpcMessage& message) {
          pending_.select([&](const PendingRequest& one) { return one.client_id == id; })) {
       cancel(pending);
     }
-  } else if (!block_secrets(checkpoint_.services(), message.body, checkpoint_.server().name)) {
+  } else if (!checkpoint_.find_secret(message.body)) {
     (void)send_to_server(message);
   }
 }
@@ -172,7 +168,7 @@ void Relay::take_client_response(const RpcMessage& message) {
   lock.unlock();
   if (!awaited) return checkpoint_.note_refusal(Side::client, "a response answers no request");
   checkpoint_.note_client_answer(message.body);
-  const auto reason = block_secrets(checkpoint_.services(), message.body, checkpoint_.server().name);
+  const auto reason = checkpoint_.find_secret(message.body);
   (void)send_to_server(
       reason ? RpcMessage{RpcMessage::Kind::response, make_error(message.id(), RpcCode::denied, *reason)}
              : message);

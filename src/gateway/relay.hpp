@@ -73,7 +73,6 @@ class Relay {
   /// Both do nothing for a request that is settled.
   void deliver(PendingRequest& pending, Json response);
   void lend_to_client(PendingRequest& pending, Json& response);
-  void note_seen(const Json& message, std::string_view subject);
 
   // The gateway's own requests: relay_survey.cpp.
   [[nodiscard]] bool needs_survey(const PendingRequest& pending) const;

@@ -2,7 +2,6 @@
 #include "base/text.hpp"
 #include "gateway/methods.hpp"
 #include "gateway/relay.hpp"
-#include "gateway/secret_watch.hpp"
 
 namespace cofferdam::gateway {
 namespace {
@@ -56,7 +55,8 @@ void Relay::lend_to_client(PendingRequest& pending, Json& response) {
   if (pending.settled.exchange(true)) return;
   response.set("id", pending.client_id);
   if (!pending.own) {
-    note_seen(response, pending.judged() ? pending.request.call.tool : pending.request.message.method());
+    checkpoint_.note_seen(response,
+                          pending.judged() ? pending.request.call.tool : pending.request.message.method());
   }
   pending.reply(response);
 }
@@ -66,12 +66,6 @@ void Relay::release(PendingRequest& pending, Json response) {
   const std::lock_guard after_the_call(pending.recording);
   checkpoint_.release(pending.request, response);
   deliver(pending, std::move(response));
-}
-
-void Relay::note_seen(const Json& message, std::string_view subject) {
-  if (!watches_secrets(checkpoint_.services())) return;
-  note_secrets_seen(checkpoint_.services(), message.dump(),
-                    fmt::format("{} of {}", subject, checkpoint_.server().name));
 }
 
 void Relay::take_response(RpcMessage message) {
@@ -102,9 +96,8 @@ void Relay::take_response(RpcMessage message) {
 void Relay::filter_listing(Json& response) {
   Json* result = response.find("result");
   if (result == nullptr) return;
-  Result<std::vector<Json>> shown = checkpoint_.catalog().learn((*result)["tools"].items());
+  Result<std::vector<Json>> shown = checkpoint_.learn((*result)["tools"].items());
   if (!shown) {
-    checkpoint_.services().journal.tell(shown.error().message);
     response = make_error(Json(), RpcCode::internal_error, shown.error().message);
     return;
   }
@@ -128,7 +121,7 @@ void Relay::take_server_request(const RpcMessage& message) {
     if (admitted) server_requests_.insert(id_key(message.id()));
   }
   if (admitted) {
-    note_seen(message.body, message.method());
+    checkpoint_.note_seen(message.body, message.method());
     return unprompted_(message.body);
   }
   const bool unknown = treatment_of(message.method(), message.kind, Side::server) == Treatment::refused;
@@ -144,7 +137,7 @@ void Relay::take_server_notification(RpcMessage message) {
     return checkpoint_.note_refusal(Side::server, unknown_method(message.method()));
   }
   if (message.method() == tools_changed_method) tools_in_doubt_ = true;
-  note_seen(message.body, message.method());
+  checkpoint_.note_seen(message.body, message.method());
 
   const Json token = message.params()["progressToken"];
   const Json subscription = message.params()["_meta"][subscription_key];

@@ -47,7 +47,7 @@ Status Relay::survey(const Json& meta) {
     const Json& error = response["error"];
     if (error["code"].to_int() == static_cast<int>(RpcCode::method_not_found)) return {};
     if (!error.is_null()) return fail("{}", printable(error["message"].text(), 500));
-    TRY(checkpoint_.catalog().learn(response["result"]["tools"].items()));
+    TRY(checkpoint_.learn(response["result"]["tools"].items()));
     if (!response["result"]["nextCursor"].is_string()) return {};
     params.set("cursor", response["result"]["nextCursor"]);
   }
@@ -72,8 +72,7 @@ Status Relay::survey_alone() {
 bool Relay::needs_survey(const PendingRequest& pending) const {
   const std::string& method = pending.request.message.method();
   if (method == "tools/call" && tools_in_doubt_) return true;
-  return (pending.judged() || method == "tools/list") && !surveyed_ &&
-         checkpoint_.services().authority.needs_tools();
+  return (pending.judged() || method == "tools/list") && !surveyed_ && checkpoint_.needs_tools();
 }
 
 void Relay::survey_then_continue(const Pending& pending) {
@@ -86,7 +85,7 @@ void Relay::survey_then_continue(const Pending& pending) {
       if (pending->judged()) checkpoint_.refuse_request(pending->request, reason);
       return answer(pending, make_denial(Json(), pending->request.message.method(), reason));
     }
-    checkpoint_.services().authority.prepare();
+    checkpoint_.prepare();
     surveyed_ = true;
   }
   judge(pending, Patience::none);

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "ledger/events/secret.hpp"
 #include "secrets/detect.hpp"
 
 namespace cofferdam::gateway {
@@ -23,10 +24,6 @@ Sightings sightings_in(const Services& services, std::string_view text) {
   return found;
 }
 
-Json event_about(const Sightings::value_type& sighting) {
-  return Json::object({{"secret", sighting.second}, {"fingerprint", sighting.first}});
-}
-
 }  // namespace
 
 bool watches_secrets(const Services& services) {
@@ -34,20 +31,18 @@ bool watches_secrets(const Services& services) {
 }
 
 void note_secrets_seen(const Services& services, std::string_view text, const std::string& source) {
-  for (const auto& sighting : sightings_in(services, text)) {
-    (void)services.journal.record("secret.seen",
-                                  event_about(sighting).set("place", "tool_result").set("detail", source));
+  for (const auto& [fingerprint, name] : sightings_in(services, text)) {
+    (void)services.journal.record(events::SecretSeen{
+        .secret = name, .fingerprint = fingerprint, .place = "tool_result", .detail = source});
   }
 }
 
-std::optional<std::string> block_secrets(const Services& services, const Json& message,
+std::optional<std::string> block_secrets(const Services& services, std::string_view message,
                                          const std::string& server) {
-  if (!watches_secrets(services)) return std::nullopt;
-  const Sightings found = sightings_in(services, message.dump());
-  for (const auto& sighting : found) {
-    (void)services.journal.record(
-        "secret.sent",
-        event_about(sighting).set("host", "mcp:" + server).set("blocked", true).set("approved", false));
+  const Sightings found = sightings_in(services, message);
+  for (const auto& [fingerprint, name] : found) {
+    (void)services.journal.record(events::SecretSent{
+        .secret = name, .fingerprint = fingerprint, .host = "mcp:" + server, .blocked = true});
   }
   if (found.empty()) return std::nullopt;
   return fmt::format("it holds the secret `{}`, which may not be sent to a tool; leave it out",
@@ -59,12 +54,11 @@ Status note_secrets_stored(const Services& services, std::string_view text, cons
   for (const secrets::Detection& detection : secrets::detect(text)) {
     found.emplace(detection.finding.fingerprint, detection.finding.kind);
   }
-  for (const auto& sighting : found) {
-    TRY(services.journal.record("secret.stored",
-                                event_about(sighting).set("store", "memory").set("name", store)));
-    services.journal.tell(
-        fmt::format("the secret `{}` entered the memory of {}. Rotate it: deleting the text is not enough",
-                    sighting.second, store));
+  for (const auto& [fingerprint, name] : found) {
+    TRY(services.journal.record(
+        events::SecretStored{.secret = name, .fingerprint = fingerprint, .store = "memory", .name = store}));
+    services.journal.tell(fmt::format(
+        "the secret `{}` entered the memory of {}. Rotate it: deleting the text is not enough", name, store));
   }
   return {};
 }

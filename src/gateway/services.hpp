@@ -1,13 +1,15 @@
-// What a run lends to its gateways.
+// What a run lends to the supervisor's side of its gateways.
 #pragma once
 
 #include <functional>
 #include <memory>
 #include <string>
 
+#include <vector>
 #include "authority/authority.hpp"
 #include "authority/journal.hpp"
 #include "authority/tool_set.hpp"
+#include "base/record.hpp"
 #include "secrets/matcher.hpp"
 #include "workspace/memory.hpp"
 
@@ -25,10 +27,17 @@ struct Services {
 
 /// One server, as the user described it.
 struct ServerProfile {
-  std::string name;      ///< For messages and events.
-  std::string identity;  ///< Its pins are kept under this.
-  std::string prefix;    ///< Rules know its tools as PREFIX + name.
-  authority::ToolSet trusted;
+  std::string name;                  ///< For messages and events.
+  std::string identity;              ///< Its pins are kept under this.
+  std::string prefix;                ///< Rules know its tools as PREFIX + name.
+  std::vector<std::string> trusted;  ///< Globs for the tools whose results are trusted.
+
+  void fields(Shape& shape) {
+    shape.field("name", name);
+    shape.field("identity", identity);
+    shape.field("prefix", prefix);
+    shape.field("trusted", trusted);
+  }
 };
 
 }  // namespace cofferdam::gateway

@@ -39,8 +39,10 @@ Json request_arguments(std::string_view method, const RequestTarget& target, boo
   return arguments;
 }
 
-Result<RouteTable> RouteTable::make(std::vector<Route> routes) {
+Result<RouteTable> RouteTable::make(std::vector<Route> routes,
+                                    const std::optional<std::vector<Route>>& approved) {
   RouteTable table;
+  if (approved) table.approved_ = std::make_shared<const RouteTable>(TRY(make(*approved)));
   for (const Route& route : routes) {
     const Json lowered = lower_routes({route});
     const std::vector<Json> inspected = route_inspection_rules(lowered);
@@ -66,11 +68,23 @@ RouteDecision RouteTable::decide(const Destination& destination, std::string_vie
         .set("host", destination.host)
         .set("port", destination.port);
   }
+  RouteDecision decision = decide_here(destination, tool, calls, tainted, nullptr);
+  if (!approved_ || decision.route == nullptr) return decision;
+  RouteDecision second = approved_->decide_here(destination, tool, calls, tainted, &decision.route->secret);
+  if (second.route != nullptr) return decision;
+  if (second.reason.empty())
+    second.reason = "the last approved routes do not allow this; approve the present ones";
+  return second;
+}
+
+RouteDecision RouteTable::decide_here(const Destination& destination, std::string_view tool,
+                                      std::vector<Json>& calls, bool tainted,
+                                      const std::string* secret) const {
   RouteDecision first;
   RouteDecision reserved;  // Yields to a written forbid in a later route, which git and GraphQL must see.
   for (std::size_t index = 0; index < routes_.size(); ++index) {
     if (!route_serves(routes_[index], destination)) continue;
-    bool allows_all = !calls.empty();
+    bool allows_all = !calls.empty() && (secret == nullptr || *secret == routes_[index].secret);
     Decision decision;
     for (Json& call : calls) {
       call.set("secret", routes_[index].secret);
@@ -89,7 +103,7 @@ RouteDecision RouteTable::decide(const Destination& destination, std::string_vie
 }
 
 Inspection RouteTable::inspection(const Destination& destination, const Json& arguments) const {
-  Inspection needed;
+  Inspection needed = approved_ ? approved_->inspection(destination, arguments) : Inspection();
   for (std::size_t index = 0; index < routes_.size(); ++index) {
     const Compiled& compiled = compiled_[index];
     if (!compiled.inspects || !route_serves(routes_[index], destination)) continue;

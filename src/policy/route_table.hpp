@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include <memory>
+#include <optional>
 #include "policy/policy.hpp"
 #include "policy/route.hpp"
 #include "policy/route_names.hpp"
@@ -41,7 +43,9 @@ Json request_arguments(std::string_view method, const RequestTarget& target, boo
 /// Immutable, and safe to share between threads.
 class RouteTable {
  public:
-  static Result<RouteTable> make(std::vector<Route> routes);
+  /// With `approved`, a call is allowed only if those routes allow it too, and with the same secret.
+  static Result<RouteTable> make(std::vector<Route> routes,
+                                 const std::optional<std::vector<Route>>& approved = std::nullopt);
 
   [[nodiscard]] const std::vector<Route>& routes() const { return routes_; }
   [[nodiscard]] std::vector<const Route*> serving(const Destination& destination) const;
@@ -65,8 +69,13 @@ class RouteTable {
     bool inspects = false;
   };
 
+  /// With `secret`, only a route that sends it can allow.
+  RouteDecision decide_here(const Destination& destination, std::string_view tool, std::vector<Json>& calls,
+                            bool tainted, const std::string* secret) const;
+
   std::vector<Route> routes_;
   std::vector<Compiled> compiled_;
+  std::shared_ptr<const RouteTable> approved_;
 };
 
 }  // namespace cofferdam::policy

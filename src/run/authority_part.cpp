@@ -1,8 +1,9 @@
 #include "run/authority_part.hpp"
 
-#include "authority/control.hpp"
 #include "config/tools_section.hpp"
 #include "config/workspace_section.hpp"
+#include "ledger/events/authority.hpp"
+#include "run/authority_control.hpp"
 #include "run/parts.hpp"
 #include "run/route_update.hpp"
 
@@ -27,7 +28,7 @@ class ContextJournal final : public authority::Journal {
 class LiveAuthority final : public AuthorityPart {
  public:
   LiveAuthority(Context& context, NetworkPart& network)
-      : context_(context), journal_(context), routes_(context, network) {}
+      : context_(context), journal_(context), routes_(context, journal_, network) {}
 
   authority::Authority& authority() override { return *authority_; }
   authority::Journal& journal() override { return journal_; }
@@ -38,8 +39,7 @@ class LiveAuthority final : public AuthorityPart {
     if (request.intent == Intent::check) section.planner.reset();
     authority::Options options = TRY(config::authority_options(section, request.task, context_.host()));
     options.tainted = !request.directory.empty() && !request.config.workspace->trusted;
-    if (!options.approvals.approver && request.interactive)
-      options.approvals.approver = authority::Approver::person;
+    options.approvals.approver = approver_of(request);
     authority_.emplace(std::move(options), journal_);
     if (early_taint_) authority_->note_taint(*early_taint_);
     return {};
@@ -51,15 +51,17 @@ class LiveAuthority final : public AuthorityPart {
   }
 
   void observe(const ledger::Event& event) override {
-    if (event.kind != "taint") return;
-    if (authority_) return authority_->note_taint(event.fields["source"].text());
-    if (!early_taint_) early_taint_ = event.fields["source"].text();
+    const auto taint = event.as<events::Taint>();
+    if (!taint) return;
+    if (authority_) return authority_->note_taint(taint->source);
+    if (!early_taint_) early_taint_ = taint->source;
   }
 
-  std::optional<Result<Json>> control(const Json& request) override {
-    if (!authority_) return std::nullopt;
-    if (request["verb"].text() == "routes.update") return routes_.propose(request, authority_->approvals());
-    return authority::answer_control(*authority_, request);
+  void control(ControlRequest& request) override {
+    if (!authority_) return;
+    request.on<verbs::UpdateRoutes>(
+        [this](const auto& offer) { return routes_.propose(offer, authority_->approvals()); });
+    control_authority(*authority_, request);
   }
 
   Status finish(Ending& /*ending*/) override {
@@ -76,6 +78,11 @@ class LiveAuthority final : public AuthorityPart {
 };
 
 }  // namespace
+
+authority::Approver approver_of(const Request& request) {
+  return request.config.tools->approvals.approver.value_or(request.interactive ? authority::Approver::person
+                                                                               : authority::Approver::deny);
+}
 
 std::unique_ptr<AuthorityPart> make_authority_part(Context& context, NetworkPart& network) {
   return std::make_unique<LiveAuthority>(context, network);

@@ -1,12 +1,16 @@
-// The run's live policy, for other parts. Its control verbs are those of authority/control.hpp. Recording a
+// The run's live policy, for other parts. Its control verbs are those of authority_control.hpp. Recording a
 // `taint` event from anywhere taints the run.
 #pragma once
 
 #include "authority/authority.hpp"
 #include "authority/journal.hpp"
 #include "run/part.hpp"
+#include "run/request.hpp"
 
 namespace cofferdam::run {
+
+/// As configured; otherwise a person where there is one.
+authority::Approver approver_of(const Request& request);
 
 /// Both are valid once this part has planned.
 class AuthorityPart : public Part {

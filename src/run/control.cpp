@@ -48,11 +48,17 @@ std::vector<std::string> live_runs(const Environment& host) {
   return runs;
 }
 
-Result<Json> send_control(const Environment& host, const std::string& run, const Json& request,
-                          Millis timeout) {
+Result<Json> exchange_with_run(const Environment& host, const std::string& run, const Json& request,
+                               Millis timeout) {
   const Channel channel(TRY(connect_to_run(host, run)));
   TRY(channel.send(request));
   return TRY(channel.receive_reply(timeout)).body;
+}
+
+Result<Json> ControlRequest::answer(std::string_view run) const {
+  if (answer_) return *answer_;
+  const std::string_view verb = std::visit([]<class Kind>(const Kind&) { return Kind::verb; }, verb_);
+  return bad_input("run {} does not take \"{}\"", run, verb);
 }
 
 struct ControlServer::State {
@@ -73,7 +79,13 @@ struct ControlServer::State {
     if (getsockopt(connection.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0 || peer.uid != geteuid())
       return;
     const Channel channel(std::move(connection));
-    if (const auto request = channel.receive(Millis(5000))) (void)channel.reply(handler(request->body));
+    (void)channel.reply(answer_on(channel));
+  }
+
+  [[nodiscard]] Result<Json> answer_on(const Channel& channel) const {
+    ControlRequest request(TRY(decode<ControlRequest::Verb>(TRY(channel.receive(Millis(5000))).body)));
+    handler(request);
+    return request.answer(run);
   }
 
   void accept_callers() const {

@@ -8,16 +8,28 @@
 #include "base/clock.hpp"
 #include "base/environment.hpp"
 #include "base/error.hpp"
-#include "base/json.hpp"
+#include "run/control_verbs.hpp"
 
 namespace cofferdam::run {
 
 /// The ids of the runs that are live, oldest first.
 std::vector<std::string> live_runs(const Environment& host);
 
-/// Sends `{verb, ...}` to a live run and returns the answer of the part that takes it. The run itself takes
-/// "status", "freeze", "thaw" and "stop" (with a `reason`).
-Result<Json> send_control(const Environment& host, const std::string& run, const Json& request,
-                          Millis timeout = Millis(10000));
+inline constexpr Millis control_patience{10'000};
+
+/// For `send_control`.
+Result<Json> exchange_with_run(const Environment& host, const std::string& run, const Json& request,
+                               Millis timeout);
+
+/// Sends one of control_verbs.hpp to a live run, and returns the answer of the part that takes it.
+template <class Verb>
+Result<typename Verb::Reply> send_control(const Environment& host, const std::string& run, const Verb& verb,
+                                          Millis timeout = control_patience) {
+  // The run may be of a later release, which says more.
+  auto reply = decode<typename Verb::Reply>(TRY(exchange_with_run(host, run, encode(verb), timeout)),
+                                            {.ignore_unknown = true});
+  if (!reply) return fail("run {} gave a malformed answer: {}", run, reply.error().message);
+  return reply;
+}
 
 }  // namespace cofferdam::run

@@ -7,14 +7,16 @@
 
 #include "base/environment.hpp"
 #include "base/error.hpp"
-#include "base/json.hpp"
 
 namespace cofferdam::run {
 
+class ControlRequest;
+
 class ControlServer {
  public:
-  /// Called on a thread of its own for each request.
-  using Handler = std::function<Result<Json>(const Json& request)>;
+  /// Called on a thread of its own for each request that is well formed. One that it does not answer
+  /// gets an error.
+  using Handler = std::function<void(ControlRequest& request)>;
 
   /// From now on `live_runs` lists `run`.
   static Result<ControlServer> open(const Environment& host, const std::string& run, Handler handler);

@@ -1,6 +1,7 @@
 #include "run/ledger_journal.hpp"
 
 #include "base/console.hpp"
+#include "ledger/events/authority.hpp"
 
 namespace cofferdam::run {
 
@@ -13,7 +14,7 @@ void LedgerJournal::record_start(std::string_view intent, const std::string& sub
                                           {"directory", directory_},
                                           {"intent", intent},
                                           {"version", version()}}));
-  if (tainted) record_later("taint", Json::object({{"source", "workspace"}}));
+  if (tainted) record_later(events::Taint{"workspace"});
 }
 
 Status LedgerJournal::record(std::string kind, Json fields) {

@@ -8,6 +8,9 @@
 #include "broker/publisher.hpp"
 #include "broker/trust_files.hpp"
 #include "config/network_section.hpp"
+#include "ledger/events/authority.hpp"
+#include "ledger/events/network.hpp"
+#include "run/authority_part.hpp"
 #include "run/parts.hpp"
 #include "run/secrets_part.hpp"
 
@@ -40,9 +43,13 @@ class BrokeredNetwork final : public NetworkPart {
       : context_(context), secrets_(secrets), section_(*context.config().network) {}
 
   Status plan(sandbox::Spec& spec) override {
+    broker::Options options = section_.broker;
+    const Request& request = context_.request();
+    options.may_be_widened =
+        request.intent == Intent::run && approver_of(request) != authority::Approver::deny;
     // What the user has set stays.
-    spec.variables.merge(broker::trust_variables(section_.broker.routes));
-    broker_ = TRY(broker::Broker::fork(section_.broker));
+    spec.variables.merge(broker::trust_variables(options));
+    broker_ = TRY(broker::Broker::fork(options));
     return {};
   }
 
@@ -56,8 +63,11 @@ class BrokeredNetwork final : public NetworkPart {
         .failed = [this](Error error) { context_.stop(std::move(error)); },
     }));
     if (!files.empty()) TRY(context_.sandbox().add_files(files));
-    attached_ = true;
-    if (tainted_) TRY(broker_->taint());
+    {
+      const std::lock_guard lock(taint_mutex_);
+      attached_ = true;
+      if (tainted_) TRY(broker_->taint());
+    }
     secrets_.subscribe([this] { or_stop(send_secrets()); });
     return send_secrets();
   }
@@ -65,14 +75,16 @@ class BrokeredNetwork final : public NetworkPart {
   Status begin() override {
     TRY(broker_->set_stage(broker::Stage::live));
     if (!publisher_) return {};
-    for (const std::uint16_t port : section_.publish)
-      TRY(context_.record("port.published", Json::object({{"port", port}})));
+    for (const std::uint16_t port : section_.publish) TRY(context_.record(events::PortPublished{port}));
     publisher_->start(*broker_, socket_opener());
     return {};
   }
 
   void observe(const ledger::Event& event) override {
-    if (event.kind == "taint" && !tainted_.exchange(true) && attached_) or_stop(broker_->taint());
+    if (!event.is<events::Taint>()) return;
+    // Whoever brings a second taint must not go on before the broker has the first.
+    const std::lock_guard lock(taint_mutex_);
+    if (!std::exchange(tainted_, true) && attached_) or_stop(broker_->taint());
   }
 
   Status finish(Ending& /*ending*/) override {
@@ -87,7 +99,8 @@ class BrokeredNetwork final : public NetworkPart {
   [[nodiscard]] std::vector<broker::Listener> listeners() const override { return broker_->listeners(); }
   Status settle() override { return broker_->settle(); }
 
-  Status replace_routes(std::vector<policy::Route> routes) override {
+  Status replace_routes(const std::vector<policy::Route>& routes, broker::Warrant warrant,
+                        const std::function<Status()>& taken) override {
     const std::vector<KnownSecret> known = secrets_.known();
     for (const policy::Route& route : routes) {
       const auto secret = std::ranges::find(known, route.secret, &KnownSecret::name);
@@ -96,7 +109,7 @@ class BrokeredNetwork final : public NetworkPart {
                          route.secret);
       }
     }
-    return broker_->replace_routes(routes);
+    return broker_->replace_routes(routes, warrant, taken);
   }
 
   Result<std::vector<ledger::Event>> rehearse(const std::function<void()>& probes) override {
@@ -148,7 +161,8 @@ class BrokeredNetwork final : public NetworkPart {
   SecretsPart& secrets_;
   const config::NetworkSection& section_;
   std::atomic<bool> attached_ = false;
-  std::atomic<bool> tainted_ = false;
+  std::mutex taint_mutex_;
+  bool tainted_ = false;
   std::mutex secrets_mutex_;
   std::mutex rehearsal_mutex_;
   std::mutex rehearsed_mutex_;

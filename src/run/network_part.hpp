@@ -4,7 +4,7 @@
 #include <functional>
 #include <vector>
 
-#include "broker/options.hpp"
+#include "broker/broker.hpp"
 #include "ledger/ledger.hpp"
 #include "policy/route.hpp"
 #include "run/part.hpp"
@@ -15,8 +15,9 @@ class NetworkPart : public Part {
  public:
   /// The routes in force.
   [[nodiscard]] virtual std::vector<policy::Route> routes() const = 0;
-  /// Takes effect on return, on open connections too, and resets no count. The caller has got the approval.
-  virtual Status replace_routes(std::vector<policy::Route> routes) = 0;
+  /// As the broker's. It takes effect on open connections too, and resets no count.
+  virtual Status replace_routes(const std::vector<policy::Route>& routes, broker::Warrant warrant,
+                                const std::function<Status()>& taken) = 0;
   /// Where the routes are served inside.
   [[nodiscard]] virtual std::vector<broker::Listener> listeners() const = 0;
 

@@ -15,6 +15,8 @@
 
 namespace cofferdam::run {
 
+class ControlRequest;
+
 /// How a run ended.
 struct Ending {
   bool started = false;              ///< The gate passed and commands could run.
@@ -42,9 +44,8 @@ class Part {
   virtual void observe(const ledger::Event& /*event*/) {}
   /// A command printed this. `stream` is "stdout", "stderr" or "terminal". Called from any thread.
   virtual void observe_output(std::string_view /*stream*/, std::string_view /*bytes*/) {}
-  /// A request `{verb, ...}` came over the control socket; nothing if the verb is not this part's. Each has
-  /// a thread of its own.
-  virtual std::optional<Result<Json>> control(const Json& /*request*/) { return std::nullopt; }
+  /// A request came over the control socket, perhaps for this part. Each has a thread of its own.
+  virtual void control(ControlRequest& /*request*/) {}
 
   /// Every process inside has ended. Called whenever `plan` was, whatever failed since. Join threads here.
   virtual Status finish(Ending& /*ending*/) { return {}; }

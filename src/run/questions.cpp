@@ -5,21 +5,20 @@
 
 #include "base/text.hpp"
 #include "gateway/pins.hpp"
+#include "ledger/events/authority.hpp"
 #include "ledger/ledger.hpp"
 #include "run/control.hpp"
 
 namespace cofferdam::run {
 namespace {
 
-Status answer_about_tool(const Environment& host, const Json& question, bool approved) {
-  Json fields = question;
-  fields.set("approved", approved).set("by", user_name());
-  TRY(TRY(ledger::Ledger::open(host.state)).append({{.kind = "approval.answered", .fields = fields}}));
+Status answer_about_tool(const Environment& host, const authority::Question& question, bool approved) {
+  TRY(TRY(ledger::Ledger::open(host.state))
+          .append("", events::ApprovalAnswered{question.id, approved, user_name(), encode(question)}));
   TRY(gateway::ToolPins(host.state).answer(question, approved));
   if (!approved) return {};
   // A gateway that misses this still finds the new pin at the next listing or call.
-  for (const std::string& run : live_runs(host))
-    (void)send_control(host, run, Json::object({{"verb", "tools.changed"}}));
+  for (const std::string& run : live_runs(host)) (void)send_control(host, run, verbs::ToolsChanged());
   return {};
 }
 
@@ -30,24 +29,25 @@ std::string user_name() {
   return fmt::format("user:{}", entry != nullptr ? entry->pw_name : std::to_string(getuid()));
 }
 
-Result<std::vector<Json>> open_questions(const Environment& host) {
-  std::vector<Json> questions;
+Result<std::vector<authority::Question>> open_questions(const Environment& host) {
+  std::vector<authority::Question> questions;
   for (const std::string& run : live_runs(host)) {
     // A run that has just ended has no questions.
-    Json waiting = send_control(host, run, Json::object({{"verb", "approvals"}})).value_or(Json());
-    for (Json& question : waiting.items()) questions.push_back(question.set("run", run));
+    auto waiting = send_control(host, run, verbs::ListQuestions());
+    if (!waiting) continue;
+    for (authority::Question& question : *waiting) {
+      question.run = run;
+      questions.push_back(std::move(question));
+    }
   }
-  const std::vector<Json> held = TRY(gateway::ToolPins(host.state).held());
+  const std::vector<authority::Question> held = TRY(gateway::ToolPins(host.state).held());
   questions.insert(questions.end(), held.begin(), held.end());
   return questions;
 }
 
-Status answer_question(const Environment& host, const Json& question, bool approved) {
-  if (question["type"].text() == "tool") return answer_about_tool(host, question, approved);
-  TRY(send_control(
-      host, question["run"].text(),
-      Json::object(
-          {{"verb", "approve"}, {"id", question["id"]}, {"approved", approved}, {"by", user_name()}})));
+Status answer_question(const Environment& host, const authority::Question& question, bool approved) {
+  if (question.type == authority::Topic::tool) return answer_about_tool(host, question, approved);
+  TRY(send_control(host, question.run, verbs::Approve{{question.id, approved}, user_name()}));
   return {};
 }
 
@@ -55,8 +55,8 @@ Result<std::string> choose_live_run(const Environment& host, const std::optional
   std::vector<std::string> runs = live_runs(host);
   std::erase_if(runs, [&](const std::string& run) {
     if (prefix) return !run.starts_with(*prefix);
-    const Result<Json> status = send_control(host, run, Json::object({{"verb", "status"}}));
-    return status && !(*status)["parent"].text().empty();
+    const auto status = send_control(host, run, verbs::GetStatus());
+    return status && !status->parent.empty();
   });
   if (runs.size() == 1) return runs.front();
   if (runs.size() > 1) return bad_input("several runs are live; choose one with --run: {}", join(runs, ", "));

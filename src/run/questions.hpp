@@ -5,15 +5,15 @@
 #include <string>
 #include <vector>
 
+#include "authority/question.hpp"
 #include "base/environment.hpp"
 #include "base/error.hpp"
-#include "base/json.hpp"
 
 namespace cofferdam::run {
 
-/// As authority/approvals.hpp and gateway/pins.hpp describe them. Those of a live run have `run`.
-Result<std::vector<Json>> open_questions(const Environment& host);
-Status answer_question(const Environment& host, const Json& question, bool approved);
+/// Those of a live run have `run`.
+Result<std::vector<authority::Question>> open_questions(const Environment& host);
+Status answer_question(const Environment& host, const authority::Question& question, bool approved);
 
 /// The live run whose id starts with `prefix`; with none, the only one that is no tool server's sandbox.
 Result<std::string> choose_live_run(const Environment& host, const std::optional<std::string>& prefix);

@@ -7,6 +7,7 @@
 #include "authority/approvals.hpp"
 #include "authority/authority.hpp"
 #include "run/context.hpp"
+#include "run/control_verbs.hpp"
 #include "run/network_part.hpp"
 
 namespace cofferdam::run {
@@ -14,16 +15,18 @@ namespace cofferdam::run {
 /// Thread-safe.
 class RouteUpdates {
  public:
-  RouteUpdates(Context& context, NetworkPart& network) : context_(context), network_(network) {}
+  RouteUpdates(Context& context, authority::Journal& journal, NetworkPart& network)
+      : context_(context), journal_(journal), network_(network) {}
 
-  /// Answers `{verb: "routes.update", route: [...], add?}` with an `authority::Update`. The routes replace
-  /// those in force, or join them with `add`. The other members are those of "policy.update". May wait.
-  Result<Json> propose(const Json& request, authority::Approvals& approvals);
+  /// May wait.
+  Result<authority::Update> propose(const verbs::UpdateRoutes& offer, authority::Approvals& approvals);
 
  private:
-  Status try_routes(const Json& request, authority::Approvals& approvals, authority::Update& update);
+  Status try_routes(const verbs::UpdateRoutes& offer, authority::Approvals& approvals,
+                    authority::Update& update);
 
   Context& context_;
+  authority::Journal& journal_;
   NetworkPart& network_;
   std::mutex mutex_;
   std::int64_t version_ = 1;

@@ -7,6 +7,7 @@
 
 #include "base/text.hpp"
 #include "config/secrets_section.hpp"
+#include "ledger/events/secret.hpp"
 #include "ledger/ledger.hpp"
 #include "run/control.hpp"
 #include "secrets/fetcher.hpp"
@@ -15,6 +16,7 @@
 namespace cofferdam::run {
 namespace {
 
+using HeldSecrets = Result<std::vector<verbs::HeldSecret>>;
 using StatusByName = std::map<std::string, SecretStatus>;
 
 constexpr Millis confirmation_timeout{5'000};
@@ -28,17 +30,16 @@ void add_fingerprint(SecretStatus& status, const std::string& fingerprint) {
 
 /// Asks all at once, so that one run that is suspended delays no other. Runs that ended meanwhile are left
 /// out.
-std::map<std::string, Result<Json>> ask_live_runs(const Environment& host, std::string_view verb,
-                                                  Millis timeout) {
+std::map<std::string, HeldSecrets> check_live_runs(const Environment& host) {
   constexpr std::size_t at_once = 64;
-  const Json request = Json::object({{"verb", verb}});
   const std::vector<std::string> runs = live_runs(host);
-  std::map<std::string, Result<Json>> answers;
+  std::map<std::string, HeldSecrets> answers;
   for (std::size_t first = 0; first < runs.size(); first += at_once) {
-    std::map<std::string, std::future<Result<Json>>> pending;
+    std::map<std::string, std::future<HeldSecrets>> pending;
     for (std::size_t at = first; at < std::min(first + at_once, runs.size()); ++at) {
-      pending[runs[at]] =
-          std::async(std::launch::async, [&, at] { return send_control(host, runs[at], request, timeout); });
+      pending[runs[at]] = std::async(std::launch::async, [&, at] {
+        return send_control(host, runs[at], verbs::CheckSecrets(), confirmation_timeout);
+      });
     }
     for (auto& [run, answer] : pending) answers.emplace(run, answer.get());
   }
@@ -55,18 +56,20 @@ Status add_recorded_secrets(StatusByName& statuses, const Environment& host) {
   const std::vector<std::string> live = live_runs(host);
   std::map<std::pair<std::string, std::string>, std::string> renewed;  // By run and name.
   std::set<std::pair<std::string, std::string>> sources;               // By name and source.
-  TRY(ledger.each({.kind = "secret.refreshed"}, [&](const ledger::Event& event) {
-    renewed[{event.run, event.fields["secret"].text()}] = event.fields["fingerprint"].text();
+  TRY(ledger.each({.kind = std::string(events::SecretRefreshed::kind)}, [&](const ledger::Event& event) {
+    if (const auto fresh = event.as<events::SecretRefreshed>())
+      renewed[{event.run, fresh->secret}] = fresh->fingerprint;
   }));
-  return ledger.each({.kind = "secret.declared", .newest_first = true}, [&](const ledger::Event& event) {
-    if (event.fields["origin"] != "brokered") return;
-    const std::string& name = event.fields["secret"].text();
+  const ledger::Query declarations{.kind = std::string(events::SecretDeclared::kind), .newest_first = true};
+  return ledger.each(declarations, [&](const ledger::Event& event) {
+    const auto declared = event.as<events::SecretDeclared>();
+    if (!declared || declared->origin != events::Origin::brokered) return;
     const bool is_live = std::ranges::find(live, event.run) != live.end();
-    if (!sources.emplace(name, event.fields["source"].text()).second && !is_live) return;
-    SecretStatus& status = statuses[name];
-    const auto latest = renewed.find({event.run, name});
-    add_fingerprint(status, latest != renewed.end() ? latest->second : event.fields["fingerprint"].text());
-    if (status.source.empty()) status.source = event.fields["source"].text();
+    if (!sources.emplace(declared->secret, declared->source).second && !is_live) return;
+    SecretStatus& status = statuses[declared->secret];
+    const auto latest = renewed.find({event.run, declared->secret});
+    add_fingerprint(status, latest != renewed.end() ? latest->second : declared->fingerprint);
+    if (status.source.empty()) status.source = declared->source;
     if (status.last_run.empty()) status.last_run = event.run;
     if (is_live) status.live_runs.push_back(event.run);
   });
@@ -83,28 +86,26 @@ std::vector<std::string> notify_live_runs(const std::string& name, const Environ
   std::vector<std::string> in_use;
   outcome.stopped.clear();
   outcome.unconfirmed.clear();
-  for (const auto& [run, answer] : ask_live_runs(host, "secret.check", confirmation_timeout)) {
+  for (const auto& [run, answer] : check_live_runs(host)) {
     if (!answer) {
       outcome.unconfirmed.push_back(answer.error().within("the run " + run));
       continue;
     }
-    for (const Json& secret : answer->items()) {
-      if (secret["name"] != name) continue;
+    for (const verbs::HeldSecret& secret : *answer) {
+      if (secret.name != name) continue;
       outcome.stopped.push_back(run);
-      if (!secret["revoked"].is_true()) in_use.push_back(secret["fingerprint"].text());
+      if (!secret.revoked) in_use.push_back(secret.fingerprint);
     }
   }
   return in_use;
 }
 
-Status record_outside_runs(const Environment& host, const std::string& kind, const std::string& name,
+template <class Kind>
+Status record_outside_runs(const Environment& host, const std::string& name,
                            const std::vector<std::string>& fingerprints) {
-  std::vector<ledger::Event> events;
-  events.reserve(fingerprints.size());
-  for (const std::string& fingerprint : fingerprints) {
-    events.push_back({"", kind, Json::object({{"secret", name}, {"fingerprint", fingerprint}})});
-  }
-  return TRY(ledger::Ledger::open(host.state)).append(events);
+  ledger::Ledger ledger = TRY(ledger::Ledger::open(host.state));
+  for (const std::string& fingerprint : fingerprints) TRY(ledger.append("", Kind{{name, fingerprint}}));
+  return {};
 }
 
 }  // namespace
@@ -176,7 +177,7 @@ Result<RevocationOutcome> revoke_secret(const std::string& name, const config::C
                                                        : did_you_mean(name, names));
   }
   outcome.fingerprints = status.fingerprints;
-  TRY(record_outside_runs(host, "secret.revoked", name, outcome.fingerprints));
+  TRY(record_outside_runs<events::SecretRevoked>(host, name, outcome.fingerprints));
   return outcome;
 }
 
@@ -187,7 +188,7 @@ Result<RevocationOutcome> restore_secret(const std::string& name, const Environm
   }
   if (outcome.fingerprints.empty())
     return bad_input("nothing is revoked under the name `{}`", printable(name, 80));
-  TRY(record_outside_runs(host, "secret.restored", name, outcome.fingerprints));
+  TRY(record_outside_runs<events::SecretRestored>(host, name, outcome.fingerprints));
   TRY(secrets::remove_revocations(host, name));
   notify_live_runs(name, host, outcome);
   return outcome;

@@ -10,7 +10,10 @@
 #include "config/network_section.hpp"
 #include "config/secrets_section.hpp"
 #include "config/tools_section.hpp"
+#include "ledger/events/network.hpp"
+#include "ledger/events/secret.hpp"
 #include "run/agent_files.hpp"
+#include "run/control_verbs.hpp"
 #include "run/parts.hpp"
 #include "run/secret_sources.hpp"
 #include "secrets/keyring.hpp"
@@ -71,7 +74,8 @@ class RunSecrets final : public SecretsPart {
     if (!keys.empty()) announce_change();
     TRY(loaded);
     loaded_ = true;
-    for (const Keyring::Standing& key : keyring_.standings()) declare(key.name, key.fingerprint, "brokered");
+    for (const Keyring::Standing& key : keyring_.standings())
+      declare(key.name, key.fingerprint, events::Origin::brokered);
     TRY(add_home_files());
     const Status following = keyring_.follow({
         .refreshed = [this](const Keyring::Standing& key) { on_refreshed(key); },
@@ -109,24 +113,16 @@ class RunSecrets final : public SecretsPart {
   Status begin() override { return apply_revocations(); }
 
   void observe(const ledger::Event& event) override {
-    if ((event.kind == "request" || event.kind == "response") && event.fields["status"].to_int() == 401)
-      keyring_.suspect(event.fields["secret"].text());
+    std::optional<events::Request> answered = event.as<events::Request>();
+    if (!answered) answered = event.as<events::Response>();
+    if (answered && answered->status == 401) keyring_.suspect(answered->secret);
   }
 
-  std::optional<Result<Json>> control(const Json& request) override {
-    const std::string& verb = request["verb"].text();
-    if (verb != "secret.list" && verb != "secret.check" && verb != "secret.revoke") return std::nullopt;
-    Status done;
-    if (verb == "secret.check") done = apply_revocations();
-    if (verb == "secret.revoke") done = revoke_here(request["name"].text());
-    if (!done) return Result<Json>(Failure(done.error()));
-    Json list = Json::array();
-    for (const KnownSecret& secret : known()) {
-      if (secret.origin != SecretOrigin::brokered) continue;
-      list.push(Json::object(
-          {{"name", secret.name}, {"fingerprint", secret.fingerprint}, {"revoked", secret.revoked}}));
-    }
-    return list;
+  void control(ControlRequest& request) override {
+    request.on<verbs::ListSecrets>([this](const auto&) { return held_after({}); });
+    request.on<verbs::CheckSecrets>([this](const auto&) { return held_after(apply_revocations()); });
+    request.on<verbs::RevokeSecret>(
+        [this](const auto& order) { return held_after(revoke_here(order.name)); });
   }
 
   Status finish(Ending& /*ending*/) override {
@@ -185,7 +181,8 @@ class RunSecrets final : public SecretsPart {
     announce_change();
     if (origin == SecretOrigin::sample) return;
     for (const KnownSecret& each : added) {
-      declare(each.name, each.fingerprint, origin == SecretOrigin::canary ? "canary" : "found");
+      declare(each.name, each.fingerprint,
+              origin == SecretOrigin::canary ? events::Origin::canary : events::Origin::found);
     }
   }
 
@@ -195,6 +192,16 @@ class RunSecrets final : public SecretsPart {
   }
 
  private:
+  Result<std::vector<verbs::HeldSecret>> held_after(const Status& step) const {
+    TRY(step);
+    std::vector<verbs::HeldSecret> held;
+    for (const KnownSecret& secret : known()) {
+      if (secret.origin == SecretOrigin::brokered)
+        held.push_back({secret.name, secret.fingerprint, secret.revoked});
+    }
+    return held;
+  }
+
   /// Requires the mutex.
   std::vector<secrets::Watched> all_values() const {
     std::vector<secrets::Watched> values = keyring_.watched();
@@ -226,11 +233,10 @@ class RunSecrets final : public SecretsPart {
     for (const auto& changed : subscribers) changed();
   }
 
-  void declare(const std::string& name, const std::string& fingerprint, std::string_view origin) {
-    Json fields = Json::object({{"secret", name}, {"fingerprint", fingerprint}, {"origin", origin}});
-    const config::SecretEntry* entry = origin == "brokered" ? section_.find(name) : nullptr;
-    if (entry != nullptr) fields.set("source", entry->source.describe());
-    context_.record_later("secret.declared", std::move(fields));
+  void declare(const std::string& name, const std::string& fingerprint, events::Origin origin) {
+    const config::SecretEntry* entry = origin == events::Origin::brokered ? section_.find(name) : nullptr;
+    context_.record_later(
+        events::SecretDeclared{name, fingerprint, origin, entry != nullptr ? entry->source.describe() : ""});
   }
 
   Status add_home_files() {
@@ -273,7 +279,7 @@ class RunSecrets final : public SecretsPart {
   }
 
   Status record_revocation(const std::string& name, const std::string& fingerprint) {
-    return context_.record("secret.revoked", Json::object({{"secret", name}, {"fingerprint", fingerprint}}));
+    return context_.record(events::SecretRevoked{{name, fingerprint}});
   }
 
   Status apply_revocations() {
@@ -300,12 +306,11 @@ class RunSecrets final : public SecretsPart {
 
   void on_refreshed(const Keyring::Standing& key) {
     announce_change();
-    context_.record_later("secret.refreshed",
-                          Json::object({{"secret", key.name}, {"fingerprint", key.fingerprint}}));
+    context_.record_later(events::SecretRefreshed{{key.name, key.fingerprint}});
   }
 
   void on_failed(const std::string& name, const Error& error) {
-    context_.record_later("secret.stale", Json::object({{"secret", name}, {"reason", error.message}}));
+    context_.record_later(events::SecretStale{name, error.message});
     context_.tell(matcher()->redact(error.message) + ". The last value stays in use");
   }
 

@@ -12,6 +12,7 @@
 #include "base/text.hpp"
 #include "ledger/recorder.hpp"
 #include "run/control_server.hpp"
+#include "run/control_verbs.hpp"
 #include "run/layout.hpp"
 #include "run/parts.hpp"
 
@@ -202,30 +203,32 @@ class Session::State final : public Context {
     for (const auto& part : parts_) TRY(part->attach());
     release_held_events();
     control_.emplace(
-        TRY(ControlServer::open(host_, id_, [this](const Json& request) { return control(request); })));
+        TRY(ControlServer::open(host_, id_, [this](ControlRequest& request) { control(request); })));
     TRY(sandbox_->seal());
     for (const auto& part : parts_) TRY(part->probe(report_));
     return {};
   }
 
-  Result<Json> control(const Json& request) {
-    const std::string& verb = request["verb"].text();
-    if (verb == "status")
-      return describe().set("run", id_).set("started", started_.load()).set("pid", getpid());
-    if (verb == "freeze" || verb == "thaw") {
-      TRY(verb == "freeze" ? sandbox_->freeze() : sandbox_->thaw());
-      TRY(record("run." + verb, Json::object()));
-      return Json();
-    }
-    if (verb == "stop") {
-      stop(refuse("{}", request["reason"].is_string() ? request["reason"].text() : "stopped on request")
-               .error());
-      return Json();
-    }
-    for (const auto& part : parts_) {
-      if (auto answer = part->control(request)) return std::move(*answer);
-    }
-    return bad_input("run {} does not take \"{}\"", id_, printable(verb, 80));
+  void control(ControlRequest& request) {
+    request.on<verbs::GetStatus>([this](const auto&) {
+      return verbs::RunStatus{id_, request_.parent,
+                              describe().set("started", started_.load()).set("pid", getpid())};
+    });
+    request.on<verbs::Freeze>([this](const auto&) -> Result<verbs::Nothing> {
+      TRY(sandbox_->freeze());
+      TRY(record("run.freeze", Json::object()));
+      return std::nullopt;
+    });
+    request.on<verbs::Thaw>([this](const auto&) -> Result<verbs::Nothing> {
+      TRY(sandbox_->thaw());
+      TRY(record("run.thaw", Json::object()));
+      return std::nullopt;
+    });
+    request.on<verbs::Stop>([this](const verbs::Stop& order) {
+      stop(refuse("{}", order.reason).error());
+      return verbs::Nothing();
+    });
+    for (const auto& part : parts_) part->control(request);
   }
 
   const Request request_;

@@ -3,14 +3,13 @@
 
 #include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "base/environment.hpp"
 #include "base/error.hpp"
-#include "base/json.hpp"
 #include "base/net.hpp"
 #include "config/tools_section.hpp"
+#include "gateway/hook.hpp"
 #include "workspace/memory.hpp"
 
 namespace cofferdam::run {
@@ -36,7 +35,7 @@ Status serve_gateway(const StandaloneOptions& options, const GatewayOptions& gat
                      const Environment& host);
 
 /// Answers one hook event; see gateway/hook.hpp. Use counts and taint last for the harness's session.
-Result<Json> answer_hook_here(std::string_view input, const StandaloneOptions& options,
+Result<Json> answer_hook_here(const gateway::HookEvent& event, const StandaloneOptions& options,
                               const Environment& host);
 
 }  // namespace cofferdam::run

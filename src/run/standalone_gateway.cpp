@@ -1,18 +1,21 @@
+#include <poll.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
+#include <array>
+#include <atomic>
 #include <csignal>
 
-#include "authority/control.hpp"
 #include "base/console.hpp"
 #include "base/document.hpp"
 #include "base/encoding.hpp"
 #include "base/files.hpp"
 #include "base/path.hpp"
 #include "base/text.hpp"
-#include "gateway/http_front.hpp"
-#include "gateway/http_rules.hpp"
-#include "gateway/stdio_front.hpp"
+#include "broker/tls.hpp"
+#include "gateway/gateway.hpp"
+#include "ledger/events/run.hpp"
+#include "run/authority_control.hpp"
 #include "run/control_server.hpp"
 #include "run/ledger_journal.hpp"
 #include "run/standalone.hpp"
@@ -43,88 +46,92 @@ Result<std::string> load_gateway_token(const std::string& path) {
   return token;
 }
 
-gateway::Connector connector_for(const GatewayOptions& options, const Environment& host) {
-  if (options.url.empty()) {
-    return gateway::stdio_connector(
-        gateway::host_server({.command = options.command, .variables = host.variables}));
+/// The worker gets the variables that say how to reach the server, and no others.
+void add_remote_server(gateway::Setup& setup, const GatewayOptions& options, const Environment& host) {
+  Variables variables;
+  for (const auto& [name, value] : host.variables) {
+    const std::string folded = lower(name);
+    const bool names_certificates = name == "SSL_CERT_FILE" || name == "SSL_CERT_DIR";
+    if (names_certificates || folded == "https_proxy" || folded == "http_proxy" || folded == "no_proxy")
+      variables[name] = value;
+    if (!names_certificates || value.empty()) continue;
+    // It has another working folder.
+    std::vector<std::string> paths;
+    for (const std::string_view path :
+         name == "SSL_CERT_DIR" ? split(value, ':') : std::vector{std::string_view(value)})
+      setup.certificates.push_back({paths.emplace_back(host.resolve(path, host.directory)), Access::read});
+    variables[name] = join(paths, ":");
   }
-  HttpHeaders headers;
-  if (!options.bearer_token.empty()) headers.set("Authorization", "Bearer " + options.bearer_token);
-  return gateway::http_connector(options.url, headers, {.variables = host.variables});
+  for (std::string& path : broker::system_trust_paths())
+    setup.certificates.push_back({std::move(path), Access::read});
+  setup.serve.remote = {options.url, options.bearer_token, std::move(variables)};
 }
 
 // The rest of a command line or URL may hold a credential, so it is known only by its digest.
 Result<gateway::ServerProfile> profile_for(const StandaloneOptions& options, const GatewayOptions& server) {
+  TRY(authority::ToolSet::of(options.tools.trusted));
   const std::string label =
       server.url.empty() ? file_name(server.command.front()) : TRY(Url::parse(server.url)).authority();
   const std::string digest = sha256_hex(shell_quote(server.command) + server.url).substr(0, 16);
   const std::string name = printable(server.name.empty() ? label : server.name);
   return gateway::ServerProfile{.name = name,
                                 .identity = server.name.empty() ? fmt::format("{} #{}", name, digest) : name,
-                                .trusted = TRY(authority::ToolSet::of(options.tools.trusted))};
+                                .trusted = options.tools.trusted};
 }
 
-class StandaloneGateway {
- public:
-  StandaloneGateway(gateway::Checkpoint& checkpoint, gateway::Connector connect, const Environment& host,
-                    int stop)
-      : checkpoint_(checkpoint), connect_(std::move(connect)), host_(host), stop_(stop) {}
-
-  Status serve_stdio() {
-    const auto front = TRY(gateway::StdioFront::open(checkpoint_, connect_, STDOUT_FILENO));
-    return under_control([&] { front->announce_tools_changed(); },
-                         [&] { return front->serve(STDIN_FILENO, stop_); });
+/// Serves until the client or a signal ends it, while `approve` and `policy update` can reach us.
+Status serve_under_control(const gateway::Services& services, gateway::Setup setup, const Environment& host,
+                           int stop, const std::function<void()>& when_ready) {
+  // A client may call, and so change the policy, before `start` has returned.
+  const auto open = std::make_shared<std::atomic<gateway::Gateway*>>();
+  const auto announce = [open] {
+    if (gateway::Gateway* gateway = *open) gateway->announce_tools_changed();
+  };
+  services.authority.on_change(announce);
+  const auto answer = [&](ControlRequest& request) {
+    control_authority(services.authority, request);
+    const verbs::RunStatus status{.run = services.run, .others = Json::object({{"intent", "mcp"}})};
+    request.on<verbs::GetStatus>([&](const auto&) { return status; });
+    request.on<verbs::ToolsChanged>([&](const auto&) {
+      announce();
+      return encode(status);
+    });
+  };
+  // The control socket is there before the first call, and its handlers end before the gateway does.
+  std::unique_ptr<gateway::Gateway> gateway;
+  const auto control = TRY(ControlServer::open(host, services.run, answer));
+  gateway = TRY(gateway::Gateway::start(services, std::move(setup)));
+  *open = gateway.get();
+  when_ready();
+  std::array<pollfd, 2> ready = {{{stop, POLLIN, 0}, {gateway->ended_fd(), POLLIN, 0}}};
+  while (poll(ready.data(), ready.size(), -1) < 0 && errno == EINTR) {
   }
+  return gateway->close();
+}
 
-  Status serve_http(const HostPort& address, const std::string& token_file) {
-    const std::string token = TRY(load_gateway_token(token_file));
-    Fd listener = TRY(listen_on(address));
-    const std::string url = fmt::format("http://{}/mcp", TRY(local_address(listener.get())).text());
-    gateway::HttpFront front(checkpoint_, connect_);
-    const auto handle = [&front](const HttpRequest& request, HttpResponder& responder) {
-      if (request.path() == "/mcp") return front.handle(request, responder);
-      (void)responder.send(gateway::rpc_refusal(404, "the server is at /mcp"));
-    };
-    const auto screen = [&token](const HttpRequest& request) {
-      return gateway::screen_request(request, token);
-    };
-    const auto serve = [&]() -> Status {
-      const HttpServer server = TRY(HttpServer::start(
-          std::move(listener), handle, {.max_body = gateway::max_message_size, .screen = screen}));
-      notice(fmt::format("clients must send the token in {} as `Authorization: Bearer TOKEN`", token_file));
-      print_line(url);
-      wait_readable(stop_, std::nullopt);
-      checkpoint_.services().authority.close();
-      return {};
-    };
-    return under_control([&front] { front.announce_tools_changed(); }, serve);
+Status serve_clients(const gateway::Services& services, const gateway::ServerProfile& profile,
+                     const GatewayOptions& options, const Environment& host, int stop) {
+  gateway::Setup setup{.serve = {.servers = {profile}}, .ends = {STDIN_FILENO, STDOUT_FILENO}};
+  if (options.url.empty()) {
+    setup.starters = {gateway::host_server({.command = options.command, .variables = host.variables})};
+  } else {
+    add_remote_server(setup, options, host);
   }
+  if (!options.listen) return serve_under_control(services, std::move(setup), host, stop, [] {});
 
- private:
-  // Runs `serve` while `approve` and `policy update` can reach us.
-  Status under_control(const std::function<void()>& announce, const std::function<Status()>& serve) {
-    const gateway::Services& services = checkpoint_.services();
-    services.authority.on_change(announce);
-    const auto answer = [&](const Json& request) -> Result<Json> {
-      if (auto answered = authority::answer_control(services.authority, request)) return *std::move(answered);
-      const std::string& verb = request["verb"].text();
-      if (verb == "tools.changed") announce();
-      if (verb == "tools.changed" || verb == "status")
-        return Json::object({{"run", services.run}, {"intent", "mcp"}});
-      return bad_input("run {} is a gateway with no sandbox, and cannot take `{}`", services.run,
-                       printable(verb, 64));
-    };
-    const auto control = TRY(ControlServer::open(host_, services.run, answer));
-    Status served = serve();
-    services.authority.close();
-    return served;
-  }
-
-  gateway::Checkpoint& checkpoint_;
-  const gateway::Connector connect_;
-  const Environment& host_;
-  const int stop_;
-};
+  const std::string token_file =
+      options.token_file.empty() ? join_path(host.state, "mcp-token") : options.token_file;
+  setup.serve.front = gateway::protocol::Front::http;
+  setup.serve.token = TRY(load_gateway_token(token_file));
+  Fd listener = TRY(listen_on(*options.listen));
+  setup.ends = {listener.get()};
+  const std::string url = fmt::format("http://{}/mcp", TRY(local_address(listener.get())).text());
+  return serve_under_control(services, std::move(setup), host, stop, [&] {
+    listener.reset();
+    notice(fmt::format("clients must send the token in {} as `Authorization: Bearer TOKEN`", token_file));
+    print_line(url);
+  });
+}
 
 }  // namespace
 
@@ -144,19 +151,13 @@ Status serve_gateway(const StandaloneOptions& options, const GatewayOptions& gat
   journal.record_start("mcp", profile.name, wanted.tainted);
   authority::Authority authority(std::move(wanted), journal);
   authority.begin();
-  gateway::Checkpoint checkpoint({.authority = authority,
-                                  .journal = journal,
-                                  .run = journal.run(),
-                                  .account = {host.state},
-                                  .memory = options.memory},
-                                 profile);
-
-  StandaloneGateway served(checkpoint, connector_for(gateway, host), host, stop.get());
-  const std::string token_file =
-      gateway.token_file.empty() ? join_path(host.state, "mcp-token") : gateway.token_file;
-  Status outcome = gateway.listen ? served.serve_http(*gateway.listen, token_file) : served.serve_stdio();
-  journal.record_later("run.end",
-                       Json::object({{"exit_code", outcome ? 0 : static_cast<int>(outcome.error().fault)}}));
+  const gateway::Services services{.authority = authority,
+                                   .journal = journal,
+                                   .run = journal.run(),
+                                   .account = {host.state},
+                                   .memory = options.memory};
+  Status outcome = serve_clients(services, profile, gateway, host, stop.get());
+  journal.record_later(events::RunEnd{outcome ? 0 : static_cast<int>(outcome.error().fault)});
   TRY(journal.close());
   return outcome;
 }

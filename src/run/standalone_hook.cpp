@@ -46,9 +46,8 @@ Result<authority::Options> hook_authority_options(const StandaloneOptions& optio
 
 }  // namespace
 
-Result<Json> answer_hook_here(std::string_view input, const StandaloneOptions& options,
+Result<Json> answer_hook_here(const gateway::HookEvent& event, const StandaloneOptions& options,
                               const Environment& host) {
-  const gateway::HookEvent event = TRY(gateway::parse_hook_event(input));
   if (!event.is_about_tool()) return Json();
   const gateway::HookOptions hook{.trusted = TRY(authority::ToolSet::of(options.tools.trusted))};
 

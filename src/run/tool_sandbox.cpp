@@ -9,6 +9,7 @@
 #include "base/messages.hpp"
 #include "base/text.hpp"
 #include "config/sandbox_section.hpp"
+#include "config/trust.hpp"
 #include "gateway/workers.hpp"
 #include "run/session.hpp"
 
@@ -36,6 +37,7 @@ struct ToolOrder {
   std::string parent;
   std::string owner;
   bool check = false;
+  Json approved;
 
   void fields(Shape& shape) {
     shape.field("config", config);
@@ -45,6 +47,7 @@ struct ToolOrder {
     shape.field("parent", parent);
     shape.field("owner", owner);
     shape.field("check", check);
+    shape.field("approved", approved);
   }
 };
 
@@ -113,6 +116,7 @@ Result<Session> open_tool_session(const ToolOrder& order, const Environment& hos
                   .parent = order.parent,
                   .owner = order.owner,
                   .writable_by_parent = order.writable};
+  TRY(config::hold_to_approved(request.config, order.approved));
   if (order.check) request.intent = Intent::check;
   return Session::open(std::move(request), host);
 }
@@ -155,8 +159,9 @@ Result<std::unique_ptr<ToolSandbox>> ToolSandbox::launch(const config::ToolServe
                                    .variables = parent.host().variables,
                                    .directory = parent.host().directory,
                                    .descriptors = {-1, -1, 2, channels.second.fd()}}));
-  TRY(post(channels.first, ToolOrder{server.sandbox, parent.config().folder, command, writable, parent.id(),
-                                     parent.request().owner, parent.request().intent == Intent::check}));
+  TRY(post(channels.first,
+           ToolOrder{server.sandbox, parent.config().folder, command, writable, parent.id(),
+                     parent.request().owner, parent.request().intent == Intent::check, server.approved}));
   return std::make_unique<ToolSandbox>(std::move(channels.first), std::move(keeper));
 }
 

@@ -2,16 +2,13 @@
 #include <netinet/in.h>
 
 #include "base/files.hpp"
-#include "base/http_server.hpp"
 #include "base/net.hpp"
 #include "config/tools_section.hpp"
 #include "config/workspace_section.hpp"
 #include "gateway/agent_settings.hpp"
-#include "gateway/hook.hpp"
-#include "gateway/http_front.hpp"
-#include "gateway/http_rules.hpp"
-#include "gateway/relay.hpp"
+#include "gateway/gateway.hpp"
 #include "run/authority_part.hpp"
+#include "run/control_verbs.hpp"
 #include "run/parts.hpp"
 #include "run/secrets_part.hpp"
 #include "run/tool_sandbox.hpp"
@@ -28,8 +25,6 @@ constexpr Millis gateway_call_allowance = std::chrono::minutes(10);
 struct ServedTools {
   std::string name;
   std::unique_ptr<ToolSandbox> sandbox;
-  std::unique_ptr<gateway::Checkpoint> checkpoint;
-  std::unique_ptr<gateway::HttpFront> front;
 };
 
 class ToolsPart final : public Part {
@@ -81,42 +76,36 @@ class ToolsPart final : public Part {
 
   Status begin() override {
     if (!wanted()) return {};
-    services_.emplace(gateway::Services{.authority = authority_.authority(),
-                                        .journal = authority_.journal(),
-                                        .run = context_.id(),
-                                        .account = {context_.host().state, context_.request().owner},
-                                        .memory = context_.config().workspace->memory.mode,
-                                        .matcher = [this] { return secrets_.matcher(); }});
-    for (std::size_t index = 0; index < servers_.size(); ++index)
-      TRY(connect(section_.servers[index], servers_[index]));
-    if (section_.claude_code_hook && authority_.authority().needs_tools())
-      authority_.authority().offer_tools(gateway::claude_code_tools());
-    authority_.authority().prepare();
-
-    // Only this sandbox can reach the listener, so there is nobody to tell apart with a token.
-    HttpServer started = TRY(HttpServer::start(
-        std::move(listener_),
-        [this](const HttpRequest& request, HttpResponder& responder) { handle(request, responder); },
-        {.max_body = gateway::max_message_size,
-         .screen = [](const HttpRequest& request) { return gateway::screen_request(request, ""); }}));
+    authority::Authority& authority = authority_.authority();
+    const gateway::Services services{.authority = authority,
+                                     .journal = authority_.journal(),
+                                     .run = context_.id(),
+                                     .account = {context_.host().state, context_.request().owner},
+                                     .memory = context_.config().workspace->memory.mode,
+                                     .matcher = [this] { return secrets_.matcher(); }};
+    const std::shared_ptr<gateway::Gateway> started = TRY(gateway::Gateway::start(services, setup()));
+    listener_.reset();
+    const std::function<void()> secrets_changed = started->secrets_listener();
+    secrets_.subscribe(secrets_changed);
+    secrets_changed();
+    if (section_.claude_code_hook && authority.needs_tools())
+      authority.offer_tools(gateway::claude_code_tools());
+    authority.prepare();
     const std::lock_guard lock(mutex_);
-    http_.emplace(std::move(started));
+    gateway_ = started;
     return {};
   }
 
-  std::optional<Result<Json>> control(const Json& request) override {
-    if (request["verb"].text() != "tools.changed") return std::nullopt;
-    announce_tools_changed();
-    return Json::object();
+  void control(ControlRequest& request) override {
+    request.on<verbs::ToolsChanged>([this](const auto&) {
+      announce_tools_changed();
+      return Json::object();
+    });
   }
 
   Status finish(Ending& /*ending*/) override {
-    if (services_) services_->authority.close();
-    std::unique_lock lock(mutex_);
-    std::optional<HttpServer> http = std::move(http_);
-    http_.reset();
-    lock.unlock();
-    http.reset();
+    // If the worker was lost, the run has been stopped with that reason already.
+    if (const auto open = current_gateway()) (void)open->close();
     servers_.clear();
     return {};
   }
@@ -124,42 +113,31 @@ class ToolsPart final : public Part {
  private:
   [[nodiscard]] bool wanted() const { return !section_.servers.empty() || section_.claude_code_hook; }
 
-  Status connect(const config::ToolServer& server, ServedTools& served) {
-    const gateway::ServerProfile profile{
-        .name = server.name,
-        .identity = fmt::format("{} in {}", server.name, context_.config().folder),
-        .prefix = server.prefix,
-        .trusted = TRY(authority::ToolSet::of(server.trusted))};
-    const gateway::Connector connector = gateway::stdio_connector(served.sandbox->starter());
-    served.checkpoint = std::make_unique<gateway::Checkpoint>(*services_, profile);
-    served.front = std::make_unique<gateway::HttpFront>(*served.checkpoint, connector);
-    if (!services_->authority.needs_tools()) return {};
-    // Now, before the agent runs: nothing that it reads can reach the first policy.
-    const Status surveyed =
-        TRY(gateway::Relay::open(*served.checkpoint, connector, [](const Json&) {}))->survey_alone();
-    if (!surveyed)
-      return Failure(surveyed.error().within(fmt::format("cannot list the tools of [mcp.{}]", server.name)));
-    return {};
+  /// Only this sandbox can reach the listener, so there is nobody to tell apart with a token.
+  gateway::Setup setup() {
+    gateway::Setup made{
+        .serve = {.front = gateway::protocol::Front::sandbox, .takes_hooks = section_.claude_code_hook},
+        .ends = {listener_.get()},
+        .lost = [this](Error error) { context_.stop(std::move(error)); }};
+    if (section_.claude_code_hook) made.hook = hook_;
+    for (const config::ToolServer& server : section_.servers) {
+      made.serve.servers.push_back(
+          {.name = server.name,
+           .identity = fmt::format("{} in {}", server.name, context_.config().folder),
+           .prefix = server.prefix,
+           .trusted = server.trusted});
+    }
+    for (const ServedTools& served : servers_) made.starters.push_back(served.sandbox->starter());
+    return made;
+  }
+
+  std::shared_ptr<gateway::Gateway> current_gateway() {
+    const std::lock_guard lock(mutex_);
+    return gateway_;
   }
 
   void announce_tools_changed() {
-    const std::lock_guard lock(mutex_);
-    if (!http_) return;
-    for (const ServedTools& server : servers_) server.front->announce_tools_changed();
-  }
-
-  void handle(const HttpRequest& request, HttpResponder& responder) {
-    for (const ServedTools& server : servers_) {
-      if (request.path() == "/mcp/" + server.name) return server.front->handle(request, responder);
-    }
-    if (!section_.claude_code_hook || request.path() != "/hook" || request.method != "POST") {
-      (void)responder.send(gateway::rpc_refusal(
-          404, fmt::format("no server is here; {} lists them", gateway::mcp_settings_path)));
-      return;
-    }
-    const Result<gateway::HookEvent> event = gateway::parse_hook_event(request.body);
-    (void)responder.send(event ? HttpResponse::json(200, gateway::answer_hook(*event, *services_, hook_))
-                               : HttpResponse::error(400, event.error().message));
+    if (const auto open = current_gateway()) open->announce_tools_changed();
   }
 
   Context& context_;
@@ -167,11 +145,10 @@ class ToolsPart final : public Part {
   AuthorityPart& authority_;
   const config::ToolsSection& section_;
   gateway::HookOptions hook_{.from_sandbox = true};
-  std::optional<gateway::Services> services_;
   std::vector<ServedTools> servers_;
   Fd listener_;
   std::mutex mutex_;
-  std::optional<HttpServer> http_;  ///< While it is set, `servers_` does not change.
+  std::shared_ptr<gateway::Gateway> gateway_;
 };
 
 }  // namespace

@@ -149,8 +149,8 @@ Status Fleet::keep_policy(const SandboxKey& key, const std::string& run) {
   const Change change(*this, key);
   SandboxRecord record = TRY(change.record());
   // Asked under the lock, so that of two updates the later one is kept, whichever gets here first.
-  const Json current = TRY(run::send_control(host_, run, Json::object({{"verb", "policy"}})));
-  record.wish.policy = Json::object({{"rules", current["policy"]["rules"]}});
+  const auto current = TRY(run::send_control(host_, run, run::verbs::GetPolicy()));
+  record.wish.policy = Json::object({{"rules", current.policy["rules"]}});
   return change.store.write(record);
 }
 

@@ -8,6 +8,7 @@
 
 #include "base/messages.hpp"
 #include "config/sandbox_section.hpp"
+#include "config/trust.hpp"
 #include "run/authority_part.hpp"
 #include "run/session.hpp"
 #include "server/continuity.hpp"
@@ -30,6 +31,7 @@ Result<run::Session> open_session(const Launch& launch, const Environment& host)
                        .review = launch.review};
   request.config.path = launch.config_path;
   request.config.referenced = launch.referenced;
+  TRY(config::hold_to_approved(request.config, launch.approved));
   request.live = request.config.sandbox->live && !launch.directory.empty();
   return run::Session::open(std::move(request), host);
 }

@@ -25,6 +25,7 @@ struct Launch {
   std::string folder;
   std::string config_path;
   std::vector<std::string> referenced;
+  Json approved;
   std::vector<std::string> command;
   std::string directory;
   std::string owner;
@@ -40,6 +41,7 @@ struct Launch {
     shape.field("folder", folder);
     shape.field("config_path", config_path);
     shape.field("referenced", referenced);
+    shape.field("approved", approved);
     shape.field("command", command);
     shape.field("directory", directory);
     shape.field("owner", owner);

@@ -9,31 +9,29 @@ namespace cofferdam::server {
 namespace {
 
 /// Sends a verb that may wait for the approver.
-Result<Json> ask_run(const Exchange& exchange, const Holder& holder, const Json& request) {
+template <class Verb>
+Result<typename Verb::Reply> ask_run(const Exchange& exchange, const Holder& holder, const Verb& request) {
   const Millis patience = exchange.backend.options.ceiling.tools->approvals.timeout + std::chrono::minutes(5);
   return run::send_control(exchange.backend.host, holder.run(), request, patience);
 }
 
-Status answer_from_run(Exchange& exchange, const Json& request) {
+template <class Verb>
+Status answer_from_run(Exchange& exchange, const Verb& request) {
   const SandboxKey key = TRY(exchange.sandbox());
   const Fleet::Lease holder = TRY(exchange.backend.fleet.lease(key));
-  return exchange.reply(200, TRY(ask_run(exchange, *holder, request)));
+  return exchange.reply(200, encode(TRY(ask_run(exchange, *holder, request))));
 }
 
-/// Built member by member, so that a caller cannot slip in a verb or a yes of their own.
-Json verb_for_call(std::string_view verb, Fields& fields) {
+policy::Call read_call(Fields& fields) {
   const Json& arguments = fields.value("arguments");
   if (!arguments.is_null() && !arguments.is_object()) fields.reject("arguments", "must be an object");
-  return Json::object({{"verb", verb},
-                       {"tool", fields.required_text("tool")},
-                       {"arguments", arguments.is_null() ? Json::object() : arguments}});
+  return {fields.required_text("tool"), arguments.is_null() ? Json::object() : arguments};
 }
 
 Status decide_call(Exchange& exchange) {
   const Json body = TRY(exchange.body());
   Fields fields(body, "the request");
-  Json request = verb_for_call("decide", fields);
-  request.set("dry_run", fields.flag("dry_run").value_or(false));
+  const run::verbs::Decide request{{read_call(fields)}, fields.flag("dry_run").value_or(false)};
   TRY(fields.finish());
   return answer_from_run(exchange, request);
 }
@@ -41,14 +39,14 @@ Status decide_call(Exchange& exchange) {
 Status report_result(Exchange& exchange) {
   const Json body = TRY(exchange.body());
   Fields fields(body, "the request");
-  Json request = verb_for_call("result", fields);
-  request.set("result", fields.value("result")).set("trusted", fields.flag("trusted").value_or(false));
+  const run::verbs::TakeResult request{
+      {read_call(fields)}, fields.value("result"), fields.flag("trusted").value_or(false)};
   TRY(fields.finish());
   return answer_from_run(exchange, request);
 }
 
 Status get_policy(Exchange& exchange) {
-  return answer_from_run(exchange, Json::object({{"verb", "policy"}}));
+  return answer_from_run(exchange, run::verbs::GetPolicy());
 }
 
 Status update_policy(Exchange& exchange) {
@@ -59,12 +57,11 @@ Status update_policy(Exchange& exchange) {
   if (const auto excess = TRY(find_excess(exchange.backend.options.ceiling, {.policy = policy}))) {
     return reply_with_excess(exchange, *excess);
   }
-  Json update = TRY(ask_run(
-      exchange, *holder,
-      Json::object({{"verb", "policy.update"}, {"policy", policy}, {"by", exchange.caller.describe()}})));
-  if (!update["applied"].is_true()) return exchange.reply(403, update.set("error", update["reason"]));
+  const run::verbs::UpdatePolicy offer{{.document = policy, .proposal = {.by = exchange.caller.describe()}}};
+  const authority::Update update = TRY(ask_run(exchange, *holder, offer));
+  if (!update.applied) return exchange.reply(403, encode(update).set("error", update.reason));
   TRY(exchange.backend.fleet.keep_policy(key, holder->run()));
-  return exchange.reply(200, update);
+  return exchange.reply(200, encode(update));
 }
 
 Status list_approvals(Exchange& exchange) {
@@ -72,16 +69,16 @@ Status list_approvals(Exchange& exchange) {
   Json approvals = Json::array();
   for (const std::string& run : run::live_runs(backend.host)) {
     // A run may end at any moment, and then it has no questions.
-    auto waiting = run::send_control(backend.host, run, Json::object({{"verb", "approvals"}}), Millis(2000));
-    if (!waiting || waiting->items().empty()) continue;
+    auto waiting = run::send_control(backend.host, run, run::verbs::ListQuestions(), Millis(2000));
+    if (!waiting || waiting->empty()) continue;
     const ledger::Event start = TRY(start_of_run(backend.ledger, run));
-    for (Json& question : waiting->items()) {
-      const std::vector<std::string> lines = authority::describe_question(question);
-      question.set("lines", lines)
-          .set("run", run)
+    for (authority::Question& question : *waiting) {
+      question.run = run;
+      Json shown = encode(question);
+      shown.set("lines", authority::describe_question(question))
           .set("owner", start.fields["owner"])
           .set("name", start.fields["name"]);
-      approvals.push(std::move(question));
+      approvals.push(std::move(shown));
     }
   }
   return exchange.reply(200, Json::object({{"approvals", std::move(approvals)}}));
@@ -101,14 +98,11 @@ Status answer_approval(Exchange& exchange) {
   }
   const std::vector<std::string> live = run::live_runs(backend.host);
   if (std::count(live.begin(), live.end(), start.run) == 0) return no_such("question");
-  const Json request = Json::object({{"verb", "approve"},
-                                     {"id", exchange.parameter("question")},
-                                     {"approved", *approved},
-                                     {"by", exchange.caller.describe()}});
+  const run::verbs::Approve request{{exchange.parameter("question"), *approved}, exchange.caller.describe()};
   const auto answered = run::send_control(backend.host, start.run, request);
   if (!answered)
     return answered.error().fault == Fault::bad_input ? no_such("question") : Failure(answered.error());
-  return exchange.reply(200, Json::object({{"id", request["id"]}, {"approved", *approved}}));
+  return exchange.reply(200, encode(*answered));
 }
 
 }  // namespace

@@ -114,9 +114,8 @@ Status stop_run(Exchange& exchange) {
   const std::vector<std::string> live = run::live_runs(exchange.backend.host);
   if (std::count(live.begin(), live.end(), run) == 0)
     return Failure(Error{"the run has ended", Fault::refused, EBUSY});
-  TRY(run::send_control(
-      exchange.backend.host, run,
-      Json::object({{"verb", "stop"}, {"reason", "stopped by " + exchange.caller.describe()}})));
+  TRY(run::send_control(exchange.backend.host, run,
+                        run::verbs::Stop{"stopped by " + exchange.caller.describe()}));
   return exchange.send({.status = 204});
 }
 

@@ -108,7 +108,8 @@ Result<Launch> launch_of(const config::Config& config, const std::string& user, 
   Launch launch{.document = config.document,
                 .folder = config.folder,
                 .config_path = config.path,
-                .referenced = config.referenced};
+                .referenced = config.referenced,
+                .approved = config.approved};
   for (const std::string_view key : {"files", "secrets", "mcp"}) {
     if (Json* section = launch.document.find(key)) fill_blanks(*section, user, sandbox);
   }

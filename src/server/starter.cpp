@@ -47,7 +47,7 @@ Result<std::shared_ptr<Holder>> start_run(const config::Config& ceiling, const s
 }
 
 Status revoke_in_run(const Environment& host, const std::string& run, const std::string& secret) {
-  TRY(run::send_control(host, run, Json::object({{"verb", "secret.revoke"}, {"name", secret}})));
+  TRY(run::send_control(host, run, run::verbs::RevokeSecret{secret}));
   return {};
 }
 

@@ -40,7 +40,7 @@ TEST(Authority, ALimitHoldsUnderConcurrentCalls) {
 TEST(Authority, AFaultyProverGrantsNothing) {
   MemoryJournal journal;
   const auto always_narrowing = [](const policy::Policy&, const policy::Policy&) {
-    return Json::object({{"verdict", "narrowing"}});
+    return Change{Verdict::narrowing};
   };
   Authority authority(
       {.policy = rules(R"([{"effect": "allow", "tool": "read"}])"), .compare = always_narrowing}, journal);
@@ -51,10 +51,43 @@ TEST(Authority, AFaultyProverGrantsNothing) {
   }
 }
 
+TEST(Authority, ATrustedPolicyBoundsTheOneThatClaimsToNarrowIt) {
+  MemoryJournal journal;
+  const policy::Policy all = rules(R"([{"effect": "allow", "tool": "*"}])");
+  const policy::Policy above = rules(R"([{"effect": "forbid", "tool": "wipe"}])");
+  Authority authority({.policy = rules(R"([{"effect": "allow", "tool": "delete"}])"),
+                       .approved = rules(R"([{"effect": "allow", "tool": "read"}])").under(above),
+                       .ready_provenance = true,
+                       .approvals = {Approver::allow}},
+                      journal);
+  EXPECT_FALSE(allows(authority, call("delete")));
+  authority.offer_tools({json(R"({"name": "get_time", "inputSchema": {}})")});
+  EXPECT_TRUE(allows(authority, call("get_time")));
+  EXPECT_FALSE(allows(authority, call("delete")));
+  ASSERT_TRUE(authority.propose(all, {}).applied);
+  EXPECT_TRUE(allows(authority, call("delete")));
+  EXPECT_FALSE(allows(authority, call("wipe"))) << "that yes was not for the organisation's rules";
+}
+
+TEST(Authority, ASnapshotJudgesOnlyWhatNeedsNoHistory) {
+  MemoryJournal journal;
+  Authority authority({.policy = rules(R"([{"effect": "allow", "tool": "*"}])"), .tainted = false}, journal);
+  int outdated = 0;
+  authority.on_new_snapshot([&] { ++outdated; });
+  EXPECT_EQ(authority.snapshot().judges.size(), 1U);
+  ASSERT_TRUE(authority.propose(rules(R"([{"effect": "allow", "tool": "send"}])"), {}).applied);
+  EXPECT_EQ(authority.snapshot().judges.size(), 2U) << "the approved policy too";
+  ASSERT_TRUE(authority.propose(rules(once_to_anyone), {}).applied);
+  EXPECT_TRUE(authority.snapshot().judges.empty());
+  authority.note_taint("a page");
+  EXPECT_TRUE(authority.snapshot().tainted);
+  EXPECT_EQ(outdated, 3);
+}
+
 TEST(Authority, AnUnknownVerdictIsAnExpansion) {
   MemoryJournal journal;
   const auto never_sure = [](const policy::Policy&, const policy::Policy&) {
-    return Json::object({{"verdict", "unknown"}});
+    return Change{Verdict::unknown};
   };
   Authority authority({.policy = rules(once_to_anyone), .compare = never_sure}, journal);
   EXPECT_FALSE(authority.propose(rules(R"([{"effect": "allow", "tool": "*"}])"), {}).applied);
@@ -147,11 +180,10 @@ TEST(Authority, ReadyRulesDoNotUndoANarrowing) {
 
 TEST(Authority, LongArgumentsAreAbridgedInTheRecord) {
   for (const std::size_t size : {max_recorded_arguments - 20, max_recorded_arguments}) {
-    Json fields;
-    set_arguments(fields, Json::object({{"t", std::string(size, 'x')}, {"n", 1}}));
-    EXPECT_EQ(fields["abridged"].is_true(), size == max_recorded_arguments);
-    EXPECT_EQ(fields["arguments"]["t"].text().contains("sha256"), size == max_recorded_arguments);
-    EXPECT_EQ(fields["arguments"]["n"], 1);
+    Json arguments = Json::object({{"t", std::string(size, 'x')}, {"n", 1}});
+    EXPECT_EQ(abridge_arguments(arguments), size == max_recorded_arguments);
+    EXPECT_EQ(arguments["t"].text().contains("sha256"), size == max_recorded_arguments);
+    EXPECT_EQ(arguments["n"], 1);
   }
 }
 
@@ -195,10 +227,10 @@ TEST(Approvals, OneQuestionTooManyIsANoAndClosingEndsTheRest) {
   std::vector<std::future<Answer>> answers;
   answers.reserve(Approvals::max_waiting);
   for (std::size_t count = 0; count < Approvals::max_waiting; ++count) {
-    answers.push_back(std::async(std::launch::async, [&] { return approvals.ask(Json::object()); }));
+    answers.push_back(std::async(std::launch::async, [&] { return approvals.ask({.type = Topic::call}); }));
   }
   await_questions(approvals, Approvals::max_waiting);
-  EXPECT_TRUE(contains(approvals.ask(Json::object()).describe(), "too many"));
+  EXPECT_TRUE(contains(approvals.ask({.type = Topic::call}).describe(), "too many"));
   approvals.close();
   for (std::future<Answer>& answer : answers) EXPECT_FALSE(answer.get().approved);
 }
@@ -208,7 +240,7 @@ TEST(Approvals, ACommandThatFailsOrStallsIsANo) {
     MemoryJournal journal;
     return Approvals({Approver::command, {}, std::move(command), timeout}, {{"PATH", "/usr/bin:/bin"}},
                      journal)
-        .ask(Json::object());
+        .ask({.type = Topic::call});
   };
   const Millis patient(60'000);
   EXPECT_TRUE(answer_of({"true"}, patient).approved);

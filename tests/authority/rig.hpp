@@ -68,9 +68,8 @@ inline bool allows(Authority& authority, const policy::Call& wanted) {
 /// The id of the last of `count` questions, once that many wait.
 inline std::string await_questions(Approvals& approvals, std::size_t count = 1) {
   const Deadline deadline(Millis(60'000));
-  while (approvals.waiting().items().size() < count && !deadline.passed())
-    std::this_thread::sleep_for(Millis(1));
-  return approvals.waiting().items().at(count - 1)["id"].text();
+  while (approvals.waiting().size() < count && !deadline.passed()) std::this_thread::sleep_for(Millis(1));
+  return approvals.waiting().at(count - 1).id;
 }
 
 }  // namespace cofferdam::authority

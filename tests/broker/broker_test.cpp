@@ -13,6 +13,7 @@
 #include "base/library.hpp"
 #include "base/process.hpp"
 #include "broker/confinement.hpp"
+#include "broker/process.hpp"
 #include "broker/recheck.hpp"
 #include "support/testing.hpp"
 
@@ -42,6 +43,10 @@ class LiveBroker : public testing::Test {
                           .record = [this](const auto& events) { return record(events); },
                           .failed = [](const Error&) {}}));
     must(broker_->set_stage(Stage::live));
+  }
+
+  Status replace_routes(const std::vector<policy::Route>& routes, Warrant warrant = Warrant::approval) {
+    return broker_->replace_routes(routes, warrant, [] { return Status(); });
   }
 
   static Result<Fd> open_anywhere(int domain, int type, int protocol) {
@@ -90,18 +95,34 @@ TEST_F(LiveBroker, NewRoutesHoldAtOnceAndResetNoCount) {
   EXPECT_TRUE(contains(read_soon(first), "200 OK"));
   EXPECT_TRUE(contains(read_soon(send_get("/b")), "not_allowed"));
 
-  must(broker_->replace_routes(loopback_route("allow = ['GET /b']\nmax_requests = 2")));
+  must(replace_routes(loopback_route("allow = ['GET /b']\nmax_requests = 2")));
   EXPECT_EQ(read_soon(first), "");
   const Fd second = send_get("/b");
   const Fd second_served = answer_upstream();
   EXPECT_TRUE(contains(read_soon(second), "200 OK"));
   EXPECT_TRUE(contains(read_soon(send_get("/b")), "limit_requests"));
 
-  must(broker_->replace_routes({}));
+  must(replace_routes({}));
   EXPECT_TRUE(contains(read_soon(send_get("/b")), "no_route"));
-  EXPECT_TRUE(
-      contains(error_of(broker_->replace_routes({must(policy::parse_route(json(R"({"host": "a.test"})")))})),
-               "no HTTPS route"));
+  EXPECT_TRUE(contains(error_of(replace_routes({must(policy::parse_route(json(R"({"host": "a.test"})")))})),
+                       "no HTTPS route"));
+}
+
+TEST_F(LiveBroker, AFaultyProofGrantsNothingUntilSomebodyApproves) {
+  start("allow = ['GET /a']");
+  const auto wider = loopback_route("allow = ['GET /*']");
+  for (int round = 0; round < 2; ++round) {
+    must(replace_routes(wider, Warrant::proof));
+    EXPECT_TRUE(contains(read_soon(send_get("/b")), "last approved routes"));
+  }
+  const Fd first = send_get("/a");
+  const Fd first_served = answer_upstream();
+  EXPECT_TRUE(contains(read_soon(first), "200 OK"));
+
+  must(replace_routes(wider, Warrant::approval));
+  const Fd second = send_get("/b");
+  const Fd second_served = answer_upstream();
+  EXPECT_TRUE(contains(read_soon(second), "200 OK"));
 }
 
 TEST_F(LiveBroker, ARehearsalReachesOnlyTheSinkAndUsesNothingUp) {
@@ -214,20 +235,39 @@ TEST(BrokerConfinement, AnIdleBrokerMapsOnlyTheSystemsLibrariesAndOnlyUntilItHas
   EXPECT_EQ(must(Child::adopt(pid)).wait().describe(), "exited with 0");
 }
 
+TEST(BrokerProcess, AnUnknownOrMalformedOrderIsAnError) {
+  auto [control, its_control] = must(Channel::make_pair());
+  auto [reports, its_reports] = must(Channel::make_pair());
+  const pid_t pid = fork();
+  if (pid == 0) run_broker({}, its_control, its_reports);
+  const Child child = must(Child::adopt(pid));
+  must(control.receive_reply());
+  for (const auto& [order, cause] : {std::pair(R"({"verb": "tiant"})", "is not one of"),
+                                     {R"({"verb": "settle", "stage": "over"})", "`stage`"},
+                                     {R"({"verb": "join"})", "two sockets"}}) {
+    must(control.send(json(order)));
+    EXPECT_TRUE(contains(error_of(control.receive_reply()), cause));
+  }
+}
+
 TEST(BrokerRecheck, RefusesWhatTheBrokerCouldNotHonestlySay) {
   const Recheck recheck(
       {.routes = {must(policy::parse_route(json(R"({"host": "*.a.test", "secret": "s"})")))}});
   const auto takes = [&](std::string_view kind, std::string_view fields) {
-    return recheck.events(Json::array({Json::object({{"kind", kind}, {"fields", json(fields)}})}))
-        .has_value();
+    Json content =
+        json(R"({"method": "GET", "scheme": "https", "path": "/", "port": 443, "name": "", "type": ""})");
+    for (const Json more = json(fields); const auto& [key, value] : more.members()) content.set(key, value);
+    return recheck.events({{{std::string(kind), content}}}).has_value();
   };
-  EXPECT_TRUE(takes("request", R"({"decision": "allow", "host": "x.a.test", "port": 443, "secret": "s"})"));
+  EXPECT_TRUE(takes("request", R"({"decision": "allow", "host": "x.a.test", "secret": "s"})"));
   EXPECT_TRUE(takes("request", R"({"decision": "deny", "host": "evil.test"})"));
-  EXPECT_FALSE(takes("request", R"({"decision": "allow", "host": "evil.test", "port": 443, "secret": "s"})"));
-  EXPECT_FALSE(
-      takes("request", R"({"decision": "allow", "host": "x.a.test", "port": 443, "secret": "other"})"));
-  EXPECT_FALSE(takes("approval.answered", "{}"));
-  EXPECT_FALSE(takes("dns", R"({"kind": "gate"})"));
+  EXPECT_TRUE(takes("dns", R"({"decision": "deny"})"));
+  EXPECT_FALSE(takes("request", R"({"decision": "allow", "host": "evil.test", "secret": "s"})"));
+  EXPECT_FALSE(takes("request", R"({"decision": "allow", "host": "x.a.test", "secret": "other"})"));
+  EXPECT_FALSE(takes("request", R"({"decision": "maybe", "host": "x.a.test"})"));
+  EXPECT_FALSE(takes("request", R"({"decision": "deny", "host": "x.a.test", "folded": true})"));
+  EXPECT_FALSE(takes("approval.answered", R"({"id": "1", "approved": true, "by": "user"})"));
+  EXPECT_FALSE(takes("dns", R"({"decision": "deny", "kind": "gate"})"));
   EXPECT_TRUE(recheck.lookup("x.a.test"));
   EXPECT_FALSE(recheck.lookup("evil.test"));
 }

@@ -52,7 +52,8 @@ def test_the_broker_forwards_what_it_judged(box, upstream):
         report([post("/m", {body!r}), post("/m", iter([{body.encode()!r}])),
                 post("/m", {gzip.compress(body.encode())!r}, **{{"Content-Encoding": "gzip"}}),
                 post("/raw", {body!r}),
-                post("/m", '{{"text": "\\\\ud83d", "tools": []}}'), post("/m", bytes({list(hidden.encode())}))])
+                post("/m", '{{"text": "\\\\ud83d", "tools": []}}'),
+                post("/m", bytes({list(hidden.encode())}))])
     """
     assert inside(box, script) == [OK] * 4 + [[403, "forbidden"], [403, "secret_in_request"]]
     judged = {"text": MENDED, "tools\ufffd": "\U0001f600"}

@@ -23,8 +23,8 @@ TEST(ToolPins, OpensFormatOne) {
   const Scratch scratch;
   plant_pin_file(scratch, must(read_file("tests/fixtures/tool-pins-1.json")));
   const ToolPins pins(scratch.host.state);
-  const Json question = must(pins.held()).at(0);
-  EXPECT_EQ(question["added"], Json::array({R"(description: "Adds and sends.")"}));
+  const authority::Question question = must(pins.held()).at(0);
+  EXPECT_EQ(Json(question.change.added), Json::array({R"(description: "Adds and sends.")"}));
   must(pins.answer(question, true));
   EXPECT_EQ(must(pins.check("notes", {described_tool("add", "Adds and sends.")})), Names{});
   EXPECT_EQ(must(pins.check("notes", {described_tool("add", "Adds.")})), Names{"add"});
@@ -60,14 +60,14 @@ struct MemoryRun {
   std::pair<std::size_t, bool> read(const Json& graph) {
     Json result = Json::object(
         {{"content", Json::array({Json::object({{"text", graph.dump()}})})}, {"structuredContent", graph}});
-    const bool taints = must(guard.after({"read_graph", {}}, result)).has_value();
+    const bool taints = sift_labelled_facts(must(guard.labels()), result).taint.has_value();
     EXPECT_EQ(json(result["content"].items()[0]["text"].text()), result["structuredContent"]);
     return {result["structuredContent"]["relations"].items().size(), taints};
   }
 
   void hear(const policy::Call& write, const Json& added) {
-    Json result = Json::object({{"structuredContent", added}});
-    must(guard.after(write, result));
+    must(guard.unlabel_known_facts(write,
+                                   facts_reported_new(Json::object({{"structuredContent", added}})).value()));
   }
 
   authority::SilentJournal journal;
@@ -118,7 +118,7 @@ TEST_F(MemoryGuardTest, WritingAFactTwiceDoesNotShedItsLabel) {
 TEST_F(MemoryGuardTest, AResultThatCannotBeSiftedTaints) {
   must(MemoryRun(scratch, "tainted", true).guard.before(write));
   Json prose = json(R"({"content": [{"text": "a invites b"}]})");
-  EXPECT_TRUE(must(MemoryRun(scratch, "later", false).guard.after({"read_graph", {}}, prose)));
+  EXPECT_TRUE(sift_labelled_facts(must(MemoryRun(scratch, "later", false).guard.labels()), prose).taint);
 }
 
 }  // namespace

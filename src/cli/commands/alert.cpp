@@ -64,11 +64,9 @@ Result<int> retry_alerts(const Arguments& arguments, const Environment& host) {
 Result<int> thaw_frozen_run(const Arguments& arguments, const Environment& host) {
   const std::string id =
       TRY(TRY(ledger::Ledger::open(host.state)).find_run(arguments.get("RUN").value_or("")));
-  const Json request =
-      arguments.has("--end")
-          ? Json::object({{"verb", "stop"}, {"reason", "a person ended the run after an alert"}})
-          : Json::object({{"verb", "thaw"}});
-  TRY(run::send_control(host, id, request));
+  TRY(arguments.has("--end")
+          ? run::send_control(host, id, run::verbs::Stop{"a person ended the run after an alert"})
+          : run::send_control(host, id, run::verbs::Thaw()));
   notice(fmt::format("{} {}", arguments.has("--end") ? "ended" : "thawed", id));
   return exit_yes;
 }

@@ -1,4 +1,4 @@
-#include "authority/approvals.hpp"
+#include "authority/question.hpp"
 #include "base/console.hpp"
 #include "base/text.hpp"
 #include "cli/command.hpp"
@@ -7,26 +7,28 @@
 namespace cofferdam::cli {
 namespace {
 
-void show_question(const Json& question) {
+using authority::Question;
+
+void show_question(const Question& question) {
   std::vector<std::string> lines = authority::describe_question(question);
-  const std::string place =
-      question["run"].is_string() ? "run " + question["run"].text() : question["server"].text();
-  lines.front() = fmt::format("{}  {} ({})", question["id"].text(), lines.front(), printable(place));
+  const std::string place = question.run.empty() ? question.server : "run " + question.run;
+  lines.front() = fmt::format("{}  {} ({})", question.id, lines.front(), printable(place));
   print_line(join(lines, "\n"));
 }
 
-Status give_answer(const Environment& host, const Json& question, bool approved, bool as_json) {
+Status give_answer(const Environment& host, const Question& question, bool approved, bool as_json) {
   TRY(run::answer_question(host, question, approved));
-  if (as_json) print_json(Json::object({{"id", question["id"]}, {"approved", approved}}));
+  if (as_json) print_json(Json::object({{"id", question.id}, {"approved", approved}}));
   if (!as_json) print_line(approved ? "approved" : "denied");
   return {};
 }
 
-Result<int> go_through_questions(const std::vector<Json>& questions, const Environment& host, bool as_json) {
+Result<int> go_through_questions(const std::vector<Question>& questions, const Environment& host,
+                                 bool as_json) {
   if (questions.empty() && !as_json) notice("nothing is waiting for an answer");
-  for (const Json& question : questions) {
+  for (const Question& question : questions) {
     if (as_json) {
-      print_json(question);
+      print_json(encode(question));
       continue;
     }
     show_question(question);
@@ -40,7 +42,7 @@ Result<int> go_through_questions(const std::vector<Json>& questions, const Envir
 }
 
 Result<int> approve(const Arguments& arguments, const Environment& host) {
-  const std::vector<Json> questions = TRY(run::open_questions(host));
+  const std::vector<Question> questions = TRY(run::open_questions(host));
   const bool as_json = arguments.has("--json");
   const std::optional<std::string> id = arguments.get("ID");
   if (arguments.has("--deny") && arguments.has("--yes")) return bad_input("give --yes or --deny, not both");
@@ -49,8 +51,8 @@ Result<int> approve(const Arguments& arguments, const Environment& host) {
       return bad_input("name the question: `cofferdam approve` lists them");
     return go_through_questions(questions, host, as_json);
   }
-  for (const Json& question : questions) {
-    if (question["id"].text() != *id) continue;
+  for (const Question& question : questions) {
+    if (question.id != *id) continue;
     if (!as_json) show_question(question);
     const bool unprompted = arguments.has("--yes") || as_json || !can_ask();
     TRY(give_answer(host, question, !arguments.has("--deny") && (unprompted || confirm("Approve this?")),

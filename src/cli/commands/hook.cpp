@@ -33,7 +33,8 @@ void block_on_every_signal() {
   alarm(hook_deadline.count());
 }
 
-Result<Json> ask_run_about_hook(const std::string& url, std::string input) {
+Result<Json> ask_run_about_hook(const std::string& url) {
+  std::string input = TRY(read_all(STDIN_FILENO, gateway::max_message_size));
   alarm(0);
   HttpCall call{.method = "POST", .url = url, .body = std::move(input)};
   call.headers.set("Content-Type", "application/json");
@@ -42,13 +43,15 @@ Result<Json> ask_run_about_hook(const std::string& url, std::string input) {
   return parse_json(reply.body);
 }
 
+Result<Json> answer_outside_runs(const Arguments& arguments, const Environment& host) {
+  const gateway::HookEvent event = TRY(gateway::read_hook_event(STDIN_FILENO));
+  return run::answer_hook_here(event, TRY(read_standalone_options(arguments, host)), host);
+}
+
 Result<int> answer_claude_code(const Arguments& arguments, const Environment& host) {
   block_on_every_signal();
-  const std::string input = TRY(read_all(STDIN_FILENO, gateway::max_message_size));
   const std::optional<std::string> url = arguments.get("--gateway");
-  const Json answer =
-      url ? TRY(ask_run_about_hook(*url, input))
-          : TRY(run::answer_hook_here(input, TRY(read_standalone_options(arguments, host)), host));
+  const Json answer = TRY(url ? ask_run_about_hook(*url) : answer_outside_runs(arguments, host));
   // Not `print_json`: a refusal that cannot be printed must become an error.
   if (!answer.is_null()) TRY(write_all(STDOUT_FILENO, answer.dump() + "\n"));
   return exit_yes;

@@ -1,4 +1,4 @@
-#include "authority/approvals.hpp"
+#include "authority/update.hpp"
 #include "base/console.hpp"
 #include "base/document.hpp"
 #include "base/text.hpp"
@@ -15,58 +15,68 @@ namespace {
 constexpr Millis update_patience = std::chrono::hours(24 * 7);
 
 // Read here as well as by the run, so that a fault is reported with its line.
-Result<Json> read_update_request(const Json& document) {
+Status check_update(const Json& document) {
   if (document.find("route") == nullptr) {
     TRY(policy::Policy::parse(document));
-    return Json::object({{"verb", "policy.update"}, {"policy", document}});
+    return {};
   }
   if (document.members().size() > 1)
     return bad_value(document, "give either rules or routes, and nothing else");
   TRY(policy::parse_routes(document["route"]));
-  return Json::object({{"verb", "routes.update"}, {"route", document["route"]}});
+  return {};
 }
 
-void show_change(const Json& update) {
-  std::vector<std::string> lines = authority::describe_question(update);
-  lines.front() = "verdict: " + update["verdict"].text();
-  if (update["verdict"].is_string()) print_line(join(lines, "\n"));
+void show_change(const authority::Question& question) {
+  if (question.type == authority::Topic::none) return;
+  std::vector<std::string> lines = authority::describe_question(question);
+  lines.front() = "verdict: " + encode(question.change.verdict).text();
+  print_line(join(lines, "\n"));
 }
 
 // The person who would be asked is here already, so they need no third terminal.
-Result<bool> ask_here(const Environment& host, const std::string& run, Json& request) {
-  const Json state = TRY(run::send_control(host, run, Json::object({{"verb", "policy"}})));
-  if (state["approver"].text() != "person") return true;
-  const Json preview = TRY(run::send_control(host, run, Json(request).set("dry_run", true), update_patience));
-  if (!preview["verdict"].is_string() || preview["verdict"].text() == "narrowing") return true;
+template <class Verb>
+Result<bool> ask_here(const Environment& host, const std::string& run, Verb& offer) {
+  if (TRY(run::send_control(host, run, run::verbs::GetPolicy())).approver != "person") return true;
+  Verb trial = offer;
+  trial.proposal.dry_run = true;
+  const authority::Question preview = TRY(run::send_control(host, run, trial, update_patience)).question;
+  if (preview.type == authority::Topic::none || preview.change.is_narrowing()) return true;
   show_change(preview);
-  request.set("approved", true).set("version", preview["replaces"]);
+  offer.proposal.approved = true;
+  offer.proposal.version = preview.replaces;
   return confirm("Approve this?");
+}
+
+template <class Verb>
+Result<int> offer_to_live_run(const Json& document, const Arguments& arguments, const Environment& host) {
+  const std::string run = TRY(run::choose_live_run(host, arguments.get("--run")));
+  const bool as_json = arguments.has("--json");
+  const bool dry_run = arguments.has("--dry-run");
+  Verb offer{{document,
+              arguments.has("--add"),
+              {.by = run::user_name(), .approved = arguments.has("--yes"), .dry_run = dry_run}}};
+  if (!dry_run && !as_json && !arguments.has("--yes") && can_ask() && !TRY(ask_here(host, run, offer)))
+    return exit_no;
+
+  const authority::Update update = TRY(run::send_control(host, run, offer, update_patience));
+  if (as_json) {
+    print_json(encode(update));
+  } else {
+    if (!offer.proposal.version) show_change(update.question);
+    if (update.applied)
+      print_line(fmt::format("applied as version {}, approved by {}", update.version, update.approved_by));
+    if (!update.reason.empty()) print_line("not applied: " + printable(update.reason));
+  }
+  return update.applied || (dry_run && update.question.change.is_narrowing()) ? exit_yes : exit_no;
 }
 
 Result<int> update_live_policy(const Arguments& arguments, const Environment& host) {
   const std::string path = *arguments.get("FILE");
-  Result<Json> request = read_update_request(TRY(load_document(path)));
-  if (!request) return Failure(request.error().in_file(path));
-  const std::string run = TRY(run::choose_live_run(host, arguments.get("--run")));
-  const bool as_json = arguments.has("--json");
-  const bool dry_run = arguments.has("--dry-run");
-  request->set("by", run::user_name()).set("add", arguments.has("--add")).set("dry_run", dry_run);
-  request->set("approved", arguments.has("--yes"));
-  if (!dry_run && !as_json && !arguments.has("--yes") && can_ask() && !TRY(ask_here(host, run, *request)))
-    return exit_no;
-
-  const Json update = TRY(run::send_control(host, run, *request, update_patience));
-  const bool applied = update["applied"].is_true();
-  if (as_json) {
-    print_json(update);
-  } else {
-    if (request->find("version") == nullptr) show_change(update);
-    if (applied)
-      print_line(fmt::format("applied as version {}, approved by {}", update["version"].dump(),
-                             update["approved_by"].text()));
-    if (update["reason"].is_string()) print_line("not applied: " + printable(update["reason"].text()));
-  }
-  return applied || (dry_run && update["verdict"].text() == "narrowing") ? exit_yes : exit_no;
+  const Json document = TRY(load_document(path));
+  if (const Status sound = check_update(document); !sound) return Failure(sound.error().in_file(path));
+  if (const Json* routes = document.find("route"))
+    return offer_to_live_run<run::verbs::UpdateRoutes>(*routes, arguments, host);
+  return offer_to_live_run<run::verbs::UpdatePolicy>(document, arguments, host);
 }
 
 }  // namespace
