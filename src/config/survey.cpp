@@ -85,7 +85,7 @@ SurveyedPreset fill_in_preset(const std::string& name, const Json& preset, const
       const std::string repository = server ? origin_repository(server->server.host, host) : "";
       if (!repository.empty()) surveyed.options.set(key, repository);
     }
-    if (!option["ask"].is_string()) continue;
+    if (!option["ask"].is_string() || !exists(join_path(host.directory, option["ask_for"].text()))) continue;
     const std::vector<std::string> addresses = ask_for_addresses(option["ask"].text(), host, had_password);
     if (!addresses.empty())
       surveyed.options.set(key, option["type"] == "addresses" ? Json(addresses) : Json(addresses.front()));

@@ -174,7 +174,7 @@ void report_old_landlock(const Evidence& seen, Report& report) {
                            abi));
   }
   if (abi < landlock_abi_for_moves) {
-    report.warnings.emplace_back(
+    report.warn_once(
         "Landlock ABI 1 cannot allow renames between folders, so programs must copy instead; Linux 5.19 "
         "lifts this");
   }

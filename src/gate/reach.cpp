@@ -205,7 +205,8 @@ Result<Reach> search_reach(const sandbox::Spec& spec, const secrets::ScanOptions
     secrets::ScanOptions own = options;
     own.exclude = std::move(tree.covered);
     const bool is_installed = tree.purpose == sandbox::Purpose::program;
-    if (is_installed) own.known.clear();
+    // A cache's upper layer is the agent's own writing, and small.
+    if (is_installed && tree.source == tree.target) own.known.clear();
     own.refresh_cache = own.refresh_cache && !is_installed;
     const bool is_home = tree.purpose == sandbox::Purpose::home;
     secrets::ScanResult result =

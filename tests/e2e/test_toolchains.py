@@ -7,6 +7,7 @@ import tomllib
 import pytest
 
 from support.box import wait_for
+from support.keys import made_up_key
 
 
 def install(box, path, script):
@@ -74,20 +75,20 @@ def test_cargo_from_rustup_finds_its_toolchain_with_no_config(box):
 
 def test_a_cache_starts_warm_is_kept_for_the_project_and_never_reaches_the_host(any_box):
     box = any_box
-    warm = box.write(box.home / ".m2/repository/lib/a.jar", "genuine\n")
-    box.write(box.home / ".m2/settings.xml", "private")
-    box.write("pom.xml", "")
+    warm = box.write(box.home / ".npm/_cacache/lib/a.tgz", "genuine\n")
+    box.write(box.home / ".npm/_logs/a", "private")
+    box.write(".nvmrc", "")
     box.cli("init", "--yes")
     poison = (
-        "cd ~/.m2; ls; cd repository; cat lib/a.jar; echo poisoned > lib/a.jar; mv lib moved; echo new > b"
+        "cd ~/.npm; ls; cd _cacache; cat lib/a.tgz; echo poisoned > lib/a.tgz; mv lib moved; echo new > b"
     )
-    assert box.sh(poison).stdout == "repository\ngenuine\n"
+    assert box.sh(poison).stdout == "_cacache\ngenuine\n"
     assert warm.read_text() == "genuine\n" and len(list(warm.parents[1].iterdir())) == 1
 
-    look = "cd ~/.m2/repository; cat */a.jar; ls"
-    box.write(box.home / ".m2/repository/later", "")
+    look = "cd ~/.npm/_cacache; cat */a.tgz; ls"
+    box.write(box.home / ".npm/_cacache/later", "")
     assert box.sh(look).stdout == "poisoned\nb\nlater\nmoved\n"
-    other = box.write(box.root / "other/pom.xml", "").parent
+    other = box.write(box.root / "other/.nvmrc", "").parent
     box.cli("init", "--yes", cwd=other)
     assert box.sh(look, cwd=other).stdout == "genuine\nlater\nlib\n"
 
@@ -118,6 +119,11 @@ def test_a_cache_and_its_layer_are_searched_for_credentials(box):
     box.configure('files.cache = ["~/.cache/tool"]')
     box.sh("cat > ~/.cache/tool/stored", input=token)
     assert ".cache/tool/stored" in box.run("true", expect=125).stderr
+    box.cli("cache", "clear")
+    key = box.env["KEY"] = made_up_key()
+    box.sh("cat > ~/.cache/tool/plain", input=key)
+    box.configure('files.cache = ["~/.cache/tool"]\nsecrets.a.from = "env:KEY"')
+    assert ".cache/tool/plain" in box.run("true", expect=125).stderr
     box.cli("cache", "clear")
     box.write(box.home / ".cache/tool/hosts", token)
     assert ".cache/tool/hosts" in box.run("true", expect=125).stderr
@@ -175,3 +181,32 @@ def test_pnpm_keeps_its_store(box, clients, configured):
     box.run("pnpm", "add", "--offline", "./b.tgz")
     assert store in record.read_text() and (box.project / "node_modules/b/package.json").exists()
     assert set((box.home / ".local/share/pnpm/store").rglob("*")) == stored
+
+
+def test_maven_fetches_through_the_users_mirror(box, make_upstream):
+    if not shutil.which("mvn"):
+        pytest.skip("Maven is not installed")
+    name = "<groupId>test</groupId><artifactId>base</artifactId><version>1</version>"
+    pom = "<project><modelVersion>4.0.0</modelVersion>{}<packaging>pom</packaging></project>"
+    at = "/m2/test/base/1/base-1.pom"
+    mirror = make_upstream(
+        "mirror.test", handler=lambda r: (200, {}, pom.format(name)) if r.path == at else (404, {}, "")
+    )
+    box.write("pom.xml", pom.format(f"<parent>{name}</parent><artifactId>app</artifactId>"))
+    mirrors = "<!-- <mirror><url>https://sample.test</url></mirror> -->\n"
+    mirrors += "<mirror>\n<url>https://mirror.test/m2</url></mirror>"
+    box.write(box.home / ".m2/settings.xml", f"<settings><mirrors>{mirrors}</mirrors></settings>")
+    (box.home / ".m2/repository").mkdir()
+    box.configure(box.cli("init", "--print").stdout, mirror.network())
+    assert "BUILD SUCCESS" in box.run("mvn", "-B", "validate").stdout
+    assert mirror.requests[0].path == at and not list((box.home / ".m2/repository").iterdir())
+
+
+def test_yarns_own_address_is_asked_for_only_with_its_lock_file(box):
+    install(box, "bin/npm", "echo https://mirror.test/")
+    install(box, "bin/yarn", "echo https://yarn.test")
+    put_on_path(box, "bin")
+    box.write("package.json", "{}")
+    assert "yarn.test" not in box.cli("init", "--print").stdout
+    box.write("yarn.lock", "")
+    assert 'downloads = ["https://yarn.test"]' in box.cli("init", "--print").stdout

@@ -12,7 +12,7 @@
 #include "base/glob.hpp"
 #include "base/path.hpp"
 #include "base/text.hpp"
-#include "secrets/detect.hpp"
+#include "secrets/scan_worker.hpp"
 
 namespace cofferdam::run {
 namespace {
@@ -147,6 +147,7 @@ Status copy_public_etc(const EtcListing& listing, const std::string& to) {
   TRY(make_folders(to, 0755));
   if (listing.entries.empty()) return {};
   const Fd etc = TRY(open_file("/etc", O_PATH | O_DIRECTORY));
+  secrets::ScanWorker worker;
   for (const auto& [path, mode] : listing.entries) {
     const std::string copy = join_path(to, path);
     if (S_ISDIR(mode)) {
@@ -157,7 +158,7 @@ Status copy_public_etc(const EtcListing& listing, const std::string& to) {
         return fail_errno("cannot make {}", printable(copy));
     } else {
       const auto content = read_public_file(open_beneath(etc.get(), path, O_RDONLY | O_NONBLOCK | O_NOCTTY));
-      if (content && secrets::detect(*content, "/etc/" + path).empty())
+      if (content && TRY(worker.find(*content, "/etc/" + path)).empty())
         TRY(write_public_file(copy, *content, (mode & S_IXOTH) != 0 ? 0755 : 0644));
     }
   }
