@@ -3,13 +3,40 @@
 #include <algorithm>
 
 #include "base/files.hpp"
-#include "base/json.hpp"
 #include "base/path.hpp"
+#include "base/record.hpp"
 
 namespace cofferdam::secrets {
 namespace {
 
 constexpr int revocations_version = 1;
+
+struct StoredRevocation {
+  std::string name;
+  std::string fingerprint;
+  std::string time;
+
+  void fields(Shape& shape) {
+    shape.defaulted("name", name);
+    shape.field("fingerprint", fingerprint);
+    shape.field("time", time);
+  }
+};
+
+struct RevocationsVersion {
+  int version = revocations_version;
+
+  void fields(Shape& shape) { shape.field("version", version); }
+};
+
+struct RevocationsFile : RevocationsVersion {
+  std::vector<StoredRevocation> revoked;
+
+  void fields(Shape& shape) {
+    RevocationsVersion::fields(shape);
+    shape.field("revoked", revoked);
+  }
+};
 
 std::string revocations_path(const Environment& host) {
   return join_path(host.state, "secrets/revoked.json");
@@ -20,13 +47,10 @@ Result<Fd> lock_revocations(const Environment& host) {
 }
 
 Status save_revocations(const Environment& host, const std::vector<Revocation>& revocations) {
-  Json list = Json::array();
-  for (const Revocation& each : revocations) {
-    list.push(Json::object(
-        {{"name", each.name}, {"fingerprint", each.fingerprint}, {"time", format_time(each.time)}}));
-  }
-  return write_file(revocations_path(host),
-                    Json::object({{"version", revocations_version}, {"revoked", list}}).pretty());
+  RevocationsFile file;
+  for (const Revocation& each : revocations)
+    file.revoked.push_back({each.name, each.fingerprint, format_time(each.time)});
+  return write_file(revocations_path(host), encode(file).pretty());
 }
 
 }  // namespace
@@ -37,19 +61,20 @@ Result<std::vector<Revocation>> load_revocations(const Environment& host) {
   if (!text && text.error().code == ENOENT) return {};
   if (!text) return Failure(text.error());
   const Json document = parse_json(*text).value_or(Json());
-  if (document["version"].to_int() > revocations_version) {
+  const auto head = decode<RevocationsVersion>(document, {.ignore_unknown = true});
+  if (head && head->version > revocations_version) {
     return fail("{} was written by a newer Cofferdam; upgrade this one", path);
   }
   const auto damaged = [&] {
     return fail("{} is damaged; remove it, and revoke again what it listed", path);
   };
-  if (document["version"].to_int() != revocations_version || !document["revoked"].is_array())
-    return damaged();
+  const auto file = decode<RevocationsFile>(document, {.ignore_unknown = true});
+  if (!file || file->version != revocations_version) return damaged();
   std::vector<Revocation> revocations;
-  for (const Json& item : document["revoked"].items()) {
-    const std::optional<Time> time = parse_time(item["time"].text());
-    if (!time || item["fingerprint"].text().empty()) return damaged();
-    revocations.push_back({item["name"].text(), item["fingerprint"].text(), *time});
+  for (const StoredRevocation& item : file->revoked) {
+    const std::optional<Time> time = parse_time(item.time);
+    if (!time || item.fingerprint.empty()) return damaged();
+    revocations.push_back({item.name, item.fingerprint, *time});
   }
   return revocations;
 }
