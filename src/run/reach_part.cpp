@@ -215,12 +215,13 @@ class ReachSearch final : public Part {
       if (value.size() < min_watched_finding ||
           !names.emplace(finding.fingerprint, name_of_found(finding)).second)
         continue;
-      std::vector<secrets::Watched>& list = real.contains(finding.fingerprint) ? found : samples;
-      list.push_back({name_of_found(finding), secrets::Secret(value)});
+      const bool is_real = real.contains(finding.fingerprint);
+      std::vector<secrets::Watched>& list = is_real ? found : samples;
       // A key's text is wrapped into lines, which the matcher sees through when it knows the bytes.
       const bool is_key = finding.kind == "private-key" || finding.kind == "google-service-account";
-      if (const auto bytes = is_key ? from_base64(value.substr(0, value.find('='))) : std::nullopt)
-        list.push_back({name_of_found(finding), secrets::Secret(*bytes)});
+      const auto bytes = is_key ? from_base64(value.substr(0, value.find('='))) : std::nullopt;
+      if (is_real || !bytes) list.push_back({name_of_found(finding), secrets::Secret(value)});
+      if (bytes) list.push_back({name_of_found(finding), secrets::Secret(*bytes)});
     }
     secrets_.watch(std::move(found), SecretOrigin::found);
     secrets_.watch(std::move(samples), SecretOrigin::sample);

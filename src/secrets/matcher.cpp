@@ -36,6 +36,39 @@ using ByteClasses = std::array<std::uint8_t, 256>;
 constexpr std::uint8_t interrupts = 1;
 constexpr std::uint8_t foreign = 2;
 
+/// Up to four bytes, as they lie in memory.
+struct GramPart {
+  std::uint32_t word = 0;
+  std::size_t size = 0;
+
+  GramPart() = default;
+  explicit GramPart(std::string_view text) : size(std::min(text.size(), gram_size)) {
+    static_assert(std::endian::native == std::endian::little);
+    if (size > 0) std::memcpy(&word, text.data(), size);
+  }
+  friend bool operator==(const GramPart&, const GramPart&) = default;
+};
+
+/// How a window can begin within an escape of each character, without repeats. Filled as it is asked.
+class EscapeEndings {
+ public:
+  const std::vector<GramPart>& of(char character) {
+    std::vector<GramPart>& endings = by_character_[index_of(character)];
+    if (!endings.empty()) return endings;
+    for (const Escape& escape : escapes_of(character)) {
+      for (std::size_t skipped = 1; skipped < escape.size; ++skipped) {
+        GramPart ending(escape.text().substr(skipped));
+        ending.word |= 0x20202020U >> (8 * (gram_size - ending.size));
+        if (std::ranges::count(endings, ending) == 0) endings.push_back(ending);
+      }
+    }
+    return endings;
+  }
+
+ private:
+  std::array<std::vector<GramPart>, 256> by_character_;
+};
+
 }  // namespace
 
 /// A set of four-byte strings that ignores case and may claim a few too many.
@@ -46,11 +79,10 @@ class GramSet {
         shift_(32 - std::countr_zero(words_.size() * 64)) {}
 
   /// Adds the first four bytes of `head` followed by `rest`, if there are that many.
-  void add(std::string_view head, std::string_view rest) {
-    std::array<char, gram_size> gram{};
-    const std::size_t taken = head.copy(gram.data(), gram_size);
-    if (taken + rest.copy(gram.data() + taken, gram_size - taken) < gram_size) return;
-    const std::uint32_t slot = slot_of(gram.data());
+  void add(GramPart head, GramPart rest) {
+    if (head.size + rest.size < gram_size) return;
+    const std::uint32_t slot =
+        slot_of(static_cast<std::uint32_t>(head.word | std::uint64_t{rest.word} << (8 * head.size)));
     words_[slot / 64] |= std::uint64_t{1} << (slot % 64);
   }
 
@@ -74,6 +106,9 @@ class GramSet {
   [[nodiscard]] std::uint32_t slot_of(const char* gram) const {
     std::uint32_t word = 0;
     std::memcpy(&word, gram, gram_size);
+    return slot_of(word);
+  }
+  [[nodiscard]] std::uint32_t slot_of(std::uint32_t word) const {
     return ((word | 0x20202020U) * 0x9e3779b1U) >> shift_;
   }
 
@@ -99,8 +134,9 @@ class Matcher::Index {
     classes_.fill(foreign);
     for (char byte = '!'; byte <= '~'; ++byte)
       classes_[index_of(byte)] = std::strchr("\"<>{}", byte) ? foreign : 0;
+    EscapeEndings endings;
     for (const Entry& entry : entries_) {
-      add_grams(entry.spelling);
+      add_grams(entry.spelling, endings);
       add_start(entry);
       for (const char byte : entry.spelling.text.reveal()) classes_[index_of(byte)] = 0;
       longest_ = std::max(longest_, entry.longest_match());
@@ -152,21 +188,18 @@ class Matcher::Index {
   };
 
   /// Every uninterrupted window that can start within the first `stride_` bytes of a match.
-  void add_grams(const Spelling& spelling) {
+  void add_grams(const Spelling& spelling, EscapeEndings& endings) {
     const std::string_view text = spelling.text.reveal();
-    const auto add_endings = [&](char character, std::string_view rest) {
-      for (const Escape& escape : escapes_of(character)) {
-        for (std::size_t skipped = 1; skipped < escape.size; ++skipped)
-          grams_.add(escape.text().substr(skipped), rest);
-      }
-    };
     for (std::size_t at = 0; at < stride_; ++at) {
-      grams_.add("", text.substr(at));
-      add_endings(text[at], text.substr(at + 1));
-      if (spelling.encoding == Encoding::hex) add_endings(other_case(text[at]), text.substr(at + 1));
+      const auto add_endings = [&, rest = GramPart(text.substr(at + 1))](char character) {
+        for (const GramPart& ending : endings.of(character)) grams_.add(ending, rest);
+      };
+      grams_.add({}, GramPart(text.substr(at)));
+      add_endings(text[at]);
+      if (spelling.encoding == Encoding::hex) add_endings(other_case(text[at]));
       if (!spelling.wraps()) continue;
-      add_endings('\r', text.substr(at + 1));
-      add_endings('\n', text.substr(at + 1));
+      add_endings('\r');
+      add_endings('\n');
     }
   }
 

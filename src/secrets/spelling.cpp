@@ -142,7 +142,9 @@ std::vector<Spelling> spellings_of(std::string_view value) {
   };
   add(std::string(value), Encoding::plain);
   add(replace_all(value, " ", "+"), Encoding::escaped);
-  add(with_unicode_escapes(value), Encoding::escaped);
+  // A key's bytes are never sent as text, and spelling them so is slow.
+  constexpr std::size_t longest_text = 256;
+  if (value.size() <= longest_text || is_utf8(value)) add(with_unicode_escapes(value), Encoding::escaped);
   add(to_hex(value), Encoding::hex);
   for (std::size_t offset = 0; offset < 3; ++offset) {
     std::string shifted = std::string(offset, '\0').append(value);
