@@ -14,7 +14,7 @@ namespace cofferdam::secrets::rules {
 
 /// Raise this with every change to the detectors' code, so that cached results are dropped. A change to
 /// their tables does that by itself.
-inline constexpr std::uint32_t revision = 5;
+inline constexpr std::uint32_t revision = 6;
 
 struct Hit {
   std::size_t offset = 0;

@@ -55,6 +55,13 @@ constexpr std::array<bool, 256> run_characters = [] {
   return table;
 }();
 
+/// A table, because the branches of `is_alnum` cannot be predicted.
+constexpr std::array<bool, 256> alnum_characters = [] {
+  std::array<bool, 256> table{};
+  for (char c = 0; c < 127; ++c) table[static_cast<unsigned char>(c)] = is_alnum(c);
+  return table;
+}();
+
 /// A bit for each of the 64 bytes at `data` that is one of `run_characters`.
 std::uint64_t run_mask(const char* data) {
   using Bytes = unsigned char __attribute__((vector_size(16)));
@@ -93,8 +100,8 @@ std::size_t next_run(std::string_view text, std::size_t at) {
 }
 
 /// A token starts a word, or follows an escape such as \n or %3A.
-bool starts_word(std::string_view text, std::size_t at) {
-  if (at == 0 || !is_alnum(text[at - 1])) return true;
+[[gnu::always_inline]] inline bool starts_word(std::string_view text, std::size_t at) {
+  if (at == 0 || !alnum_characters[static_cast<unsigned char>(text[at - 1])]) return true;
   return (at >= 2 && text[at - 2] == '\\') || (at >= 3 && text[at - 3] == '%');
 }
 
@@ -178,7 +185,7 @@ class TokenSearch {
     const auto is_in = [&](const std::array<std::uint64_t, 256>& table) {
       return (table[static_cast<unsigned char>(text_[at])] >> (text_[at + 1] & 63) & 1) != 0;
     };
-    return is_in(index.starts) && (starts_word(text_, at) || is_in(index.starts_within_word));
+    return is_in(starts_word(text_, at) ? index.starts : index.starts_within_word);
   }
 
   /// These return how much of the text they have dealt with.
@@ -215,8 +222,10 @@ class TokenSearch {
     const std::optional<TokenSpan> span = format.match(text_, at);
     if (!span || !starts_word(text_, span->begin)) return 0;
     const std::size_t end = span->end;
-    // A name that only begins like a token may go on to hold one.
-    const std::size_t passed_over = format.random || !format.named.empty() ? 0 : end - at;
+    // A name that only begins like a token may go on to hold one. What is longer is not read twice.
+    constexpr std::size_t longest_name = 128;
+    const std::size_t passed_over =
+        (format.random || !format.named.empty()) && end - at <= longest_name ? 0 : end - at;
     if (span->too_long) return passed_over;
     if (format.kind == "aws-access-key" && is_inside_base64(at, end)) return 0;
     const std::size_t start = format.label ? span->last : span->begin;

@@ -163,7 +163,9 @@ bool is_stand_in(std::string_view value) {
   // Each is long enough not to turn up in a random token.
   constexpr auto marks = std::to_array<std::string_view>(
       {"example", "placeholder", "redacted", "changeme", "change_me", "change-me", "xxxxxxxx", "your_",
-       "your-", "replace_me", "replace-me", "insert_", "insert-", "django-insecure"});
+       "your-", "replace_me", "replace-me", "insert_", "insert-", "django-insecure",
+       // How the key starts that every Azure storage emulator has.
+       "eby8vdm02xnocqfl"});
   return std::ranges::any_of(marks, [&](std::string_view mark) {
     if (!mark.starts_with("your")) return lowered.contains(mark);
     const std::size_t at = lowered.find(mark);
@@ -187,8 +189,8 @@ bool is_sample_password(std::string_view value) {
       continue;
     }
     const auto* word = std::ranges::find_if(words, [&](std::string_view w) { return rest.starts_with(w); });
-    if (word == words.end()) return rest.size() == 1;
-    rest.remove_prefix(word->size());
+    if (word == words.end() && !rest.starts_with("a ")) return rest.size() == 1;
+    rest.remove_prefix(word == words.end() ? 2 : word->size());
   }
   return true;
 }

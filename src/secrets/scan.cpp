@@ -100,15 +100,15 @@ SearchFiles search_request(const ScanOptions& options) {
 /// Opens a file for a worker, and adds it to the request.
 Result<struct stat> add_to_search(Result<Fd> opened, const std::string& real, SearchFiles& request,
                                   std::vector<Fd>& files) {
-  Fd fd = TRY(std::move(opened));
+  if (!opened) return Failure(std::move(opened).error());
   struct stat status{};
-  if (fstat(fd.get(), &status) != 0 || !S_ISREG(status.st_mode)) return fail("no longer a file");
+  if (fstat(opened->get(), &status) != 0 || !S_ISREG(status.st_mode)) return fail("no longer a file");
   const bool is_history =
       !request.known.empty() && is_git_object_folder(std::string_view(real).substr(0, real.rfind('/')));
   request.files.push_back({.form = is_history ? FileForm::history : FileForm::plain,
                            .role = role_of(real),
                            .size = static_cast<std::uint64_t>(status.st_size)});
-  files.push_back(std::move(fd));
+  files.push_back(std::move(*opened));
   return status;
 }
 

@@ -188,8 +188,9 @@ TEST(Detect, AVariableCountsByItsValueOrByItsName) {
 }
 
 TEST(Detect, RepeatedMarkersDoNotMakeItQuadratic) {
-  for (const char* piece : {"@", "://a:b", "://a:b@", "eyJ-", "eyJa.", "ghs_", "-BEGIN PRIVATE KEY-----",
-                            "token=", "LS0tLS1CRUdJTi/", "aws_session_token=", "token={"}) {
+  for (const char* piece :
+       {"@", "://a:b", "://a:b@", "eyJ-", "eyJa.", "ghs_", "-BEGIN PRIVATE KEY-----",
+        "token=", "LS0tLS1CRUdJTi/", "aws_session_token=", "token={", "sl.", "QUFB", "bot_token=a", "a8Q~"}) {
     std::string text;
     while (text.size() < 200'000) text += piece;
     const Deadline patience(Millis(20'000));

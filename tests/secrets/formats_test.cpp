@@ -68,6 +68,11 @@ TEST(Formats, CodeThatBeginsLikeATokenIsNone) {
   }
 }
 
+TEST(Formats, WhatEveryReaderOfTheManualHasIsNone) {
+  EXPECT_EQ(kinds_in("AccountKey=Eby8vdM02xNOcqFl" + made_up_text(70) + "=="), "");
+  EXPECT_EQ(kinds_in("https://jo:a%20secret@a.test"), "");
+}
+
 TEST(Encodings, WideTextIsFoundAtAnyOffset) {
   const std::string token = made_up_github_token();
   for (const std::size_t width : {2, 4}) {
