@@ -15,6 +15,7 @@
 #include "base/text.hpp"
 #include "config/gate_section.hpp"
 #include "config/sandbox_section.hpp"
+#include "config/secrets_section.hpp"
 #include "sandbox/loopback.hpp"
 #include "secrets/scan.hpp"
 
@@ -158,6 +159,7 @@ Result<DrillStage> enter_drill_stage(const DrillOptions& options, const config::
   paths.push_back(host.directory);
   std::vector<std::string> copied = outermost_paths(paths);
   paths.insert(paths.end(), config.sandbox->read.begin(), config.sandbox->read.end());
+  paths.insert(paths.end(), config.secrets->shared.begin(), config.secrets->shared.end());
   DrillCopyPlan plan = TRY(plan_drill_copies(config, host));
   if (options.command.empty()) plan.max_files = files_for_scripted_agent;
   for (const std::string& root : outermost_paths(paths))

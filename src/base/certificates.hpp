@@ -35,6 +35,7 @@ class CertificateAuthority {
                                            Millis lifetime = std::chrono::days(365));
 
   [[nodiscard]] std::string certificate_pem() const { return own_.certificate_pem(); }
+  [[nodiscard]] x509_st* certificate() const { return own_.certificate.get(); }
   [[nodiscard]] std::string certificate_der() const;
   /// The certificate's file name in a hashed CA directory: "1a2b3c4d.0".
   [[nodiscard]] std::string hashed_name() const;

@@ -1,4 +1,5 @@
 #include "broker/process.hpp"
+#include "broker/nss_database.hpp"
 
 #include <malloc.h>
 #include <sys/epoll.h>
@@ -186,7 +187,7 @@ Result<std::optional<protocol::Authority>> describe_authority(const Tls* tls) {
   if (tls == nullptr) return std::nullopt;
   const CertificateAuthority& authority = tls->authority();
   return protocol::Authority{authority.certificate_pem(), authority.hashed_name(),
-                             TRY(make_java_truststore(authority))};
+                             TRY(make_java_truststore(authority)), TRY(make_nss_database(authority))};
 }
 
 /// Returns only if the broker cannot start.

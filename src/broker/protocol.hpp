@@ -34,11 +34,13 @@ struct Authority {
   std::string pem;
   std::string hashed_name;
   std::string truststore;  ///< Java's.
+  std::string nss_database;
 
   void fields(Shape& shape) {
     shape.field("pem", pem);
     shape.field("hashed_name", hashed_name);
     shape.field("truststore", truststore);
+    shape.field("nss_database", nss_database);
   }
 };
 

@@ -133,10 +133,9 @@ Result<std::string> make_java_truststore(const CertificateAuthority& authority) 
   // Java takes a certificate as trusted only if its bag has this attribute, which names the usages.
   constexpr const char* trusted_key_usage = "2.16.840.1.113894.746875.1.1";
   const auto* any_usage = reinterpret_cast<const unsigned char*>(OBJ_nid2obj(NID_anyExtendedKeyUsage));
-  const auto certificates = TRY(parse_certificates(authority.certificate_pem()));
   STACK_OF(PKCS12_SAFEBAG)* bags = nullptr;
   STACK_OF(PKCS7)* safes = nullptr;
-  PKCS12_SAFEBAG* bag = PKCS12_add_cert(&bags, certificates.front().get());
+  PKCS12_SAFEBAG* bag = PKCS12_add_cert(&bags, authority.certificate());
   const bool filled = bag != nullptr && PKCS12_add_friendlyname_utf8(bag, "cofferdam", -1) == 1 &&
                       PKCS12_add1_attr_by_txt(bag, trusted_key_usage, V_ASN1_OBJECT, any_usage, -1) == 1 &&
                       PKCS12_add_safe(&safes, bags, -1, 0, nullptr) == 1;

@@ -4,28 +4,39 @@
 
 #include "base/encoding.hpp"
 #include "base/files.hpp"
+#include "base/path.hpp"
 #include "broker/tls.hpp"
+#include "sandbox/mount_plan.hpp"
 
 namespace cofferdam::broker {
 namespace {
 
 constexpr const char* java_truststore_path = "/etc/ssl/certs/java/cacerts";
+constexpr const char* nss_folder = ".pki/nssdb";
 
 }  // namespace
 
-Variables trust_variables(const Options& options) {
-  if (!options.needs_authority()) return {};
+void plan_trust(const Options& options, sandbox::Spec& spec) {
+  if (!options.needs_authority()) return;
+  // NSS signs what its database holds, so a kept home's would not go with the next run's authority.
+  const std::string nss = join_path(spec.home, nss_folder);
+  const sandbox::Mount* holder = sandbox::mount_showing(spec.mounts, nss);
+  if (holder != nullptr && holder->purpose == sandbox::Purpose::home &&
+      holder->kind != sandbox::MountKind::empty)
+    spec.mounts.push_back({sandbox::MountKind::empty, sandbox::Purpose::system, nss});
+
+  // Of two such options the later wins.
+  std::string& java = spec.variables["JAVA_TOOL_OPTIONS"];
+  java.insert(0,
+              fmt::format("-Djavax.net.ssl.trustStore={}{}", java_truststore_path, java.empty() ? "" : " "));
+  spec.variables.emplace("SSL_CERT_DIR", "/etc/ssl/certs");
   // npm's own setting is among them because a `cafile` in an .npmrc would override NODE_EXTRA_CA_CERTS.
-  Variables variables{
-      {"SSL_CERT_DIR", "/etc/ssl/certs"},
-      {"JAVA_TOOL_OPTIONS", fmt::format("-Djavax.net.ssl.trustStore={}", java_truststore_path)}};
   for (const char* name :
        {"SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "REQUESTS_CA_BUNDLE", "PIP_CERT",
         "NODE_EXTRA_CA_CERTS", "npm_config_cafile", "DENO_CERT", "CARGO_HTTP_CAINFO", "AWS_CA_BUNDLE",
         "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", "NIX_SSL_CERT_FILE"}) {
-    variables.emplace(name, ca_bundle_path);
+    spec.variables.emplace(name, ca_bundle_path);
   }
-  return variables;
 }
 
 Result<std::vector<sandbox::File>> trust_files(const std::optional<protocol::Authority>& authority,
@@ -39,7 +50,8 @@ Result<std::vector<sandbox::File>> trust_files(const std::optional<protocol::Aut
     }
     files = {{"/etc/ssl/certs/" + name, bundle},
              {java_truststore_path, authority->truststore},
-             {"/etc/pki/java/cacerts", authority->truststore}};
+             {"/etc/pki/java/cacerts", authority->truststore},
+             {join_path(nss_folder, "cert9.db"), authority->nss_database, 0600}};
   }
   if (std::ranges::any_of(routes,
                           [](const policy::Route& route) { return route.scheme == policy::Scheme::tcp; })) {
@@ -48,6 +60,15 @@ Result<std::vector<sandbox::File>> trust_files(const std::optional<protocol::Aut
   if (bundle.empty()) return files;
   for (const char* path : {ca_bundle_path, "/etc/ssl/cert.pem", "/etc/pki/tls/certs/ca-bundle.crt"})
     files.push_back({path, bundle});
+  return files;
+}
+
+std::vector<sandbox::File> place_trust_files(std::vector<sandbox::File> files, const sandbox::Spec& spec) {
+  // A user who shows a database of their own keeps it.
+  const sandbox::Mount* holder = sandbox::mount_showing(spec.mounts, join_path(spec.home, nss_folder));
+  if (holder == nullptr || holder->kind != sandbox::MountKind::empty)
+    std::erase_if(files, [](const sandbox::File& file) { return file.path.starts_with(nss_folder); });
+  for (sandbox::File& file : files) file.path = join_path(spec.home, file.path);
   return files;
 }
 

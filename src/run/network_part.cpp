@@ -47,8 +47,7 @@ class BrokeredNetwork final : public NetworkPart {
     const Request& request = context_.request();
     options.may_be_widened =
         request.intent == Intent::run && approver_of(request) != authority::Approver::deny;
-    // What the user has set stays.
-    spec.variables.merge(broker::trust_variables(options));
+    broker::plan_trust(options, spec);
     broker_ = TRY(broker::Broker::fork(options));
     return {};
   }
@@ -62,7 +61,7 @@ class BrokeredNetwork final : public NetworkPart {
         .record = [this](std::vector<ledger::Event> events) { return record(std::move(events)); },
         .failed = [this](Error error) { context_.stop(std::move(error)); },
     }));
-    if (!files.empty()) TRY(context_.sandbox().add_files(files));
+    if (!files.empty()) TRY(context_.sandbox().add_files(broker::place_trust_files(files, context_.spec())));
     {
       const std::lock_guard lock(taint_mutex_);
       attached_ = true;

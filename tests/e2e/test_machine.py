@@ -139,3 +139,32 @@ def test_the_jvm_sizes_its_heap_within_the_limit_and_maven_starts(user_box):
     limit, options, heap, maven, *_ = user_box.sh(script).stdout.splitlines()
     assert (int(limit), int(heap)) == (1 << 30, 1 << 28)
     assert options.endswith(" -Dmine=yes") and "Apache Maven" in maven
+
+
+BROWSE = """
+const {chromium} = require(process.argv[1]);
+(async () => {
+  const browser = await chromium.launch({executablePath: "/usr/bin/chromium"});
+  const page = await browser.newPage();
+  await page.goto("https://site.test/");
+  console.log(await page.title());
+  await browser.close();
+})();
+"""
+
+
+def test_chromium_under_playwright_trusts_the_runs_authority(box, clients, make_upstream):
+    if not shutil.which("chromium"):
+        pytest.skip("Chromium is not installed")
+    page = (200, {"Content-Type": "text/html"}, "<title>Inspected</title>")
+    site = make_upstream("site.test", handler=lambda request: page)
+    playwright = clients / "playwright-core"
+    box.configure(
+        f'files.programs = ["{playwright}"]\nworkspace.name = "kept"',
+        'route = [{ host = "site.test", allow = ["GET /"] }]',
+        site.network(),
+    )
+    # Each run has another authority, and a kept home must not hold on to an earlier one.
+    box.sh("echo stale > ~/.pki/nssdb/key4.db")
+    assert not list(box.state.glob("sandboxes/*/kept/home/.pki/nssdb/*"))
+    assert box.run("node", "-e", BROWSE, playwright).stdout == "Inspected\n"
