@@ -230,6 +230,7 @@ Status Authority::restore(const Json& history) {
     provenance_ = std::move(provenance);
     version_ = *version + (edited ? 1 : 0);
     if (history["taint"].is_string()) taint_ = history["taint"].text();
+    if (snapshot_listener_) snapshot_listener_();
   }
   if (edited) record_configured();
   return {};

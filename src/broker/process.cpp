@@ -28,6 +28,7 @@ Vault vault_of(protocol::SetSecrets& order) {
   for (protocol::NamedValue& entry : order.credentials)
     vault.credentials.emplace(entry.name, take_value(entry));
   std::vector<secrets::Watched> watched;
+  watched.reserve(order.brokered.size() + order.canaries.size() + order.found.size());
   for (protocol::NamedValue& entry : order.brokered) watched.push_back({entry.name, take_value(entry)});
   vault.watched = vault.brokered = std::make_shared<secrets::Matcher>(watched);
   for (protocol::NamedValue& entry : order.canaries) watched.push_back({entry.name, take_value(entry)});

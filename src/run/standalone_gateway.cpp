@@ -90,11 +90,13 @@ Status serve_under_control(const gateway::Services& services, gateway::Setup set
   services.authority.on_change(announce);
   const auto answer = [&](ControlRequest& request) {
     control_authority(services.authority, request);
-    const verbs::RunStatus status{.run = services.run, .others = Json::object({{"intent", "mcp"}})};
-    request.on<verbs::GetStatus>([&](const auto&) { return status; });
+    const auto status = [&] {
+      return verbs::RunStatus{.run = services.run, .others = Json::object({{"intent", "mcp"}})};
+    };
+    request.on<verbs::GetStatus>([&](const auto&) { return status(); });
     request.on<verbs::ToolsChanged>([&](const auto&) {
       announce();
-      return encode(status);
+      return encode(status());
     });
   };
   // The control socket is there before the first call, and its handlers end before the gateway does.

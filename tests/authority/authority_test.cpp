@@ -56,7 +56,7 @@ TEST(Authority, ATrustedPolicyBoundsTheOneThatClaimsToNarrowIt) {
   const policy::Policy all = rules(R"([{"effect": "allow", "tool": "*"}])");
   const policy::Policy above = rules(R"([{"effect": "forbid", "tool": "wipe"}])");
   Authority authority({.policy = rules(R"([{"effect": "allow", "tool": "delete"}])"),
-                       .approved = rules(R"([{"effect": "allow", "tool": "read"}])").under(above),
+                       .approved = rules(R"([{"effect": "forbid", "tool": "delete"}])").under(above),
                        .ready_provenance = true,
                        .approvals = {Approver::allow}},
                       journal);

@@ -11,6 +11,7 @@
 #include <csignal>
 #include <thread>
 
+#include "base/net.hpp"
 #include "support/testing.hpp"
 
 namespace cofferdam {
@@ -44,6 +45,7 @@ Result<bool> attempt(const Attempt& request, std::vector<Fd>& files, const Chann
   if (what == "chmod") return chmod(path, 0777) == 0;
   if (what == "given") return TRY(read_all(files.at(0).get(), 100)) == request.path;
   if (what == "tcp") return Fd(socket(AF_INET, SOCK_STREAM, 0)).get() >= 0;
+  if (what == "lookup") return resolve_host({request.path, 0}).has_value();
   if (what == "unix") return Fd(socket(AF_UNIX, SOCK_STREAM, 0)).get() >= 0;
   if (what == "exec") return execl("/bin/true", "true", nullptr) == 0;
   if (what == "signal") return kill(static_cast<pid_t>(std::stoi(request.path)), 0) == 0;
@@ -127,6 +129,7 @@ TEST(Worker, LoadsLibrariesAndDialsOnlyIfItMay) {
   EXPECT_FALSE(can(*loader, "read", "/etc/passwd"));
   const auto dialler = must(Worker::start(attempt_job, {.network = true}));
   EXPECT_TRUE(can(*dialler, "tcp"));
+  EXPECT_TRUE(can(*dialler, "lookup", "localhost"));
   EXPECT_FALSE(can(*dialler, "unix"));
 }
 

@@ -1,6 +1,7 @@
 """MCP traffic and hook events are parsed in confined workers, and nothing passes once one has crashed."""
 
 import os
+import signal
 from pathlib import Path
 
 from support.box import PATIENCE, wait_for
@@ -55,6 +56,27 @@ def test_a_gateway_on_its_own_ends_with_its_worker_and_loses_no_record(box):
     assert "no tool can be called" in gateway.process.stderr.read()
     assert not any(map(is_alive, started))
     assert len(box.events("call")) == 20
+
+
+def test_a_taint_and_a_narrowing_void_the_workers_copy_of_the_policy(box):
+    server = Server(box, tools=[tool("send"), tool("read"), tool("list")])
+    rules = allow("send", when="untainted"), allow("read"), allow("list")
+    gateway = Gateway(box, server.command, *rules, flags=["--trust-workspace", "--trusted", "send"])
+    assert [denied(gateway.call(name)) for name in ("send", "read", "send", "list")] == [0, 0, 1, 0]
+    box.cli("policy", "update", write_policy(box, allow("read"), name="narrower.json"))
+    assert [denied(gateway.call(name)) for name in ("list", "read")] == [1, 0]
+
+
+def test_a_plain_call_does_not_wait_for_the_supervisor(box):
+    gateway = Gateway(box, Server(box, tools=[tool("read")]).command, allow("read"))
+    gateway.call("read")
+    gateway.process.send_signal(signal.SIGSTOP)
+    try:
+        assert not denied(gateway.call("read"))
+    finally:
+        gateway.process.send_signal(signal.SIGCONT)
+    gateway.close()
+    assert [event["kind"] for event in box.events()][-5:] == ["call", "call.result"] * 2 + ["run.end"]
 
 
 def test_the_worker_dies_with_its_supervisor(box):
