@@ -206,7 +206,8 @@ Result<Reach> search_reach(const sandbox::Spec& spec, const secrets::ScanOptions
     own.exclude = std::move(tree.covered);
     const bool is_installed = tree.purpose == sandbox::Purpose::program;
     // A cache's upper layer is the agent's own writing, and small.
-    if (is_installed && tree.source == tree.target) own.known.clear();
+    const bool is_layer = is_installed && tree.source != tree.target;
+    if (is_installed && !is_layer) own.known.clear();
     own.refresh_cache = own.refresh_cache && !is_installed;
     const bool is_home = tree.purpose == sandbox::Purpose::home;
     secrets::ScanResult result =
@@ -220,6 +221,7 @@ Result<Reach> search_reach(const sandbox::Spec& spec, const secrets::ScanOptions
       std::string source = finding.path;
       finding.path = normalise_path(join_path(tree.target, relative_path(source, tree.source)));
       reach.found.push_back({std::move(finding), std::move(source), is_home, is_home, is_configured});
+      reach.found.back().in_cache_layer = is_layer;
     }
     if (tree.writable) reach.locked.insert(result.locked.begin(), result.locked.end());
     total.add(std::move(result));
@@ -262,6 +264,8 @@ std::string list_reachable(const std::vector<Reachable>& found) {
     }
     lines.push_back("  " + item.finding.describe(time));
     if (item.made_inside) lines.back() += " (made inside)";
+    if (item.in_cache_layer && !item.is_harmless())
+      lines.back() += "\n    written by an earlier run; `cofferdam cache clear` removes it";
     if (item.shows_source) {
       lines.back() +=
           "\n    in the sandbox's kept home; to remove it, edit or delete " + printable(item.source);

@@ -31,6 +31,7 @@ struct Reachable {
   bool shows_source = false;   ///< Its path inside names another file on the host, so `source` is shown too.
   bool is_configured = false;  ///< Its file holds the value of one of the run's secrets.
   bool made_inside = false;    ///< See reach_home.hpp.
+  bool in_cache_layer = false;
 
   [[nodiscard]] bool is_harmless() const { return finding.is_sample() || made_inside; }
   [[nodiscard]] bool is_variable() const { return finding.line == 0; }

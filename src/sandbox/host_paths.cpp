@@ -133,7 +133,10 @@ Status HostPaths::share(const std::string& path, MountKind kind, Purpose purpose
 
 Status HostPaths::share_in_place(const std::string& path) {
   const Traced traced = TRY(trace_shareable(path, MountKind::read_only));
-  if (!is_shown(path)) spec_.mounts.push_back({MountKind::read_only, Purpose::configured, path, traced.real});
+  if (is_shown(path)) return {};
+  spec_.mounts.push_back({MountKind::read_only, Purpose::configured, path, traced.real});
+  if (const std::string state = real_path(host_.state).value_or(host_.state); is_within(state, traced.real))
+    hide_where_moved(state);
   return {};
 }
 
@@ -144,8 +147,10 @@ Status HostPaths::share_cache(const std::string& path) {
   if (is_writable(real) || std::ranges::count(writable_, real) > 0)
     return bad_input("{} is in a folder that the sandbox writes to already", printable(real));
   if (traced && !is_folder(real)) return bad_input("{} is no folder", printable(real));
+  if (traced) add_links(traced->links);
+  if (const Mount* holder = mount_showing(spec_.mounts, real); holder != nullptr && is_cache(*holder))
+    return {};
   if (traced) {
-    add_links(traced->links);
     spec_.mounts.push_back({MountKind::staged, Purpose::program, real, real});
   } else if (is_within(path, spec_.home) && !is_shown(path)) {
     spec_.mounts.push_back({MountKind::staged, Purpose::program, path});
@@ -156,7 +161,22 @@ Status HostPaths::share_cache(const std::string& path) {
 Status HostPaths::hide(const std::string& path) {
   const std::string real = TRY(real_path(path));
   spec_.mounts.push_back({MountKind::hidden, Purpose::configured, real});
+  hide_where_moved(real);
   return {};
+}
+
+void HostPaths::hide_where_moved(const std::string& real) {
+  std::vector<std::string> places;
+  for (const Mount& mount : spec_.mounts) {
+    if (mount.source.empty() || mount.source == mount.target) continue;
+    if (is_within(mount.source, real)) {
+      places.push_back(mount.target);
+    } else if (is_within(real, mount.source)) {
+      places.push_back(join_path(mount.target, relative_path(real, mount.source)));
+    }
+  }
+  for (std::string& place : places)
+    spec_.mounts.push_back({MountKind::hidden, Purpose::configured, std::move(place)});
 }
 
 std::vector<std::string> HostPaths::installation_of(const std::string& file) const {

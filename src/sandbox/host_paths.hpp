@@ -52,6 +52,8 @@ class HostPaths {
   [[nodiscard]] std::vector<std::string> installation_of(const std::string& file) const;
   void add_program_file(const std::string& path, bool named_by_user, int depth);
   [[nodiscard]] Result<Traced> trace_shareable(const std::string& path, MountKind kind) const;
+  /// Covers `real` in the mounts that show it at another path than its own.
+  void hide_where_moved(const std::string& real);
   void add_links(const std::vector<Link>& links);
 
   Spec& spec_;

@@ -54,11 +54,13 @@ def test_logins_stay_out_of_the_config_and_of_the_settings_inside(box):
     in_home(box, ".claude/history.jsonl", plain)
     servers = {
         "local": {"command": "cat", "args": ["-u"]},
+        "switched-off": {"command": "cat"},
         "tracker": {"command": "tracker", "env": {"TRACKER_TOKEN": plain}},
         "flagged": {"command": "tool", "args": ["--api-key", "short-one"]},
         "wiki": {"type": "http", "url": f"https://wiki.test/{plain}/mcp", "headers": {"X-Key": plain}},
     }
-    in_home(box, ".claude.json", {"mcpServers": servers, "primaryApiKey": plain})
+    projects = {str(box.project): {"disabledMcpServers": ["switched-off"]}}
+    in_home(box, ".claude.json", {"mcpServers": servers, "primaryApiKey": plain, "projects": projects})
     in_home(
         box,
         ".codex/config.toml",
@@ -98,6 +100,15 @@ def test_what_is_read_only_from_the_users_home_is_not_untrusted_memory(box, key)
     assert [json.loads(line)["name"] for line in box.cli("memory", "list", "--json").stdout.splitlines()] == [
         "kept:~/AGENTS.md"
     ]
+
+
+def test_what_is_hidden_stays_so_in_a_folder_that_is_shared_through_a_link(box):
+    in_home(box, "dotfiles/open", "open")
+    in_home(box, "dotfiles/private", "private")
+    box.env["XDG_STATE_HOME"] = str(box.home / "dotfiles/state")
+    (box.home / ".skills").symlink_to("dotfiles")
+    box.configure('agent.share = ["~/.skills"]\nfiles.hide = ["~/.skills/private"]')
+    assert box.sh("cd ~/.skills; cat open private; ls -A state/cofferdam").stdout == "open"
 
 
 def test_a_presets_change_reaches_a_kept_home_and_the_agents_own_stays(box):

@@ -102,7 +102,7 @@ def test_a_cache_starts_warm_is_kept_for_the_project_and_never_reaches_the_host(
 
 
 def test_the_jobs_of_a_batch_leave_nothing_in_a_cache(box):
-    box.configure('files.cache = ["~/.cache/absent"]')
+    box.configure('files.cache = ["~/.cache/absent", "~/.cache/absent/"]')
     command = ["sh", "-c", "cd ~/.cache/absent && test ! -e left && touch left"]
     jobs = box.write(
         box.root / "jobs", "".join(json.dumps({"id": n, "command": command}) + "\n" for n in "ab")
@@ -118,7 +118,8 @@ def test_a_cache_and_its_layer_are_searched_for_credentials(box):
     token = "ghp_" + "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7cF0iL3oR6"
     box.configure('files.cache = ["~/.cache/tool"]')
     box.sh("cat > ~/.cache/tool/stored", input=token)
-    assert ".cache/tool/stored" in box.run("true", expect=125).stderr
+    stopped = box.run("true", expect=125).stderr
+    assert ".cache/tool/stored" in stopped and "cofferdam cache clear" in stopped
     box.cli("cache", "clear")
     key = box.env["KEY"] = made_up_key()
     box.sh("cat > ~/.cache/tool/plain", input=key)

@@ -112,8 +112,9 @@ OwnServers find_own_servers(const std::string& file, const std::string& key, con
     return found;
   }
   Json servers = (*settings)[key].is_object() ? (*settings)[key] : Json::object();
-  for (const auto& [name, server] : (*settings)["projects"][host.directory][key].members())
-    servers.set(name, server);
+  const Json& project = (*settings)["projects"][host.directory];
+  for (const auto& [name, server] : project[key].members()) servers.set(name, server);
+  for (const std::string& name : project["disabledMcpServers"].texts()) servers.erase(name);
   for (const auto& [name, server] : servers.members()) {
     if (server["command"].is_string() && credential_variables(server).empty() &&
         std::ranges::none_of(server["args"].texts(), passes_credential)) {

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <map>
 
 #include "base/encoding.hpp"
 #include "base/files.hpp"
@@ -168,6 +169,7 @@ Status copy_public_etc(const EtcListing& listing, const std::string& to) {
 Status copy_topology(const std::string& to) {
   constexpr std::string_view devices = "/sys/devices";
   TRY(make_folders(to, 0755));
+  std::map<std::string, std::string> by_content;
   for (const char* pattern : topology_files) {
     for (const std::string& path : matching_paths(fmt::format("{}/system", devices), pattern)) {
       // Among the files that are root's alone is the processor's serial number.
@@ -175,7 +177,10 @@ Status copy_topology(const std::string& to) {
       if (!content) continue;
       const std::string copy = join_path(to, relative_path(path, devices));
       TRY(make_folders(parent_path(copy), 0755));
-      TRY(write_public_file(copy, *content, 0444));
+      // Most are the same for every processor, and a large machine has tens of thousands.
+      const auto [first, is_new] = by_content.emplace(*content, copy);
+      if (is_new || link(first->second.c_str(), copy.c_str()) != 0)
+        TRY(write_public_file(copy, *content, 0444));
     }
   }
   return {};
