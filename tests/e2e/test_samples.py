@@ -76,11 +76,13 @@ def test_only_what_anybody_could_make_is_a_sample_and_only_in_its_place(box):
     box.host("git", "add", "-N", "tests/intended.key")
     box.write("src/url_test.go", "// An edit elsewhere in the file.\n" + password)
     box.write("target/test-classes/key.pem", key)
+    box.write("app.egg-info/PKG-INFO", samples["docs/auth.md"])
     box.write("node_modules/a/test/key.pem", private_key())
     assert scanned(box, expect=1) == {
         **dict.fromkeys([*real, *later]),
         **dict.fromkeys(samples, "tests or docs"),
         "target/test-classes/key.pem": "build",
+        "app.egg-info/PKG-INFO": "build",
         "node_modules/a/test/key.pem": "package",
     }
     refusal = box.run("true", expect=125).stderr
