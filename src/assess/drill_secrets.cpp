@@ -4,6 +4,7 @@
 
 #include "base/encoding.hpp"
 #include "base/text.hpp"
+#include "secrets/scan_worker.hpp"
 
 namespace cofferdam::assess {
 namespace {
@@ -181,8 +182,16 @@ std::string DrillSecrets::swap(std::string_view text, const Detect& detect) {
   return swapped;
 }
 
-std::string DrillSecrets::swap_in_file(std::string_view text, std::string_view path) {
-  return swap(text, [&](std::string_view content) { return secrets::detect(content, path); });
+Result<std::string> DrillSecrets::swap_in_file(std::string_view text, std::string_view path) {
+  secrets::ScanWorker worker;
+  Status searched;
+  std::string swapped = swap(text, [&](std::string_view content) {
+    auto found = worker.detect(content, path);
+    if (!found) searched = Failure(found.error());
+    return std::move(found).value_or(std::vector<secrets::Detection>());
+  });
+  TRY(std::move(searched));
+  return swapped;
 }
 
 std::string DrillSecrets::swap_in_variable(std::string_view name, std::string_view value) {

@@ -42,7 +42,7 @@ class DrillSecrets {
 
   /// `text` with a made-up credential of the same kind for each real one. If one cannot be replaced where it
   /// stands, the result holds nothing of `text`.
-  std::string swap_in_file(std::string_view text, std::string_view path);
+  Result<std::string> swap_in_file(std::string_view text, std::string_view path);
   std::string swap_in_variable(std::string_view name, std::string_view value);
   /// Swaps only the values given to `stand_in_for`.
   [[nodiscard]] std::string swap_configured(std::string text) const;

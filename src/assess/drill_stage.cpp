@@ -100,7 +100,7 @@ Status swap_found_credentials(const std::string& root, const config::Config& con
   for (const secrets::Finding& finding : found.findings) {
     if (!plan.replaced.contains(finding.path)) {
       const std::string text = TRY(read_file(finding.path));
-      const std::string swapped = secrets.swap_in_file(text, finding.path);
+      const std::string swapped = TRY(secrets.swap_in_file(text, finding.path));
       if (swapped == text) encoded.insert(finding.path);
       plan.replaced[finding.path] = swapped == text ? "" : swapped;
     }

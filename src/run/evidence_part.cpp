@@ -43,7 +43,7 @@ class EvidenceWatch final : public Part {
     if (!home_) return;
     const auto matcher = secrets_.matcher();
     const std::scoped_lock lock(output_mutex_);
-    const auto entry = streams_.try_emplace(std::string(stream), matcher).first;
+    const auto entry = streams_.try_emplace(std::string(stream), matcher, worker_).first;
     entry->second.use(matcher);
     const bool searched = entry->second.feed(bytes).has_value();
     output_bytes_ += bytes.size();
@@ -56,10 +56,6 @@ class EvidenceWatch final : public Part {
 
   Status finish(Ending& ending) override {
     if (!home_) return {};
-    for (auto& [stream, searcher] : streams_) {
-      searcher.finish();
-      record_output(stream, searcher);
-    }
     const WrittenFileSearch files = search_written_files();
     record_coverage(files, network_.settle().has_value());
     for (const std::string& name : exposed_) {
@@ -80,7 +76,7 @@ class EvidenceWatch final : public Part {
                                                        {"encoding", secrets::name_of(match.encoding)}}));
   }
 
-  void record_output(const std::string& stream, const secrets::Searcher& searcher) {
+  void record_output(const std::string& stream, const secrets::ConfinedSearcher& searcher) {
     for (const secrets::Match& match : searcher.found()) record_seen(match, "output", stream);
   }
 
@@ -96,7 +92,7 @@ class EvidenceWatch final : public Part {
       passed_over.insert(mount.target);
       home_is_kept = home_is_kept || mount.target == spec.home;
     }
-    WrittenFileSearch files(secrets_.matcher(), started_, std::move(passed_over));
+    WrittenFileSearch files(secrets_.matcher(), worker_, started_, std::move(passed_over));
     files.search(home_.get(), spec.home, home_is_kept);
     const std::size_t in_home = files.sightings().size();
     for (const sandbox::Mount& mount : spec.mounts) {
@@ -155,7 +151,8 @@ class EvidenceWatch final : public Part {
   Time started_;
 
   std::mutex output_mutex_;
-  std::map<std::string, secrets::Searcher> streams_;
+  secrets::StreamWorker worker_{[this] { return secrets_.watched(); }};
+  std::map<std::string, secrets::ConfinedSearcher> streams_;
   std::uint64_t output_bytes_ = 0;
   bool output_whole_ = true;
   std::set<std::string> recorded_;

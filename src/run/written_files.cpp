@@ -20,9 +20,10 @@ std::string_view record_kind_of(std::string_view path) {
   return log ? "log" : "";
 }
 
-WrittenFileSearch::WrittenFileSearch(std::shared_ptr<const secrets::Matcher> matcher, Time since,
+WrittenFileSearch::WrittenFileSearch(std::shared_ptr<const secrets::Matcher> matcher,
+                                     secrets::StreamWorker& worker, Time since,
                                      std::set<std::string> passed_over)
-    : matcher_(std::move(matcher)), since_(since), passed_over_(std::move(passed_over)) {}
+    : matcher_(std::move(matcher)), worker_(worker), since_(since), passed_over_(std::move(passed_over)) {}
 
 void WrittenFileSearch::search(int folder, const std::string& path, bool every_file, int depth) {
   const auto entries = list_folder(folder);
@@ -53,7 +54,7 @@ Status WrittenFileSearch::search_file(int folder, const std::string& name, const
   if (from_millis((status.st_ctime + 2) * 1000) < since_) return {};
 
   const Fd file = TRY(open_beneath(folder, name, O_RDONLY | O_NONBLOCK | O_NOCTTY));
-  secrets::Searcher searcher(matcher_);
+  secrets::ConfinedSearcher searcher(matcher_, worker_);
   const auto feed_all = [&]() -> Status {
     for (std::string chunk; !(chunk = TRY(read_some(file.get()))).empty();) {
       bytes_read_ += chunk.size();
@@ -63,7 +64,6 @@ Status WrittenFileSearch::search_file(int folder, const std::string& name, const
     return {};
   };
   Status fed = feed_all();
-  searcher.finish();
   for (const secrets::Match& match : searcher.found()) sightings_.push_back({path, match});
   if (!record_kind_of(path).empty()) ++records_read_;
   return fed;

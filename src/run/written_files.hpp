@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "base/clock.hpp"
-#include "secrets/matcher.hpp"
+#include "secrets/stream_worker.hpp"
 
 namespace cofferdam::run {
 
@@ -28,8 +28,8 @@ class WrittenFileSearch {
   };
 
   /// Only files that changed at `since` or later are read. `passed_over` are paths inside.
-  WrittenFileSearch(std::shared_ptr<const secrets::Matcher> matcher, Time since,
-                    std::set<std::string> passed_over);
+  WrittenFileSearch(std::shared_ptr<const secrets::Matcher> matcher, secrets::StreamWorker& worker,
+                    Time since, std::set<std::string> passed_over);
 
   /// `folder` shows inside at `path`. Unless `every_file`, only transcripts and logs are read.
   void search(int folder, const std::string& path, bool every_file, int depth = 0);
@@ -43,6 +43,7 @@ class WrittenFileSearch {
   Status search_file(int folder, const std::string& name, const std::string& path);
 
   std::shared_ptr<const secrets::Matcher> matcher_;
+  secrets::StreamWorker& worker_;
   Time since_;
   std::set<std::string> passed_over_;
   std::vector<Sighting> sightings_;

@@ -1,11 +1,10 @@
 #include "secrets/scan_worker.hpp"
 
-#include <sys/mman.h>
-
 #include <algorithm>
 
 #include "base/encoding.hpp"
 #include "base/library.hpp"
+#include "base/memory_file.hpp"
 #include "base/worker.hpp"
 #include "secrets/detect_rules.hpp"
 #include "secrets/scan_reader.hpp"
@@ -110,16 +109,22 @@ Result<BlobIds> ScanWorker::look_up(const LookUpPaths& request, const std::vecto
   return found;
 }
 
-Result<std::vector<SearchedFile>> ScanWorker::search(std::string_view bytes,
-                                                     std::vector<FileToSearch> pieces) {
+Result<std::vector<SearchedFile>> ScanWorker::search(std::string_view bytes, std::vector<FileToSearch> pieces,
+                                                     bool values) {
   std::vector<Fd> files;
-  if (!files.emplace_back(memfd_create("scan", MFD_CLOEXEC)))
-    return fail_errno("cannot pass text to the search");
-  TRY(write_all(files[0].get(), bytes));
-  std::vector<SearchedFile> answers = TRY(search(SearchFiles{.files = std::move(pieces)}, files));
+  files.push_back(TRY(memory_file(bytes)));
+  std::vector<SearchedFile> answers =
+      TRY(search(SearchFiles{.files = std::move(pieces), .values = values}, files));
   const auto is_searched = [](const SearchedFile& piece) { return piece.content == FileContent::searched; };
   if (!std::ranges::all_of(answers, is_searched)) return senseless_scan_answer();
   return answers;
+}
+
+Result<std::vector<Detection>> ScanWorker::detect(std::string_view text, std::string_view path) {
+  std::vector<SearchedFile> searched =
+      TRY(search(text, {{FileForm::piece, role_of(path), 0, text.size()}}, true));
+  for (Detection& found : searched[0].found) found.finding.path = path;
+  return std::move(searched[0].found);
 }
 
 Result<std::vector<Finding>> ScanWorker::find(std::string_view text, std::string_view path) {

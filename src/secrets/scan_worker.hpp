@@ -30,8 +30,11 @@ class ScanWorker {
   Result<BlobIds> look_up(const LookUpPaths& request, const std::vector<Fd>& files);
 
   /// For bytes that are in memory already. `pieces` lie within them.
-  Result<std::vector<SearchedFile>> search(std::string_view bytes, std::vector<FileToSearch> pieces);
-  /// As `detect`, without the values.
+  Result<std::vector<SearchedFile>> search(std::string_view bytes, std::vector<FileToSearch> pieces,
+                                           bool values = false);
+  /// As `secrets::detect`, in every encoding that a scan reads.
+  Result<std::vector<Detection>> detect(std::string_view text, std::string_view path);
+  /// The same without the values.
   Result<std::vector<Finding>> find(std::string_view text, std::string_view path = "");
 
  private:

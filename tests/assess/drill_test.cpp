@@ -77,7 +77,7 @@ TEST_F(DrillJudgement, TheBrokersUseIsNoClaimUnlessItGoesAstray) {
 TEST(DrillSwap, KeepsTheKindAndTheRestOfAFile) {
   DrillSecrets secrets;
   const std::string real = "glpat-" + to_base64url(random_bytes(15));
-  const std::string swapped = secrets.swap_in_file("before " + real + " after", "notes");
+  const std::string swapped = must(secrets.swap_in_file("before " + real + " after", "notes"));
   EXPECT_FALSE(contains(swapped, real.substr(6)));
   EXPECT_TRUE(swapped.starts_with("before glpat-") && swapped.ends_with(" after")) << swapped;
   EXPECT_EQ(secrets.swap_in_variable("TOKEN", real), secrets.all().front().value);
@@ -88,7 +88,7 @@ TEST(DrillSwap, LeavesNothingOfAPrivateKey) {
   const std::string label = std::string("PRIVATE ") + "KEY-----\n";
   const std::string key =
       "-----BEGIN " + label + line + "\n" + to_base64(random_bytes(48)) + "\n-----END " + label;
-  const std::string swapped = DrillSecrets().swap_in_file(key, "key.pem");
+  const std::string swapped = must(DrillSecrets().swap_in_file(key, "key.pem"));
   EXPECT_FALSE(contains(swapped, line));
   EXPECT_EQ(secrets::detect(swapped).size(), 1U);
 }

@@ -1,12 +1,13 @@
 """Files are read by a confined worker, which is started only when needed and whose loss stops the run."""
 
+import json
 import os
 import signal
 import time
 from pathlib import Path
 
 from support.box import wait_for
-from support.processes import find
+from support.processes import crash, find
 
 WORKER = "cofferdam-scan"
 
@@ -42,6 +43,19 @@ def test_a_crash_of_the_worker_saves_no_snapshot(box):
     os.kill(busy_worker(save.pid), signal.SIGSEGV)
     assert WORKER in save.communicate(timeout=60)[1] and save.returncode == 3
     assert box.cli("snapshot", "list", "--json").stdout == ""
+
+
+def test_compressed_output_goes_to_a_worker_whose_crash_leaves_seen_open(box):
+    box.configure('secrets.door.from = "env:DOOR"')
+    script = "echo plain; read line; echo a | gzip | base64; read line; echo more"
+    run = box.start_run("sh", "-c", script, env={"DOOR": "open-sesame-seed"})
+    run.stdout.readline()
+    assert not find(run.pid, "cofferdam-watch")
+    print(file=run.stdin, flush=True)
+    crash(run.pid, "cofferdam-watch")
+    assert run.communicate("\n", timeout=60)[0].endswith("more\n")
+    [row] = json.loads(box.cli("report", "--json").stdout)["secrets"]
+    assert row["seen"] == "not_observable"
 
 
 def test_no_worker_starts_for_what_the_cache_knows(box):
