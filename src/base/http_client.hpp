@@ -1,5 +1,5 @@
-// A blocking HTTP/1.1 client for our own calls: alerts, planners, token refresh, tool servers. It uses a
-// connection for each request, follows no redirect and asks for no compression.
+// A blocking HTTP/1.1 client for our own calls: alerts, planners, token refresh, tool servers. It is libcurl,
+// with a connection for each request. It follows no redirect and asks for no compression.
 #pragma once
 
 #include <functional>
@@ -16,6 +16,8 @@
 #include "base/stream.hpp"
 
 namespace cofferdam {
+
+inline constexpr std::size_t max_reply_header = std::size_t{64} << 10;
 
 struct HttpCall {
   std::string method = "GET";
@@ -47,12 +49,12 @@ struct HttpClientOptions {
 struct HttpReceiver {
   std::function<bool(const HttpReply&)> head;  ///< May be empty. The reply has no body yet.
   std::function<bool(std::string_view)> data;  ///< If empty, the body is collected in the reply.
-  /// May be empty. Gets the connection's descriptor once it is dialled and -1 before it is closed, so that
-  /// another thread can end the exchange with shutdown(2).
+  /// May be empty. Gets a socket when the exchange begins, and -1 before that is closed. Another thread can
+  /// end the exchange by calling shutdown(2) on it.
   std::function<void(int)> socket;
 };
 
-/// Thread-safe. It starts OpenSSL only for its first https call. Errors name the server and never the path,
+/// Thread-safe. Its first call loads libcurl. Errors name the server and never the path,
 /// which may be a secret, as a webhook's is. Any status is a reply, not an error.
 class HttpClient {
  public:

@@ -118,6 +118,37 @@ TEST(Http, ASilentServerTimesOutAndThePathStaysSecret) {
   EXPECT_FALSE(reply.error().message.contains("hush"));
 }
 
+TEST(Http, AnotherThreadCanEndAnExchange) {
+  const Fd silent = must(listen_on({"127.0.0.1", 0}));
+  const HttpReceiver receiver{.socket = [](int socket) { shutdown(socket, SHUT_RDWR); }};
+  const auto reply =
+      HttpClient().send({"GET", "https://" + must(local_address(silent.get())).text()}, receiver);
+  EXPECT_TRUE(contains(error_of(reply), "given up"));
+}
+
+TEST(Http, SendsTheTargetAndTheHeadersAsTheyWereGiven) {
+  const LocalSite site([](const HttpRequest& request, HttpResponder& responder) {
+    (void)responder.send({200, {{{"X-Seen", request.target}}}, must(request.headers.serialise())});
+  });
+  const HttpReply reply = must(HttpClient().send(
+      {"POST", site.url + "/a/../%2e{1,2}", {{{"Host", "h"}, {"User-Agent", "u"}, {"X", ""}}}}));
+  EXPECT_EQ(reply.headers.get("x-seen"), "/a/../%2e{1,2}");
+  EXPECT_EQ(reply.body, "Host: h\r\nUser-Agent: u\r\nX: \r\nConnection: close\r\nContent-Length: 0\r\n");
+}
+
+TEST(Http, ErrorsNameTheCauseAndNoPassword) {
+  const std::string closed = LocalSite().url;
+  EXPECT_EQ(HttpClient().send({"GET", closed}).error().code, ECONNREFUSED);
+  const HttpClient client({.variables = {{"http_proxy", "http://ann:hush@[broken"}}});
+  const auto reply = client.send({"GET", "http://a.test"});
+  EXPECT_TRUE(contains(error_of(reply), "proxy"));
+  EXPECT_FALSE(contains(error_of(reply), "hush"));
+  const LocalSite wordy([](const HttpRequest&, HttpResponder& responder) {
+    (void)responder.send({200, {{{"X", std::string(max_reply_header, 'x')}}}, ""});
+  });
+  EXPECT_TRUE(contains(error_of(HttpClient().send({"GET", wordy.url})), "headers are longer"));
+}
+
 TEST(Http, TlsChecksTheAuthorityAndTheName) {
   const auto authority = must(CertificateAuthority::make("Test"));
   const LocalSite site(echo_request, {.tls = must(TlsContext::server(must(authority.issue({"a.test"}))))});
