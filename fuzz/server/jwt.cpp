@@ -8,7 +8,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   using namespace cofferdam;
   const std::string_view input(reinterpret_cast<const char*>(data), size);
   const std::size_t end = std::min(input.find('\n'), input.size());
-  const auto keys = server::read_signing_keys(parse_json(input.substr(end)).value_or(Json()));
+  const auto keys = server::read_signing_keys(parse_json(input.substr(end)).value_or(Json())).value();
   const auto token = server::Jwt::parse(input.substr(0, end));
   if (!token) return 0;
   if (token->is_signed_by(keys) && (keys.empty() || token->signature.empty())) std::abort();

@@ -1,116 +1,110 @@
 #include "server/jwt.hpp"
 
-#include <openssl/core_names.h>
-#include <openssl/ec.h>
+#include <cjose/cjose.h>
 #include <openssl/err.h>
 #include <openssl/evp.h>
-#include <openssl/param_build.h>
-#include <openssl/rsa.h>
 
 #include <algorithm>
 #include <array>
 
 #include "base/encoding.hpp"
+#include "base/library.hpp"
 #include "base/text.hpp"
 
 namespace cofferdam::server {
 namespace {
 
-template <class T>
-using Freed = std::unique_ptr<T, void (*)(T*)>;
+/// With the family of keys that each is for.
+constexpr auto jwt_algorithms = std::to_array<std::pair<std::string_view, std::string_view>>({
+    {"RS256", "RSA"},
+    {"RS384", "RSA"},
+    {"RS512", "RSA"},
+    {"PS256", "RSA"},
+    {"PS384", "RSA"},
+    {"PS512", "RSA"},
+    {"ES256", "P-256"},
+    {"ES384", "P-384"},
+    {"ES512", "P-521"},
+    {"EdDSA", "Ed25519"},
+});
 
-struct JwtAlgorithm {
-  std::string_view name;
-  std::string_view family;
-  const char* digest;
-  std::size_t coordinate = 0;  ///< For ECDSA, the bytes in each half of a signature.
+/// Empty for an algorithm that is not taken.
+std::string_view family_of(std::string_view algorithm) {
+  const auto* found = std::ranges::find(jwt_algorithms, algorithm, [](const auto& row) { return row.first; });
+  return found != jwt_algorithms.end() ? found->second : "";
+}
+
+/// RFC 7517, as far as public keys go.
+struct Jwk {
+  std::string type, id, use, algorithm, curve, modulus, exponent, x, y;
+
+  void fields(Shape& shape) {
+    shape.field("kty", type);
+    shape.sparse("kid", id);
+    shape.sparse("use", use);
+    shape.sparse("alg", algorithm);
+    shape.sparse("crv", curve);
+    shape.sparse("n", modulus);
+    shape.sparse("e", exponent);
+    shape.sparse("x", x);
+    shape.sparse("y", y);
+  }
 };
 
-constexpr std::array<JwtAlgorithm, 10> jwt_algorithms = {{{"RS256", "RSA", "SHA256"},
-                                                          {"RS384", "RSA", "SHA384"},
-                                                          {"RS512", "RSA", "SHA512"},
-                                                          {"PS256", "RSA", "SHA256"},
-                                                          {"PS384", "RSA", "SHA384"},
-                                                          {"PS512", "RSA", "SHA512"},
-                                                          {"ES256", "P-256", "SHA256", 32},
-                                                          {"ES384", "P-384", "SHA384", 48},
-                                                          {"ES512", "P-521", "SHA512", 66},
-                                                          {"EdDSA", "Ed25519", nullptr}}};
-
-const JwtAlgorithm* algorithm_named(const Json& name) {
-  for (const JwtAlgorithm& algorithm : jwt_algorithms) {
-    if (algorithm.name == name.text()) return &algorithm;
-  }
-  return nullptr;
-}
+constexpr Coding foreign_keys{.ignore_unknown = true};
+constexpr std::size_t least_modulus_size = 256;
 
 const unsigned char* octets(std::string_view text) {
   return reinterpret_cast<const unsigned char*>(text.data());
 }
 
-BIGNUM* new_big_number(std::string_view bytes) {
-  return BN_bin2bn(octets(bytes), static_cast<int>(bytes.size()), nullptr);
+/// With no zeros in front.
+std::string big_number(std::string_view encoded) {
+  std::string bytes = from_base64(encoded).value_or("");
+  return bytes.erase(0, bytes.find_first_not_of('\0'));
 }
 
-EVP_PKEY* new_public_key(const Json& jwk) {
-  const auto member = [&](std::string_view name) { return from_base64(jwk[name].text()).value_or(""); };
-  const std::string& type = jwk["kty"].text();
-  if (type == "OKP" && jwk["crv"].text() == "Ed25519") {
-    const std::string x = member("x");
-    return EVP_PKEY_new_raw_public_key(EVP_PKEY_ED25519, nullptr, octets(x), x.size());
-  }
-  // The builder only points at these.
-  const Freed<BIGNUM> modulus(new_big_number(member("n")), BN_free);
-  const Freed<BIGNUM> exponent(new_big_number(member("e")), BN_free);
-  const std::string point = "\x04" + member("x") + member("y");
-  const Freed<OSSL_PARAM_BLD> builder(OSSL_PARAM_BLD_new(), OSSL_PARAM_BLD_free);
-  if (type == "RSA" && BN_num_bits(modulus.get()) >= 2048 && BN_num_bits(exponent.get()) > 1) {
-    OSSL_PARAM_BLD_push_BN(builder.get(), OSSL_PKEY_PARAM_RSA_N, modulus.get());
-    OSSL_PARAM_BLD_push_BN(builder.get(), OSSL_PKEY_PARAM_RSA_E, exponent.get());
-  } else if (type == "EC" && jwk["crv"].text().starts_with("P-")) {
-    OSSL_PARAM_BLD_push_utf8_string(builder.get(), OSSL_PKEY_PARAM_GROUP_NAME, jwk["crv"].text().c_str(), 0);
-    OSSL_PARAM_BLD_push_octet_string(builder.get(), OSSL_PKEY_PARAM_PUB_KEY, point.data(), point.size());
-  } else {
-    return nullptr;
-  }
-  const Freed<OSSL_PARAM> parameters(OSSL_PARAM_BLD_to_param(builder.get()), OSSL_PARAM_free);
-  const Freed<EVP_PKEY_CTX> context(EVP_PKEY_CTX_new_from_name(nullptr, type.c_str(), nullptr),
-                                    EVP_PKEY_CTX_free);
-  EVP_PKEY* key = nullptr;
-  if (parameters && context && EVP_PKEY_fromdata_init(context.get()) == 1) {
-    EVP_PKEY_fromdata(context.get(), &key, EVP_PKEY_PUBLIC_KEY, parameters.get());
-  }
-  return key;
+/// cjose knows no Edwards curve, so OpenSSL is called for that one.
+std::optional<SigningKey> edwards_key(const Jwk& jwk) {
+  const std::string x = from_base64(jwk.x).value_or("");
+  const std::shared_ptr<EVP_PKEY> key(
+      EVP_PKEY_new_raw_public_key(EVP_PKEY_ED25519, nullptr, octets(x), x.size()), EVP_PKEY_free);
+  if (!key) return std::nullopt;
+  const auto verifies = [key](const Jwt& token) {
+    const std::unique_ptr<EVP_MD_CTX, decltype(&EVP_MD_CTX_free)> context(EVP_MD_CTX_new(), EVP_MD_CTX_free);
+    return EVP_DigestVerifyInit(context.get(), nullptr, nullptr, nullptr, key.get()) == 1 &&
+           EVP_DigestVerify(context.get(), octets(token.signature), token.signature.size(),
+                            octets(token.text), token.text.rfind('.')) == 1;
+  };
+  return SigningKey{jwk.id, jwk.curve, jwk.algorithm, 2 * x.size(), verifies};
 }
 
-/// A JWT has the two numbers side by side, and OpenSSL wants DER.
-std::string ecdsa_signature_as_der(std::string_view signature, std::size_t half) {
-  if (signature.size() != 2 * half) return {};
-  const Freed<ECDSA_SIG> pair(ECDSA_SIG_new(), ECDSA_SIG_free);
-  ECDSA_SIG_set0(pair.get(), new_big_number(signature.substr(0, half)),
-                 new_big_number(signature.substr(half)));
-  std::string der(static_cast<std::size_t>(std::max(0, i2d_ECDSA_SIG(pair.get(), nullptr))), '\0');
-  auto* cursor = reinterpret_cast<unsigned char*>(der.data());
-  i2d_ECDSA_SIG(pair.get(), &cursor);
-  return der;
-}
-
-bool signature_holds(const Jwt& token, const JwtAlgorithm& algorithm, EVP_PKEY* key) {
-  const std::string signature = algorithm.coordinate != 0
-                                    ? ecdsa_signature_as_der(token.signature, algorithm.coordinate)
-                                    : token.signature;
-  const Freed<EVP_MD_CTX> context(EVP_MD_CTX_new(), EVP_MD_CTX_free);
-  EVP_PKEY_CTX* settings = nullptr;
-  bool holds = EVP_DigestVerifyInit_ex(context.get(), &settings, algorithm.digest, nullptr, nullptr, key,
-                                       nullptr) == 1;
-  if (algorithm.name.starts_with("PS")) {
-    holds = holds && EVP_PKEY_CTX_set_rsa_padding(settings, RSA_PKCS1_PSS_PADDING) == 1 &&
-            EVP_PKEY_CTX_set_rsa_pss_saltlen(settings, RSA_PSS_SALTLEN_DIGEST) == 1;
-  }
-  holds = holds && EVP_DigestVerify(context.get(), octets(signature), signature.size(),
-                                    octets(token.signed_text), token.signed_text.size()) == 1;
-  ERR_clear_error();
-  return holds;
+std::optional<SigningKey> import_key(const Jwk& jwk) {
+  if (jwk.type == "OKP" && jwk.curve == "Ed25519") return edwards_key(jwk);
+  const std::string modulus = big_number(jwk.modulus);
+  const std::string exponent = big_number(jwk.exponent);
+  const std::string x = from_base64(jwk.x).value_or("");
+  const bool strong_rsa = jwk.type == "RSA" && !exponent.empty() && exponent != "\x01" &&
+                          (modulus.size() > least_modulus_size ||
+                           (modulus.size() == least_modulus_size && (modulus[0] & 0x80) != 0));
+  if (!strong_rsa && jwk.type != "EC") return std::nullopt;
+  const Jwk plain{.type = jwk.type,
+                  .curve = jwk.curve,
+                  .modulus = to_base64url(modulus),
+                  .exponent = to_base64url(exponent),
+                  .x = to_base64url(x),
+                  .y = to_base64url(from_base64(jwk.y).value_or(""))};
+  if (!strong_rsa && (plain.x.empty() || plain.y.empty())) return std::nullopt;
+  const std::string text = encode(plain).dump();
+  cjose_jwk_t* const imported = cjose_jwk_import(text.data(), text.size(), nullptr);
+  if (imported == nullptr) return std::nullopt;
+  const auto verifies = [key = std::shared_ptr<cjose_jwk_t>(imported, cjose_jwk_release)](const Jwt& token) {
+    const std::unique_ptr<cjose_jws_t, decltype(&cjose_jws_release)> signed_text(
+        cjose_jws_import(token.text.data(), token.text.size(), nullptr), cjose_jws_release);
+    return signed_text && cjose_jws_verify(signed_text.get(), key.get(), nullptr);
+  };
+  return SigningKey{jwk.id, strong_rsa ? jwk.type : jwk.curve, jwk.algorithm,
+                    strong_rsa ? modulus.size() : 2 * x.size(), verifies};
 }
 
 /// Only the one spelling, so that a token cannot be rewritten and still verify.
@@ -119,21 +113,21 @@ std::optional<std::string> decode_jwt_part(std::string_view part) {
   return bytes && to_base64url(*bytes) == part ? bytes : std::nullopt;
 }
 
-Time claimed_time(const Json& seconds) {
+Time claimed_time(double seconds) {
   constexpr double year_9999 = 253402300799;
-  return from_millis(static_cast<std::int64_t>(std::clamp(seconds.to_double(), 0.0, year_9999) * 1000));
+  return from_millis(static_cast<std::int64_t>(std::clamp(seconds, 0.0, year_9999) * 1000));
 }
 
 }  // namespace
 
-std::vector<SigningKey> read_signing_keys(const Json& key_set) {
+Result<std::vector<SigningKey>> read_signing_keys(const Json& key_set) {
+  TRY(load_libraries({Library::cjose, Library::crypto}));
   std::vector<SigningKey> keys;
-  for (const Json& jwk : key_set["keys"].items()) {
-    if (jwk.find("use") != nullptr && jwk["use"].text() != "sig") continue;
-    if (EVP_PKEY* key = new_public_key(jwk)) {
-      const std::string& family = jwk["kty"].text() == "RSA" ? jwk["kty"].text() : jwk["crv"].text();
-      keys.push_back({jwk["kid"].text(), family, jwk["alg"].text(), {key, EVP_PKEY_free}});
-    }
+  for (Json written : key_set["keys"].items()) {
+    std::erase_if(written.members(), [](const Json::Member& member) { return member.second.is_null(); });
+    const auto jwk = decode<Jwk>(written, foreign_keys);
+    if (!jwk || (!jwk->use.empty() && jwk->use != "sig")) continue;
+    if (auto key = import_key(*jwk)) keys.push_back(*std::move(key));
   }
   ERR_clear_error();
   return keys;
@@ -143,42 +137,45 @@ Result<Jwt> Jwt::parse(std::string_view token) {
   if (token.size() > max_jwt_size) return refuse("the token is longer than {}", format_size(max_jwt_size));
   const std::vector<std::string_view> parts = split(token, '.');
   if (parts.size() != 3) return refuse("the token is not valid");
-  auto header = parse_json(decode_jwt_part(parts[0]).value_or(""));
-  auto claims = parse_json(decode_jwt_part(parts[1]).value_or(""));
+  const auto json_in = [](std::string_view part) {
+    return parse_json(decode_jwt_part(part).value_or("")).value_or(Json());
+  };
+  Json payload = json_in(parts[1]);
+  auto header = decode<Header>(json_in(parts[0]), foreign_keys);
+  auto claims = decode<Claims>(payload, foreign_keys);
   auto signature = decode_jwt_part(parts[2]);
-  if (!header || !claims || !claims->is_object() || !signature) return refuse("the token is not valid");
-  if (algorithm_named((*header)["alg"]) == nullptr)
-    return refuse("the token is not signed with a public key");
-  if (header->find("crit") != nullptr) return refuse("the token needs extensions that are not understood");
-  return Jwt{std::move(*header), std::move(*claims), std::string(token.substr(0, token.rfind('.'))),
-             std::move(*signature)};
+  if (!header || !claims || !signature) return refuse("the token is not valid");
+  if (family_of(header->algorithm).empty()) return refuse("the token is not signed with a public key");
+  if (header->critical) return refuse("the token needs extensions that are not understood");
+  return Jwt{*std::move(header), *std::move(claims), std::move(payload), std::string(token),
+             *std::move(signature)};
 }
 
 bool Jwt::is_signed_by(const std::vector<SigningKey>& keys) const {
-  const JwtAlgorithm* algorithm = algorithm_named(header["alg"]);
-  return algorithm != nullptr && std::any_of(keys.begin(), keys.end(), [&](const SigningKey& key) {
-           return key.family == algorithm->family &&
-                  (key.algorithm.empty() || key.algorithm == algorithm->name) &&
-                  (header.find("kid") == nullptr || header["kid"].text() == key.id) &&
-                  signature_holds(*this, *algorithm, key.key.get());
-         });
+  // The size is checked here because cjose sizes its buffers by the signature, and not by the key.
+  const bool holds = std::ranges::any_of(keys, [&](const SigningKey& key) {
+    return key.family == family_of(header.algorithm) &&
+           (key.algorithm.empty() || key.algorithm == header.algorithm) &&
+           header.key_id.value_or(key.id) == key.id && signature.size() == key.signature_size &&
+           key.verifies(*this);
+  });
+  ERR_clear_error();
+  return holds;
 }
 
 Result<Time> Jwt::check_claims(std::string_view issuer, std::string_view audience, Time at) const {
   const std::vector<std::string> audiences =
-      claims["aud"].is_string() ? std::vector{claims["aud"].text()} : claims["aud"].texts();
-  if (claims["iss"].text() != issuer) return refuse("the token is from another issuer");
+      claims.audience.is_string() ? std::vector{claims.audience.text()} : claims.audience.texts();
+  if (claims.issuer != issuer) return refuse("the token is from another issuer");
   if (std::count(audiences.begin(), audiences.end(), audience) == 0) {
     return refuse("the token is meant for another audience");
   }
-  if (claims["sub"].text().empty()) return refuse("the token names no subject");
-  if (!claims["exp"].is_number()) return refuse("the token states no expiry");
-  if (at >= claimed_time(claims["exp"])) return refuse("the token has expired");
-  const Json* start = claims.find("nbf");
-  if (start != nullptr && (!start->is_number() || at + jwt_clock_skew < claimed_time(*start))) {
+  if (claims.subject.empty()) return refuse("the token names no subject");
+  if (!claims.expiry) return refuse("the token states no expiry");
+  if (at >= claimed_time(*claims.expiry)) return refuse("the token has expired");
+  if (claims.start && at + jwt_clock_skew < claimed_time(*claims.start))
     return refuse("the token is not valid yet");
-  }
-  return claimed_time(claims["exp"]);
+  return claimed_time(*claims.expiry);
 }
 
 }  // namespace cofferdam::server

@@ -8,6 +8,16 @@
 namespace cofferdam::server {
 namespace {
 
+struct IssuerDiscovery {
+  std::string issuer;
+  std::string key_set;
+
+  void fields(Shape& shape) {
+    shape.field("issuer", issuer);
+    shape.field("jwks_uri", key_set);
+  }
+};
+
 Status check_issuer_url(const std::string& text) {
   const Url url = TRY(Url::parse(text));
   if (url.secure() || is_loopback_host(url.server.host)) return {};
@@ -32,14 +42,14 @@ OidcIssuer::OidcIssuer(OidcOptions options, const Variables& variables)
 
 Result<Identity> OidcIssuer::identify(std::string_view token, Time at) {
   const Jwt jwt = TRY(Jwt::parse(token));
-  if (!jwt.is_signed_by(TRY(current_keys(jwt.header["kid"].text(), at)))) {
+  if (!jwt.is_signed_by(TRY(current_keys(jwt.header.key_id.value_or(""), at)))) {
     return refuse("the token is not signed by the issuer");
   }
-  Identity identity{.subject = jwt.claims["sub"].text(),
+  Identity identity{.subject = jwt.claims.subject,
                     .expires = TRY(jwt.check_claims(options_.issuer, options_.audience, at))};
   identity.user =
       std::string(oidc_user_prefix) + sha256_hex(options_.issuer + '\n' + identity.subject).substr(0, 32);
-  const Json* roles = jwt.claims.find(options_.roles_claim);
+  const Json* roles = jwt.payload.find(options_.roles_claim);
   if (roles == nullptr) {
     identity.roles = {Role::user};
     return identity;
@@ -82,12 +92,12 @@ Result<std::vector<SigningKey>> OidcIssuer::current_keys(const std::string& want
 
 Result<std::vector<SigningKey>> OidcIssuer::fetch_keys() const {
   const std::string root = options_.issuer.substr(0, options_.issuer.find_last_not_of('/') + 1);
-  const Json discovery = TRY(fetch_json(root + "/.well-known/openid-configuration"));
-  if (discovery["issuer"].text() != options_.issuer) {
-    return fail("it calls itself `{}`; give exactly that as --oidc-issuer",
-                printable(discovery["issuer"].text(), 200));
+  const Json document = TRY(fetch_json(root + "/.well-known/openid-configuration"));
+  const auto discovery = TRY(decode<IssuerDiscovery>(document, {.ignore_unknown = true}));
+  if (discovery.issuer != options_.issuer) {
+    return fail("it calls itself `{}`; give exactly that as --oidc-issuer", printable(discovery.issuer, 200));
   }
-  return read_signing_keys(TRY(fetch_json(discovery["jwks_uri"].text())));
+  return read_signing_keys(TRY(fetch_json(discovery.key_set)));
 }
 
 Result<Json> OidcIssuer::fetch_json(const std::string& url) const {
