@@ -2,11 +2,15 @@
 
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "base/files.hpp"
 #include "base/text.hpp"
 
 namespace cofferdam {
 namespace {
+
+constexpr std::size_t max_values_in_lines = 8'000'000;
 
 Result<std::string> from_utf16(std::string_view bytes, bool little_endian) {
   if (bytes.size() % 2 != 0) return bad_input("the file is cut-off UTF-16; save it as UTF-8");
@@ -28,8 +32,12 @@ Result<std::string> from_utf16(std::string_view bytes, bool little_endian) {
 }
 
 Result<std::string> decode_text(std::string bytes) {
+  if (bytes.starts_with(std::string_view("\xFF\xFE\0\0", 4)))
+    return bad_input("the file is UTF-32; save it as UTF-8");
   if (bytes.starts_with("\xFF\xFE")) return from_utf16(bytes, true);
   if (bytes.starts_with("\xFE\xFF")) return from_utf16(bytes, false);
+  if (std::string_view(bytes).substr(0, 4).contains('\0'))
+    return bad_input("the file looks like UTF-16 with no byte-order mark, or UTF-32; save it as UTF-8");
   if (bytes.starts_with("\xEF\xBB\xBF")) bytes.erase(0, 3);
   if (bytes.find('\n') == std::string::npos) bytes = replace_all(bytes, "\r", "\n");
   std::uint32_t line = 1;
@@ -42,10 +50,13 @@ Result<std::string> decode_text(std::string bytes) {
   return bytes;
 }
 
-void set_lines(Json& value, std::uint32_t line) {
+/// Returns how many values it reached.
+std::size_t set_lines(Json& value, std::uint32_t line) {
   value.set_line(line);
-  for (Json& item : value.items()) set_lines(item, line);
-  for (auto& member : value.members()) set_lines(member.second, line);
+  std::size_t count = 1;
+  for (Json& item : value.items()) count += set_lines(item, line);
+  for (auto& member : value.members()) count += set_lines(member.second, line);
+  return count;
 }
 
 }  // namespace
@@ -79,7 +90,10 @@ Result<std::vector<Json>> load_json_lines(const std::string& path, JsonOptions o
   const std::string text = TRY(read_text(path, 16 * max_document_size));
   std::vector<Json> values;
   std::uint32_t number = 0;
-  for (const std::string_view line : split(text, '\n')) {
+  std::size_t count = 0;
+  for (std::string_view rest = text; !rest.empty();) {
+    const std::string_view line = rest.substr(0, rest.find('\n'));
+    rest.remove_prefix(std::min(line.size() + 1, rest.size()));
     ++number;
     if (trim(line).empty()) continue;
     auto value = parse_json(line, options);
@@ -88,7 +102,9 @@ Result<std::vector<Json>> load_json_lines(const std::string& path, JsonOptions o
       value.error().message += " (each line must hold one whole JSON value)";
       return Failure(value.error().in_file(path));
     }
-    set_lines(*value, number);
+    count += set_lines(*value, number);
+    if (count > max_values_in_lines)
+      return bad_input("{} holds more than {} values; split it", printable(path), max_values_in_lines);
     values.push_back(std::move(*value));
   }
   return values;

@@ -16,6 +16,11 @@ std::string fold_key(std::string_view key) {
 
 namespace {
 
+/// A value takes about a hundred bytes in memory, however few it takes in the text.
+std::size_t max_json_values(std::string_view text) {
+  return std::max<std::size_t>(1'000'000, text.size() / 8);
+}
+
 /// A quick answer for small objects: the keys are ASCII, and differ in more than case.
 bool are_plainly_distinct(const std::vector<Json::Member>& members) {
   for (auto later = members.begin(); later != members.end(); ++later) {
@@ -38,12 +43,15 @@ class JsonBuilder {
   static constexpr std::size_t max_key_size = -1;
   static constexpr std::size_t max_string_size = -1;
 
-  explicit JsonBuilder(bool refuse_case_twins) : refuse_case_twins_(refuse_case_twins) { open_.reserve(6); }
+  JsonBuilder(bool refuse_case_twins, std::size_t max_values)
+      : refuse_case_twins_(refuse_case_twins), max_values_(max_values) {
+    open_.reserve(6);
+  }
 
   bool on_document_begin(Code&) { return true; }
   bool on_document_end(Code&) { return true; }
-  bool on_array_begin(Code&) { return open(Json::array()); }
-  bool on_object_begin(Code&) { return open(Json::object()); }
+  bool on_array_begin(Code& code) { return count(code) && open(Json::array()); }
+  bool on_object_begin(Code& code) { return count(code) && open(Json::object()); }
   bool on_array_end(std::size_t, Code&) { return close(); }
   bool on_object_end(std::size_t, Code& code) { return keys_are_distinct(code) && close(); }
   bool on_key_part(View part, std::size_t, Code&) { return gather(part); }
@@ -55,12 +63,14 @@ class JsonBuilder {
     members.emplace_back(take(part), Json());
     return true;
   }
-  bool on_string(View part, std::size_t, Code&) { return add(take(part)); }
-  bool on_int64(std::int64_t, View part, Code&) { return add(Json::number(take(part))); }
-  bool on_uint64(std::uint64_t, View part, Code&) { return add(Json::number(take(part))); }
-  bool on_double(double, View part, Code&) { return add(Json::number(take(part))); }
-  bool on_bool(bool value, Code&) { return add(value); }
-  bool on_null(Code&) { return add(Json()); }
+  bool on_string(View part, std::size_t, Code& code) { return count(code) && add(take(part)); }
+  bool on_int64(std::int64_t, View part, Code& code) { return count(code) && add(Json::number(take(part))); }
+  bool on_uint64(std::uint64_t, View part, Code& code) {
+    return count(code) && add(Json::number(take(part)));
+  }
+  bool on_double(double, View part, Code& code) { return count(code) && add(Json::number(take(part))); }
+  bool on_bool(bool value, Code& code) { return count(code) && add(value); }
+  bool on_null(Code& code) { return count(code) && add(Json()); }
   bool on_comment_part(View, Code&) { return true; }
   bool on_comment(View, Code&) { return true; }
 
@@ -69,6 +79,15 @@ class JsonBuilder {
   std::optional<Error> fault;
 
  private:
+  bool count(Code& code) {
+    if (++values_ <= max_values_) return true;
+    fault =
+        Error{fmt::format("the JSON holds more than {} values, the most for a text of its size", max_values_),
+              Fault::bad_input, 0, line};
+    code = boost::json::error::syntax;
+    return false;
+  }
+
   bool gather(View part) {
     pending_.append(part.data(), part.size());
     return true;
@@ -127,6 +146,8 @@ class JsonBuilder {
   }
 
   bool refuse_case_twins_;
+  std::size_t max_values_;
+  std::size_t values_ = 0;
   std::vector<Json> open_;
   std::string pending_;
 };
@@ -135,6 +156,7 @@ class JsonBuilder {
 std::optional<std::string> usual_json_mistake(std::string_view text, std::size_t at) {
   const std::string_view rest = trim(text.substr(at));
   if (trim(text).empty()) return "it is empty";
+  if (text.substr(0, 4).contains('\0')) return "it looks like UTF-16 or UTF-32, and must be UTF-8";
   if (rest.starts_with("//") || rest.starts_with("/*") || rest.starts_with('#'))
     return "JSON has no comments";
   if (rest.starts_with("```")) return "remove the ``` lines around it";
@@ -150,7 +172,7 @@ std::optional<std::string> usual_json_mistake(std::string_view text, std::size_t
 Result<Json> parse_json(std::string_view text, JsonOptions options) {
   boost::json::parse_options limits;
   limits.max_depth = options.max_depth;
-  boost::json::basic_parser<JsonBuilder> parser(limits, options.refuse_case_twins);
+  boost::json::basic_parser<JsonBuilder> parser(limits, options.refuse_case_twins, max_json_values(text));
   JsonBuilder& builder = parser.handler();
   boost::json::error_code code;
   std::size_t at = 0;

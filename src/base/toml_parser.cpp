@@ -57,6 +57,7 @@ Result<Json> from_toml(const toml::node& node, int depth) {
     value = TRY(from_toml_table(*table, depth));
   } else if (const auto* array = node.as_array()) {
     value = Json::array();
+    value.items().reserve(array->size());
     for (const toml::node& item : *array) value.push(TRY(from_toml(item, depth + 1)));
   } else if (const auto* text = node.as_string()) {
     value = text->get();
@@ -78,30 +79,45 @@ Result<Json> from_toml(const toml::node& node, int depth) {
   return value;
 }
 
-/// toml++ recurses once for each part of a dotted key, with no limit of its own.
-Status check_dotted_keys(std::string_view text) {
-  constexpr std::ptrdiff_t max_dots = 4096;
-  std::uint32_t number = 0;
-  for (const std::string_view line : split(text, '\n')) {
-    ++number;
-    if (std::ranges::count(line, '.') > max_dots) {
-      return Failure(Error{fmt::format("more than {} dots on one line; split it", max_dots), Fault::bad_input,
-                           0, number});
+/// toml++ has no limits of its own. It recurses once for each part of a dotted key, and takes hundreds of
+/// bytes for each value or table, nearly every one of which has a mark of its own.
+Status check_toml_size(std::string_view text) {
+  constexpr std::size_t max_dots = 4096;
+  constexpr std::size_t max_marks = 3'000'000;
+  std::size_t dots = 0;
+  std::size_t marks = 0;
+  std::uint32_t line = 1;
+  const auto too_large = [&](std::string message) {
+    return Failure(Error{std::move(message), Fault::bad_input, 0, line});
+  };
+  for (const char c : text) {
+    if (c == '\n') {
+      ++line;
+      dots = 0;
     }
+    if (c == '.' && ++dots > max_dots)
+      return too_large(fmt::format("more than {} dots on one line; split it", max_dots));
+    if ((c == '.' || c == ',' || c == '=' || c == '[') && ++marks > max_marks)
+      return too_large(
+          fmt::format("too many values: TOML may hold {} of the characters , . = and [", max_marks));
   }
   return {};
+}
+
+std::string_view line_of(std::string_view text, std::uint32_t number) {
+  for (; number > 1 && text.contains('\n'); --number) text.remove_prefix(text.find('\n') + 1);
+  return text.substr(0, text.find('\n'));
 }
 
 }  // namespace
 
 Result<Json> parse_toml(std::string_view text) {
-  TRY(check_dotted_keys(text));
+  TRY(check_toml_size(text));
   const toml::parse_result parsed = toml::parse(text);
   if (parsed) return from_toml(parsed.table(), 0);
   const std::uint32_t line = parsed.error().source().begin.line;
   std::string message = fmt::format("invalid TOML: {}", printable(parsed.error().description()));
-  const auto lines = split(text, '\n');
-  if (line >= 1 && line <= lines.size() && lines[line - 1].find("\u201C") != std::string_view::npos) {
+  if (line_of(text, line).contains("\u201C")) {
     message += "; replace the curly quotes with straight ones";
   }
   return Failure(Error{message, Fault::bad_input, 0, line});

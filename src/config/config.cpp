@@ -9,6 +9,7 @@
 #include "config/presets.hpp"
 #include "config/sandbox_section.hpp"
 #include "config/secrets_section.hpp"
+#include "config/sizes.hpp"
 #include "config/tools_section.hpp"
 #include "config/trust.hpp"
 #include "config/workspace_section.hpp"
@@ -16,6 +17,7 @@
 namespace cofferdam::config {
 
 Result<Config> read_config(const Json& document, const std::string& folder, const Environment& host) {
+  TRY(check_sizes(document));
   Origin origin{host, folder};
   Json expanded = TRY(expand_presets(document, origin));
   Config config{.folder = folder, .written = document, .document = std::move(expanded)};
