@@ -11,6 +11,7 @@ int http_status_of(const Error& error) {
   if (error.code == ENOENT) return 404;
   if (error.code == EEXIST || error.code == EBUSY) return 409;
   if (error.code == EDQUOT) return 429;
+  if (error.code == EAGAIN) return 503;
   return error.fault == Fault::refused ? 403 : 400;
 }
 

@@ -16,6 +16,8 @@ namespace {
 
 using SteadyClock = std::chrono::steady_clock;
 
+constexpr Millis handover_patience = std::chrono::seconds(30);
+
 std::string whole_name(const SandboxKey& key) {
   return key.user + "/" + key.label.text();
 }
@@ -136,7 +138,7 @@ Result<workspace::Snapshot> Fleet::save(const SandboxKey& key) {
   if (TRY(snapshots.list()).size() >= options_.quotas.snapshots) {
     return over_quota(fmt::format("you may have {} snapshots; delete one first", options_.quotas.snapshots));
   }
-  halt(*change.slot);
+  TRY(vacate(*change.slot));
   return snapshots.save(key.label);
 }
 
@@ -221,7 +223,7 @@ Result<Fleet::Lease> Fleet::launch(const Change& change, SandboxRecord record, c
   Slot& slot = *change.slot;
   std::string snapshot_id;
   if (!snapshot.empty()) snapshot_id = TRY(find_snapshot(slot.key.user, snapshot));
-  halt(slot);
+  TRY(vacate(slot));
   TRY(reserve(slot));
 
   const auto begun = SteadyClock::now();
@@ -295,9 +297,21 @@ void Fleet::halt(Slot& slot) {
   slot.counted = false;
 }
 
+/// The runs of a service that was killed outlive it for a moment, while they finish their records.
+Status Fleet::vacate(Slot& slot) {
+  halt(slot);
+  const Deadline deadline(handover_patience);
+  while (workspace::is_home_in_use({host_.state, slot.key.user}, slot.key.label)) {
+    std::unique_lock lock(mutex_);
+    if (woken_.wait_for(lock, Millis(20), [this] { return closing_; }) || deadline.passed())
+      return Failure(Error{"the sandbox's last run is still ending; try again", Fault::refused, EAGAIN});
+  }
+  return {};
+}
+
 Status Fleet::erase(const Change& change) {
   const SandboxKey& key = change.slot->key;
-  halt(*change.slot);
+  TRY(vacate(*change.slot));
   // The home first: after a crash in between, no later sandbox of this label must inherit it.
   TRY(workspace::remove_kept_home({host_.state, key.user}, key.label));
   return change.store.remove(key.label);

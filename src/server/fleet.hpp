@@ -23,8 +23,8 @@ struct SandboxKey {
   workspace::SandboxName label;
 };
 
-/// Thread-safe. An error's code tells the cause: ENOENT for no such thing, EEXIST, EBUSY, and EDQUOT for a
-/// quota.
+/// Thread-safe. An error's code tells the cause: ENOENT for no such thing, EEXIST, EBUSY, EDQUOT for a
+/// quota, and EAGAIN for what will pass by itself.
 class Fleet {
  public:
   /// A running sandbox. It is not idle while a copy of this lives, and the fleet must outlive them all.
@@ -70,6 +70,8 @@ class Fleet {
   Status reserve(Slot& slot);
   Lease lease_if_running(const std::shared_ptr<Slot>& slot);
   void halt(Slot& slot);
+  /// Halts it, and waits until no other process has its home.
+  Status vacate(Slot& slot);
   Status erase(const Change& change);
   void stop_idle_sandboxes();
 

@@ -145,6 +145,12 @@ Result<HomeOutcome> KeptHome::close(const Recorder& record, const secrets::Match
   return outcome;
 }
 
+bool is_home_in_use(const Account& account, const SandboxName& name) {
+  const Result<Fd> lock =
+      lock_file(parent_path(KeptHome::path_of(account, name)) + "/lock", LockWait::give_up);
+  return !lock && lock.error().fault == Fault::refused;
+}
+
 Status remove_kept_home(const Account& account, const SandboxName& name) {
   const Result<KeptHome> home = KeptHome::open(account, name, KeptHome::IfMissing::fail);
   if (!home) return home.error().code == ENOENT ? Status() : Failure(home.error());

@@ -50,6 +50,9 @@ class KeptHome {
   std::vector<Label> unnamed_labels_;
 };
 
+/// Whether a run or a command has the named home just now.
+bool is_home_in_use(const Account& account, const SandboxName& name);
+
 /// Removes a named home and its labels, and leaves its snapshots. Refuses if it is in use; a missing one is
 /// fine.
 Status remove_kept_home(const Account& account, const SandboxName& name);

@@ -1,9 +1,12 @@
 """The life of a sandbox in `cofferdam serve`."""
 
 import base64
+import fcntl
 import json
 import random
+import select
 import signal
+import time
 
 import pytest
 
@@ -176,6 +179,30 @@ def test_a_restart_leaves_no_process_and_loses_nothing(box, how):
     calls = ann.get("/v1/sandboxes/work/events?kind=call").lines()
     assert [call["decision"] for call in calls] == ["deny", "allow", "deny"]
     box.cli("log", "verify")
+
+
+def test_after_a_kill_requests_wait_for_the_runs_that_are_still_ending(box):
+    service = Service(box)
+    ann = service.user("ann")
+    for label in ("used", "saved", "deleted"):
+        ann.create(label)
+    service.process.kill()
+    service.process.wait()
+    # Each old run has its home until it has ended. Taking over their locks draws that moment out.
+    locks = [path.open() for path in box.state.glob("sandboxes/*/*/lock")]
+    for lock in locks:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+    service.start()
+    links = [
+        ann.send("POST", "/v1/sandboxes/used/commands", {"command": ["true"]}),
+        ann.send("POST", "/v1/sandboxes/saved/snapshots"),
+        ann.send("DELETE", "/v1/sandboxes/deleted"),
+    ]
+    time.sleep(0.5)
+    assert len(locks) == 3 and select.select([link.sock for link in links], [], [], 0)[0] == []
+    for lock in locks:
+        lock.close()
+    assert [link.getresponse().status // 100 for link in links] == [2, 2, 2]
 
 
 def test_a_second_service_does_not_take_over_the_sandboxes(box):
