@@ -26,7 +26,16 @@ class OutputFile {
  public:
   explicit OutputFile(std::string path) : path_(std::move(path)) { unlink(path_.c_str()); }
 
-  Status write(std::string_view bytes) {
+  Status write(std::string_view bytes) { return note(append(bytes)); }
+  /// An error if any of the output was lost. A network file system may tell only now.
+  Status close() {
+    if (file_ && ::close(file_.release()) != 0) return note(fail_errno("cannot write"));
+    return kept_;
+  }
+  [[nodiscard]] std::string path_if_written() const { return file_ ? path_ : std::string(); }
+
+ private:
+  Status append(std::string_view bytes) {
     if (!file_) file_ = TRY(open_file(path_, O_WRONLY | O_CREAT | O_EXCL));
     if (size_ > max_job_output) return {};
     TRY(write_all(file_.get(), bytes.substr(0, max_job_output - size_)));
@@ -34,11 +43,15 @@ class OutputFile {
     if (size_ <= max_job_output) return {};
     return write_all(file_.get(), fmt::format("\n[cofferdam: cut after {}]\n", format_size(max_job_output)));
   }
-  [[nodiscard]] std::string path_if_written() const { return file_ ? path_ : std::string(); }
 
- private:
+  Status note(const Status& written) {
+    if (!written && kept_) kept_ = Failure(written.error().within("output was lost: " + printable(path_)));
+    return kept_;
+  }
+
   std::string path_;
   Fd file_;
+  Status kept_;
   std::uint64_t size_ = 0;
 };
 
@@ -118,6 +131,11 @@ class BatchRun {
   }
 
  private:
+  struct Attempt {
+    JobResult result;
+    bool output_kept = true;  ///< If not, the result is not recorded, so that the job runs again.
+  };
+
   void work() {
     std::unique_lock lock(mutex_);
     while (!fault_ && next_ < jobs_.size()) {
@@ -127,15 +145,20 @@ class BatchRun {
         ++summary_.resumed;
       } else {
         lock.unlock();
-        result = run_one(index);
+        const Attempt attempt = run_one(index);
+        result = attempt.result;
         lock.lock();
-        if (const Status added = journal_.add(jobs_[index], *result); !added) fault_ = added.error();
+        if (!attempt.output_kept) {
+          ++summary_.lost_output;
+        } else if (const Status added = journal_.add(jobs_[index], *result); !added) {
+          fault_ = added.error();
+        }
       }
       report(index, std::move(*result));
     }
   }
 
-  [[nodiscard]] JobResult run_one(std::size_t index) const {
+  [[nodiscard]] Attempt run_one(std::size_t index) const {
     const std::string stem = join_path(folder_, jobs_[index].safe_name());
     OutputFile output(stem + ".stdout");
     OutputFile errors(stem + ".stderr");
@@ -145,7 +168,12 @@ class BatchRun {
                                });
     result.output = output.path_if_written();
     result.errors = errors.path_if_written();
-    return result;
+    for (const Status& kept : {output.close(), errors.close()}) {
+      if (kept) continue;
+      result.error = kept.error().message;
+      return {std::move(result), false};
+    }
+    return {std::move(result)};
   }
 
   void report(std::size_t index, JobResult result) {
@@ -199,7 +227,7 @@ Result<BatchSummary> run_batch(const std::vector<Job>& jobs, const BatchOptions&
     hiding.config.document.set("files", files.set("hide", hidden.push(options.output)));
   }
   BatchSummary summary = TRY(BatchRun(jobs, std::move(places), hiding, host, watcher, journal, folder).run());
-  if (options.output.empty() && summary.tally.not_started == 0) TRY(journal.clear());
+  if (options.output.empty() && summary.tally.not_started + summary.lost_output == 0) TRY(journal.clear());
   return summary;
 }
 

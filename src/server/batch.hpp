@@ -34,8 +34,9 @@ struct BatchWatcher {
 
 struct BatchSummary {
   Tally tally;
-  std::size_t resumed = 0;  ///< Results that an earlier attempt had recorded.
-  std::string output;       ///< The folder of the jobs' output; empty if none printed anything.
+  std::size_t resumed = 0;      ///< Results that an earlier attempt had recorded.
+  std::size_t lost_output = 0;  ///< Jobs whose output could not be written, and which will run again.
+  std::string output;           ///< The folder of the jobs' output; empty if none printed anything.
 };
 
 /// Runs nothing if the jobs would share a writable folder.

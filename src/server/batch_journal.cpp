@@ -12,6 +12,18 @@
 namespace cofferdam::server {
 namespace {
 
+struct JournalEntry {
+  int version = stored_format_version;
+  std::string job;
+  JobResult result;
+
+  void fields(Shape& shape) {
+    shape.field("version", version);
+    shape.field("job", job);
+    shape.field("result", result);
+  }
+};
+
 std::string digest_of_job(const Job& job) {
   return sha256_hex(job.written.canonical()).substr(0, 32);
 }
@@ -34,11 +46,11 @@ Result<BatchJournal> BatchJournal::open(const std::string& folder) {
   text.erase(text.rfind('\n') + 1);
   for (const std::string_view line : split(text, '\n')) {
     if (line.empty()) continue;
-    const auto entry = parse_json(line);
-    if (!entry) return fail("{} is damaged; remove it to run every job again", path);
-    if (const Status known = check_stored_version(*entry); !known)
-      return Failure(known.error().in_file(path));
-    journal.results_[(*entry)["job"].text()] = JobResult::from_json((*entry)["result"]);
+    const auto written = parse_json(line);
+    if (!written) return fail("{} is damaged; remove it to run every job again", path);
+    auto entry = decode_stored<JournalEntry>(*written);
+    if (!entry) return Failure(entry.error().in_file(path));
+    journal.results_[entry->job] = std::move(entry->result);
   }
   if (ftruncate(journal.file_.get(), static_cast<off_t>(text.size())) != 0)
     return fail_errno("cannot write {}", path);
@@ -52,11 +64,13 @@ std::optional<JobResult> BatchJournal::find(const Job& job) const {
 }
 
 Status BatchJournal::add(const Job& job, const JobResult& result) {
-  const Json entry = Json::object(
-      {{"version", stored_format_version}, {"job", digest_of_job(job)}, {"result", result.to_json()}});
-  const Status written = write_all(file_.get(), entry.dump() + "\n");
-  if (!written) return Failure(written.error().within("cannot record a job's result"));
-  return {};
+  const off_t end = lseek(file_.get(), 0, SEEK_END);
+  const Status written =
+      write_all(file_.get(), encode(JournalEntry{.job = digest_of_job(job), .result = result}).dump() + "\n");
+  if (written) return {};
+  // A later line must not be joined to a part of this one.
+  if (ftruncate(file_.get(), end) != 0) file_.reset();
+  return Failure(written.error().within("cannot record a job's result"));
 }
 
 Status BatchJournal::clear() {

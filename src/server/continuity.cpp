@@ -5,8 +5,18 @@
 namespace cofferdam::server {
 namespace {
 
+struct StoredHistory {
+  bool complete = false;  ///< The run that wrote it has ended in good order.
+  Json history;           ///< As `Authority::history` gives it.
+
+  void fields(Shape& shape) {
+    shape.field("complete", complete);
+    shape.field("history", history);
+  }
+};
+
 Status store_history(const authority::Authority& authority, const std::string& path, bool complete) {
-  return write_stored(path, Json::object({{"complete", complete}, {"history", authority.history()}}));
+  return write_stored(path, encode(StoredHistory{complete, authority.history()}));
 }
 
 }  // namespace
@@ -20,10 +30,10 @@ Status resume_authority(authority::Authority& authority, const Launch& launch) {
     if (!update.applied) return refuse("the policy could not be applied: {}", update.reason);
   }
   if (launch.history.empty()) return {};
-  if (const std::optional<Json> stored = TRY(read_stored(launch.history))) {
-    const Json& history = (*stored)["history"];
+  if (const auto stored = TRY(read_stored<StoredHistory>(launch.history))) {
+    const Json& history = stored->history;
     if (history["taint"].is_string()) authority.taint(history["taint"].text());
-    if (!(*stored)["complete"].is_true()) authority.taint("an earlier run that was cut off");
+    if (!stored->complete) authority.taint("an earlier run that was cut off");
     TRY(authority.restore(history));
   }
   return store_history(authority, launch.history, false);

@@ -1,25 +1,17 @@
 #include "server/identity.hpp"
 
-#include <array>
-
+#include "base/record.hpp"
 #include "base/text.hpp"
 #include "workspace/sandbox_name.hpp"
 
 namespace cofferdam::server {
-namespace {
-
-constexpr std::array<std::string_view, 4> role_names = {"user", "approver", "operator", "monitor"};
-
-}  // namespace
 
 std::string_view name_of(Role role) {
-  return role_names[static_cast<std::size_t>(role)];
+  return enum_names(role).at(static_cast<std::size_t>(role));
 }
 
 Result<Role> parse_role(std::string_view name) {
-  for (std::size_t index = 0; index < role_names.size(); ++index) {
-    if (role_names[index] == name) return static_cast<Role>(index);
-  }
+  if (const auto role = decode<Role>(name)) return *role;
   return bad_input("`{}` is no role; the roles are user, approver, operator and monitor",
                    printable(name, 40));
 }
@@ -35,11 +27,9 @@ std::string Identity::describe() const {
 }
 
 Json Identity::to_json() const {
-  Json names = Json::array();
-  for (const Role role : roles) names.push(name_of(role));
   return Json::object({{"user", user},
                        {"subject", subject.empty() ? Json() : Json(subject)},
-                       {"roles", std::move(names)},
+                       {"roles", encode(roles)},
                        {"expires", expires ? Json(format_time(*expires)) : Json()}});
 }
 

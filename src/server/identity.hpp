@@ -1,6 +1,7 @@
 // Who is calling. Every name that a request uses is resolved within `Identity::user`.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <set>
@@ -19,6 +20,9 @@ enum class Role : std::uint8_t {
   overseer,  ///< "operator": sees every run and alert, and can stop a run.
   monitor,   ///< Reads the metrics.
 };
+constexpr std::array<std::string_view, 4> enum_names(Role /*role*/) {
+  return {"user", "approver", "operator", "monitor"};
+}
 std::string_view name_of(Role role);
 Result<Role> parse_role(std::string_view name);
 

@@ -74,29 +74,6 @@ Result<std::vector<Job>> load_jobs(const std::string& path) {
   return jobs;
 }
 
-Json JobResult::to_json() const {
-  Json value =
-      Json::object({{"id", id}, {"exit_code", exit_code ? Json(*exit_code) : Json()}, {"started", started}});
-  if (!run.empty()) value.set("run", run);
-  if (seconds > 0) value.set("seconds", seconds);
-  if (!error.empty()) value.set("error", error);
-  if (!output.empty()) value.set("stdout", output);
-  if (!errors.empty()) value.set("stderr", errors);
-  return value;
-}
-
-JobResult JobResult::from_json(const Json& value) {
-  JobResult result{.id = value["id"],
-                   .run = value["run"].text(),
-                   .started = value["started"].is_true(),
-                   .error = value["error"].text(),
-                   .seconds = value["seconds"].to_double(),
-                   .output = value["stdout"].text(),
-                   .errors = value["stderr"].text()};
-  if (const auto code = value["exit_code"].to_int()) result.exit_code = static_cast<int>(*code);
-  return result;
-}
-
 std::string JobResult::describe() const {
   std::string line = printable(id_as_text(id)) + ": ";
   if (!exit_code) {

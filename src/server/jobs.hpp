@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/json.hpp"
+#include "base/record.hpp"
 #include "server/launch.hpp"
 
 namespace cofferdam::server {
@@ -42,9 +42,16 @@ struct JobResult {
   std::string errors;
 
   [[nodiscard]] bool ok() const { return exit_code == 0 && error.empty(); }
-  /// `{id, exit_code, started}`, and `run`, `seconds`, `error`, `stdout` and `stderr` where they are known.
-  [[nodiscard]] Json to_json() const;
-  static JobResult from_json(const Json& value);
+  void fields(Shape& shape) {
+    shape.field("id", id);
+    shape.defaulted("exit_code", exit_code);
+    shape.field("started", started);
+    shape.sparse("run", run);
+    shape.sparse("seconds", seconds);
+    shape.sparse("error", error);
+    shape.sparse("stdout", output);
+    shape.sparse("stderr", errors);
+  }
   /// One line that is safe on a terminal.
   [[nodiscard]] std::string describe() const;
 };

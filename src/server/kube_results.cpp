@@ -12,6 +12,7 @@
 #include "run/session.hpp"
 #include "server/job_runner.hpp"
 #include "server/kube_manifests.hpp"
+#include "server/kube_objects.hpp"
 #include "server/pod_config.hpp"
 
 namespace cofferdam::server {
@@ -21,8 +22,8 @@ namespace {
 constexpr std::size_t max_error_in_message = 1000;
 
 /// A pod may be gone by now, but its Job still knows which indexes succeeded: "1,3-5".
-void note_completed_indexes(const Json& job, std::size_t first, std::vector<JobResult>& results) {
-  for (const std::string_view range : split(job["status"]["completedIndexes"].text(), ',')) {
+void note_completed_indexes(const KubeObject& job, std::size_t first, std::vector<JobResult>& results) {
+  for (const std::string_view range : split(job.status.completed_indexes, ',')) {
     const std::vector<std::string_view> ends = split(range, '-');
     const auto low = parse_int(ends.front());
     const auto high = parse_int(ends.back());
@@ -35,28 +36,25 @@ void note_completed_indexes(const Json& job, std::size_t first, std::vector<JobR
   }
 }
 
-void note_pod(const Json& pod, std::size_t first, std::vector<JobResult>& results) {
-  const auto index =
-      parse_int(pod["metadata"]["annotations"]["batch.kubernetes.io/job-completion-index"].text());
+void note_pod(const KubeObject& pod, std::size_t first, std::vector<JobResult>& results) {
+  const auto index = parse_int(pod.annotation("batch.kubernetes.io/job-completion-index"));
   if (!index || *index < 0 || static_cast<std::size_t>(*index) >= results.size() - first) return;
   JobResult& result = results[first + static_cast<std::size_t>(*index)];
-  for (const Json& condition : pod["status"]["conditions"].items()) {
+  for (const KubeCondition& condition : pod.status.conditions) {
     // Another pod takes its place.
-    if (condition["type"].text() == "DisruptionTarget" && condition["status"].text() == "True") return;
+    if (condition.type == "DisruptionTarget" && condition.status == "True") return;
   }
-  for (const Json& container : pod["status"]["containerStatuses"].items()) {
-    const Json& end = container["state"]["terminated"];
-    const auto code = end["exitCode"].to_int();
-    if (container["name"].text() != "job" || !code || (result.ok() && *code != 0)) continue;
-    const auto message = parse_json(end["message"].text());
-    if (message && (*message)["id"] == result.id) {
-      result = JobResult::from_json(*message);
+  for (const KubeContainer& container : pod.status.containers) {
+    const std::optional<KubeTermination>& end = container.state.terminated;
+    if (container.name != "job" || !end || (result.ok() && end->exit_code != 0)) continue;
+    const auto left = decode<JobResult>(parse_json(end->message).value_or(Json()), {.ignore_unknown = true});
+    if (left && left->id == result.id) {
+      result = *left;
     } else {
       result = {.id = result.id,
-                .exit_code = static_cast<int>(*code),
-                .started = *code != run::exit_not_started && end["reason"].text() != "StartError",
-                .error = fmt::format("pod {} left no result: {}", pod["metadata"]["name"].text(),
-                                     end["reason"].text())};
+                .exit_code = end->exit_code,
+                .started = end->exit_code != run::exit_not_started && end->reason != "StartError",
+                .error = fmt::format("pod {} left no result: {}", pod.metadata.name, end->reason)};
     }
   }
 }
@@ -83,7 +81,7 @@ Result<JobResult> run_pod_job(const std::string& folder, const std::string& mess
              : JobResult{.id = job.id, .exit_code = run::exit_not_started, .error = config.error().message};
   JobResult shortened = result;
   shortened.error = printable(result.error, max_error_in_message);
-  TRY(write_all(file.get(), shortened.to_json().dump()));
+  TRY(write_all(file.get(), encode(shortened).dump()));
   return result;
 }
 
@@ -102,6 +100,8 @@ Result<Json> fetch_batch_objects(const std::string& name, const std::string& spa
 }
 
 Result<std::vector<JobResult>> collect_results(const std::vector<Job>& jobs, const Json& objects) {
+  const auto list = decode<KubeList>(objects, {.ignore_unknown = true});
+  if (!list) return Failure(list.error().within("this is no list of Jobs and pods"));
   std::vector<JobResult> results;
   results.reserve(jobs.size());
   for (const Job& job : jobs) results.push_back({.id = job.id});
@@ -109,13 +109,12 @@ Result<std::vector<JobResult>> collect_results(const std::vector<Job>& jobs, con
   bool found = false;
   // Pods first, since they know more.
   for (const std::string_view kind : {"Pod", "Job"}) {
-    for (const Json& object : objects["items"].items()) {
-      const Json& annotations = object["metadata"]["annotations"];
-      const auto first = parse_int(annotations[first_job_annotation].text());
-      if (object["kind"].text() != kind || !first) continue;
-      if (annotations[jobs_digest_annotation].text() != digest || *first < 0 || *first >= std::ssize(jobs)) {
+    for (const KubeObject& object : list->items) {
+      const auto first = parse_int(object.annotation(first_job_annotation));
+      if (object.kind != kind || !first) continue;
+      if (object.annotation(jobs_digest_annotation) != digest || *first < 0 || *first >= std::ssize(jobs)) {
         return bad_input("{} {} was made from another jobs file; give the one that `kube job` was given",
-                         kind, printable(object["metadata"]["name"].text()));
+                         kind, printable(object.metadata.name));
       }
       (kind == "Pod" ? note_pod : note_completed_indexes)(object, static_cast<std::size_t>(*first), results);
       found = true;

@@ -15,13 +15,12 @@ Status check_stored_version(const Json& record) {
   return {};
 }
 
-Result<std::optional<Json>> read_stored(const std::string& path) {
+Result<std::optional<Json>> read_stored_json(const std::string& path) {
   const auto text = read_file(path);
   if (!text && text.error().code == ENOENT) return std::nullopt;
   if (!text) return Failure(text.error());
   auto record = parse_json(*text, {.max_depth = 128});
   if (!record) return fail("{} is damaged: {}", path, record.error().message);
-  if (const Status known = check_stored_version(*record); !known) return Failure(known.error().in_file(path));
   return std::move(*record);
 }
 
@@ -42,3 +41,24 @@ Result<std::vector<std::string>> list_stored(const std::string& folder) {
 }
 
 }  // namespace cofferdam::server
+
+namespace cofferdam {
+
+Status Coder<server::StoredTime>::read(const Json& json, server::StoredTime& value, Coding /*coding*/) {
+  const auto time = parse_time(json.text());
+  if (!time) return bad_value(json, "a time is expected");
+  value.time = *time;
+  return {};
+}
+
+Json Coder<server::StoredExpiry>::write(const server::StoredExpiry& value, Coding /*coding*/) {
+  return value.time ? encode(server::StoredTime{*value.time}) : Json();
+}
+
+Status Coder<server::StoredExpiry>::read(const Json& json, server::StoredExpiry& value, Coding /*coding*/) {
+  value.time.reset();
+  if (!json.is_null()) value.time = TRY(decode<server::StoredTime>(json)).time;
+  return {};
+}
+
+}  // namespace cofferdam

@@ -9,12 +9,28 @@
 #include "server/stored.hpp"
 
 namespace cofferdam::server {
+namespace {
+
+struct StoredToken {
+  std::string id;
+  std::string user;
+  std::set<Role> roles;
+  StoredExpiry expires;
+  StoredTime created;
+
+  void fields(Shape& shape) {
+    shape.field("id", id);
+    shape.field("user", user);
+    shape.field("roles", roles);
+    shape.field("expires", expires);
+    shape.field("created", created);
+  }
+};
+
+}  // namespace
 
 Json TokenRecord::to_json() const {
-  Json value = Json::object({{"id", id()}});
-  const Json who = identity.to_json();
-  for (const std::string_view key : {"user", "roles", "expires"}) value.set(key, who[key]);
-  return value.set("created", format_time(created));
+  return encode(StoredToken{id(), identity.user, identity.roles, {identity.expires}, {created}});
 }
 
 Tokens::Tokens(const std::string& state) : folder_(join_path(state, "service/tokens")) {}
@@ -31,20 +47,12 @@ Result<std::string> Tokens::create(const Identity& identity, Time at) const {
 }
 
 Result<TokenRecord> Tokens::find(const std::string& digest) const {
-  const std::optional<Json> stored = TRY(read_stored(path_of(digest)));
+  const auto stored = TRY(read_stored<StoredToken>(path_of(digest)));
   if (!stored) return refuse("the token is not valid");
-  const Json& value = *stored;
-  TokenRecord record{digest,
-                     {.user = value["user"].text(), .expires = parse_time(value["expires"].text())},
-                     parse_time(value["created"].text()).value_or(Time())};
-  const bool expiry_read = record.identity.expires || (value.find("expires") && value["expires"].is_null());
-  if (!check_user_name(record.identity.user) || !expiry_read) {
-    return fail("the record of token {} is damaged", record.id());
-  }
-  for (const std::string& name : value["roles"].texts()) {
-    if (const auto role = parse_role(name)) record.identity.roles.insert(*role);
-  }
-  return record;
+  if (!check_user_name(stored->user)) return fail("the record of token {} is damaged", printable(stored->id));
+  return TokenRecord{digest,
+                     {.user = stored->user, .roles = stored->roles, .expires = stored->expires.time},
+                     stored->created.time};
 }
 
 Result<std::vector<TokenRecord>> Tokens::list() const {

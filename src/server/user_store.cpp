@@ -6,6 +6,30 @@
 #include "server/stored.hpp"
 
 namespace cofferdam::server {
+namespace {
+
+struct StoredSandbox {
+  StoredTime created;
+  Wish wish;
+  std::string task;
+  std::vector<std::string> runs;
+
+  void fields(Shape& shape) {
+    shape.field("created", created);
+    shape.field("policy", wish.policy);
+    shape.field("routes", wish.routes);
+    shape.field("task", task);
+    shape.field("runs", runs);
+  }
+};
+
+struct StoredRevocation {
+  StoredTime time;
+
+  void fields(Shape& shape) { shape.field("time", time); }
+};
+
+}  // namespace
 
 UserStore::UserStore(const std::string& state, const std::string& user)
     : folder_(join_path(state, "service/users/" + user)) {}
@@ -15,22 +39,14 @@ Result<std::vector<std::string>> UserStore::labels() const {
 }
 
 Result<SandboxRecord> UserStore::read(const workspace::SandboxName& label) const {
-  const std::optional<Json> stored = TRY(read_stored(path_of(label)));
+  const auto stored = TRY(read_stored<StoredSandbox>(path_of(label)));
   if (!stored) return no_such("sandbox");
-  const Json& value = *stored;
-  return SandboxRecord{label,
-                       parse_time(value["created"].text()).value_or(Time()),
-                       {value["policy"], value["routes"]},
-                       value["task"].text(),
-                       value["runs"].texts()};
+  return SandboxRecord{label, stored->created.time, stored->wish, stored->task, stored->runs};
 }
 
 Status UserStore::write(const SandboxRecord& record) const {
-  return write_stored(path_of(record.label), Json::object({{"created", format_time(record.created)},
-                                                           {"policy", record.wish.policy},
-                                                           {"routes", record.wish.routes},
-                                                           {"task", record.task},
-                                                           {"runs", record.runs}}));
+  return write_stored(path_of(record.label),
+                      encode(StoredSandbox{{record.created}, record.wish, record.task, record.runs}));
 }
 
 Status UserStore::remove(const workspace::SandboxName& label) const {
@@ -50,7 +66,7 @@ Result<std::vector<std::string>> UserStore::revoked() const {
 
 Status UserStore::set_revoked(const std::string& secret, bool revoked) const {
   const std::string path = join_path(folder_, "revoked/" + percent_encode(secret) + ".json");
-  return revoked ? write_stored(path, Json::object({{"time", format_time(now())}})) : remove_tree(path);
+  return revoked ? write_stored(path, encode(StoredRevocation{{now()}})) : remove_tree(path);
 }
 
 std::string UserStore::path_of(const workspace::SandboxName& label) const {

@@ -3,6 +3,8 @@
 import json
 from pathlib import Path
 
+import pytest
+
 from support.box import json_lines, wait_for
 from support.marked import MarkedSleep
 
@@ -94,6 +96,18 @@ def test_a_killed_batch_leaves_no_process_and_resumes(box):
     results = batch(box, expect=1)
     assert results["first"] == first and [result["exit_code"] for result in results.values()] == [3, 0, 0]
     assert batch(box, expect=1)["first"]["run"] != first["run"]
+
+
+@pytest.mark.parametrize("flags", [(), ("--output", "out")])
+def test_a_job_whose_output_cannot_be_written_runs_again(box, flags):
+    size = 8 << 20
+    write_jobs(box, quiet="true", loud=f"head -c {2 * size} /dev/zero")
+    words = "batch", "jobs.jsonl", "--json", *flags
+    full = box.host("prlimit", f"--fsize={size}", box.program, *words, expect=1)
+    quiet, loud = json_lines(full.stdout)
+    again = batch(box, *flags)
+    assert again["quiet"] == quiet and Path(again["loud"]["stdout"]).stat().st_size == 2 * size
+    assert "output was lost" in loud["error"] and "runs again" in full.stderr
 
 
 def test_kept_results_are_skipped_unless_the_job_changed(box):

@@ -1,5 +1,9 @@
 #include "server/jobs.hpp"
 
+#include <sys/resource.h>
+
+#include <csignal>
+
 #include "server/batch_journal.hpp"
 #include "support/testing.hpp"
 
@@ -62,6 +66,23 @@ TEST(BatchJournal, KeepsOnlyJobsThatWereStartedAndAreUnchanged) {
   EXPECT_EQ(journal.find(job_from(plain_job)).value().exit_code, 3);
   EXPECT_FALSE(journal.find(refused));
   EXPECT_FALSE(journal.find(job_from(R"({"id": "a", "command": ["false"]})")));
+}
+
+TEST(BatchJournal, ALineThatDidNotFitLeavesTheOthersReadable) {
+  const Scratch scratch;
+  {
+    BatchJournal journal = must(BatchJournal::open(scratch.path("batch")));
+    rlimit before{};
+    getrlimit(RLIMIT_FSIZE, &before);
+    const rlimit tight{20, before.rlim_max};
+    (void)std::signal(SIGXFSZ, SIG_IGN);
+    setrlimit(RLIMIT_FSIZE, &tight);
+    const Status torn = journal.add(job_from(plain_job), {.id = "a", .exit_code = 1, .started = true});
+    setrlimit(RLIMIT_FSIZE, &before);
+    EXPECT_FALSE(torn);
+    must(journal.add(job_from(plain_job), {.id = "a", .exit_code = 3, .started = true}));
+  }
+  EXPECT_EQ(must(BatchJournal::open(scratch.path("batch"))).find(job_from(plain_job)).value().exit_code, 3);
 }
 
 TEST(BatchJournal, OpensTheFirstFormatWithATornEndAndRefusesANewerOne) {

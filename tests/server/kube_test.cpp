@@ -73,7 +73,7 @@ TEST(KubeResults, ComeFromPodsAndForRemovedPodsFromTheJob) {
                              killed))})}});
   const std::vector<JobResult> results = must(collect_results(jobs, objects));
   Json codes;
-  for (const JobResult& result : results) codes.push(result.to_json()["exit_code"]);
+  for (const JobResult& result : results) codes.push(encode(result)["exit_code"]);
   EXPECT_EQ(codes, json("[null, 0, 137, null, 0, 0]"));
   EXPECT_TRUE(contains(results[2].error, "OOMKilled"));
   EXPECT_TRUE(contains(error_of(collect_results(numbered_jobs(6, "false"), objects)), "another jobs file"));

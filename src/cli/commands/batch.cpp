@@ -38,7 +38,7 @@ Result<int> run_jobs_file(const Arguments& arguments, const Environment& host) {
   const server::BatchWatcher watcher{
       .result =
           [&](const server::JobResult& result) {
-            if (json) print_json(result.to_json());
+            if (json) print_json(encode(result));
             if (!json && !result.ok()) failures.push_back(result.describe());
           },
       .progress = [&](std::size_t done, std::size_t total) { progress->update(done, total); }};
@@ -49,6 +49,9 @@ Result<int> run_jobs_file(const Arguments& arguments, const Environment& host) {
   std::string line = summary.tally.describe();
   if (summary.resumed > 0) line += fmt::format("; {} resumed from an earlier attempt", summary.resumed);
   if (!summary.output.empty()) line += "; their output is in " + printable(summary.output);
+  if (summary.lost_output > 0)
+    line += fmt::format("; make room, and the same command runs again the {} whose output was lost",
+                        summary.lost_output);
   (json ? notice : print_line)(line);
   return summary.tally.succeeded == jobs.size() ? exit_yes : exit_no;
 }

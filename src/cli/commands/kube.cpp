@@ -59,7 +59,7 @@ Result<int> print_cluster_results(const Arguments& arguments, const Environment&
   server::Tally tally;
   for (const server::JobResult& result : TRY(server::collect_results(jobs, objects))) {
     tally.add(result);
-    if (json) print_json(result.to_json());
+    if (json) print_json(encode(result));
     if (!json && result.exit_code && !result.ok()) print_line(result.describe());
   }
   (json ? notice : print_line)(tally.describe());
