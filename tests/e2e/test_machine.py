@@ -44,6 +44,7 @@ def test_etc_shows_what_is_public_and_harmless(box, etc):
     etc.write("tool/owners-only", "x", 0o640)
     etc.write("closed/readable", "x").parent.chmod(0o754)
     etc.write("tool/remote.conf", f"url = x\nauth = {token}\n")
+    etc.write("tool/database", f"password = {os.urandom(9).hex()}Zq\n")
     etc.write("handed-in/value", "x")
     for name in (
         "machine-id",

@@ -126,6 +126,14 @@ def test_a_presets_change_reaches_a_kept_home_and_the_agents_own_stays(box):
     assert settings["model"] == "mine" and "web_search" not in settings
 
 
+def test_a_rule_changed_outside_reaches_a_kept_home_beside_the_agents_own(box):
+    box.configure('workspace.name = "kept"\nagent.settings = ["~/.tool.json"]')
+    in_home(box, ".tool.json", {"deny": ["old", "both"], "gone": 1})
+    box.sh("cat > ~/.tool.json", input=json.dumps({"deny": ["old", "both", "inside"], "gone": 1, "own": 1}))
+    in_home(box, ".tool.json", {"deny": ["both", "new"]})
+    assert json.loads(box.sh("cat ~/.tool.json").stdout) == {"deny": ["both", "new", "inside"], "own": 1}
+
+
 def test_a_home_from_before_seeds_were_recorded_keeps_its_settings(box):
     box.write(box.state / "sandboxes/local/kept/home/.tool.json", '{"mine": 1, "set": "old"}')
     box.configure('workspace.name = "kept"\nagent.files."~/.tool.json".set = "new"')

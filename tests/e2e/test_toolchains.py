@@ -47,6 +47,8 @@ def test_init_finds_the_toolchains_and_shows_them_read_only(any_box):
     box.write(box.home / ".local/share/uv/python/cpython-3.99/lib", "")
     for private in (".sdkman/etc/config", "miniforge3/.condarc", ".local/share/keyrings/login", ".npmrc"):
         box.write(box.home / private, "private")
+    box.write(box.home / ".cache/ms-playwright/mcp-chrome-profile/Cookies", "private")
+    install(box, ".cache/ms-playwright/chromium-1/chrome", "")
     put_on_path(box, ".pyenv/shims", ".cargo/bin", "elsewhere/nvm/versions/node/v99/bin", ".local/bin")
     put_on_path(box, ".sdkman/candidates/java/current/bin", "miniforge3/envs/work/bin")
     box.env["NVM_DIR"] = str(box.home / "elsewhere/nvm")
@@ -54,9 +56,8 @@ def test_init_finds_the_toolchains_and_shows_them_read_only(any_box):
 
     assert "programs" not in box.cli("init", "--print", "--bare").stdout
     assert "rustup: ~/.rustup/toolchains" in box.cli("init", "--yes").stderr
-    script = (
-        "snake; cargo; node; java; solver; uv; echo $NVM_DIR; ! grep -r private ~ && ! touch ~/.cargo/bin/x"
-    )
+    script = "snake; cargo; node; java; solver; uv; ~/.cache/*/chromium-1/chrome || exit; echo $NVM_DIR; "
+    script += "! grep -r private ~ && ! touch ~/.cargo/bin/x"
     done = box.sh(script + " 2> /dev/null")
     assert done.stdout.split() == "pyenv rustup nvm sdkman conda uv cpython-3.99".split() + [
         box.env["NVM_DIR"]

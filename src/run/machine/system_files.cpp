@@ -34,14 +34,16 @@ constexpr std::string_view etc_paths_left_out =
     "netplan "
     "resolv* dhcp* iproute2 ip*tables nftables* ufw firewalld fstab crypttab exports lvm mdadm* iscsi nvme "
     "zfs sub?id aliases* popularity-contest.conf cloud wsl* waagent* google* amazon bluetooth cups printcap "
-    "default sysconfig conf.d "
+    "default sysconfig conf.d issue* motd* "
     // Logins, keys, and settings that often hold one.
     "shadow gshadow sudo* doas* ssh security pam* polkit* krb5* ldap openldap sssd samba ppp wpa_supplicant "
     "wireguard openvpn ipsec* strongswan* swanctl letsencrypt ansible puppet* salt chef rancher kubernetes "
     "docker containerd containers cni libvirt ceph vault* consul* nomad* datadog* gitlab* "
     "apt yum* dnf zypp pacman* apk nix nixos npmrc pip.conf uv gemrc wgetrc curlrc conda* odbc.ini "
     "maven/settings.xml mysql my.cnf* postgresql mongo* redis* rabbitmq nginx apache2 httpd caddy haproxy "
-    "postfix exim* dovecot msmtprc snmp "
+    "postfix exim* dovecot msmtprc snmp opt boto.cfg rclone restic borg* tailscale cloudflared teleport* "
+    "newrelic* zabbix nagios* icinga* grafana prometheus telegraf elasticsearch mosquitto asterisk bind tor "
+    "squid supervisor* tomcat* jenkins "
     // The host's services, which do not run inside.
     "systemd init init.d rc* runit sv cron* anacrontab udev selinux apparmor* audit grub* logrotate* "
     "rsyslog*";
@@ -50,6 +52,7 @@ constexpr std::string_view etc_paths_kept = "ssl/openssl.cnf pki/tls pki/tls/ope
 /// Patterns for a name at any depth. Those that end in "-" and the like are backups of files left out above.
 constexpr std::string_view etc_names_left_out =
     ".* *secret* *token* *passw* *credential* private *.key *.pem *.p12 *.pfx *.jks *.keytab *.env "
+    "pg_service.conf "
     "*- *~ *.bak *.old *.orig *.dpkg-* *.ucf-* *.rpmsave *.rpmnew *.pacsave *.pacnew";
 
 constexpr const char* topology_files[] = {
@@ -132,6 +135,15 @@ std::optional<std::string> read_public_file(const Result<Fd>& file) {
   return content ? std::optional(*std::move(content)) : std::nullopt;
 }
 
+/// Whatever its name, a file in /etc is taken for real settings, in which `password = ...` counts.
+Result<bool> holds_credential(secrets::ScanWorker& worker, std::string_view content,
+                              const std::string& path) {
+  const secrets::FileRole role = std::max(secrets::role_of("/etc/" + path), secrets::FileRole::settings);
+  return !TRY(worker.search(content, {{secrets::FileForm::piece, role, 0, content.size()}}))
+              .at(0)
+              .found.empty();
+}
+
 Status write_public_file(const std::string& path, std::string_view content, mode_t mode) {
   const Fd file = TRY(open_file(path, O_WRONLY | O_CREAT | O_EXCL));
   if (fchmod(file.get(), mode) != 0) return fail_errno("cannot set the mode of {}", printable(path));
@@ -159,7 +171,7 @@ Status copy_public_etc(const EtcListing& listing, const std::string& to) {
         return fail_errno("cannot make {}", printable(copy));
     } else {
       const auto content = read_public_file(open_beneath(etc.get(), path, O_RDONLY | O_NONBLOCK | O_NOCTTY));
-      if (content && TRY(worker.find(*content, "/etc/" + path)).empty())
+      if (content && !TRY(holds_credential(worker, *content, path)))
         TRY(write_public_file(copy, *content, (mode & S_IXOTH) != 0 ? 0755 : 0644));
     }
   }
