@@ -218,9 +218,10 @@ std::optional<std::string> packed_blob(std::string_view pack_index, std::string_
     if (type == offset_delta || type == named_delta) {
       at = type == offset_delta ? *at - input.distance() : offset_in_pack(pack_index, input.take(id.size()));
       deltas.push_back(input.rest);
-    } else if (type != blob || !(content = inflate_object(input.rest, limit))) {
-      return std::nullopt;
+      continue;
     }
+    if (type == blob) content = inflate_object(input.rest, limit);
+    if (!content) return std::nullopt;
   }
   std::size_t budget = 16 * limit;
   for (; content && !deltas.empty(); deltas.pop_back()) {

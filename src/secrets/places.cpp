@@ -24,8 +24,10 @@ bool name_matches(std::string_view pattern, std::string_view name) {
   for (std::size_t end = star;;) {
     name.remove_prefix(end);
     pattern.remove_prefix(star + 1);
-    if ((star = pattern.find('*')) == pattern.npos) return name.ends_with(pattern);
-    if ((end = name.find(pattern.substr(0, star))) == name.npos) return false;
+    star = pattern.find('*');
+    if (star == pattern.npos) return name.ends_with(pattern);
+    end = name.find(pattern.substr(0, star));
+    if (end == name.npos) return false;
     end += star;
   }
 }

@@ -1,5 +1,7 @@
 #include "secrets/formats.hpp"
 
+#include <algorithm>
+
 #include "base/text.hpp"
 #include "secrets/detect_rules.hpp"
 #include "secrets/made_up_tokens.hpp"
