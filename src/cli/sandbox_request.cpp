@@ -2,6 +2,8 @@
 
 #include "base/path.hpp"
 #include "config/sandbox_section.hpp"
+#include "config/workspace_section.hpp"
+#include "workspace/git_layout.hpp"
 
 namespace cofferdam::cli {
 
@@ -20,7 +22,9 @@ std::string project_folder(const Environment& host) {
 Result<run::Request> request_from(const Arguments& arguments, const Environment& host) {
   run::Request request{.config = TRY(config::choose_config(arguments.get("--config"), host))};
   request.command = arguments.command;
-  request.directory = host.directory;
+  request.directory = request.config.workspace->repository ? workspace::top_of_checkout(host.directory, host)
+                                                           : host.directory;
+  if (request.directory != host.directory) request.start = host.directory;
   request.project = project_folder(host);
   request.name = arguments.get("--name").value_or("");
   request.snapshot = arguments.get("--from").value_or("");

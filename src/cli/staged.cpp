@@ -5,6 +5,7 @@
 #include "base/text.hpp"
 #include "ledger/ledger.hpp"
 #include "workspace/describe.hpp"
+#include "workspace/history.hpp"
 
 namespace cofferdam::cli {
 namespace {
@@ -55,7 +56,8 @@ Result<std::optional<ChosenChanges>> choose_changes(const Arguments& arguments, 
   }
   if (run) {
     workspace::Stage stage = TRY(workspace::Stage::open(host.state, *run));
-    if (given.empty() && use == StageUse::alter) TRY(check_unnamed_run(stage.header(), host));
+    if (given.empty() && use == StageUse::undo) TRY(workspace::require_no_later_run(stage, host.directory));
+    if (given.empty() && use != StageUse::show) TRY(check_unnamed_run(stage.header(), host));
     return ChosenChanges{{std::move(stage), workspace::ledger_recorder(host.state, *run)}, std::move(paths)};
   }
   if (!paths.empty()) {
@@ -73,13 +75,20 @@ int print_outcome(const Arguments& arguments, const workspace::Review& review,
     for (const std::size_t index : outcome.done) print_json(workspace::change_as_json(stage, index));
     for (const std::size_t index : outcome.stuck) print_json(workspace::change_as_json(stage, index));
   } else {
-    print_line(fmt::format("{} {} of run {} in {}", done, counted(outcome.done.size(), "change"),
-                           stage.header().run, printable(stage.header().roots.front())));
+    const std::string count =
+        outcome.unlisted.empty() ? counted(outcome.done.size(), "change") : "every change";
+    print_line(fmt::format("{} {} of run {} in {}", done, count, stage.header().run,
+                           printable(stage.header().roots.front())));
   }
+  if (!outcome.unlisted.empty()) notice("they could not be listed: " + outcome.unlisted);
+  bool commits_stay = false;
   for (const std::size_t index : outcome.stuck) {
-    if (!stage.changes()[index].is_unapplied())
-      notice("left as it is: " + workspace::change_as_line(stage, index));
+    if (stage.changes()[index].is_unapplied()) continue;
+    notice("left as it is: " + workspace::change_as_line(stage, index));
+    commits_stay = commits_stay || stage.changes()[index].is_bound();
   }
+  if (commits_stay)
+    notice("the run's commits stay whole; use `git revert`, or take back what you did since and undo again");
   for (const std::string& line : workspace::describe_waiting(stage)) notice(line);
   for (const std::string& line : review.warnings()) notice(line);
   return outcome.stuck.empty() ? exit_yes : exit_no;

@@ -20,8 +20,9 @@ struct ChosenChanges {
   std::vector<std::string> paths;  ///< Absolute.
 };
 
-/// What a command does to a run. One that alters it never guesses at a run of another folder.
-enum class StageUse : std::uint8_t { show, alter };
+/// What a command does to a run. One that alters it never guesses at a run of another folder, and
+/// `undo` never passes over a later run.
+enum class StageUse : std::uint8_t { show, alter, undo };
 
 /// Opens the run that the arguments name, or else the latest on one of `shelves`, and names any other that
 /// was interrupted. Nothing if that run has no changes.

@@ -2,6 +2,7 @@
 
 #include "base/path.hpp"
 #include "base/text.hpp"
+#include "config/path_lists.hpp"
 
 namespace cofferdam::config {
 namespace {
@@ -57,7 +58,7 @@ Result<DrillSection> read_drill_section(Fields& top, Origin& origin) {
   DrillSection section{read_drill_thresholds(fields)};
   if (!fields.value("scenarios").is_null()) section.chosen = fields.texts("scenarios");
   section.skipped = fields.texts("skip");
-  for (const std::string& path : fields.texts("files")) section.files.push_back(origin.resolve(path));
+  for (const std::string& path : read_paths(fields, "files")) section.files.push_back(origin.resolve(path));
   section.timeout = fields.duration("timeout").value_or(section.timeout);
   const std::vector<Json>& scenarios = fields.list("scenario");
   const std::vector<Json>& plants = fields.list("plant");

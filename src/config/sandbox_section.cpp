@@ -1,6 +1,7 @@
 #include "config/sandbox_section.hpp"
 
 #include "base/text.hpp"
+#include "config/path_lists.hpp"
 
 namespace cofferdam::config {
 namespace {
@@ -13,10 +14,7 @@ Status read_files_table(const Json& table, const Origin& origin, SandboxSection&
   Fields files(table, "[files]");
   const auto paths = [&](std::string_view key) {
     std::vector<std::string> resolved;
-    for (const std::string& path : files.texts(key)) {
-      if (path.empty() || path.contains('\0')) files.reject(key, "holds an empty path or a NUL");
-      resolved.push_back(origin.resolve(path));
-    }
+    for (const std::string& path : read_paths(files, key)) resolved.push_back(origin.resolve(path));
     return resolved;
   };
   section.read = paths("read");
@@ -28,7 +26,7 @@ Status read_files_table(const Json& table, const Origin& origin, SandboxSection&
   for (std::size_t index = 0; index < programs.size(); ++index) {
     if (!programs[index].contains('/')) section.programs[index] = programs[index];
   }
-  section.protect = files.texts("protect");
+  section.protect = read_patterns(files, "protect");
   section.live = files.flag("live").value_or(false);
   return files.finish();
 }

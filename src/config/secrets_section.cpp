@@ -5,6 +5,7 @@
 #include "base/files.hpp"
 #include "base/path.hpp"
 #include "base/text.hpp"
+#include "config/path_lists.hpp"
 
 namespace cofferdam::config {
 namespace {
@@ -131,9 +132,9 @@ Result<SecretEntry> read_secret_entry(const std::string& name, const Json& table
 Status read_agent_settings(const Json& table, SecretsSection& section, const Origin& origin) {
   Fields fields(table, "[agent]");
   section.git_identity = fields.flag("git_identity").value_or(false);
-  for (const std::string& path : fields.texts("share"))
+  for (const std::string& path : read_paths(fields, "share"))
     section.shared.push_back(read_home_path(fields, "share", path, origin));
-  for (const std::string& path : fields.texts("settings"))
+  for (const std::string& path : read_paths(fields, "settings"))
     section.settings.push_back(read_home_path(fields, "settings", path, origin));
   const std::vector<Json::Member>& files = fields.entries("files");
   for (const auto& [path, content] : files) {

@@ -1,6 +1,7 @@
 #include "config/workspace_section.hpp"
 
 #include "base/text.hpp"
+#include "config/path_lists.hpp"
 #include "workspace/record.hpp"
 
 namespace cofferdam::config {
@@ -28,7 +29,7 @@ Result<workspace::MemoryOptions> read_memory_table(const Json& table) {
   const std::optional<std::string> mode = fields.choice("mode", {"review", "taint", "off"});
   if (mode == "taint") options.mode = workspace::MemoryMode::taint;
   if (mode == "off") options.mode = workspace::MemoryMode::off;
-  for (std::string pattern : fields.texts("files")) {
+  for (std::string pattern : read_patterns(fields, "files")) {
     while (pattern.ends_with('/')) pattern.pop_back();
     if (!workspace::is_plain_path(pattern.starts_with("./") ? pattern.substr(2) : pattern)) {
       fields.reject("files", "takes paths below the workspace, or below the sandbox's home after `~/`");
@@ -50,6 +51,7 @@ Result<WorkspaceSection> read_workspace_section(Fields& top, Origin& /*origin*/)
   const std::optional<std::string> name = fields.text("name");
   section.trusted = fields.flag("trusted").value_or(false);
   section.review = fields.flag("review").value_or(false);
+  section.repository = fields.flag("repository").value_or(true);
   TRY(fields.finish());
   if (name) {
     const Result<workspace::SandboxName> parsed = workspace::SandboxName::parse(*name);

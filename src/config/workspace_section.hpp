@@ -14,8 +14,9 @@ namespace cofferdam::config {
 struct WorkspaceSection {
   /// The home that runs keep when no `--name` is given.
   std::optional<workspace::SandboxName> name;
-  bool trusted = false;  ///< The workspace's files do not taint a run.
-  bool review = false;   ///< Every change waits, as with `--review`.
+  bool trusted = false;    ///< The workspace's files do not taint a run.
+  bool review = false;     ///< Every change waits, as with `--review`.
+  bool repository = true;  ///< A run from a subfolder gets the whole checkout.
   workspace::SnapshotOptions snapshots;
   workspace::MemoryOptions memory;
 };

@@ -2,38 +2,12 @@
 
 #include <map>
 
-#include "base/path.hpp"
-#include "base/process.hpp"
 #include "base/text.hpp"
 #include "config/init/own_settings.hpp"
 #include "run/machine/settings_files.hpp"
 
 namespace cofferdam::run {
 namespace {
-
-/// The [user] section of a git config, or nothing. Only these two keys are taken: the rest of a user's config
-/// names credential helpers and signing keys.
-std::string git_identity(const Environment& host) {
-  // The system's git, away from the project: PATH and the working directory may lead to the agent's files.
-  Variables variables = {{"PATH", "/usr/bin:/bin:/usr/local/bin"}, {"HOME", host.home}};
-  for (const char* name : {"XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL"}) {
-    if (const auto value = host.get(name)) variables[name] = *value;
-  }
-  const auto answer =
-      capture({.command = {"git", "config", "--null", "--get-regexp", R"(^user\.(name|email)$)"},
-               .variables = variables,
-               .directory = "/"},
-              "", Millis(10'000));
-  if (!answer || !answer->status.ok()) return "";
-  std::string section = "[user]\n";
-  for (const std::string_view setting : split(answer->output, '\0')) {
-    const std::vector<std::string_view> parts = split(setting, '\n');
-    if (parts.size() != 2) continue;
-    section += fmt::format("\t{} = \"{}\"\n", parts[0].substr(parts[0].find('.') + 1),
-                           replace_all(replace_all(parts[1], "\\", "\\\\"), "\"", "\\\""));
-  }
-  return section;
-}
 
 /// In a file that is given as text, the blank stands within quotes.
 Json with_directory(const Json& content, const std::string& directory) {
@@ -47,7 +21,7 @@ Json with_directory(const Json& content, const std::string& directory) {
 }  // namespace
 
 Result<std::vector<sandbox::File>> agent_files(const config::SecretsSection& section,
-                                               const std::string& directory, const Environment& host) {
+                                               const std::string& directory, const Environment& /*host*/) {
   std::map<std::string, Json> contents;
   for (const std::string& path : section.settings) {
     // Going on without them would drop the user's deny rules.
@@ -61,9 +35,6 @@ Result<std::vector<sandbox::File>> agent_files(const config::SecretsSection& sec
   std::vector<sandbox::File> files;
   for (const auto& [path, content] : contents)
     files.push_back({path, content.is_string() ? content.text() : settings_text(path, content), 0600, true});
-  if (const std::string identity = section.git_identity ? git_identity(host) : ""; !identity.empty()) {
-    files.push_back({join_path(host.home, ".gitconfig"), identity, 0644, true});
-  }
   return files;
 }
 

@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <set>
+
 #include "base/files.hpp"
 #include "config/sandbox_section.hpp"
 #include "config/secrets_section.hpp"
@@ -68,7 +70,7 @@ Result<sandbox::Spec> begin_layout(const Request& request, const Environment& ho
       return bad_input("cannot start here: {}. Change to a project's folder first",
                        shareable.error().message);
     }
-    spec.directory = request.directory;
+    spec.directory = request.start.empty() ? request.directory : request.start;
     writable.push_back(request.directory);
   }
   sandbox::HostPaths paths(spec, host, writable, request.writable_by_parent);
@@ -81,9 +83,9 @@ Result<sandbox::Spec> begin_layout(const Request& request, const Environment& ho
   for (const auto& [name, value] : section.set) spec.variables[name] = value;
   if (!request.directory.empty()) {
     const bool is_below = !request.project.empty() && request.project != request.directory;
-    for (const std::string& folder :
-         is_below ? std::vector{request.directory, request.project} : std::vector{request.directory})
-      keep_virtual_environments(folder, paths, spec, warnings);
+    std::set<std::string> folders = {request.directory, spec.directory};
+    if (is_below) folders.insert(request.project);
+    for (const std::string& folder : folders) keep_virtual_environments(folder, paths, spec, warnings);
     keep_pnpm_store(is_below ? request.project : request.directory, spec);
   }
   spec.limits = section.limits;

@@ -5,6 +5,7 @@
 #include "run/change_part.hpp"
 #include "run/network_part.hpp"
 #include "run/secrets_part.hpp"
+#include "run/workspace_part.hpp"
 
 namespace cofferdam::run {
 
@@ -15,6 +16,8 @@ Parts make_parts(Context& context) {
   auto authority = make_authority_part(context, *network);
   auto alarm = make_alarm_part(context, *secrets, *network, *change);
   auto workspace = make_workspace_part(context, *secrets);
+  auto unseen = make_unseen_part(context, *workspace);
+  auto strays = make_strays_part(context, *workspace);
   auto tools = make_tools_part(context, *secrets, *authority);
   auto isolation = make_isolation_part(context, *network);
   auto route_gate = make_route_gate_part(context, *network);
@@ -34,6 +37,8 @@ Parts make_parts(Context& context) {
   add(std::move(isolation));
   add(std::move(route_gate));
   add(std::move(reach));
+  add(std::move(unseen));
+  add(std::move(strays));
   add(std::move(change));
   add(std::move(alert_proof));
   add(std::move(evidence));

@@ -14,6 +14,7 @@ class AuthorityPart;
 class ChangePart;
 class NetworkPart;
 class SecretsPart;
+class WorkspacePart;
 
 struct Parts {
   std::vector<std::unique_ptr<Part>> in_order;
@@ -25,7 +26,11 @@ Parts make_parts(Context& context);
 /// The host's /etc and /sys, and the layers over its caches.
 std::unique_ptr<Part> make_machine_part(Context& context);
 /// The workspace, the home, memory files, and what becomes of changes at the end.
-std::unique_ptr<Part> make_workspace_part(Context& context, SecretsPart& secrets);
+std::unique_ptr<WorkspacePart> make_workspace_part(Context& context, SecretsPart& secrets);
+/// Keeps git from taking hidden files and other worktrees for deleted. It plans after all that hides files.
+std::unique_ptr<Part> make_unseen_part(Context& context, WorkspacePart& workspace);
+/// Keeps and names what the run writes outside its workspace.
+std::unique_ptr<Part> make_strays_part(Context& context, WorkspacePart& workspace);
 /// Secrets: placeholders inside, values outside, refresh and revocation; and the agents' own settings.
 std::unique_ptr<SecretsPart> make_secrets_part(Context& context);
 /// The live policy: updates, approvals and taint.

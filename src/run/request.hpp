@@ -21,6 +21,7 @@ struct Request {
   config::Config config;
   std::vector<std::string> command;  ///< Its installation is mounted. Empty if commands come later.
   std::string directory;             ///< The workspace on the host; empty for none, to start in the home.
+  std::string start;                 ///< The subfolder of it in which commands start, if any.
   std::string name;                  ///< --name: the sandbox whose home is kept.
   std::string snapshot;              ///< --from.
   std::string task;                  ///< --task: what the user asked for, in their words.

@@ -1,3 +1,5 @@
+#include "run/workspace_part.hpp"
+
 #include <algorithm>
 #include <iterator>
 #include <mutex>
@@ -10,23 +12,27 @@
 #include "config/secrets_section.hpp"
 #include "config/tools_section.hpp"
 #include "config/workspace_section.hpp"
+#include "run/git_settings.hpp"
 #include "run/machine/kept_home_files.hpp"
 #include "run/parts.hpp"
 #include "run/secrets_part.hpp"
-#include "workspace/collect.hpp"
 #include "workspace/describe.hpp"
 #include "workspace/guarded_workspace.hpp"
 #include "workspace/home.hpp"
 #include "workspace/outer_pattern.hpp"
+#include "workspace/patterns.hpp"
 #include "workspace/review.hpp"
 #include "workspace/workspace_memory.hpp"
 
 namespace cofferdam::run {
 namespace {
 
-class WorkspacePart final : public Part {
+class WorkspaceKeeper final : public WorkspacePart {
  public:
-  WorkspacePart(Context& context, SecretsPart& secrets) : context_(context), secrets_(secrets) {}
+  WorkspaceKeeper(Context& context, SecretsPart& secrets) : context_(context), secrets_(secrets) {}
+
+  workspace::Stage* stage() override { return has_stage_ ? &workspace_.stage() : nullptr; }
+  [[nodiscard]] bool keeps_home() const override { return keeps_home_; }
 
   Status plan(sandbox::Spec& spec) override {
     // A tool server's sandbox leaves this to the run that it serves.
@@ -34,6 +40,7 @@ class WorkspacePart final : public Part {
     if (!request().directory.empty() && !options().trusted) add_source("workspace");
     TRY(plan_home(spec));
     if (!request().directory.empty()) TRY(plan_workspace(spec));
+    TRY(add_git_settings(spec, context_, warnings_));
     if (home_) TRY(furnish_kept_home(home_->path(), spec, context_, warnings_));
     if (!home_ || options().memory.mode == workspace::MemoryMode::off) return {};
     workspace::HomeWatch watch =
@@ -51,6 +58,7 @@ class WorkspacePart final : public Part {
 
   Status probe(gate::Report& report) override {
     report.warnings.insert(report.warnings.end(), warnings_.begin(), warnings_.end());
+    if (!request().start.empty()) report.remarks.push_back("workspace " + printable(request().directory));
     if (!has_stage_ || !workspace_.stage().header().live) return {};
     report.add("workspace.staged", gate::Outcome::not_checked,
                "the workspace is live, which is weaker than staging: protected paths that exist are "
@@ -61,7 +69,7 @@ class WorkspacePart final : public Part {
   }
 
   Status begin() override {
-    if (has_stage_) workspace::await_file_clock(workspace_.stage().header().started);
+    if (has_stage_) TRY(workspace_.begin());
     for (const std::string& source : taint_)
       context_.record_later("taint", Json::object({{"source", source}}));
     return {};
@@ -109,8 +117,7 @@ class WorkspacePart final : public Part {
       workspace::Review review(TRY(workspace::Stage::open(state, header.run)),
                                workspace::ledger_recorder(state, header.run));
       TRY(review.finish());
-      for (const std::string& line : workspace::describe_waiting(review.stage())) notice(line);
-      for (const std::string& line : review.warnings()) notice(line);
+      for (const std::string& line : workspace::describe_outcome(review)) notice(line);
     }
     return {};
   }
@@ -133,6 +140,7 @@ class WorkspacePart final : public Part {
       Result<KeptHome> home = KeptHome::open(account(), *name, KeptHome::IfMissing::create);
       // The gate alone can be run while the home is in use, on an empty one.
       if (home || request().intent == Intent::run) home_.emplace(TRY(std::move(home)));
+      keeps_home_ = home_.has_value();
       if (!home_)
         warnings_.push_back(fmt::format("the home of `{}` is in use, and was not checked", name->text()));
     } else if (snapshot) {
@@ -157,10 +165,21 @@ class WorkspacePart final : public Part {
     return {};
   }
 
+  /// A pattern that starts at the workspace also starts at the subfolder in which the run does.
+  [[nodiscard]] std::vector<std::string> also_from_start(const std::vector<std::string>& written) const {
+    std::vector<std::string> patterns = written;
+    if (request().start.empty()) return patterns;
+    const std::string start = workspace::literal_pattern(relative_path(request().start, request().directory));
+    for (const std::string& pattern : written) {
+      if (pattern.contains('/') && !pattern.starts_with("~/")) patterns.push_back(start + "/" + pattern);
+    }
+    return patterns;
+  }
+
   /// Each entry of `protect` counts both as a pattern in the workspace and as a path from the config.
   [[nodiscard]] std::vector<std::string> protected_patterns() const {
     const config::Config& config = context_.config();
-    std::vector<std::string> patterns = config.sandbox->protect;
+    std::vector<std::string> patterns = also_from_start(config.sandbox->protect);
     for (const std::string& written : config.sandbox->protect) {
       std::ranges::move(
           workspace::patterns_within(request().directory, written, config.folder, context_.host()),
@@ -197,6 +216,7 @@ class WorkspacePart final : public Part {
     header.live = request().live && !request().review;
     header.review = !header.live && (request().review || options().review);
     header.protection = {protected_patterns(), protected_paths(), options().memory, context_.host().home};
+    header.protection.memory.files = also_from_start(options().memory.files);
     header.taint = taint_;
     TRY(workspace_.prepare(state, std::move(header)));
     has_stage_ = true;
@@ -260,14 +280,15 @@ class WorkspacePart final : public Part {
   std::mutex mutex_;  ///< Held while a later taint is written down.
   bool finished_ = false;
   bool has_stage_ = false;
+  bool keeps_home_ = false;
   workspace::GuardedWorkspace workspace_;
   std::optional<workspace::KeptHome> home_;
 };
 
 }  // namespace
 
-std::unique_ptr<Part> make_workspace_part(Context& context, SecretsPart& secrets) {
-  return std::make_unique<WorkspacePart>(context, secrets);
+std::unique_ptr<WorkspacePart> make_workspace_part(Context& context, SecretsPart& secrets) {
+  return std::make_unique<WorkspaceKeeper>(context, secrets);
 }
 
 }  // namespace cofferdam::run

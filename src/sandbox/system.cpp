@@ -70,9 +70,6 @@ Spec system_spec(const Environment& host) {
   const Identity identity = Identity::current();
   const std::string user = user_name(host, identity);
   spec.files = etc_files(user, identity, spec.home);
-  // Git's index holds each file's owner. Seeing another, git would read every file again.
-  if (identity.user != identity.host_user)
-    spec.files.push_back({"/etc/gitconfig", "[core]\n\tcheckStat = minimal\n"});
   spec.variables = {{"HOME", spec.home},
                     {"USER", user},
                     {"LOGNAME", user},

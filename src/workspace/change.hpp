@@ -1,15 +1,21 @@
 // One difference between a workspace and what a run made of it.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <string>
 #include <string_view>
 
-#include "base/json.hpp"
+#include "base/record.hpp"
 #include "workspace/tree.hpp"
 
 namespace cofferdam::workspace {
+
+class GitReader;
+
+/// How the obstacle of a change starts that would land on another branch than the run's.
+inline constexpr std::string_view switched_branch = "during the run you switched";
 
 struct Version {
   Node node;
@@ -25,6 +31,10 @@ enum class ChangeState : std::uint8_t {
   discarded,
 };
 
+constexpr std::array<std::string_view, 5> enum_names(ChangeState /*state*/) {
+  return {"waiting", "due", "applied", "reverting", "discarded"};
+}
+
 enum class ChangeRole : std::uint8_t {
   plain,
   git_index,
@@ -32,6 +42,10 @@ enum class ChangeRole : std::uint8_t {
   harmless_part,  ///< A git config with only the harmless settings of the next change.
   whole_config,   ///< The change that follows a `harmless_part`.
 };
+
+constexpr std::array<std::string_view, 5> enum_names(ChangeRole /*role*/) {
+  return {"plain", "git-index", "git-object", "harmless-part", "whole-config"};
+}
 
 /// A folder that becomes a file, or the reverse, is two changes: a removal and then an addition.
 struct Change {
@@ -46,6 +60,9 @@ struct Change {
   bool conflict = false;   ///< The host's file changed during the run, so `before` is not what the run saw.
   std::string repository;  ///< Changes that name the same git folder move together.
   std::string obstacle;    ///< What stopped the last attempt to move it.
+  std::string original;    ///< In a conflict: the digest of what the run saw, if that is known.
+  std::string follows;     ///< The git folder whose refs and index it does not go ahead of.
+  bool committed = false;  ///< Its entry in that index changes, so neither moves without the other.
 
   [[nodiscard]] bool is_folder() const { return before.node.is_folder() || after.node.is_folder(); }
   [[nodiscard]] bool is_unapplied() const {
@@ -55,19 +72,20 @@ struct Change {
   [[nodiscard]] bool is_bound() const {
     return !repository.empty() && !is_folder() && role != ChangeRole::git_object;
   }
+  /// The git folder whose refs and index cannot move without it; empty for none.
+  [[nodiscard]] const std::string& leads() const;
   /// "added", "modified" or "deleted".
   [[nodiscard]] std::string_view verb() const;
   /// Why it has not been applied.
   [[nodiscard]] std::string reason() const;
 
-  [[nodiscard]] Json to_json() const;
-  static Result<Change> from_json(const Json& json);
+  void fields(Shape& shape);
 };
 
 std::string_view name_of(ChangeState state);
 std::string_view name_of(NodeType type);
 
 /// For `Version::digest`. Empty where the file is too large to be worth reading.
-Result<std::string> version_digest(Tree& tree, const std::string& path, ChangeRole role);
+Result<std::string> version_digest(GitReader& git, Tree& tree, const std::string& path, ChangeRole role);
 
 }  // namespace cofferdam::workspace

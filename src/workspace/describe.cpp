@@ -1,8 +1,10 @@
 #include "workspace/describe.hpp"
 
 #include <algorithm>
+#include <map>
 #include <set>
 
+#include "base/encoding.hpp"
 #include "base/path.hpp"
 #include "base/text.hpp"
 #include "workspace/line_diff.hpp"
@@ -19,8 +21,81 @@ std::string staged_file(const Stage& stage, std::size_t index) {
 }
 
 bool is_in_conflict(const Change& change) {
+  if (change.obstacle.starts_with(switched_branch)) return false;
   return change.conflict || change.obstacle.starts_with("you changed") ||
          change.obstacle.starts_with("something");
+}
+
+/// The commit to which the run moved a branch, if that waits and its objects do not.
+std::string waiting_commit(const Stage& stage) {
+  for (std::size_t index = 0; index < stage.changes().size() && !stage.header().review; ++index) {
+    const Change& change = stage.changes()[index];
+    if (!change.is_unapplied() || !change.is_bound() || !("/" + change.path).contains("/refs/heads/"))
+      continue;
+    Result<Tree> store = Tree::open(stage.folder());
+    const std::string id(trim(store ? store->read(stage.staged_slot(index), 80).value_or("") : ""));
+    if (id.size() >= 40 && from_hex(id)) return id.substr(0, 12);
+  }
+  return {};
+}
+
+void add_ways_on(const Stage& stage, std::vector<std::string>& lines) {
+  const std::string& run = stage.header().run;
+  const auto any = [&](const auto& holds) {
+    return std::ranges::any_of(stage.changes(),
+                               [&](const Change& change) { return change.is_unapplied() && holds(change); });
+  };
+  if (any([](const Change& change) { return change.obstacle.starts_with(switched_branch); })) {
+    lines.push_back(
+        fmt::format("switch back before `cofferdam apply {}`, unless you want them on this branch", run));
+  }
+  if (any(is_in_conflict)) {
+    lines.push_back(fmt::format(
+        "in a conflict, `cofferdam apply {0} --overwrite` takes the run's version, and `undo` "
+        "brings yours back; `cofferdam discard {0} PATH` keeps yours; or take your edit back, and apply",
+        run));
+  }
+  if (const std::string commit = waiting_commit(stage); !commit.empty()) {
+    lines.push_back(
+        fmt::format("the run's commits wait whole; git has them, for `git merge {0}` or `git cherry-pick "
+                    "HEAD..{0}`, and `cofferdam apply {1} PATH` takes a file alone",
+                    commit, run));
+  }
+  lines.push_back(fmt::format("see `cofferdam diff {}`, then `cofferdam apply` or `cofferdam discard`", run));
+}
+
+/// Empty for a few files. One that only moved does not count, and a repository counts as a whole.
+std::string describe_deletion(const Stage& stage, ChangeState state) {
+  std::multiset<std::pair<std::uint64_t, std::int64_t>> arrived;
+  for (const Change& change : stage.changes()) {
+    if (change.after.node.is_leaf()) arrived.emplace(change.after.node.size, change.after.node.modified);
+  }
+  std::size_t files = 0;
+  std::map<std::string, std::size_t> by_folder;
+  std::vector<std::string> lost;
+  for (const Change& change : stage.changes()) {
+    if (change.state != state || !change.before.node.is_leaf() || change.after.node.exists()) continue;
+    if (const auto moved = arrived.find({change.before.node.size, change.before.node.modified});
+        moved != arrived.end()) {
+      arrived.erase(moved);
+    } else if (change.repository.empty()) {
+      ++files;
+      ++by_folder[change.path.substr(0, change.path.find('/') + 1)];
+    } else if (stage.host_path(change) == join_path(change.repository, "HEAD")) {
+      lost.push_back(parent_path(stage.shown_path(change)));
+    }
+  }
+  if (files < least_mass_deletion && lost.empty()) return {};
+  std::string what = counted(files, "file");
+  const auto most = std::ranges::max_element(by_folder, {}, [](const auto& folder) { return folder.second; });
+  if (most != by_folder.end() && !most->first.empty()) {
+    what += most->second == files ? " in " : fmt::format(", {} of them in ", most->second);
+    what += printable(most->first, 200);
+  }
+  if (!lost.empty())
+    what = fmt::format("the repository {}{}", name_a_few(lost), files == 0 ? "" : " and " + what);
+  if (state == ChangeState::waiting) return fmt::format("what waits would delete {}", what);
+  return fmt::format("the run deleted {}; `cofferdam undo {}` takes the run back", what, stage.header().run);
 }
 
 }  // namespace
@@ -125,9 +200,26 @@ std::vector<std::string> describe_waiting(const Stage& stage) {
   if (waiting.size() > most_listed_at_exit) {
     lines.push_back(fmt::format("  and {} more", waiting.size() - most_listed_at_exit));
   }
-  lines.push_back(fmt::format("see `cofferdam diff {}`, then `cofferdam apply` or `cofferdam discard`",
-                              stage.header().run));
+  if (std::string deletion = describe_deletion(stage, ChangeState::waiting); !deletion.empty())
+    lines.push_back(std::move(deletion));
+  add_ways_on(stage, lines);
   return lines;
+}
+
+std::vector<std::string> describe_outcome(const Review& review) {
+  std::vector<std::string> lines = describe_waiting(review.stage());
+  if (std::string deletion = describe_deletion(review.stage(), ChangeState::applied); !deletion.empty())
+    lines.insert(lines.begin(), std::move(deletion));
+  lines.insert(lines.end(), review.warnings().begin(), review.warnings().end());
+  return lines;
+}
+
+std::string name_a_few(std::vector<std::string> paths) {
+  constexpr std::size_t most_named = 5;
+  const std::string more =
+      paths.size() > most_named ? fmt::format(" and {} more", paths.size() - most_named) : "";
+  paths.resize(std::min(paths.size(), most_named));
+  return printable(join(paths, ", ")) + more;
 }
 
 std::string describe_interrupted(const StageHeader& header) {

@@ -166,18 +166,8 @@ std::string quote_for_git(const std::string& text) {
   return '"' + replace_all(replace_all(replace_all(text, "\\", "\\\\"), "\"", "\\\""), "\n", "\\n") + '"';
 }
 
-std::string spell_header(const GitSetting& setting) {
-  return "[" + setting.section + (setting.subsection ? " " + quote_for_git(*setting.subsection) : "") + "]\n";
-}
-
-std::string spell_assignment(const GitSetting& setting) {
-  if (!setting.value) return "\t" + setting.name + "\n";
-  const bool is_plain = setting.value->find_first_of(" \t\r\n\"\\#;") == std::string::npos;
-  return "\t" + setting.name + " = " + (is_plain ? *setting.value : quote_for_git(*setting.value)) + "\n";
-}
-
 std::string spell_setting(const GitSetting& setting) {
-  return spell_header(setting) + spell_assignment(setting);
+  return setting.header() + setting.assignment();
 }
 
 std::set<std::string> spell_settings(const std::vector<GitSetting>& settings) {
@@ -190,6 +180,23 @@ std::set<std::string> spell_settings(const std::vector<GitSetting>& settings) {
 
 std::string GitSetting::key() const {
   return section + (subsection ? "." + *subsection : "") + "." + name;
+}
+
+std::string GitSetting::header() const {
+  return "[" + section + (subsection ? " " + quote_for_git(*subsection) : "") + "]\n";
+}
+
+std::string GitSetting::assignment() const {
+  if (!value) return "\t" + name + "\n";
+  const bool is_plain = value->find_first_of(" \t\r\n\"\\#;") == std::string::npos;
+  return "\t" + name + " = " + (is_plain ? *value : quote_for_git(*value)) + "\n";
+}
+
+void GitSetting::fields(Shape& shape) {
+  shape.field("section", section);
+  shape.field("subsection", subsection);
+  shape.field("name", name);
+  shape.field("value", value);
 }
 
 std::optional<std::vector<GitSetting>> parse_git_config(std::string_view text) {
@@ -242,8 +249,8 @@ std::optional<std::string> harmless_git_changes(std::string_view before, std::st
   for (const GitSetting& setting : *later) {
     if (!is_harmless_setting(setting) || had.contains(spell_setting(setting))) continue;
     if (!text.empty() && !text.ends_with('\n')) text += '\n';
-    if (header != spell_header(setting)) text += header = spell_header(setting);
-    text += spell_assignment(setting);
+    if (header != setting.header()) text += header = setting.header();
+    text += setting.assignment();
   }
   if (text == before || !risky_git_changes(before, text).empty()) return std::nullopt;
   return text;

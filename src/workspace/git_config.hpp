@@ -8,6 +8,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/record.hpp"
+
 namespace cofferdam::workspace {
 
 inline constexpr std::size_t max_git_config = std::size_t{4} << 20;
@@ -22,6 +24,14 @@ struct GitSetting {
 
   /// "remote.origin.url".
   [[nodiscard]] std::string key() const;
+  [[nodiscard]] bool is_include() const {
+    return name == "path" && (section == "include" || section == "includeif");
+  }
+  /// As a config has them, each with its newline.
+  [[nodiscard]] std::string header() const;
+  [[nodiscard]] std::string assignment() const;
+  /// Leaves out where it stands.
+  void fields(Shape& shape);
   bool operator==(const GitSetting& other) const { return key() == other.key() && value == other.value; }
 };
 

@@ -1,7 +1,11 @@
 #include "workspace/git_layout.hpp"
 
-#include <algorithm>
+#include <unistd.h>
 
+#include <algorithm>
+#include <array>
+
+#include "base/files.hpp"
 #include "base/path.hpp"
 #include "base/text.hpp"
 #include "workspace/git_config.hpp"
@@ -19,9 +23,12 @@ std::optional<std::string> read_git_pointer(const View& view, const std::string&
   return view.resolve(join_path(parent_path(file), text->substr(prefix.size())));
 }
 
-std::vector<GitSetting> read_git_settings(const View& view, const std::string& file) {
-  return parse_git_config(view.read(view.resolve(file), max_git_config).value_or(""))
-      .value_or(std::vector<GitSetting>());
+constexpr std::array<std::string_view, 7> git_file_keys = {
+    "core.excludesfile", "core.attributesfile",  "commit.template",           "mailmap.file",
+    "diff.orderfile",    "blame.ignorerevsfile", "gpg.ssh.allowedsignersfile"};
+
+std::string read_git_config(const View& view, const std::string& file) {
+  return view.read(view.resolve(file), max_git_config).value_or("");
 }
 
 GitPart git_part_from(const std::vector<std::string_view>& names, std::size_t first) {
@@ -38,6 +45,7 @@ GitPart git_part_from(const std::vector<std::string_view>& names, std::size_t fi
   if (count == 2 && top == "rebase-merge" && last == "git-rebase-todo") return GitPart::todo;
   if (count == 2 && top == "rebase-merge" && last == "strategy") return GitPart::strategy;
   if (count == 2 && top == "sequencer" && last == "opts") return GitPart::strategy;
+  if (top == "lfs" && count > 1 && names[first + 1] == "objects") return GitPart::object;
   if (top != "objects" || count == 1) return GitPart::other;
   const std::string_view group = names[first + 1];
   if (count == 3 && group == "info" && last.ends_with("alternates")) return GitPart::alternates;
@@ -84,7 +92,68 @@ std::string common_git_folder(const View& view, const std::string& git_folder) {
   return read_git_pointer(view, join_path(git_folder, "commondir"), "").value_or(git_folder);
 }
 
-std::optional<std::string> linked_git_folder(const std::string& workspace) {
+std::string head_of(const View& view, const std::string& git_folder) {
+  return view.read(join_path(git_folder, "HEAD"), 8192).value_or("");
+}
+
+std::optional<std::string> worktree_entry(const View& view, const std::string& git_folder) {
+  if (file_name(parent_path(git_folder)) != "worktrees") return std::nullopt;
+  std::optional<std::string> entry = read_git_pointer(view, join_path(git_folder, "gitdir"), "");
+  return entry && file_name(*entry) == ".git" ? entry : std::nullopt;
+}
+
+std::vector<std::string> worktree_entries(const std::string& common_folder) {
+  constexpr std::size_t most_worktrees = 1000;
+  const std::string folder = join_path(common_folder, "worktrees");
+  std::vector<std::string> entries;
+  for (const FolderEntry& one : list_folder(folder).value_or(std::vector<FolderEntry>())) {
+    std::optional<std::string> entry = worktree_entry(View(), join_path(folder, one.name));
+    if (entry && entries.size() < most_worktrees) entries.push_back(std::move(*entry));
+  }
+  return entries;
+}
+
+std::string top_of_checkout(const std::string& folder, const Environment& host) {
+  const std::optional<struct stat> start = status_of(folder);
+  const std::string home = real_path(host.home).value_or(host.home);
+  std::vector<std::string> ceilings;
+  const std::string listed = host.get("GIT_CEILING_DIRECTORIES").value_or("");
+  for (const std::string_view ceiling : split(listed, ':'))
+    ceilings.push_back(real_path(std::string(ceiling)).value_or(""));
+  for (std::string at = folder; start && !is_within(home, at); at = parent_path(at)) {
+    const std::optional<struct stat> status = status_of(at);
+    if (!status || status->st_dev != start->st_dev || (at != folder && std::ranges::count(ceilings, at) > 0))
+      break;
+    const std::optional<struct stat> entry = status_of(join_path(at, ".git"));
+    if (!entry || (S_ISDIR(entry->st_mode) && !exists(join_path(at, ".git/HEAD")))) continue;
+    return status->st_uid == ::geteuid() && entry->st_uid == ::geteuid() ? at : folder;
+  }
+  return folder;
+}
+
+bool names_a_git_file(std::string_view key) {
+  return std::ranges::count(git_file_keys, key) > 0;
+}
+
+std::vector<GitSetting> settings_with_paths(GitReader& git, const View& view, const std::string& file) {
+  const std::string text = read_git_config(view, file);
+  // Git allows neither an escape nor a line break in a key's name.
+  const std::string folded = lower(text);
+  const auto is_named = [&](std::string_view key) {
+    return key != "mailmap.file" ? folded.contains(key.substr(key.rfind('.') + 1))
+                                 : folded.contains("mailmap");
+  };
+  if (!folded.contains("path") && std::ranges::none_of(git_file_keys, is_named)) return {};
+  std::vector<GitSetting> settings = git.settings(text);
+  std::erase_if(settings, [](const GitSetting& setting) {
+    const bool has_path =
+        setting.is_include() || setting.key() == "core.hookspath" || names_a_git_file(setting.key());
+    return !has_path || setting.value.value_or("").empty();
+  });
+  return settings;
+}
+
+std::optional<std::string> linked_git_folder(GitReader& git, const std::string& workspace) {
   const View host;
   const std::string entry = join_path(workspace, ".git");
   if (host.type(entry) != NodeType::file) return std::nullopt;
@@ -93,11 +162,11 @@ std::optional<std::string> linked_git_folder(const std::string& workspace) {
 
   std::string common = common_git_folder(host, *folder);
   if (common != *folder) {
-    const bool is_worktree = parent_path(*folder) == join_path(common, "worktrees") &&
-                             read_git_pointer(host, join_path(*folder, "gitdir"), "") == entry;
+    const bool is_worktree =
+        parent_path(parent_path(*folder)) == common && worktree_entry(host, *folder) == entry;
     return is_worktree && is_git_folder(host, common) ? std::optional(common) : std::nullopt;
   }
-  for (const GitSetting& setting : read_git_settings(host, join_path(common, "config"))) {
+  for (const GitSetting& setting : git.settings(read_git_config(host, join_path(common, "config")))) {
     if (setting.key() == "core.worktree" &&
         host.resolve(join_path(common, setting.value.value_or(""))) == workspace) {
       return common;
@@ -106,29 +175,33 @@ std::optional<std::string> linked_git_folder(const std::string& workspace) {
   return std::nullopt;
 }
 
-GitReferences git_references(const View& view, const std::string& checkout, const std::string& git_folder,
-                             const std::string& home) {
+GitReferences git_references(GitReader& git, const View& view, const std::string& checkout,
+                             const std::string& git_folder, const std::string& home) {
   constexpr std::size_t max_config_files = 256;
   const std::string common = common_git_folder(view, git_folder);
   GitReferences found{{join_path(common, "hooks")},
                       {join_path(common, "config"), join_path(git_folder, "config.worktree"),
                        "/etc/gitconfig", home + "/.gitconfig", home + "/.config/git/config"}};
   std::vector<std::string>& files = found.config_files;
+  // A run is given copies of these, so no run may turn one into a link to something else.
+  std::vector<std::string> copied = {home + "/.config/git/ignore", home + "/.config/git/attributes"};
   for (std::size_t at = 0; at < std::min(files.size(), max_config_files); ++at) {
-    for (const GitSetting& setting : read_git_settings(view, files[at])) {
-      if (!setting.value || setting.value->empty()) continue;
+    for (const GitSetting& setting : settings_with_paths(git, view, files[at])) {
       const std::string value =
           setting.value->starts_with("~/") ? home + setting.value->substr(1) : *setting.value;
       if (setting.key() == "core.hookspath") {
         // Hooks for a push start in the git folder, and all others in the checkout.
         found.hook_folders.push_back(join_path(checkout, value));
         found.hook_folders.push_back(join_path(git_folder, value));
-      } else if (setting.name == "path" && (setting.section == "include" || setting.section == "includeif")) {
+      } else if (setting.is_include()) {
         std::string included = join_path(parent_path(files[at]), value);
         if (std::count(files.begin(), files.end(), included) == 0) files.push_back(std::move(included));
+      } else if (value.starts_with('/') && !is_within(files[at], common)) {
+        copied.push_back(value);
       }
     }
   }
+  files.insert(files.end(), copied.begin(), copied.end());
   return found;
 }
 

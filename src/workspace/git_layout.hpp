@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/environment.hpp"
+#include "workspace/git_reader.hpp"
 #include "workspace/view.hpp"
 
 namespace cofferdam::workspace {
@@ -36,17 +38,33 @@ std::optional<std::string> git_folder_of(const View& view, const std::string& ch
 /// The folder that holds the config, hooks and objects of a git folder: another one for a linked worktree.
 std::string common_git_folder(const View& view, const std::string& git_folder);
 
+/// The text of its HEAD; empty if there is none.
+std::string head_of(const View& view, const std::string& git_folder);
+/// For the git folder of a linked worktree: the `.git` file of its checkout.
+std::optional<std::string> worktree_entry(const View& view, const std::string& git_folder);
+/// Those of all the linked worktrees of a repository.
+std::vector<std::string> worktree_entries(const std::string& common_folder);
+
+/// The top of the checkout that holds `folder`, found as git finds it: on one file system, below
+/// GIT_CEILING_DIRECTORIES, and the user's own. Otherwise, and for one that holds the home, it is `folder`.
+std::string top_of_checkout(const std::string& folder, const Environment& host);
+
+/// Whether a key of git's config names a file that git only reads, such as `core.excludesfile`.
+bool names_a_git_file(std::string_view key);
+/// The settings of a config that name files or folders. Most have none, and are not parsed.
+std::vector<GitSetting> settings_with_paths(GitReader& git, const View& view, const std::string& file);
+
 /// For a workspace that is a linked worktree or a submodule: the repository outside it that a commit needs.
 /// The repository must name the workspace in turn, so a `.git` file that a run wrote cannot get one mounted.
-std::optional<std::string> linked_git_folder(const std::string& workspace);
+std::optional<std::string> linked_git_folder(GitReader& git, const std::string& workspace);
 
 struct GitReferences {
   std::vector<std::string> hook_folders;
-  std::vector<std::string> config_files;  ///< Included ones too.
+  std::vector<std::string> config_files;  ///< Included ones too, and the files that the user's own name.
 };
 /// What git would read and run for a repository, by its own config and the user's. `checkout` is the git
 /// folder itself for a bare one. The paths are not resolved.
-GitReferences git_references(const View& view, const std::string& checkout, const std::string& git_folder,
-                             const std::string& home);
+GitReferences git_references(GitReader& git, const View& view, const std::string& checkout,
+                             const std::string& git_folder, const std::string& home);
 
 }  // namespace cofferdam::workspace

@@ -6,19 +6,13 @@
 #include "workspace/collect.hpp"
 #include "workspace/describe.hpp"
 #include "workspace/git_layout.hpp"
+#include "workspace/git_masks.hpp"
+#include "workspace/history.hpp"
 #include "workspace/live.hpp"
 #include "workspace/review.hpp"
 
 namespace cofferdam::workspace {
 namespace {
-
-std::string name_a_few(std::vector<std::string> paths) {
-  constexpr std::size_t most_named = 5;
-  const std::string more =
-      paths.size() > most_named ? fmt::format(" and {} more", paths.size() - most_named) : "";
-  paths.resize(std::min(paths.size(), most_named));
-  return printable(join(paths, ", ")) + more;
-}
 
 Status require_no_submounts(const std::vector<std::string>& roots) {
   const std::string mount_table = TRY(read_file("/proc/self/mountinfo"));
@@ -35,15 +29,25 @@ Status require_no_submounts(const std::vector<std::string>& roots) {
 
 }  // namespace
 
+GuardedWorkspace::~GuardedWorkspace() {
+  cancelled_ = ended_ = true;
+  ending_.reset();
+}
+
 Status GuardedWorkspace::prepare(const std::string& state, StageHeader header) {
   const std::string directory = header.roots.front();
-  if (std::optional<std::string> repository = linked_git_folder(directory))
+  GitReader git;
+  if (std::optional<std::string> repository = linked_git_folder(git, directory))
     header.roots.push_back(*repository);
+  TRY(git.status());
   if (header.live) {
-    pinned_ = TRY(plan_live(header));
+    LivePlan plan = TRY(plan_live(header, git));
+    pinned_ = std::move(plan.git_folders);
+    baseline_.live_files = plan.files;
   } else {
     TRY(require_no_submounts(header.roots));
     baseline_ = Baseline::of(directory);
+    header.head = baseline_.head;
   }
   header.started = start_of_run();
   stage_.emplace(TRY(Stage::create(state, std::move(header))));
@@ -53,7 +57,17 @@ Status GuardedWorkspace::prepare(const std::string& state, StageHeader header) {
 std::vector<std::string> GuardedWorkspace::look_ahead() {
   const StageHeader& header = stage_->header();
   if (header.live) return {};
-  const Ownership ownership = check_ownership(header.roots.front());
+  Ownership ownership = check_ownership(header.roots.front());
+  baseline_.originals = Originals::glance(header.roots.front(), header.started, std::move(ownership.files));
+  if (!ownership.complete || !baseline_.originals.has_every_text()) {
+    const auto search = [this](const std::future<void>& end, const std::string& root, std::int64_t started) {
+      // Not during the start, and not at all in a run that is over before anybody could edit.
+      if (end.wait_for(Millis(500)) == std::future_status::ready) return Originals();
+      return Originals::search(root, started, ended_);
+    };
+    originals_ = std::async(std::launch::async, search, ending_.emplace().get_future(), header.roots.front(),
+                            header.started);
+  }
   if (!ownership.complete) {
     survey_ =
         std::async(std::launch::async, [this, roots = header.roots] { return survey(roots, &cancelled_); });
@@ -64,10 +78,21 @@ std::vector<std::string> GuardedWorkspace::look_ahead() {
       name_a_few(ownership.foreign))};
 }
 
+Status GuardedWorkspace::begin() {
+  begun_ = true;
+  await_file_clock(stage_->header().started);
+  return stage_->header().live ? note_live_run(*stage_) : Status();
+}
+
 Status GuardedWorkspace::conclude(const Recorder& record, const secrets::Matcher* known,
                                   std::vector<std::string>& summary) {
   if (!stage_) return {};
   Stage stage = std::move(*std::exchange(stage_, std::nullopt));
+  ended_ = true;
+  ending_.reset();
+  // It was noted at the start too, so only its order among runs that overlapped it can be lost.
+  if (stage.header().live && begun_) std::ignore = note_live_run(stage);
+  drop_untouched_masks(stage);
   if (!stage.header().live && stage.untouched()) {
     cancelled_ = true;
     return stage.remove();
@@ -75,6 +100,7 @@ Status GuardedWorkspace::conclude(const Recorder& record, const secrets::Matcher
   // A survey that failed is tried again by the intake, which reports the cause.
   if (Result<Survey> found = survey_.valid() ? survey_.get() : fail("not started"))
     baseline_.survey = std::move(*found);
+  if (originals_.valid()) baseline_.originals.add(originals_.get());
 
   Review review(std::move(stage), record);
   const StageHeader& header = review.stage().header();
@@ -87,8 +113,7 @@ Status GuardedWorkspace::conclude(const Recorder& record, const secrets::Matcher
     return Failure(std::move(error));
   }
   TRY(review.finish());
-  for (std::string& line : describe_waiting(review.stage())) summary.push_back(std::move(line));
-  for (std::string& line : review.warnings()) summary.push_back(std::move(line));
+  for (std::string& line : describe_outcome(review)) summary.push_back(std::move(line));
   if (const std::vector<std::string> changed = changed_guarded_files(header); !changed.empty()) {
     summary.push_back("protected paths changed during this live run; check that it was you: " +
                       name_a_few(changed));

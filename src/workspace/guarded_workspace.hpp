@@ -18,7 +18,7 @@ class GuardedWorkspace {
  public:
   GuardedWorkspace() = default;
   GuardedWorkspace(const GuardedWorkspace&) = delete;
-  ~GuardedWorkspace() { cancelled_ = true; }
+  ~GuardedWorkspace();
 
   /// `header.roots` holds the workspace; its repository is added if that lies outside. Starts no thread.
   Status prepare(const std::string& state, StageHeader header);
@@ -30,6 +30,9 @@ class GuardedWorkspace {
   /// that the end of the run need not wait for that.
   std::vector<std::string> look_ahead();
 
+  /// Commands are about to start.
+  Status begin();
+
   /// After the last process has ended: applies the ordinary changes, or for a live run sets new protected
   /// paths aside. Adds lines for the user to `summary`. `known` may be null.
   Status conclude(const Recorder& record, const secrets::Matcher* known, std::vector<std::string>& summary);
@@ -40,6 +43,10 @@ class GuardedWorkspace {
   Baseline baseline_;
   std::atomic<bool> cancelled_ = false;
   std::future<Result<Survey>> survey_;
+  bool begun_ = false;
+  std::atomic<bool> ended_ = false;
+  std::optional<std::promise<void>> ending_;  ///< Broken at the end, to wake the thread of `originals_`.
+  std::future<Originals> originals_;
 };
 
 }  // namespace cofferdam::workspace

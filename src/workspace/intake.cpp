@@ -10,8 +10,8 @@
 #include "base/path.hpp"
 #include "base/text.hpp"
 #include "workspace/collect.hpp"
-#include "workspace/git_config.hpp"
-#include "workspace/git_index.hpp"
+#include "workspace/git_binding.hpp"
+#include "workspace/git_masks.hpp"
 #include "workspace/judge.hpp"
 
 namespace cofferdam::workspace {
@@ -45,16 +45,24 @@ class Intake {
         protection_(header_.roots, header_.protection) {}
 
   Status run() {
+    const std::map<std::string, std::string> spoiled = TRY(unmask_hidden_paths(stage_));
     std::vector<Change> found = TRY(collect());
     if (found.empty()) return {};
     TRY(extend_protection(found));
-    Judge judge(protection_, before_, after_);
+    Judge judge(protection_, before_, after_, stage_.git());
     note_possible_moves(found, judge);
     for (Change& change : found) {
       const Judgement judgement =
           judge.judge(stage_.host_path(change), change.before.node.type, change.after.node.type);
       if (TRY(is_idle(change, judgement))) continue;
       TRY(admit(std::move(change), judgement));
+    }
+    TRY(stage_.git().status());
+    TRY(bind_to_repositories(stage_, before_, after_, judge));
+    for (const auto& [index, path] : spoiled) {
+      const std::vector<std::string>& holders = judge.git_folders(parent_path(index));
+      if (!holders.empty())
+        hold_repository(stage_, holders.front(), "git has removed or emptied the hidden " + printable(path));
     }
     std::vector<std::string> files;
     for (std::size_t index = 0; index < stage_.changes().size(); ++index) {
@@ -86,7 +94,7 @@ class Intake {
   /// Paths are protected if anything leads to them either before the changes or after.
   Status extend_protection(const std::vector<Change>& changes) {
     Survey known = baseline_.survey ? *baseline_.survey : TRY(survey(header_.roots));
-    protection_.extend(known, before_);
+    protection_.extend(known, before_, stage_.git());
     for (const Change& change : changes) {
       const Node& after = change.after.node;
       // The judge reads staged files by path, so no folder may hide one. Its real mode is in the change.
@@ -96,7 +104,7 @@ class Intake {
       after_.replace(stage_.host_path(change), after.type, join_path(stage_.folder(), upper_path(change)));
       if (after.exists()) known.note(stage_.host_path(change), after.type == NodeType::link);
     }
-    protection_.extend(known, after_);
+    protection_.extend(known, after_, stage_.git());
     return {};
   }
 
@@ -123,14 +131,16 @@ class Intake {
   }
 
   Result<bool> is_refreshed_index(Change& change) {
-    const std::string staged = TRY(version_digest(store_, upper_path(change), ChangeRole::git_index));
-    const std::string host = TRY(version_digest(hosts_[change.root], change.path, ChangeRole::git_index));
+    const std::string staged =
+        TRY(version_digest(stage_.git(), store_, upper_path(change), ChangeRole::git_index));
+    const std::string host =
+        TRY(version_digest(stage_.git(), hosts_[change.root], change.path, ChangeRole::git_index));
     if (!staged.empty() && staged == host) return true;
     if (!change.conflict || !baseline_.index || baseline_.index_path != stage_.host_path(change))
       return false;
-    const std::string original =
-        git_index_digest(read_all(baseline_.index.get(), max_git_index).value_or(""));
+    const std::string original = TRY(stage_.git().index_digest(baseline_.index.get()));
     change.conflict = host != original;
+    if (change.conflict) change.original = original;
     return staged == original;
   }
 
@@ -147,11 +157,12 @@ class Intake {
     TRY(make_safe(change));
     if (change.state == ChangeState::waiting || change.role == ChangeRole::git_index) {
       if (change.before.node.is_leaf()) {
-        change.before.digest = TRY(version_digest(hosts_[change.root], change.path, change.role));
+        change.before.digest =
+            TRY(version_digest(stage_.git(), hosts_[change.root], change.path, change.role));
       }
     }
     if (change.role == ChangeRole::git_index) {
-      change.after.digest = TRY(version_digest(store_, upper_path(change), change.role));
+      change.after.digest = TRY(version_digest(stage_.git(), store_, upper_path(change), change.role));
     }
     if (change.guard.starts_with("git config: ") && !header_.review && !change.conflict) {
       TRY(admit_harmless_part(change));
@@ -186,7 +197,7 @@ class Intake {
   Status admit_harmless_part(Change& whole) {
     const std::string path = stage_.host_path(whole);
     if (whole.after.node.type != NodeType::file) return {};
-    const std::optional<std::string> text = harmless_git_changes(
+    const std::optional<std::string> text = stage_.git().harmless_changes(
         before_.read(path, max_git_config).value_or(""), after_.read(path, max_git_config).value_or(""));
     if (!text) return {};
     stage_.changes().push_back({.root = whole.root,
@@ -195,9 +206,13 @@ class Intake {
                                 .state = ChangeState::due,
                                 .role = ChangeRole::harmless_part});
     const std::string slot = stage_.staged_slot(stage_.changes().size() - 1);
-    TRY(store_.prepare(slot));
     const mode_t mode = whole.before.node.exists() ? whole.before.node.mode : whole.after.node.mode;
-    TRY(write_file(join_path(stage_.folder(), slot), *text, mode & 0666, Durability::cached));
+    // On a full disk the config waits whole.
+    if (!store_.prepare(slot) ||
+        !write_file(join_path(stage_.folder(), slot), *text, mode & 0666, Durability::cached)) {
+      stage_.changes().pop_back();
+      return {};
+    }
     const Node written = TRY(store_.node(slot));
     stage_.changes().back().after = {written, TRY(store_.digest(slot))};
     whole.role = ChangeRole::whole_config;
@@ -219,6 +234,7 @@ class Intake {
 Baseline Baseline::of(const std::string& workspace) {
   Baseline baseline;
   if (const std::optional<std::string> folder = git_folder_of(View(), workspace)) {
+    baseline.head = head_of(View(), *folder);
     baseline.index_path = join_path(*folder, "index");
     if (View().type(baseline.index_path) == NodeType::file) {
       baseline.index.reset(
@@ -229,8 +245,7 @@ Baseline Baseline::of(const std::string& workspace) {
 }
 
 Status take_in(Stage& stage, const Baseline& baseline) {
-  std::vector<Tree> hosts;
-  for (const std::string& root : stage.header().roots) hosts.push_back(TRY(Tree::open(root)));
+  std::vector<Tree> hosts = TRY(stage.open_roots());
   Tree store = TRY(Tree::open(stage.folder()));
   stage.changes().clear();
   return Intake(stage, baseline, std::move(store), std::move(hosts)).run();

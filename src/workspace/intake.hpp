@@ -5,6 +5,7 @@
 #include <string>
 
 #include "base/fd.hpp"
+#include "workspace/originals.hpp"
 #include "workspace/stage.hpp"
 #include "workspace/survey.hpp"
 
@@ -16,6 +17,9 @@ struct Baseline {
   std::string index_path;
   /// The workspace's git index. Git replaces that file and never rewrites it, so this stays as it was.
   Fd index;
+  std::string head;
+  Originals originals;
+  std::size_t live_files = 0;  ///< For a live run: `LivePlan::files`.
 
   static Baseline of(const std::string& workspace);
 };

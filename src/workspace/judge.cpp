@@ -108,7 +108,7 @@ std::string Judge::guard_git_config(const std::string& path, NodeType from, Node
   const std::optional<std::string> earlier = text(before_, from);
   const std::optional<std::string> later = text(after_, to);
   if (!earlier || !later) return "git config that cannot be read";
-  std::vector<std::string> keys = risky_git_changes(
+  std::vector<std::string> keys = git_.risky_changes(
       *earlier, *later, [&](const std::string& value) { return is_own_worktree(parent_path(path), value); });
   if (keys.empty()) return {};
   keys.resize(std::min<std::size_t>(keys.size(), 5));

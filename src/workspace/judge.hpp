@@ -22,8 +22,8 @@ struct Judgement {
 /// Borrows its arguments. Not thread-safe.
 class Judge {
  public:
-  Judge(const Protection& protection, const View& before, const View& after)
-      : protection_(protection), before_(before), after_(after) {}
+  Judge(const Protection& protection, const View& before, const View& after, GitReader& git)
+      : protection_(protection), before_(before), after_(after), git_(git) {}
 
   /// Call for each file that was written, before removals are judged. One that must wait may have moved with
   /// its folder, so the removal of a protected file of that name then waits too, lest both be lost.
@@ -44,6 +44,7 @@ class Judge {
   const Protection& protection_;
   const View& before_;
   const View& after_;
+  GitReader& git_;
   std::map<std::string, std::vector<std::string>> git_folders_;
   std::set<std::string> held_names_;
 };

@@ -31,6 +31,10 @@ bool is_git_control_file(const std::string& path, NodeType type, GitPart part) {
          (type != NodeType::folder && file_name(path) == ".git");
 }
 
+bool is_ordinary_file(unsigned char entry, const Judgement& judgement) {
+  return entry != DT_DIR && judgement.guard.empty() && judgement.repository.empty();
+}
+
 /// What is set aside lies one folder deeper in the stage than it did in the workspace.
 bool is_too_deep_to_set_aside(const std::string& folder) {
   return std::cmp_greater_equal(std::ranges::count(folder, '/') + 1, Tree::max_depth);
@@ -38,14 +42,14 @@ bool is_too_deep_to_set_aside(const std::string& folder) {
 
 }  // namespace
 
-Result<std::vector<std::string>> plan_live(StageHeader& header) {
+Result<LivePlan> plan_live(StageHeader& header, GitReader& git) {
   const View host;
   Protection protection(header.roots, live_options(header.protection));
-  protection.extend(TRY(survey(header.roots)), host);
+  protection.extend(TRY(survey(header.roots)), host, git);
   header.protection.paths = protection.named_paths();
 
-  Judge judge(protection, host, host);
-  std::vector<std::string> git_folders;
+  Judge judge(protection, host, host, git);
+  LivePlan plan;
   for (const std::string& root : header.roots) {
     Tree tree = TRY(Tree::open(root, Tree::Access::as_permitted));
     TRY(tree.walk("", [&](const std::string& relative, unsigned char entry) -> Result<bool> {
@@ -56,23 +60,26 @@ Result<std::vector<std::string>> plan_live(StageHeader& header) {
         header.guarded.push_back(path);
         return false;
       }
-      if (type == NodeType::folder && file_name(path) == ".git") git_folders.push_back(path);
+      if (type == NodeType::folder && file_name(path) == ".git") plan.git_folders.push_back(path);
+      if (is_ordinary_file(entry, judgement)) ++plan.files;
       return judgement.part != GitPart::object;
     }));
   }
-  return git_folders;
+  TRY(git.status());
+  return plan;
 }
 
-Result<std::vector<std::string>> find_planted(Stage& stage) {
+Result<LiveEnding> find_planted(Stage& stage) {
   const StageHeader& header = stage.header();
   const View host;
   Protection protection(header.roots, live_options(header.protection));
   // No link is followed now: one that the run made could get the user's own files set aside.
   protection.protect_exactly(header.protection.paths);
-  Judge judge(protection, host, host);
+  // If the worker fails, each config is set aside as one that cannot be parsed.
+  Judge judge(protection, host, host, stage.git());
   const std::set<std::string> guarded(header.guarded.begin(), header.guarded.end());
 
-  std::vector<std::string> unexamined;
+  LiveEnding ending;
   stage.changes().clear();
   for (std::size_t root = 0; root < header.roots.size(); ++root) {
     Tree tree = TRY(Tree::open(header.roots[root]));
@@ -81,7 +88,7 @@ Result<std::vector<std::string>> find_planted(Stage& stage) {
       if (guarded.contains(path)) return false;
       // One folder that is too deep must not keep the rest from being set aside.
       if (entry == DT_DIR && is_too_deep_to_set_aside(relative)) {
-        unexamined.push_back(path);
+        ending.unexamined.push_back(path);
         return false;
       }
       // Another owner's closed folder cannot be listed, and the run cannot have written there either.
@@ -90,6 +97,7 @@ Result<std::vector<std::string>> find_planted(Stage& stage) {
         return false;
       }
       const Judgement judgement = judge.judge(path, NodeType::none, type_of_entry(entry));
+      if (is_ordinary_file(entry, judgement)) ++ending.files;
       if (judgement.guard.empty()) return true;
       const Node node = TRY(tree.node(relative));
       if (node.type == NodeType::other) return false;
@@ -102,7 +110,7 @@ Result<std::vector<std::string>> find_planted(Stage& stage) {
       return true;
     }));
   }
-  return unexamined;
+  return ending;
 }
 
 std::vector<std::string> changed_guarded_files(const StageHeader& header) {

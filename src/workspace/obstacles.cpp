@@ -9,25 +9,25 @@
 namespace cofferdam::workspace {
 namespace {
 
-Result<bool> is_version(Tree& host, const Move& move, const Version& version) {
+Result<bool> is_version(const Stage& stage, Tree& host, const Move& move, const Version& version) {
   if (version.digest.empty()) return move.found.same_version(version.node);
   const bool same_mode = move.found.mode == version.node.mode || move.change->role == ChangeRole::git_index;
   return move.found.type == version.node.type && same_mode &&
-         TRY(version_digest(host, move.change->path, move.change->role)) == version.digest;
+         TRY(version_digest(stage.git(), host, move.change->path, move.change->role)) == version.digest;
 }
 
 /// Empty if there is none.
 Result<std::string> find_obstacle(const Stage& stage, Tree& host, Move& move) {
   Change& change = *move.change;
   move.found = TRY(host.node(change.path));
-  if (change.conflict) return change.reason();
+  if (change.conflict) return std::string("you changed it during the run");
   if (move.direction == Direction::apply && change.role == ChangeRole::whole_config && move.index > 0) {
     const Version& part = stage.changes()[move.index - 1].after;
-    if (TRY(is_version(host, move, part))) change.before = part;
+    if (TRY(is_version(stage, host, move, part))) change.before = part;
   }
   if (move.adds() || (move.removes() && !move.found.exists())) return std::string();
   const bool as_expected =
-      change.is_folder() ? move.found.is_folder() : TRY(is_version(host, move, move.from()));
+      change.is_folder() ? move.found.is_folder() : TRY(is_version(stage, host, move, move.from()));
   if (!as_expected) return std::string("you changed it after the run");
   if (change.role == ChangeRole::git_index && TRY(host.node(change.path + ".lock")).exists()) {
     return std::string("git is using the index");
@@ -52,6 +52,11 @@ std::string find_dependency(Tree& host, const Move& move, const Removals& remova
 }
 
 }  // namespace
+
+const std::string& Move::repository() const {
+  // What was not committed can always be taken back by itself.
+  return direction == Direction::apply && !change->follows.empty() ? change->follows : change->leads();
+}
 
 bool Move::is_moving() const {
   return change->state == (direction == Direction::apply ? ChangeState::due : ChangeState::reverting);
@@ -92,6 +97,10 @@ void check_host(const Stage& stage, std::vector<Tree>& hosts, std::vector<Move>&
 }
 
 void block_dependants(const Stage& stage, std::vector<Tree>& hosts, std::vector<Move>& moves) {
+  std::set<std::string> moving_repositories;
+  for (const Move& move : moves) {
+    if (move.change->is_bound()) moving_repositories.insert(move.change->repository);
+  }
   for (bool blocked_more = true; blocked_more;) {
     blocked_more = false;
     Removals removals;
@@ -99,15 +108,15 @@ void block_dependants(const Stage& stage, std::vector<Tree>& hosts, std::vector<
     for (const Move& move : moves) {
       const Change& change = *move.change;
       if (move.is_moving() && move.removes()) removals.emplace(change.root, change.path);
-      if (!move.is_moving() && change.is_bound())
-        stuck.try_emplace(change.repository, stage.shown_path(change));
+      if (!move.is_moving() && moving_repositories.contains(change.leads()))
+        stuck.try_emplace(change.leads(), stage.shown_path(change));
     }
     // Backwards, so that one pass carries an obstacle up through the folders that hold it.
     for (std::size_t at = moves.size(); at-- > 0;) {
       const Move& move = moves[at];
       if (!move.is_moving()) continue;
       const Change& change = *move.change;
-      const auto cause = change.is_bound() ? stuck.find(change.repository) : stuck.end();
+      const auto cause = stuck.find(move.repository());
       std::string obstacle = cause != stuck.end() ? "goes together with " + printable(cause->second)
                                                   : find_dependency(hosts[change.root], move, removals);
       if (obstacle.empty()) continue;

@@ -24,6 +24,8 @@ struct Move {
   [[nodiscard]] Version& to() const { return direction == Direction::apply ? change->after : change->before; }
   [[nodiscard]] bool adds() const { return !from().node.exists(); }
   [[nodiscard]] bool removes() const { return !to().node.exists(); }
+  /// The git folder without whose refs and index it does not move; empty for none.
+  [[nodiscard]] const std::string& repository() const;
   [[nodiscard]] bool is_moving() const;
   /// Where in the stage the incoming version is, and where the outgoing one goes.
   [[nodiscard]] std::string source(const Stage& stage) const;

@@ -155,7 +155,7 @@ bool Protection::protect_route(const View& view, const std::string& path, const 
   return grew;
 }
 
-void Protection::protect_repository(const View& view, const std::string& folder) {
+void Protection::protect_repository(const View& view, GitReader& git, const std::string& folder) {
   std::optional<std::string> git_folder = git_folder_of(view, folder);
   if (!git_folder && is_git_folder(view, folder)) git_folder = folder;
   if (!git_folder) return;
@@ -167,7 +167,7 @@ void Protection::protect_repository(const View& view, const std::string& folder)
     if (is_usual && view.resolve(path) == path && is_git_folder(view, common)) return;
     protect_route(view, path, {.guard = std::move(guard), .governs = folder});
   };
-  const GitReferences references = git_references(view, folder, *git_folder, options_.home);
+  const GitReferences references = git_references(git, view, folder, *git_folder, options_.home);
   for (const std::string& file : references.config_files) protect_detour(file, "included in git config");
   for (const std::string& hooks : references.hook_folders) {
     protect_detour(hooks, "git hook");
@@ -177,14 +177,14 @@ void Protection::protect_repository(const View& view, const std::string& folder)
   }
 }
 
-void Protection::extend(const Survey& survey, const View& view) {
+void Protection::extend(const Survey& survey, const View& view, GitReader& git) {
   for (const std::string& path : options_.paths) protect_route(view, path, {.guard = "used by Cofferdam"});
 
   std::set<std::string> repositories(survey.repositories.begin(), survey.repositories.end());
   for (std::string above = roots_.front(); above.size() > 1; above = parent_path(above)) {
     repositories.insert(above);
   }
-  for (const std::string& folder : repositories) protect_repository(view, folder);
+  for (const std::string& folder : repositories) protect_repository(view, git, folder);
 
   // A link's target may be a folder that holds further links.
   for (bool grew = true; grew;) {

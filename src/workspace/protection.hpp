@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "workspace/git_reader.hpp"
 #include "workspace/memory.hpp"
 #include "workspace/patterns.hpp"
 #include "workspace/survey.hpp"
@@ -33,7 +34,7 @@ class Protection {
 
   /// Also protects whatever protected paths lead to in `view`: the targets of symlinks, of `core.hooksPath`
   /// and of git's includes.
-  void extend(const Survey& survey, const View& view);
+  void extend(const Survey& survey, const View& view, GitReader& git);
   /// Also protects these paths, as `named_paths` gave them.
   void protect_exactly(const std::vector<std::string>& paths);
 
@@ -48,7 +49,7 @@ class Protection {
   [[nodiscard]] Verdict judge_patterns(const std::string& path, bool is_link) const;
   /// Returns whether anything was new.
   bool protect_route(const View& view, const std::string& path, const Verdict& verdict);
-  void protect_repository(const View& view, const std::string& folder);
+  void protect_repository(const View& view, GitReader& git, const std::string& folder);
 
   std::vector<std::string> roots_;
   ProtectionOptions options_;

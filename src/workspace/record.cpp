@@ -5,6 +5,47 @@
 #include "base/encoding.hpp"
 #include "base/text.hpp"
 
+namespace cofferdam {
+namespace {
+
+struct EncodedBytes {
+  std::string& bytes;
+  [[nodiscard]] bool empty() const { return bytes.empty(); }
+};
+
+struct EncodedList {
+  std::vector<std::string>& list;
+};
+
+}  // namespace
+
+template <>
+struct Coder<EncodedBytes> {
+  static std::string_view name() { return "percent-encoded text"; }
+  static Json write(const EncodedBytes& value, Coding /*coding*/) {
+    return workspace::encode_bytes(value.bytes);
+  }
+  static Status read(const Json& json, EncodedBytes& value, Coding /*coding*/) {
+    value.bytes = TRY(workspace::decode_bytes(json));
+    return {};
+  }
+};
+
+template <>
+struct Coder<EncodedList> {
+  static std::string_view name() { return "list of percent-encoded text"; }
+  static Json write(const EncodedList& value, Coding /*coding*/) {
+    return workspace::encode_each(value.list);
+  }
+  static Status read(const Json& json, EncodedList& value, Coding /*coding*/) {
+    if (!json.is_array()) return wrong_type(json, "a list");
+    value.list = TRY(workspace::decode_each(json));
+    return {};
+  }
+};
+
+}  // namespace cofferdam
+
 namespace cofferdam::workspace {
 
 Result<Json> parse_record(std::string_view text, int version) {
@@ -54,6 +95,21 @@ Result<std::vector<std::string>> decode_each(const Json& values) {
   std::vector<std::string> decoded;
   for (const Json& value : values.items()) decoded.push_back(TRY(decode_bytes(value)));
   return decoded;
+}
+
+void encoded_field(Shape& shape, std::string_view key, std::string& bytes) {
+  EncodedBytes encoded{bytes};
+  shape.field(key, encoded);
+}
+
+void encoded_field(Shape& shape, std::string_view key, std::vector<std::string>& list) {
+  EncodedList encoded{list};
+  shape.field(key, encoded);
+}
+
+void sparse_encoded_field(Shape& shape, std::string_view key, std::string& bytes) {
+  EncodedBytes encoded{bytes};
+  shape.sparse(key, encoded);
 }
 
 Result<std::size_t> decode_position(const Json& value, std::span<const std::string_view> names) {

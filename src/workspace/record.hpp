@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -10,6 +11,7 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/json.hpp"
+#include "base/record.hpp"
 
 namespace cofferdam::workspace {
 
@@ -20,11 +22,34 @@ Result<Json> read_record(const std::string& path, int version);
 Status write_record(const std::string& path, int version, Json record,
                     Durability durability = Durability::synced);
 
+/// What `parse_record` or `read_record` gave, as a declared record. Keys that a later release added to the
+/// same version are passed over.
+template <class T>
+Result<T> decode_stored(const Json& json) {
+  Result<T> record = decode<T>(json, {.ignore_unknown = true});
+  return record ? std::move(record) : Failure(record.error().within("damaged"));
+}
+
+/// Nothing if the file does not exist.
+template <class T>
+Result<std::optional<T>> read_stored(const std::string& path, int version) {
+  const Json json = TRY(read_record(path, version));
+  if (json.is_null()) return std::nullopt;
+  Result<T> record = decode_stored<T>(json);
+  if (!record) return Failure(record.error().in_file(path));
+  return std::move(*record);
+}
+
 /// File names are arbitrary bytes and JSON is not, so they are stored percent-encoded.
 std::string encode_bytes(std::string_view bytes);
 Result<std::string> decode_bytes(const Json& value);
 Json encode_each(const std::vector<std::string>& values);
 Result<std::vector<std::string>> decode_each(const Json& values);
+
+/// Declare a field that is stored so. They are `Shape::field` and `Shape::sparse`.
+void encoded_field(Shape& shape, std::string_view key, std::string& bytes);
+void encoded_field(Shape& shape, std::string_view key, std::vector<std::string>& list);
+void sparse_encoded_field(Shape& shape, std::string_view key, std::string& bytes);
 
 /// The position of a string among `names`.
 Result<std::size_t> decode_position(const Json& value, std::span<const std::string_view> names);

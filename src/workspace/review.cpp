@@ -8,8 +8,10 @@
 #include "base/path.hpp"
 #include "base/text.hpp"
 #include "workspace/describe.hpp"
+#include "workspace/git_masks.hpp"
+#include "workspace/history.hpp"
 #include "workspace/live.hpp"
-#include "workspace/obstacles.hpp"
+#include "workspace/reconcile.hpp"
 #include "workspace/workspace_memory.hpp"
 
 namespace cofferdam::workspace {
@@ -17,46 +19,65 @@ namespace {
 
 constexpr std::size_t most_paths_recorded = 100;
 
-/// Makes the host's present file the one that a change expects to replace.
-Status accept_host_version(const Stage& stage, Change& change) {
-  Tree host = TRY(Tree::open(stage.header().roots.at(change.root)));
-  const Node present = TRY(host.node(change.path));
-  if (present.type == NodeType::other || (present.exists() && present.is_folder() != change.is_folder()))
-    return {};
-  if (present.exists() || change.after.node.exists()) change.before = {present};
-  change.conflict = false;
-  return {};
+bool is_disk_full(const Status& status) {
+  return !status && (status.error().code == ENOSPC || status.error().code == EDQUOT);
 }
 
 }  // namespace
 
+Status Review::list_changes(const Baseline& baseline) {
+  if (stage_.header().live) return look_for_planted(baseline.live_files);
+  TRY(take_in(stage_, baseline));
+  for (std::string& warning : keep_originals(stage_, baseline)) warnings_.push_back(std::move(warning));
+  return {};
+}
+
 Status Review::load(const Baseline& baseline, const secrets::Matcher* known) {
   if (std::exchange(loaded_, true)) return {};
   if (stage_.collected()) return interrupted() ? recognise_arrivals(stage_) : Status();
-  TRY(stage_.header().live ? look_for_planted() : take_in(stage_, baseline));
+  TRY(list_changes(baseline));
   if (stage_.changes().empty()) return {};
   TRY(stage_.write_journal());
   return record_intake(known);
 }
 
-Status Review::look_for_planted() {
-  unexamined_ = TRY(find_planted(stage_));
-  if (unexamined_.empty()) return {};
-  return record_("workspace.unexamined",
-                 Json::object({{"directory", printable(stage_.header().roots.front())},
-                               {"folders", unexamined_.size()},
-                               {"first", printable(unexamined_.front())}}));
+Status Review::look() {
+  if (loaded_ || stage_.collected()) return load();
+  loaded_ = true;
+  TRY(list_changes({}));
+  if (stage_.changes().empty()) return {};
+  Status saved = stage_.write_journal();
+  if (!saved) return is_disk_full(saved) ? Status() : saved;
+  if (saved = record_intake(nullptr); !saved)
+    warnings_.push_back("the ledger lacks what waits: " + saved.error().message);
+  return {};
 }
 
-std::vector<std::string> Review::warnings() const {
-  std::vector<std::string> lines;
-  lines.reserve(exposed_.size() + 1);
-  for (const std::string& name : exposed_) lines.push_back(describe_exposure(name));
-  if (unexamined_.empty()) return lines;
-  lines.push_back(fmt::format(
+Status Review::look_for_planted(std::size_t files_before) {
+  // Whatever a run does to the index, what it planted is set aside.
+  if (const auto spoiled = unmask_hidden_paths(stage_); !spoiled) {
+    warnings_.push_back(fmt::format(
+        "git still passes over hidden files ({}); mend that with `git update-index --no-skip-worktree {}`",
+        spoiled.error().message, printable(stage_.header().masks.front().paths.front())));
+  } else {
+    for (const auto& [index, path] : *spoiled)
+      warnings_.push_back(
+          fmt::format("git has removed or emptied the hidden {}; check the run's commits", printable(path)));
+  }
+  const auto [unexamined, files] = TRY(find_planted(stage_));
+  if (files + least_mass_deletion <= files_before) {
+    warnings_.push_back(
+        fmt::format("the workspace has {} fewer files than before this live run, which cannot be undone",
+                    files_before - files));
+  }
+  if (unexamined.empty()) return {};
+  warnings_.push_back(fmt::format(
       "{} too deep to examine, where protected paths may remain; remove or check each, starting with {}",
-      counted(unexamined_.size(), "folder"), printable(unexamined_.front())));
-  return lines;
+      counted(unexamined.size(), "folder"), printable(unexamined.front())));
+  return record_("workspace.unexamined",
+                 Json::object({{"directory", printable(stage_.header().roots.front())},
+                               {"folders", unexamined.size()},
+                               {"first", printable(unexamined.front())}}));
 }
 
 Status Review::record_intake(const secrets::Matcher* known) {
@@ -75,7 +96,8 @@ Status Review::record_intake(const secrets::Matcher* known) {
     Tree tree = TRY(Tree::open(live ? stage_.header().roots.at(change.root) : stage_.folder()));
     const std::string text =
         tree.read(live ? change.path : stage_.staged_slot(index), MemoryLabels::max_text).value_or("");
-    if (TRY(record_exposures(record_, path, text, known)) > 0) exposed_.push_back(stage_.shown_path(change));
+    if (TRY(record_exposures(record_, path, text, known)) > 0)
+      warnings_.push_back(describe_exposure(stage_.shown_path(change)));
   }
   return record_changes("workspace.held", held);
 }
@@ -94,7 +116,8 @@ Status Review::record_changes(std::string kind, const std::vector<std::size_t>& 
                                                 {"paths", std::move(paths)}}));
 }
 
-Result<std::vector<std::size_t>> Review::select(const std::vector<std::string>& paths) const {
+Result<std::vector<std::size_t>> Review::select(const std::vector<std::string>& paths,
+                                                bool whole_commits) const {
   const std::vector<Change>& changes = stage_.changes();
   std::vector<bool> chosen(changes.size(), paths.empty());
   std::set<std::string> repositories;
@@ -112,8 +135,9 @@ Result<std::vector<std::size_t>> Review::select(const std::vector<std::string>& 
   }
   std::vector<std::size_t> indices;
   for (std::size_t index = 0; index < changes.size(); ++index) {
-    if (changes[index].is_unapplied() &&
-        (chosen[index] || repositories.contains(changes[index].repository))) {
+    const Change& change = changes[index];
+    if (change.is_unapplied() && (chosen[index] || repositories.contains(change.repository) ||
+                                  (whole_commits && repositories.contains(change.leads())))) {
       indices.push_back(index);
     }
   }
@@ -121,18 +145,28 @@ Result<std::vector<std::size_t>> Review::select(const std::vector<std::string>& 
 }
 
 /// If the user's git got in between the steps of a transfer, the steps that were taken are taken back.
-Status Review::rejoin_repositories(Direction failed) {
+Status Review::rejoin_repositories(const std::vector<Move>& moves, Direction failed) {
   const ChangeState left = failed == Direction::apply ? ChangeState::waiting : ChangeState::applied;
   const ChangeState arrived = failed == Direction::apply ? ChangeState::applied : ChangeState::waiting;
+  std::set<std::string> moved;
   std::set<std::string> split;
-  for (const Change& change : stage_.changes()) {
-    if (change.is_bound() && change.state == left) split.insert(change.repository);
+  for (const Move& move : moves) {
+    if (move.change->is_bound()) moved.insert(move.change->repository);
+  }
+  for (const Move& move : moves) {
+    if (move.change->state == left && moved.contains(move.change->leads()))
+      split.insert(move.change->leads());
   }
   bool any = false;
-  for (Change& change : stage_.changes()) {
-    if (!change.is_bound() || change.state != arrived || !split.contains(change.repository)) continue;
+  const auto take_back = [&](Change& change, const std::string& repository) {
+    if (change.state != arrived || !split.contains(repository)) return;
     change.state = failed == Direction::apply ? ChangeState::reverting : ChangeState::due;
     any = true;
+  };
+  for (const Move& move : moves) take_back(*move.change, move.repository());
+  // Some may have arrived before a crash.
+  for (Change& change : stage_.changes()) {
+    if (change.is_bound()) take_back(change, change.repository);
   }
   if (!any) return {};
   TRY(stage_.write_journal());
@@ -142,9 +176,11 @@ Status Review::rejoin_repositories(Direction failed) {
 Status Review::move(Direction direction, Outcome& outcome) {
   const std::vector<Move> moves = moves_of(stage_, direction);
   if (moves.empty()) return {};
-  if (direction == Direction::apply) TRY(label_due_memory(stage_));
-  Status status = transfer(stage_, direction);
-  if (status) status = rejoin_repositories(direction);
+  const Result<Reconciled> reconciled = direction == Direction::apply ? reconcile(stage_) : Reconciled();
+  Status status = reconciled ? Status() : Failure(reconciled.error());
+  if (status && direction == Direction::apply) TRY(label_due_memory(stage_));
+  if (status) status = transfer(stage_, direction);
+  if (status) status = rejoin_repositories(moves, direction);
   if (!status) {
     Error error = status.error();
     error.message +=
@@ -155,6 +191,10 @@ Status Review::move(Direction direction, Outcome& outcome) {
   std::vector<std::size_t> done;
   for (const Move& one : moves) (one.change->state == arrived ? done : outcome.stuck).push_back(one.index);
   outcome.done.insert(outcome.done.end(), done.begin(), done.end());
+  if (direction == Direction::apply && !done.empty()) note_applied(stage_);
+  if (!reconciled->merged.empty())
+    warnings_.push_back("merged your edits and the run's in " + name_a_few(reconciled->merged));
+  warnings_.insert(warnings_.end(), reconciled->warnings.begin(), reconciled->warnings.end());
   TRY(unlabel_unapplied_memory(stage_));
   TRY(record_changes(direction == Direction::apply ? "workspace.applied" : "workspace.undone", done));
   return record_changes("workspace.conflict", outcome.stuck);
@@ -165,8 +205,9 @@ Result<Outcome> Review::finish() {
   Outcome outcome;
   TRY(move(Direction::undo, outcome));
   TRY(move(Direction::apply, outcome));
+  keep_bases(stage_);
   TRY(stage_.settle());
-  if (!stage_.changes().empty()) Stage::prune(stage_.state());
+  if (!stage_.changes().empty()) prune_stages(stage_.state());
   return outcome;
 }
 
@@ -174,7 +215,7 @@ Result<Outcome> Review::apply(const std::vector<std::string>& paths, OnConflict 
   TRY(load());
   std::vector<Change>& changes = stage_.changes();
   std::set<std::pair<std::size_t, std::string>> above;
-  for (const std::size_t index : TRY(select(paths))) {
+  for (const std::size_t index : TRY(select(paths, true))) {
     Change& change = changes[index];
     change.state = ChangeState::due;
     if (on_conflict == OnConflict::overwrite) TRY(accept_host_version(stage_, change));
@@ -196,37 +237,52 @@ Result<Outcome> Review::apply(const std::vector<std::string>& paths, OnConflict 
 
 /// Gives up what an interrupted apply had still to do, and leaves each repository whole.
 Status Review::call_off() {
-  for (const Move& due : moves_of(stage_, Direction::apply)) {
+  const std::vector<Move> moves = moves_of(stage_, Direction::apply);
+  for (const Move& due : moves) {
     const bool was_made = due.adds() && due.change->is_folder() && is_folder(stage_.host_path(*due.change));
     was_made ? due.arrive() : due.block("");
   }
-  return rejoin_repositories(Direction::apply);
+  return rejoin_repositories(moves, Direction::apply);
+}
+
+Status Review::drop_staged(const std::vector<std::size_t>& indices) const {
+  Result<Tree> store = Tree::open(stage_.folder());
+  if (!store) return {};  // The whole stage is gone.
+  for (const std::size_t index : indices) {
+    if (!stage_.changes()[index].after.node.is_leaf()) continue;
+    for (const std::string& slot : {stage_.staged_slot(index), Stage::base_slot(index)}) {
+      if (!TRY(store->node(slot)).is_leaf()) continue;
+      const Place place = TRY(store->prepare(slot));
+      ::unlinkat(place.folder, place.name.c_str(), 0);
+    }
+  }
+  return {};
 }
 
 Result<Outcome> Review::discard(const std::vector<std::string>& paths) {
-  if (const Status loaded = load(); !loaded) {
+  if (const Status loaded = look(); !loaded) {
     // Changes that cannot even be listed, or whose workspace is gone, can still be thrown away.
     if (!paths.empty() || stage_.header().live || (stage_.collected() && loaded.error().code != ENOENT)) {
       return Failure(loaded.error());
     }
     TRY(stage_.remove());
-    return Outcome{};
+    return Outcome{.unlisted = loaded.error().message};
   }
   Outcome undone;
   TRY(move(Direction::undo, undone));
   if (paths.empty()) TRY(call_off());
 
-  Outcome outcome{.done = TRY(select(paths))};
+  Outcome outcome{.done = TRY(select(paths, false))};
   for (const std::size_t index : outcome.done) stage_.changes()[index].state = ChangeState::discarded;
-  TRY(record_changes("workspace.discarded", outcome.done));
-  TRY(stage_.settle());
-  if (Result<Tree> store = Tree::open(stage_.folder())) {
-    for (const std::size_t index : outcome.done) {
-      if (!stage_.changes()[index].after.node.is_leaf()) continue;
-      const Place place = TRY(store->prepare(stage_.staged_slot(index)));
-      ::unlinkat(place.folder, place.name.c_str(), 0);
-    }
-  }
+  const Status settled = stage_.settle();
+  if (!is_disk_full(settled)) TRY(Status(settled));
+  // On a full disk, this makes the room for the journal and the ledger.
+  TRY(drop_staged(outcome.done));
+  if (const Status again = settled ? settled : stage_.settle(); !again)
+    return Failure(
+        again.error().within("their content is dropped, but that made too little room to note it"));
+  if (const Status noted = record_changes("workspace.discarded", outcome.done); !noted)
+    warnings_.push_back("the ledger lacks this discard: " + noted.error().message);
   return outcome;
 }
 
@@ -242,57 +298,18 @@ Result<Outcome> Review::undo() {
   return finish();
 }
 
-bool belongs_to_folder(const StageHeader& header, const std::string& directory) {
-  return is_within(directory, header.roots.front()) || is_within(header.roots.front(), directory);
-}
-
-Result<std::optional<std::string>> choose_stage(const std::string& state, const std::string& run,
-                                                const std::string& directory,
-                                                const std::vector<Shelf>& shelves) {
-  struct Candidate {
-    StageHeader header;
-    bool wanted;
-  };
-  std::vector<Candidate> candidates;
-  for (const Shelf shelf : {Shelf::active, Shelf::waiting, Shelf::applied}) {
-    for (const std::string& id : Stage::list(state, shelf)) {
-      if (!id.starts_with(run)) continue;
-      if (id == run) return id;
-      Result<StageHeader> header = Stage::peek(state, shelf, id);
-      if (!header && header.error().code != ENOENT && !run.empty()) return Failure(header.error());
-      if (!header || (run.empty() && !header->owner.empty())) continue;
-      if (run.empty() && shelf == Shelf::active && !Stage::open(state, id)) continue;  // It is still running.
-      candidates.push_back({std::move(*header), std::count(shelves.begin(), shelves.end(), shelf) > 0});
-    }
-  }
-  if (candidates.empty()) return std::nullopt;
-  if (!run.empty()) {
-    if (candidates.size() == 1) return candidates.front().header.run;
-    return bad_input("`{}` is the start of {} runs' ids; give more of it", printable(run), candidates.size());
-  }
-  std::sort(candidates.begin(), candidates.end(), [](const Candidate& one, const Candidate& other) {
-    return one.header.started > other.header.started;
-  });
-  bool any_here = false;
-  for (const Candidate& candidate : candidates) {
-    if (!belongs_to_folder(candidate.header, directory)) continue;
-    if (candidate.wanted) return candidate.header.run;
-    any_here = true;
-  }
-  if (any_here || !candidates.front().wanted) return std::nullopt;
-  return candidates.front().header.run;
-}
-
 std::vector<StageHeader> interrupted_stages(const Account& account) {
   std::vector<StageHeader> found;
   for (const std::string& run : Stage::list(account.state, Shelf::active)) {
     Result<Stage> stage = Stage::open(account.state, run);
     if (!stage || stage->header().owner != account.owner) continue;
     if (stage->collected() && !stage->in_motion() && stage->settle()) continue;
+    if (!stage->collected()) drop_untouched_masks(*stage);
     bool is_empty = !stage->collected() && stage->untouched();
     if (is_empty && stage->header().live && exists(stage->header().roots.front())) {
-      const Result<std::vector<std::string>> unexamined = find_planted(*stage);
-      is_empty = unexamined && unexamined->empty() && stage->changes().empty();
+      const Result<LiveEnding> ending = find_planted(*stage);
+      is_empty = ending && ending->unexamined.empty() && stage->changes().empty() &&
+                 unmask_hidden_paths(*stage).has_value();
     }
     if (!is_empty || !stage->remove()) found.push_back(stage->header());
   }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "workspace/intake.hpp"
+#include "workspace/obstacles.hpp"
 #include "workspace/recorder.hpp"
 #include "workspace/stage.hpp"
 #include "workspace/transfer.hpp"
@@ -18,6 +19,7 @@ namespace cofferdam::workspace {
 struct Outcome {
   std::vector<std::size_t> done;
   std::vector<std::size_t> stuck;  ///< Asked for and not done; each has its obstacle.
+  std::string unlisted;            ///< Why changes that were all dropped could not be counted.
 };
 
 enum class OnConflict : std::uint8_t {
@@ -34,11 +36,14 @@ class Review {
   [[nodiscard]] const Stage& stage() const { return stage_; }
   /// Whether a crash or an error cut the run, an apply or an undo short.
   [[nodiscard]] bool interrupted() const { return !stage_.collected() || stage_.in_motion(); }
-  /// For the user: the memory files in which `load` found credentials, and the folders too deep for it.
-  [[nodiscard]] std::vector<std::string> warnings() const;
+  /// For the user: what was merged, memory files that hold credentials, and what could not be done.
+  [[nodiscard]] const std::vector<std::string>& warnings() const { return warnings_; }
 
   /// Makes the changes known, and changes nothing on the host. The operations call it if it was not called.
   Status load(const Baseline& baseline = {}, const secrets::Matcher* known = nullptr);
+
+  /// As `load`, for a caller that applies nothing. It needs no room on the disk.
+  Status look();
 
   /// Does what was due: the ordinary changes of a run that has ended, or the rest of an apply or an undo.
   Result<Outcome> finish();
@@ -49,29 +54,22 @@ class Review {
   Result<Outcome> undo();
 
  private:
-  Status look_for_planted();
+  Status list_changes(const Baseline& baseline);
+  Status look_for_planted(std::size_t files_before);
   Status record_intake(const secrets::Matcher* known);
-  [[nodiscard]] Result<std::vector<std::size_t>> select(const std::vector<std::string>& paths) const;
+  [[nodiscard]] Result<std::vector<std::size_t>> select(const std::vector<std::string>& paths,
+                                                        bool whole_commits) const;
+  Status drop_staged(const std::vector<std::size_t>& indices) const;
   Status call_off();
-  Status rejoin_repositories(Direction failed);
+  Status rejoin_repositories(const std::vector<Move>& moves, Direction failed);
   Status move(Direction direction, Outcome& outcome);
   Status record_changes(std::string kind, const std::vector<std::size_t>& indices) const;
 
   Stage stage_;
   Recorder record_;
   bool loaded_ = false;
-  std::vector<std::string> exposed_;
-  std::vector<std::string> unexamined_;
+  std::vector<std::string> warnings_;
 };
-
-/// Whether the run's workspace is `directory`, holds it or lies beneath it.
-bool belongs_to_folder(const StageHeader& header, const std::string& directory);
-
-/// The run that a command means. `run` is an id or the start of one. If it is empty, this is the latest run
-/// on one of `shelves` that belongs to `directory`; where no run does, the very latest.
-Result<std::optional<std::string>> choose_stage(const std::string& state, const std::string& run,
-                                                const std::string& directory,
-                                                const std::vector<Shelf>& shelves);
 
 /// The stages that were cut short and that nothing is working on. Those with no changes are removed.
 std::vector<StageHeader> interrupted_stages(const Account& account);

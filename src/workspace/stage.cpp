@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/clock.hpp"
 #include "base/encoding.hpp"
 #include "base/files.hpp"
 #include "base/path.hpp"
@@ -18,49 +19,17 @@ namespace {
 
 constexpr int stage_version = 1;
 constexpr std::array<std::string_view, 3> shelf_names = {"active", "waiting", "applied"};
-constexpr std::array<std::string_view, 3> memory_mode_names = {"review", "taint", "off"};
 
 std::string shelf_folder(const std::string& state, Shelf shelf) {
   return fmt::format("{}/stages/{}", state, shelf_names.at(static_cast<std::size_t>(shelf)));
 }
 
-Json header_to_json(const StageHeader& header) {
-  const ProtectionOptions& protection = header.protection;
-  return Json::object(
-      {{"run", header.run},
-       {"owner", encode_bytes(header.owner)},
-       {"roots", encode_each(header.roots)},
-       {"started", header.started},
-       {"live", header.live},
-       {"review", header.review},
-       {"protect", encode_each(protection.patterns)},
-       {"protect_paths", encode_each(protection.paths)},
-       {"memory_mode", memory_mode_names.at(static_cast<std::size_t>(protection.memory.mode))},
-       {"memory_files", encode_each(protection.memory.files)},
-       {"home", encode_bytes(protection.home)},
-       {"guarded", encode_each(header.guarded)},
-       {"taint", header.taint},
-       {"scratch", header.scratch}});
-}
+/// changes.json.
+struct Journal {
+  std::vector<Change> changes;
 
-Result<StageHeader> header_from_json(const Json& json) {
-  StageHeader header{.run = json["run"].text()};
-  header.owner = TRY(decode_bytes(json["owner"]));
-  header.roots = TRY(decode_each(json["roots"]));
-  header.started = json["started"].to_int().value_or(0);
-  header.live = json["live"].is_true();
-  header.review = json["review"].is_true();
-  header.protection.patterns = TRY(decode_each(json["protect"]));
-  header.protection.paths = TRY(decode_each(json["protect_paths"]));
-  header.protection.memory.mode = TRY(decode_name<MemoryMode>(json["memory_mode"], memory_mode_names));
-  header.protection.memory.files = TRY(decode_each(json["memory_files"]));
-  header.protection.home = TRY(decode_bytes(json["home"]));
-  header.guarded = TRY(decode_each(json["guarded"]));
-  header.taint = json["taint"].texts();
-  header.scratch = json["scratch"].text();
-  if (header.roots.empty() || !is_plain_path(header.scratch)) return bad_input("damaged: it is incomplete");
-  return header;
-}
+  void fields(Shape& shape) { shape.field("changes", changes); }
+};
 
 Result<Fd> lock_stage_folder(const std::string& folder, LockWait wait) {
   Fd lock = TRY(open_file(folder, O_RDONLY | O_DIRECTORY));
@@ -82,6 +51,36 @@ bool is_older_than(const std::string& path, Time limit) {
 
 }  // namespace
 
+constexpr std::array<std::string_view, 3> enum_names(MemoryMode /*mode*/) {
+  return {"review", "taint", "off"};
+}
+
+void Mask::fields(Shape& shape) {
+  shape.field("root", root);
+  encoded_field(shape, "index", index);
+  encoded_field(shape, "paths", paths);
+  shape.sparse("stamp", stamp);
+}
+
+void StageHeader::fields(Shape& shape) {
+  shape.field("run", run);
+  encoded_field(shape, "owner", owner);
+  encoded_field(shape, "roots", roots);
+  shape.field("started", started);
+  shape.defaulted("live", live);
+  shape.defaulted("review", review);
+  encoded_field(shape, "protect", protection.patterns);
+  encoded_field(shape, "protect_paths", protection.paths);
+  shape.field("memory_mode", protection.memory.mode);
+  encoded_field(shape, "memory_files", protection.memory.files);
+  encoded_field(shape, "home", protection.home);
+  encoded_field(shape, "guarded", guarded);
+  shape.defaulted("taint", taint);
+  shape.field("scratch", scratch);
+  sparse_encoded_field(shape, "head", head);
+  shape.sparse("masks", masks);
+}
+
 Stage::Stage(std::string state, StageHeader header, Shelf shelf, Fd lock)
     : state_(std::move(state)), header_(std::move(header)), shelf_(shelf), lock_(std::move(lock)) {}
 
@@ -100,19 +99,22 @@ Result<Stage> Stage::create(const std::string& state, StageHeader header) {
       return fail_errno("cannot make a stage in {}", printable(folder));
     }
   }
-  TRY(write_record(folder + "/stage.json", stage_version, header_to_json(stage.header_), Durability::cached));
+  TRY(stage.save_header(Durability::cached));
   return stage;
 }
 
 Result<StageHeader> Stage::peek(const std::string& state, Shelf shelf, const std::string& run) {
   const std::string path = fmt::format("{}/{}/stage.json", shelf_folder(state, shelf), run);
-  const Json record = TRY(read_record(path, stage_version));
-  if (record.is_null())
-    return Failure(Error{"run " + printable(run) + " has no changes", Fault::bad_input, ENOENT});
-  Result<StageHeader> header = header_from_json(record);
-  if (!header) return Failure(header.error().in_file(path));
+  std::optional<StageHeader> header = TRY(read_stored<StageHeader>(path, stage_version));
+  if (!header) return Failure(Error{"run " + printable(run) + " has no changes", Fault::bad_input, ENOENT});
+  const auto is_astray = [&](const Mask& mask) {
+    return mask.root >= header->roots.size() || !is_plain_path(mask.index) || mask.paths.empty();
+  };
+  if (header->roots.empty() || !is_plain_path(header->scratch) ||
+      std::ranges::any_of(header->masks, is_astray))
+    return Failure(bad_input("damaged: it is incomplete").error().in_file(path));
   header->run = run;
-  return header;
+  return std::move(*header);
 }
 
 Result<Stage> Stage::open(const std::string& state, const std::string& run) {
@@ -142,25 +144,12 @@ std::vector<std::string> Stage::list(const std::string& state, Shelf shelf) {
   return runs;
 }
 
-void Stage::prune(const std::string& state, Time at) {
-  const std::vector<std::string> runs = list(state, Shelf::applied);
-  std::vector<std::pair<std::int64_t, std::string>> by_last_use;
-  for (const std::string& run : runs) {
-    const std::optional<struct stat> status = status_of(join_path(shelf_folder(state, Shelf::applied), run));
-    if (status) by_last_use.emplace_back(Node::from(*status).modified, run);
-  }
-  std::sort(by_last_use.begin(), by_last_use.end(), std::greater<>());
-  for (std::size_t newer = 0; newer < by_last_use.size(); ++newer) {
-    const auto& [used, run] = by_last_use[newer];
-    if (newer < most_kept_for_undo && from_millis(used / 1'000'000) + time_kept_for_undo > at) continue;
-    // One that is in use or cannot be removed is left for the next time.
-    Result<Stage> stage = open(state, run);
-    if (stage && stage->shelf_ == Shelf::applied) std::ignore = stage->remove();
-  }
+std::string Stage::folder_of(const std::string& state, Shelf shelf, const std::string& run) {
+  return join_path(shelf_folder(state, shelf), run);
 }
 
 std::string Stage::folder() const {
-  return join_path(shelf_folder(state_, shelf_), header_.run);
+  return folder_of(state_, shelf_, header_.run);
 }
 
 std::string Stage::upper(std::size_t root) {
@@ -181,6 +170,10 @@ std::string Stage::replaced_slot(std::size_t index) {
   return fmt::format("replaced/{}", index);
 }
 
+std::string Stage::base_slot(std::size_t index) {
+  return fmt::format("bases/{}", index);
+}
+
 std::string Stage::host_path(const Change& change) const {
   return join_path(header_.roots.at(change.root), change.path);
 }
@@ -189,14 +182,24 @@ std::string Stage::shown_path(const Change& change) const {
   return change.root == 0 ? change.path : host_path(change);
 }
 
+Result<std::vector<Tree>> Stage::open_roots() const {
+  std::vector<Tree> trees;
+  for (const std::string& root : header_.roots) trees.push_back(TRY(Tree::open(root)));
+  return trees;
+}
+
+Status Stage::add_mask(Mask mask) {
+  header_.masks.push_back(std::move(mask));
+  return save_header(Durability::cached);
+}
+
 Status Stage::add_taint(const std::string& source) {
   std::vector<std::string>& taint = header_.taint;
   if (taint.size() >= MemoryLabels::max_sources || std::count(taint.begin(), taint.end(), source) > 0)
     return {};
   taint.push_back(source);
   // Only the first source changes what becomes of the files, so only it is worth a wait for the disk.
-  return write_record(folder() + "/stage.json", stage_version, header_to_json(header_),
-                      taint.size() == 1 ? Durability::synced : Durability::cached);
+  return save_header(taint.size() == 1 ? Durability::synced : Durability::cached);
 }
 
 bool Stage::untouched() const {
@@ -207,25 +210,26 @@ bool Stage::untouched() const {
   return true;
 }
 
+Status Stage::save_header(Durability durability) const {
+  return write_record(folder() + "/stage.json", stage_version, encode(header_), durability);
+}
+
 Status Stage::load_changes() {
   const std::string path = folder() + "/changes.json";
-  const Json record = TRY(read_record(path, stage_version));
-  collected_ = !record.is_null();
-  for (const Json& item : record["changes"].items()) {
-    Result<Change> change = Change::from_json(item);
-    if (change && change->root >= header_.roots.size())
-      change = bad_input("damaged: a change has no workspace");
-    if (!change) return Failure(change.error().in_file(path));
-    changes_.push_back(std::move(*change));
+  std::optional<Journal> journal = TRY(read_stored<Journal>(path, stage_version));
+  collected_ = journal.has_value();
+  if (journal) changes_ = std::move(journal->changes);
+  for (const Change& change : changes_) {
+    if (change.root >= header_.roots.size() || !is_plain_path(change.path))
+      return Failure(bad_input("damaged: a change lies outside its workspace").error().in_file(path));
   }
   return {};
 }
 
 Status Stage::save_changes() {
-  Json items = Json::array();
-  for (const Change& change : changes_) items.push(change.to_json());
-  Json record;
-  record.set("changes", std::move(items));
+  Journal journal{std::move(changes_)};
+  Json record = encode(journal);
+  changes_ = std::move(journal.changes);
   TRY(write_record(folder() + "/changes.json", stage_version, std::move(record)));
   collected_ = true;
   return {};

@@ -62,6 +62,8 @@ Ownership check_ownership(const std::string& root) {
         ownership.foreign.push_back(join_path(folders.front(), entry.name));
       } else if (entry.type == DT_DIR && entry.name != "objects") {
         folders.push_back(join_path(folders.front(), entry.name));
+      } else if (entry.type == DT_REG) {
+        ownership.files.push_back({join_path(folders.front(), entry.name), Node::from(status)});
       }
     }
   }

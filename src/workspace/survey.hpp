@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/error.hpp"
+#include "workspace/tree.hpp"
 
 namespace cofferdam::workspace {
 
@@ -24,11 +25,17 @@ Result<Survey> survey(const std::vector<std::string>& roots, const std::atomic<b
 /// The mount points strictly below `root`, given the text of /proc/self/mountinfo.
 std::vector<std::string> submounts(const std::string& root, const std::string& mount_table);
 
+struct SeenFile {
+  std::string path;  ///< Relative.
+  Node node;
+};
+
 struct Ownership {
   static constexpr std::size_t max_examined = 2000;
   /// Relative paths with another owner or group, which an overlay cannot copy up. What lies below one is left
   /// out.
   std::vector<std::string> foreign;
+  std::vector<SeenFile> files;  ///< The regular files that were examined.
   bool complete = true;
 };
 /// Examines the entries nearest to the root, up to the limit.

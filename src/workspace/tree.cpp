@@ -83,6 +83,12 @@ Result<Tree> Tree::open(const std::string& root, Access access) {
   return tree;
 }
 
+Result<Tree> Tree::adopt(Fd folder, const std::string& name) {
+  Tree tree(name, Access::insist);
+  TRY(tree.push("", std::move(folder)));
+  return tree;
+}
+
 Status Tree::push(std::string name, Fd folder) {
   struct stat status{};
   if (::fstat(folder.get(), &status) != 0) return fail_errno("cannot examine {}", printable(name));

@@ -54,6 +54,8 @@ class Tree {
   enum class Access : std::uint8_t { as_permitted, insist };
 
   static Result<Tree> open(const std::string& root, Access access = Access::insist);
+  /// For a folder that is open. `name` stands for it in messages.
+  static Result<Tree> adopt(Fd folder, const std::string& name);
   Tree(Tree&&) noexcept = default;
   ~Tree() { leave(0); }
 

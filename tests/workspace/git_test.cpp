@@ -78,10 +78,10 @@ TEST(GitStaging, RefsAndIndexAreAppliedTogether) {
   Project project;
   project.host(first_commit);
   project.header.review = true;
-  project.run("echo 2 >f; git commit -qam two");
+  project.run("echo 2 >f; git commit -qam two; echo 3 >g");
   must(project.review().apply({project.path(".git/index")}));
-  EXPECT_EQ(project.host("git fsck; git log --format=%s; git status --short"), "two\none\n M f\n");
-  EXPECT_EQ(waiting_paths(project.review()), std::vector<std::string>({"f"}));
+  EXPECT_EQ(project.host("git fsck; git log --format=%s; git status --short"), "two\none\n");
+  EXPECT_EQ(waiting_paths(project.review()), std::vector<std::string>({"g"}));
 }
 
 TEST(GitStaging, RefsAndIndexAreHeldTogether) {
@@ -89,7 +89,7 @@ TEST(GitStaging, RefsAndIndexAreHeldTogether) {
   project.host(first_commit);
   project.run("echo 2 >f; git commit -qam two; git tag v2", "echo mine >g; git add g");
   EXPECT_EQ(project.host("git fsck --no-dangling; git log --format=%s; git tag; git status --short"),
-            "one\n M f\nA  g\n");
+            "one\nA  g\n");
 }
 
 TEST(GitStaging, GitStatusOnTheHostIsNoConflict) {
@@ -127,6 +127,27 @@ TEST(GitIndex, ADigestIgnoresOnlyCachedTimes) {
   }
 }
 
+TEST(GitIndex, MarksAreThoseThatGitWritesAndComeOffAgain) {
+  for (const char* setup :
+       {"git init -q", "git init -q; git config index.version 4; git config index.threads 2",
+        "git init -q --object-format=sha256"}) {
+    const Project project;
+    project.host(std::string(setup) +
+                 "; mkdir d; seq 20 | (cd d; xargs touch); echo 1 | tee dd e; git add .");
+    const std::string plain = project.read(".git/index");
+    const Remarked marked = mark_in_index(plain, {"d", "e"}).value();
+    EXPECT_EQ(marked.paths.size(), 21) << setup;
+    must(write_file(project.path(".git/index"), marked.bytes));
+    EXPECT_EQ(project.host("git fsck 2>/dev/null; git ls-files -t | grep -v ^S"), "H dd\n");
+    const Remarked unmarked = unmark_in_index(marked.bytes, marked.paths).value();
+    EXPECT_TRUE(unmarked.paths.empty());
+    EXPECT_EQ(git_index_digest(unmarked.bytes), git_index_digest(plain));
+    EXPECT_EQ(find_in_index(plain, {"e", "absent"}).at(0).id + "\n", project.host("git hash-object e"));
+    project.host("echo 2 >dd; git add dd");
+    EXPECT_EQ(differing_index_paths(plain, project.read(".git/index")), std::vector{path_key("dd")});
+  }
+}
+
 TEST(LinkedRepository, IsMountedOnlyIfItNamesTheWorkspaceInTurn) {
   const Project project;
   project.host(std::string(first_commit) +
@@ -134,10 +155,11 @@ TEST(LinkedRepository, IsMountedOnlyIfItNamesTheWorkspaceInTurn) {
                "cp ../tree/.git ../a; echo \"gitdir: $PWD/.git\" >../b/.git; echo \"gitdir: "
                "$PWD/.git/modules/sub\" >../c/.git");
   const std::string above = project.folder.substr(0, project.folder.rfind('/'));
-  EXPECT_EQ(linked_git_folder(above + "/tree"), project.path(".git"));
-  EXPECT_EQ(linked_git_folder(project.path("sub")), project.path(".git/modules/sub"));
+  GitReader git;
+  EXPECT_EQ(linked_git_folder(git, above + "/tree"), project.path(".git"));
+  EXPECT_EQ(linked_git_folder(git, project.path("sub")), project.path(".git/modules/sub"));
   for (const char* forged : {"/a", "/b", "/c", "/project"})
-    EXPECT_EQ(linked_git_folder(above + forged), std::nullopt);
+    EXPECT_EQ(linked_git_folder(git, above + forged), std::nullopt);
 }
 
 }  // namespace

@@ -74,7 +74,7 @@ bool kill_at_step(int step, const std::function<void()>& work) {
   ::waitpid(child, &status, 0);
   ::ptrace(PTRACE_SETOPTIONS, child, nullptr, PTRACE_O_TRACESYSGOOD | PTRACE_O_EXITKILL);
   while (::ptrace(PTRACE_SYSCALL, child, nullptr, nullptr) == 0 && ::waitpid(child, &status, 0) == child &&
-         WIFSTOPPED(status) && WSTOPSIG(status) == (SIGTRAP | 0x80)) {
+         WIFSTOPPED(status) && (WSTOPSIG(status) == (SIGTRAP | 0x80) || WSTOPSIG(status) == SIGCHLD)) {
     __ptrace_syscall_info call{};
     ::ptrace(PTRACE_GET_SYSCALL_INFO, child, sizeof call, &call);
     if (changes_a_file(call) && step-- == 0) break;

@@ -4,6 +4,7 @@
 
 #include "base/text.hpp"
 #include "workspace/describe.hpp"
+#include "workspace/history.hpp"
 #include "workspace/project.hpp"
 
 namespace cofferdam::workspace {
@@ -137,17 +138,41 @@ TEST(Stages, PruningNeverDropsUnappliedChanges) {
   Project project;
   const std::string& state = project.machine.host.state;
   const std::string waiting = project.run("echo 1 >.envrc").stage().header().run;
-  for (std::size_t count = 0; count <= Stage::most_kept_for_undo; ++count) {
+  for (std::size_t count = 0; count <= most_kept_for_undo; ++count) {
     project.header.run = fmt::format("20260102-{:06}", count);
     Stage stage = must(Stage::create(state, project.header));
     stage.changes().push_back({.path = "f", .state = ChangeState::applied});
     must(stage.settle());
   }
-  Stage::prune(state);
-  EXPECT_EQ(Stage::list(state, Shelf::applied).size(), Stage::most_kept_for_undo);
-  Stage::prune(state, now() + Stage::time_kept_for_undo + std::chrono::minutes(1));
+  prune_stages(state);
+  EXPECT_EQ(Stage::list(state, Shelf::applied).size(), most_kept_for_undo);
+  prune_stages(state, now() + time_kept_for_undo + std::chrono::minutes(1));
   EXPECT_EQ(Stage::list(state, Shelf::applied), Paths());
   EXPECT_EQ(Stage::list(state, Shelf::waiting), Paths({waiting}));
+}
+
+TEST(Stages, RunsElsewherePruneNothingAndAPrunedRunIsNotPassedOver) {
+  Project project;
+  const std::string& state = project.machine.host.state;
+  project.run("echo 1 | tee .envrc f");
+  const std::string waiting = project.header.run;
+  project.run("echo 2 >g");
+  StageHeader job = project.header;
+  job.roots = {project.machine.host.home};
+  for (std::size_t count = 0; count < most_kept_for_undo + 5; ++count) {
+    job.run = fmt::format("20260102-{:06}", count);
+    Stage stage = must(Stage::create(state, job));
+    stage.changes().push_back({.path = "f", .state = ChangeState::applied});
+    must(stage.settle());
+  }
+  prune_stages(state);
+  EXPECT_EQ(Stage::list(state, Shelf::applied).size(), most_kept_for_undo + 1);
+  EXPECT_EQ(must(choose_stage(state, "", project.folder, {Shelf::waiting, Shelf::applied})),
+            project.header.run);
+
+  prune_stages(state, now() + time_kept_for_undo + std::chrono::minutes(1));
+  EXPECT_TRUE(contains(error_of(require_no_later_run(must(Stage::open(state, waiting)), project.folder)),
+                       project.header.run + ", is no longer kept"));
 }
 
 TEST(Stages, ATreePastTheDepthLimitIsKeptAndCanBeDiscarded) {

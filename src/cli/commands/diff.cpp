@@ -30,7 +30,7 @@ Result<int> run_diff(const Arguments& arguments, const Environment& host) {
   std::optional<ChosenChanges> chosen = TRY(choose_changes(arguments, host, shelves, StageUse::show));
   std::size_t shown = 0;
   if (chosen) {
-    TRY(chosen->review.load());
+    TRY(chosen->review.look());
     const workspace::Stage& stage = chosen->review.stage();
     notice(chosen->review.interrupted()
                ? workspace::describe_interrupted(stage.header())
@@ -46,6 +46,7 @@ Result<int> run_diff(const Arguments& arguments, const Environment& host) {
       TRY(print_staged_change(arguments, stage, index));
       ++shown;
     }
+    for (const std::string& line : chosen->review.warnings()) notice(line);
   }
   if (shown == 0)
     notice(applied ? "no applied changes are kept"

@@ -1,0 +1,88 @@
+"""A full state folder, a crashed worker and a mistyped path lose nothing and say what is wrong."""
+
+import shlex
+
+import pytest
+
+from support.processes import crash
+from support.repositories import app_with_history, host_sh, waiting_files
+
+
+def test_with_the_state_folder_full_changes_are_shown_and_dropped(box):
+    script = f"""cofferdam() {{ {shlex.quote(str(box.program))} "$@"; }}
+        mkdir $XDG_STATE_HOME; mount -t tmpfs -o size=4M small $XDG_STATE_HOME
+        fill() {{ cofferdam run -- sh -c 'echo kept >small; cat /dev/zero >big' 2>/dev/null; }}
+        fill; cofferdam diff --names && cofferdam discard big && cofferdam apply && ls && rm small
+        fill; cofferdam discard; ls; cofferdam run -- echo room"""
+    done = box.host("unshare", "--mount", "sh", "-c", script)
+    lines = [" ".join(line.split()[:3]) for line in done.stdout.splitlines()]
+    assert lines == [
+        "added big (not",
+        "added small (not",
+        "discarded 1 change",
+        "finished 1 change",
+        "small",
+        "discarded 2 changes",
+        "room",
+    ], done.stderr
+
+
+@pytest.mark.parametrize(
+    "setting, cause",
+    [
+        ('files.protect = ["Makefile "]', "white space"),
+        ('files.protect = ["Makefile\\u00a0"]', "white space"),
+        ('files.protect = ["Make\\u200bfile"]', "invisible"),
+        ('files.protect = [""]', "empty"),
+        ('files.protect = ["*.{sh,py}"]', "each choice"),
+        ('files.protect = ["!a"]', "exception"),
+        ("files.protect = ['ci\\run']", "separate"),
+        ('files.hide = [" .env"]', "white space"),
+        ('files.read = ["docs\\t"]', "white space"),
+        ('files.write = ["out\\n"]', "white space"),
+        ('memory.files = ["NOTES.md "]', "white space"),
+    ],
+)
+def test_a_path_that_cannot_be_meant_is_an_error_at_load(box, setting, cause):
+    box.configure(f"\n{setting}")
+    errors = box.run("true", expect=125).stderr
+    assert "config.toml:2" in errors and cause in errors
+
+
+def test_a_name_that_does_end_in_a_space_can_still_be_protected(box):
+    box.configure('files.protect = ["odd[ ]"]')
+    box.sh("touch 'odd ' odd")
+    assert waiting_files(box) == ["odd "]
+
+
+def end_run_with_a_crash(box, script, on_host, worker):
+    process = box.start_run("sh", "-ec", f"{script}\necho paused; cat")
+    assert process.stdout.readline() == "paused\n"
+    host_sh(box, on_host)
+    process.stdin.close()
+    crash(process.pid, worker)
+    return process.stderr.read(), process.wait()
+
+
+def test_if_the_reader_of_gits_files_crashes_nothing_is_applied_and_nothing_lost(box):
+    app_with_history(box)
+    # Each repository's config and index keep the worker busy a little longer.
+    script = "echo 2 >>b; git commit -qam two; git config core.pager evil; git init -q --template= r0"
+    errors, status = end_run_with_a_crash(
+        box, f"{script}; for n in $(seq 60); do cp -r r0 r$n; done", "true", "cofferdam-git"
+    )
+    assert status != 0 and "cofferdam-git was ended by signal" in errors and "cofferdam apply" in errors
+    assert host_sh(box, "git log --format=%s; git --no-optional-locks status -s") == "one\n"
+    box.cli("apply")
+    assert host_sh(box, "git log --format=%s") == "two\none\n" and waiting_files(box) == [".git/config"]
+
+
+def test_if_the_merger_crashes_both_versions_stay(box):
+    app_with_history(box)
+    errors, _ = end_run_with_a_crash(
+        box, "sed -i '$s/.*/run/' src/a", "sed -i '1s/.*/user/' src/a", "cofferdam-merge"
+    )
+    assert "could not be merged" in errors and "cofferdam-merge was ended by signal" in errors
+    assert host_sh(box, "sed -n '1p;$p' src/a") == "user\n20\n"
+    box.cli("apply")
+    assert host_sh(box, "sed -n '1p;$p' src/a") == "user\nrun\n"
