@@ -68,10 +68,7 @@ std::vector<std::string> GuardedWorkspace::look_ahead() {
     originals_ = std::async(std::launch::async, search, ending_.emplace().get_future(), header.roots.front(),
                             header.started);
   }
-  if (!ownership.complete) {
-    survey_ =
-        std::async(std::launch::async, [this, roots = header.roots] { return survey(roots, &cancelled_); });
-  }
+  is_large_ = !ownership.complete;
   if (ownership.foreign.empty()) return {};
   return {fmt::format(
       "a staged run cannot change what has another owner or group: {}; if it must, use chown or --live",
@@ -80,6 +77,10 @@ std::vector<std::string> GuardedWorkspace::look_ahead() {
 
 Status GuardedWorkspace::begin() {
   begun_ = true;
+  if (is_large_) {
+    survey_ = std::async(std::launch::async,
+                         [this, roots = stage_->header().roots] { return survey(roots, &cancelled_); });
+  }
   await_file_clock(stage_->header().started);
   return stage_->header().live ? note_live_run(*stage_) : Status();
 }

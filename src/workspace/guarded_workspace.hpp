@@ -26,11 +26,11 @@ class GuardedWorkspace {
   /// For a live run: the folders that must not be moved away.
   [[nodiscard]] const std::vector<std::string>& pinned() const { return pinned_; }
 
-  /// Returns warnings about files that cannot be staged. A large workspace is then surveyed by a thread, so
-  /// that the end of the run need not wait for that.
+  /// Returns warnings about files that cannot be staged.
   std::vector<std::string> look_ahead();
 
-  /// Commands are about to start.
+  /// Commands are about to start. A large workspace is surveyed by a thread from now on, so that neither the
+  /// gate nor the end of the run need wait for that.
   Status begin();
 
   /// After the last process has ended: applies the ordinary changes, or for a live run sets new protected
@@ -43,6 +43,7 @@ class GuardedWorkspace {
   Baseline baseline_;
   std::atomic<bool> cancelled_ = false;
   std::future<Result<Survey>> survey_;
+  bool is_large_ = false;
   bool begun_ = false;
   std::atomic<bool> ended_ = false;
   std::optional<std::promise<void>> ending_;  ///< Broken at the end, to wake the thread of `originals_`.
