@@ -33,7 +33,7 @@ extern "C" void cofferdam_load_or_abort(std::size_t index);
 // clang-format off
 #if defined(__x86_64__)
 #define COFFERDAM_PAGE_BITS "12"
-#define COFFERDAM_STUB_MACROS R"(
+asm(R"(
   .macro cofferdam_stub entry, index
     endbr64
 1:  movq \entry(%rip), %r11
@@ -63,10 +63,10 @@ extern "C" void cofferdam_load_or_abort(std::size_t index);
     .endr
     ret
   .endm
-)"
+)");
 #elif defined(__aarch64__)
 #define COFFERDAM_PAGE_BITS "16"
-#define COFFERDAM_STUB_MACROS R"(
+asm(R"(
   .macro cofferdam_stub entry, index
     hint 34  // bti c
 1:  adrp x16, \entry
@@ -96,13 +96,12 @@ extern "C" void cofferdam_load_or_abort(std::size_t index);
     add sp, sp, 208
     ret
   .endm
-)"
+)");
 #endif
 
 /// Once, before the first COFFERDAM_STUBS.
 #define COFFERDAM_BEGIN_STUBS                            \
-  asm(COFFERDAM_STUB_MACROS                              \
-      ".pushsection .text\n"                             \
+  asm(".pushsection .text\n"                             \
       ".p2align 4\n"                                     \
       "cofferdam_first_call: cofferdam_first_call_body\n" \
       ".popsection\n");

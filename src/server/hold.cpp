@@ -80,8 +80,8 @@ Status hold_run(const Channel& parent, const Environment& host) {
     session->context().stop(resumed.error());
     return parent.reply(Failure(resumed.error()));
   }
-  const Status told = answer(parent, Result<Opened>({session->context().id(), report.to_json(),
-                                                     report.ok() ? "" : report.summary()}));
+  const Status told = answer(parent, Result<Opened>(Opened{session->context().id(), report.to_json(),
+                                                           report.ok() ? "" : report.summary()}));
   int exit_code = run::exit_not_started;
   if (told && report.ok()) {
     std::list<Relay> relays;

@@ -27,7 +27,7 @@ class PlayedEnclosure final : public Enclosure {
   Result<Sealed> seal() override {
     auto [ours, theirs] = TRY(Channel::make_pair());
     guest_.end = std::move(theirs);
-    TRY(answer(guest_.end, Result<protocol::Greeted>({protocol::version})));
+    TRY(answer(guest_.end, Result<protocol::Greeted>(protocol::Greeted{protocol::version})));
     return Sealed{{}, TRY(open_file("/", O_PATH)), std::move(ours)};
   }
   void kill() override { guest_.killed = true; }

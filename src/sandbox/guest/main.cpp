@@ -118,7 +118,7 @@ Status run_guest() {
 
   auto terms = await_greeting(supervisor);
   if (!terms) return answer(supervisor, Status(Failure(terms.error())));
-  TRY(answer(supervisor, Result<protocol::Greeted>({protocol::version})));
+  TRY(answer(supervisor, Result<protocol::Greeted>(protocol::Greeted{protocol::version})));
   Guest(supervisor, std::move(*terms)).serve();
   return {};
 }

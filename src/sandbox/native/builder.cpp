@@ -101,7 +101,7 @@ class Builder {
           root_ && layers.pivot_root ? root_->grants() : std::vector<Grant>{{"/", Access::write}}, abi));
     if (layers.seccomp) TRY(apply_seccomp());
     if (layers.drop_capabilities) TRY(drop_capabilities());
-    return answer(supervisor_, Result<SealedLayers>({abi}), handed);
+    return answer(supervisor_, Result<SealedLayers>(SealedLayers{abi}), handed);
   }
 
   Status become_guest() const {
