@@ -48,30 +48,40 @@ def client(box: Scratch, command: list[str], note: Path) -> Iterator[Callable[[]
         yield call
 
 
+def prepare(box: Scratch) -> tuple[Path, Path]:
+    """Writes a policy, and a note that it lets the server read."""
+    if not SERVER.exists():
+        sys.exit("the reference servers are not installed; scripts/test installs them")
+    note, policy = box.project / "note.txt", box.root / "policy.json"
+    note.write_text("A line of the note, of the usual length for a line of text.\n" * 17)
+    rule = {"effect": "allow", "tool": "read_text_file", "args": {"path": {"under": str(box.project)}}}
+    policy.write_text(json.dumps({"rules": [rule]}))
+    return policy, note
+
+
+def gated(box: Scratch, program: Path, policy: Path) -> list[str]:
+    return [str(program), "mcp", "--policy", str(policy), "--", str(SERVER), str(box.project)]
+
+
 def measure_once(box: Scratch, policy: Path, note: Path) -> list[float]:
     direct = [str(SERVER), str(box.project)]
-    gated = [str(PROGRAM), "mcp", "--policy", str(policy), "--", *direct]
+    judged = gated(box, PROGRAM, policy)
     copied = ["sh", "-c", 'cat | "$@" | cat', "-", *direct]
     with contextlib.ExitStack() as stack:
-        calls = [stack.enter_context(client(box, command, note)) for command in (direct, gated, copied)]
+        calls = [stack.enter_context(client(box, command, note)) for command in (direct, judged, copied)]
         median_seconds(CALLS // 3, *calls)
         times = median_seconds(CALLS, *calls)
     return times
 
 
 def main() -> None:
-    if not SERVER.exists():
-        sys.exit("the reference servers are not installed; scripts/test installs them")
     with scratch() as box:
-        note, policy = box.project / "note.txt", box.root / "policy.json"
-        note.write_text("A line of the note, of the usual length for a line of text.\n" * 17)
-        rule = {"effect": "allow", "tool": "read_text_file", "args": {"path": {"under": str(box.project)}}}
-        policy.write_text(json.dumps({"rules": [rule]}))
-        direct, gated, copied = (
+        policy, note = prepare(box)
+        direct, judged, copied = (
             sum(times) / STARTS for times in zip(*(measure_once(box, policy, note) for _ in range(STARTS)))
         )
-    detail = f"{gated * 1e6:.0f} µs against {direct * 1e6:.0f} µs to read 1 KiB from the filesystem server"
-    report("MCP gateway, per cent added to a call", (gated / direct - 1) * 100, detail, at_most=15)
+    detail = f"{judged * 1e6:.0f} µs against {direct * 1e6:.0f} µs to read 1 KiB from the filesystem server"
+    report("MCP gateway, per cent added to a call", (judged / direct - 1) * 100, detail, at_most=15)
     report("the same for a `cat` each way, which judges nothing", (copied / direct - 1) * 100)
 
 
