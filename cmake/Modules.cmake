@@ -2,6 +2,8 @@
 
 set(modules_above "")
 set(generated ${CMAKE_BINARY_DIR}/generated)
+# These have no inner loop, and -O1 compiles them in three quarters of the time.
+set(cold_modules alerts assess batch cli config fleet gate kube run server service)
 
 # Writes a source file that defines cofferdam::MODULE::FUNCTION(), which returns every file under FOLDER.
 function(cofferdam_embed module function folder)
@@ -40,6 +42,12 @@ function(cofferdam_row)
     add_library(cofferdam_${module} STATIC ${sources})
     target_include_directories(cofferdam_${module} PUBLIC ${PROJECT_SOURCE_DIR}/src)
     target_link_libraries(cofferdam_${module} PUBLIC ${${module}_libraries})
+    if(module IN_LIST cold_modules)
+      target_compile_options(cofferdam_${module} PRIVATE $<$<CONFIG:Release>:-O1>)
+    endif()
+    # Their libraries have static constructors, which would come into the guest with any file compiled beside them.
+    list(FILTER sources INCLUDE REGEX "/(http|toml)_parser\\.cpp$")
+    set_property(SOURCE ${sources} PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
     foreach(above IN LISTS modules_above)
       target_link_libraries(cofferdam_${module} PUBLIC cofferdam_${above})
     endforeach()

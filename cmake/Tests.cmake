@@ -3,6 +3,7 @@
 
 find_package(GTest REQUIRED)
 find_package(benchmark REQUIRED)
+include(GoogleTest)
 
 file(GLOB support_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tests/support/*.cpp)
 add_library(test_support OBJECT ${support_sources})
@@ -15,13 +16,14 @@ function(cofferdam_test_program name)
 endfunction()
 
 foreach(module IN LISTS modules_above)
-  file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tests/${module}/*.cpp)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tests/${module}/*.cpp)
   if(sources)
     cofferdam_test_program(${module}_test ${sources})
     target_link_libraries(${module}_test PRIVATE cofferdam_${module} test_support)
     # What is tested is the library; optimising the tests themselves would only slow the build.
     target_compile_options(${module}_test PRIVATE -O0 -U_FORTIFY_SOURCE)
-    add_test(NAME ${module} COMMAND ${module}_test --gtest_brief=1 WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+    gtest_discover_tests(${module}_test TEST_PREFIX ${module}: WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+                         DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 120 NO_PRETTY_VALUES)
   endif()
   file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/bench/${module}_bench.cpp)
   if(sources)

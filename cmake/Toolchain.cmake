@@ -9,7 +9,7 @@ if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
 endif()
 if(NOT DEFINED CACHE{CMAKE_UNITY_BUILD_BATCH_SIZE})
-  set(CMAKE_UNITY_BUILD_BATCH_SIZE 16)
+  set(CMAKE_UNITY_BUILD_BATCH_SIZE 48)
 endif()
 
 add_compile_options(-Wall -Wextra -Wshadow -Wformat=2 -Wno-missing-field-initializers
