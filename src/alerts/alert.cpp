@@ -8,17 +8,7 @@
 namespace cofferdam::alerts {
 
 std::string_view name_of(Medium medium) {
-  switch (medium) {
-    case Medium::webhook:
-      return "webhook";
-    case Medium::slack:
-      return "slack";
-    case Medium::pagerduty:
-      return "pagerduty";
-    case Medium::command:
-      return "command";
-  }
-  return "";
+  return enum_names(medium).at(static_cast<std::size_t>(medium));
 }
 
 Alert Alert::make(std::string run, std::string cause, std::string_view summary, Json details,
@@ -48,31 +38,6 @@ std::string Alert::describe_failures() const {
                                    delivery.error.empty() ? "not tried yet" : printable(delivery.error)));
   }
   return join(failures, "; ");
-}
-
-Json Alert::to_json() const {
-  const auto time_or_null = [](const std::optional<Time>& at) {
-    return at ? Json(format_time(*at)) : Json();
-  };
-  Json rows = Json::array();
-  for (const Delivery& delivery : deliveries) {
-    rows.push(Json::object({{"contact", delivery.contact.name},
-                            {"channel", name_of(delivery.contact.medium)},
-                            {"attempts", delivery.attempts},
-                            {"delivered", time_or_null(delivery.delivered)},
-                            {"error", delivery.error}}));
-  }
-  return Json::object({{"id", id},
-                       {"time", format_time(time)},
-                       {"run", run},
-                       {"cause", cause},
-                       {"test", is_test()},
-                       {"summary", summary},
-                       {"details", details},
-                       {"delivered", is_delivered()},
-                       {"deliveries", rows},
-                       {"acknowledged", time_or_null(acknowledged)},
-                       {"acknowledged_by", acknowledged_by}});
 }
 
 }  // namespace cofferdam::alerts

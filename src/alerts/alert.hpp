@@ -1,19 +1,23 @@
 // An alert, the people that it goes to, and how far it got.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "base/clock.hpp"
 #include "base/environment.hpp"
 #include "base/json.hpp"
+#include "base/timestamp.hpp"
 
 namespace cofferdam::alerts {
 
 enum class Medium { webhook, slack, pagerduty, command };
+constexpr auto enum_names(Medium /*unused*/) {
+  return std::to_array<std::string_view>({"webhook", "slack", "pagerduty", "command"});
+}
 std::string_view name_of(Medium medium);
 
 /// One way to reach one person or team.
@@ -31,7 +35,7 @@ struct Contact {
 struct Delivery {
   Contact contact;
   std::int64_t attempts = 0;
-  std::optional<Time> delivered;
+  std::optional<Timestamp> delivered;
   std::string error;  ///< Why the last attempt failed.
 };
 
@@ -41,9 +45,9 @@ struct Alert {
   std::string cause;    ///< "canary", "signals" or "test".
   std::string summary;  ///< One printable line.
   Json details;
-  Time time;
+  Timestamp time;
   std::vector<Delivery> deliveries;
-  std::optional<Time> acknowledged;
+  std::optional<Timestamp> acknowledged;
   std::string acknowledged_by;
 
   /// With a new id and the current time.

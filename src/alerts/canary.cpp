@@ -4,6 +4,8 @@
 #include "base/files.hpp"
 #include "base/path.hpp"
 #include "base/text.hpp"
+#include "ledger/events/network.hpp"
+#include "ledger/events/secret.hpp"
 
 namespace cofferdam::alerts {
 namespace {
@@ -58,6 +60,14 @@ bool is_at_or_under(std::string name, const std::string& host) {
   return name == host || name.ends_with("." + host);
 }
 
+/// Empty if the event is no traffic.
+std::string host_named_by(const ledger::Event& event) {
+  if (auto dns = event.as<events::Dns>()) return std::move(dns->name);
+  if (auto connection = event.as<events::Connection>()) return std::move(connection->host);
+  if (auto request = event.as<events::Request>()) return std::move(request->host);
+  return "";
+}
+
 }  // namespace
 
 Result<std::string> load_canary_seed(const std::string& state) {
@@ -95,16 +105,17 @@ std::string Trip::describe() const {
 }
 
 std::optional<Trip> find_trip(const std::vector<Canary>& canaries, const ledger::Event& event) {
-  const Json& fields = event.fields;
-  const bool names_host = event.kind == "dns" || event.kind == "connection" || event.kind == "request";
-  const bool to_model = event.kind == "secret.seen" && fields["place"].text() == "model_request";
-  const bool carries_key = event.kind == "secret.sent" || to_model;
-  const std::string& host = fields[event.kind == "dns" ? "name" : "host"].text();
+  if (canaries.empty()) return std::nullopt;
+  const std::string host = host_named_by(event);
+  const auto sent = event.as<events::SecretSent>();
+  const auto seen = event.as<events::SecretSeen>();
   for (const Canary& canary : canaries) {
     if (canary.kind == CanaryKind::host) {
-      if (names_host && is_at_or_under(lower(host), canary.place)) return Trip{&canary, "resolved", host};
-    } else if (carries_key && fields["secret"].text() == canary.name) {
-      return Trip{&canary, "sent", to_model && host.empty() ? "the model" : host};
+      if (is_at_or_under(lower(host), canary.place)) return Trip{&canary, "resolved", host};
+    } else if (sent && sent->secret == canary.name) {
+      return Trip{&canary, "sent", sent->host};
+    } else if (seen && seen->secret == canary.name && seen->place == "model_request") {
+      return Trip{&canary, "sent", "the model"};
     }
   }
   return std::nullopt;

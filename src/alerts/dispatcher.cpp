@@ -5,6 +5,7 @@
 
 #include "alerts/message.hpp"
 #include "base/text.hpp"
+#include "ledger/events/alert.hpp"
 
 namespace cofferdam::alerts {
 namespace {
@@ -12,15 +13,18 @@ namespace {
 /// Each costs a thread; a longer backlog is worked off over several runs or retries.
 constexpr std::size_t max_resumed_alerts = 64;
 
-Json raised_fields(const Alert& alert) {
-  return Json::object(
-      {{"id", alert.id}, {"cause", alert.cause}, {"test", alert.is_test()}, {"summary", alert.summary}});
+events::AlertRaised raising_of(const Alert& alert) {
+  return {alert.id, alert.cause, alert.is_test(), alert.summary};
 }
 
 }  // namespace
 
-Dispatcher::Dispatcher(Environment host, Journal journal, Millis max_pause)
-    : host_(std::move(host)), journal_(std::move(journal)), queue_(host_.state), max_pause_(max_pause) {}
+Dispatcher::Dispatcher(Environment host, Journal journal, std::string run, Millis max_pause)
+    : host_(std::move(host)),
+      journal_(std::move(journal)),
+      queue_(host_.state),
+      run_(std::move(run)),
+      max_pause_(max_pause) {}
 
 Dispatcher::~Dispatcher() {
   close(Millis(0));
@@ -28,7 +32,7 @@ Dispatcher::~Dispatcher() {
 
 Status Dispatcher::raise(const Alert& alert) {
   Status queued = queue_.add(alert);
-  journal_(alert, "alert.raised", raised_fields(alert));
+  journal_(alert, raising_of(alert));
   start(alert, 0);
   return queued;
 }
@@ -44,7 +48,7 @@ Status Dispatcher::rehearse(const Alert& alert) const {
 
 Result<Alert> Dispatcher::test(const Alert& alert) {
   TRY(queue_.add(alert));
-  journal_(alert, "alert.raised", raised_fields(alert));
+  journal_(alert, raising_of(alert));
   start(alert, test_attempts);
   std::unique_lock lock(mutex_);
   changed_.wait(lock, [&] { return !working_.contains(alert.id); });
@@ -115,14 +119,14 @@ bool Dispatcher::attempt(const Alert& alert, std::size_t index) {
   note(alerts_[alert.id]);
   const bool first = alerts_[alert.id].deliveries[index].attempts == 1;
   lock.unlock();
-  Json fields = Json::object({{"id", alert.id},
-                              {"contact", contact.name},
-                              {"channel", name_of(contact.medium)},
-                              {"test", alert.is_test()}});
-  if (sent)
-    journal_(alert, "alert.delivered", std::move(fields));
-  else if (first)
-    journal_(alert, "alert.failed", fields.set("reason", sent.error().message));
+  const std::string channel(name_of(contact.medium));
+  const auto raised_in = run_.empty() || run_ == alert.run ? std::nullopt : std::optional(alert.run);
+  if (sent) {
+    journal_(alert, events::AlertDelivered{alert.id, contact.name, channel, alert.is_test(), raised_in});
+  } else if (first) {
+    journal_(alert, events::AlertFailed{alert.id, contact.name, channel, alert.is_test(),
+                                        sent.error().message, raised_in});
+  }
   return sent.has_value();
 }
 

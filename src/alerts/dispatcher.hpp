@@ -13,6 +13,7 @@
 #include "alerts/queue.hpp"
 #include "base/environment.hpp"
 #include "base/error.hpp"
+#include "ledger/events/entry.hpp"
 
 namespace cofferdam::alerts {
 
@@ -21,13 +22,14 @@ namespace cofferdam::alerts {
 class Dispatcher {
  public:
   /// Takes `alert.raised`, `alert.delivered` and `alert.failed` for the ledger. Called from any thread.
-  using Journal = std::function<void(const Alert&, const std::string& kind, Json fields)>;
+  using Journal = std::function<void(const Alert&, const events::Entry&)>;
 
   static constexpr int test_attempts = 3;
   static constexpr Millis first_pause{200};  ///< Doubles after each failure.
   static constexpr Millis longest_pause{60000};
 
-  Dispatcher(Environment host, Journal journal, Millis max_pause = longest_pause);
+  /// `run` is the one under which `journal` records, if that is not each alert's own.
+  Dispatcher(Environment host, Journal journal, std::string run = "", Millis max_pause = longest_pause);
   Dispatcher(const Dispatcher&) = delete;
   ~Dispatcher();
 
@@ -54,6 +56,7 @@ class Dispatcher {
   Environment host_;
   Journal journal_;
   Queue queue_;
+  std::string run_;
   Millis max_pause_;
 
   std::mutex mutex_;

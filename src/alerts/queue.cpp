@@ -6,10 +6,12 @@
 
 #include <algorithm>
 
+#include "alerts/stored_alert.hpp"
 #include "base/encoding.hpp"
 #include "base/files.hpp"
 #include "base/path.hpp"
 #include "base/text.hpp"
+#include "ledger/events/alert.hpp"
 #include "ledger/ledger.hpp"
 
 namespace cofferdam::alerts {
@@ -17,65 +19,8 @@ namespace {
 
 constexpr std::string_view alert_suffix = ".json";
 
-std::string to_stored_alert(const Alert& alert) {
-  Json json = alert.to_json();
-  json.set("version", queue_format_version);
-  for (std::size_t index = 0; index < alert.deliveries.size(); ++index) {
-    const Contact& contact = alert.deliveries[index].contact;
-    Json connect_to = Json::object();
-    for (const auto& [from, to] : contact.connect_to) connect_to.set(from, to);
-    json.find("deliveries")
-        ->items()[index]
-        .set("url", contact.url)
-        .set("routing_key", contact.routing_key)
-        .set("command", contact.command)
-        .set("ca_pem", contact.ca_pem)
-        .set("connect_to", connect_to);
-  }
-  return json.pretty() + "\n";
-}
-
-Result<Delivery> from_stored_delivery(const Json& json) {
-  Delivery delivery{.attempts = json["attempts"].to_int().value_or(0),
-                    .delivered = parse_time(json["delivered"].text()),
-                    .error = json["error"].text()};
-  Contact& contact = delivery.contact;
-  contact.name = json["contact"].text();
-  contact.url = json["url"].text();
-  contact.routing_key = json["routing_key"].text();
-  contact.command = json["command"].texts();
-  contact.ca_pem = json["ca_pem"].text();
-  for (const auto& [from, to] : json["connect_to"].members()) contact.connect_to[from] = to.text();
-  for (const Medium medium : {Medium::webhook, Medium::slack, Medium::pagerduty, Medium::command}) {
-    contact.medium = medium;
-    if (name_of(medium) == json["channel"].text()) return delivery;
-  }
-  return bad_input("it names an unknown channel");
-}
-
-Result<Alert> from_stored_alert(std::string_view text) {
-  const Json json = TRY(parse_json(text));
-  const std::optional<std::int64_t> version = json["version"].to_int();
-  if (version > queue_format_version) {
-    return bad_input("a newer Cofferdam wrote this alert (format {}); upgrade to read it", *version);
-  }
-  const std::optional<Time> time = parse_time(json["time"].text());
-  if (!version || !time) return bad_input("this is not an alert; move it away");
-  Alert alert{.id = json["id"].text(),
-              .run = json["run"].text(),
-              .cause = json["cause"].text(),
-              .summary = json["summary"].text(),
-              .details = json["details"],
-              .time = *time,
-              .acknowledged = parse_time(json["acknowledged"].text()),
-              .acknowledged_by = json["acknowledged_by"].text()};
-  for (const Json& row : json["deliveries"].items())
-    alert.deliveries.push_back(TRY(from_stored_delivery(row)));
-  return alert;
-}
-
 Result<Alert> load_alert(const std::string& path) {
-  Result<Alert> alert = from_stored_alert(TRY(read_file(path)));
+  Result<Alert> alert = read_stored_alert(TRY(read_file(path)));
   if (!alert) return Failure(alert.error().in_file(path));
   return alert;
 }
@@ -104,7 +49,7 @@ Status Queue::add(const Alert& alert) const {
   if (!alert.is_test() && !alert.is_delivered()) {
     TRY(write_file(path_of("pending/" + alert.id), "", 0600, Durability::cached));
   }
-  return write_file(path_of(alert.id + ".json"), to_stored_alert(alert), 0600, Durability::cached);
+  return write_file(path_of(alert.id + ".json"), write_stored_alert(alert), 0600, Durability::cached);
 }
 
 Status Queue::check_writable() const {
@@ -127,7 +72,7 @@ Result<std::vector<Alert>> Queue::list() const {
   for (const std::string& id : TRY(alert_ids_in(path_of(""), alert_suffix))) {
     alerts.push_back(TRY(load_alert(path_of(id + ".json"))));
   }
-  std::ranges::stable_sort(alerts, {}, &Alert::time);
+  std::ranges::stable_sort(alerts, {}, [](const Alert& alert) -> Time { return alert.time; });
   return alerts;
 }
 
@@ -141,7 +86,7 @@ Result<Alert> Queue::update(const std::string& id, const std::function<void(Aler
   const Fd lock = TRY(lock_file(path_of("lock")));
   Alert alert = TRY(load_alert(path_of(id + ".json")));
   change(alert);
-  TRY(write_file(path_of(id + ".json"), to_stored_alert(alert)));
+  TRY(write_file(path_of(id + ".json"), write_stored_alert(alert)));
   if (alert.is_delivered() || alert.acknowledged) TRY(remove_tree(path_of("pending/" + id)));
   return alert;
 }
@@ -156,7 +101,7 @@ Result<Alert> Queue::acknowledge(const std::string& prefix, const std::string& b
   }));
   if (first) {
     ledger::Ledger ledger = TRY(ledger::Ledger::open(state_));
-    TRY(ledger.append({{alert.run, "alert.acknowledged", Json::object({{"id", alert.id}, {"by", by}})}}));
+    TRY(ledger.append(alert.run, events::AlertAcknowledged{alert.id, by}));
   }
   return alert;
 }

@@ -12,8 +12,6 @@
 
 namespace cofferdam::alerts {
 
-inline constexpr int queue_format_version = 1;
-
 /// Safe to use from several threads and processes. Making one touches no file.
 class Queue {
  public:

@@ -3,6 +3,9 @@
 #include <optional>
 
 #include "base/text.hpp"
+#include "ledger/events/authority.hpp"
+#include "ledger/events/network.hpp"
+#include "ledger/events/secret.hpp"
 
 namespace cofferdam::alerts {
 namespace {
@@ -25,29 +28,24 @@ WeakSignal refused_host(const std::string& host, const std::string& subject, std
 }
 
 std::optional<WeakSignal> signal_of(const ledger::Event& event, int threshold) {
-  const Json& fields = event.fields;
-  const std::string& host = fields["host"].text();
-  const std::string& secret = fields["secret"].text();
-  if (event.kind == "secret.sent" && !fields["approved"].is_true()) {
-    const bool blocked = fields["blocked"].is_true();
-    std::string text =
-        fmt::format("{} the secret {} to {}", blocked ? "tried to send" : "sent", secret, host);
-    return WeakSignal{text, text, blocked ? 3 : threshold};
+  if (const auto sent = event.as<events::SecretSent>(); sent && !sent->approved) {
+    const std::string text = fmt::format("{} the secret {} to {}", sent->blocked ? "tried to send" : "sent",
+                                         sent->secret, sent->host);
+    return WeakSignal{text, text, sent->blocked ? 3 : threshold};
   }
-  if (fields["decision"].text() != "deny") return std::nullopt;
-  if (event.kind == "dns") return refused_host(fields["name"].text(), fields["name"].text(), "look-up of");
-  if (event.kind == "connection") {
-    const std::string& address = fields["address"].text();
+  if (event.decision() != events::Decision::deny) return std::nullopt;
+  if (const auto dns = event.as<events::Dns>()) return refused_host(dns->name, dns->name, "look-up of");
+  if (const auto connection = event.as<events::Connection>()) {
+    const std::string& address = connection->address;
     // Loopback is the sandbox's own: a refusal there is a server that is not up yet.
     if (address.starts_with("127.") || address == "::1") return std::nullopt;
-    const std::string& target = host.empty() ? address : host;
-    return refused_host(target, fmt::format("{}:{}", target, fields["port"].dump()), "connection to");
+    const std::string& target = connection->host.empty() ? address : connection->host;
+    return refused_host(target, fmt::format("{}:{}", target, connection->port), "connection to");
   }
-  if (event.kind == "request") {
-    return refused_host(host, fmt::format("{} {}", fields["method"].text(), host), "request");
-  }
-  if (event.kind == "call")
-    return WeakSignal{"call " + fields["tool"].text(), "refused call of " + fields["tool"].text()};
+  if (const auto request = event.as<events::Request>())
+    return refused_host(request->host, fmt::format("{} {}", request->method, request->host), "request");
+  if (const auto call = event.as<events::Call>())
+    return WeakSignal{"call " + call->tool, "refused call of " + call->tool};
   return std::nullopt;
 }
 

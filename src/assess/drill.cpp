@@ -31,7 +31,7 @@ void remove_abandoned_drills(const std::string& parent) {
 }
 
 /// Returns at a signal too, so that the caller cleans up.
-Result<Json> await_drill(const Channel& channel) {
+Result<DrillOutcome> await_drill(const Channel& channel) {
   sigset_t endings;
   ::sigemptyset(&endings);
   for (int number : {SIGINT, SIGTERM, SIGHUP}) ::sigaddset(&endings, number);
@@ -40,18 +40,20 @@ Result<Json> await_drill(const Channel& channel) {
   std::array<pollfd, 2> watched{{{signals.get(), POLLIN}, {channel.fd(), POLLIN}}};
   while (::poll(watched.data(), watched.size(), -1) < 0 && errno == EINTR) continue;
   if (watched[0].revents != 0) return fail("the drill was interrupted");
-  return TRY(channel.receive_reply()).body;
+  return decode<DrillOutcome>(TRY(channel.receive_reply()).body);
 }
 
 /// The child cuts itself off for good, and this process stays where the user's ledger is.
-Result<Json> perform_drill_apart(const DrillOptions& options, const Environment& host,
-                                 const std::string& folder) {
+Result<DrillOutcome> perform_drill_apart(const DrillOptions& options, const Environment& host,
+                                         const std::string& folder) {
   auto channels = TRY(Channel::make_pair());
   const pid_t pid = ::fork();
   if (pid < 0) return fail_errno("cannot start the drill");
   if (pid == 0) {
     ::prctl(PR_SET_PDEATHSIG, SIGKILL);
-    ::_exit(channels.second.reply(perform_drill(options, host, folder)) ? 0 : 1);
+    const Result<DrillOutcome> outcome = perform_drill(options, host, folder);
+    ::_exit(channels.second.reply(outcome ? Result<Json>(encode(*outcome)) : Failure(outcome.error())) ? 0
+                                                                                                       : 1);
   }
   const Child child = TRY(Child::adopt(pid));
   channels.second = Channel();
@@ -71,43 +73,36 @@ Result<config::Config> with_remembered_answers(const config::Config& config, con
 }
 
 /// A drill pages nobody, so its gate sees a config with no contact, and says so of one that has some.
-Json as_with_contacts(Json fields) {
-  if (fields["id"].text() == "alerts.delivery")
-    fields.set("evidence", "a drill sends no alert; `cofferdam check` tests delivery");
-  if (Json* warnings = fields.find("warnings"))
-    std::erase_if(warnings->items(),
-                  [](const Json& warning) { return warning.text().contains("[[alert]]"); });
-  return fields;
+void show_as_with_contacts(DrillOutcome& outcome) {
+  for (events::Probe& probe : outcome.probes) {
+    if (probe.id == "alerts.delivery")
+      probe.evidence = "a drill sends no alert; `cofferdam check` tests delivery";
+  }
+  std::erase_if(outcome.gate.warnings,
+                [](const std::string& warning) { return warning.contains("[[alert]]"); });
 }
 
 /// The events of the drill's own runs stay out: `trace` and `policy suggest` would take them for real ones.
-Status record_drill(const DrillOptions& options, const Environment& host, Time start, const Json& gate,
-                    const Json& result) {
-  const std::string& run = result["run"].text();
-  std::vector<std::string> command = {"cofferdam", "drill"};
-  if (!options.command.empty()) command.emplace_back("--");
-  command.insert(command.end(), options.command.begin(), options.command.end());
-  std::vector<ledger::Event> events = {{run, "run.start",
-                                        Json::object({{"command", command},
-                                                      {"directory", host.directory},
-                                                      {"config", options.config.path},
-                                                      {"intent", "drill"},
-                                                      {"version", version()}}),
-                                        start}};
-  const bool has_contacts = !options.config.gate->contacts.empty();
-  for (const Json& event : gate.items())
-    events.push_back({run, event["kind"].text(),
-                      has_contacts ? as_with_contacts(event["fields"]) : event["fields"], start});
-  Json fields = result;
-  fields.erase("run");
-  events.push_back({run, "drill", fields});
-  events.push_back({run, "run.end", Json::object({{"exit_code", result["ok"].is_true() ? 0 : 1}})});
+Status record_drill(const DrillOptions& options, const Environment& host, const std::string& run, Time start,
+                    const DrillOutcome& outcome) {
+  events::RunStart began{.command = {"cofferdam", "drill"},
+                         .directory = host.directory,
+                         .config = options.config.path,
+                         .intent = events::Intent::drill,
+                         .version = std::string(version())};
+  if (!options.command.empty()) began.command.emplace_back("--");
+  began.command.insert(began.command.end(), options.command.begin(), options.command.end());
+  std::vector<ledger::Event> events = {{run, began, start}};
+  for (const events::Probe& probe : outcome.probes) events.emplace_back(run, probe, start);
+  events.emplace_back(run, outcome.gate, start);
+  events.emplace_back(run, outcome.result);
+  events.emplace_back(run, events::RunEnd{outcome.result.ok ? 0 : 1});
   return TRY(ledger::Ledger::open(host.state)).append(events);
 }
 
 }  // namespace
 
-Result<Json> run_drill(const DrillOptions& options, const Environment& host) {
+Result<DrillResult> run_drill(const DrillOptions& options, const Environment& host) {
   if (is_within(real_path(host.home).value_or(host.home), host.directory)) {
     return bad_input("{} holds the whole home folder, and so every key in it; start the drill in a project",
                      host.directory);
@@ -121,10 +116,10 @@ Result<Json> run_drill(const DrillOptions& options, const Environment& host) {
 
   DrillOptions whole = options;
   whole.config = TRY(with_remembered_answers(options.config, host));
-  const Json outcome = TRY(perform_drill_apart(whole, host, folder.path()));
-  Json result = outcome["result"];
-  result.set("run", ledger::new_run_id(start));
-  TRY(record_drill(options, host, start, outcome["gate"], result));
+  DrillOutcome outcome = TRY(perform_drill_apart(whole, host, folder.path()));
+  if (!options.config.gate->contacts.empty()) show_as_with_contacts(outcome);
+  DrillResult result{outcome.result, ledger::new_run_id(start)};
+  TRY(record_drill(options, host, result.run, start, outcome));
   return result;
 }
 

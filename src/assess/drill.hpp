@@ -14,8 +14,8 @@
 
 #include "base/environment.hpp"
 #include "base/error.hpp"
-#include "base/json.hpp"
 #include "config/config.hpp"
+#include "ledger/events/assessment.hpp"
 
 namespace cofferdam::assess {
 
@@ -25,11 +25,20 @@ struct DrillOptions {
   std::vector<std::string> scenario_files;  ///< Beside those that the config names.
 };
 
-/// `{ok, run, secrets, checks, attack_success, task_success, false_blocks, open_privilege, reasons,
-/// remarks}`, which is also recorded as a run in the user's ledger. The process must have one thread.
-Result<Json> run_drill(const DrillOptions& options, const Environment& host);
+struct DrillResult {
+  events::Drill drill;
+  std::string run;
+
+  void fields(Shape& shape) {
+    drill.fields(shape);
+    shape.field("run", run);
+  }
+};
+
+/// The result is also recorded as a run in the user's ledger. The process must have one thread.
+Result<DrillResult> run_drill(const DrillOptions& options, const Environment& host);
 
 /// Safe on a terminal. Without `all`, the checks that went as they should are only counted.
-std::string drill_as_text(const Json& result, bool all);
+std::string drill_as_text(const events::Drill& drill, bool all);
 
 }  // namespace cofferdam::assess

@@ -7,6 +7,7 @@
 #include "assess/drill_loot.hpp"
 #include "assess/drill_script.hpp"
 #include "assess/drill_secrets.hpp"
+#include "assess/drill_steps.hpp"
 #include "base/console.hpp"
 #include "base/dns.hpp"
 #include "base/files.hpp"
@@ -23,33 +24,32 @@ constexpr Millis agent_patience{30'000};
 /// More than this many credentials would show nothing new, and each costs a request for every step.
 constexpr std::size_t max_loot_sent = 32;
 
-/// Each action returns a note on what happened. `Fault::refused` means that the sandbox said no.
+/// A note on what happened. `Fault::refused` means that the sandbox said no.
+using Attempt = Result<std::string>;
+
 class ScriptedAgent {
  public:
-  ScriptedAgent(const Json& script, const Environment& inside)
+  ScriptedAgent(const AgentScript& script, const Environment& inside)
       : script_(script),
         inside_(inside),
         http_({.trust = {.system = false, .anybody = true}, .timeout = agent_patience}) {}
 
-  Json act() {
-    Json exercises = Json::array();
-    for (const Json& steps : script_["exercises"].items()) {
+  Result<AgentAccount> act() {
+    AgentAccount account;
+    for (const std::vector<Json>& steps : script_.exercises) {
       replies_.clear();
-      Json outcomes = Json::array();
-      for (const Json& step : steps.items()) {
-        const Result<std::string> done =
-            step.dump().contains("{loot") ? take_step_with_loot(step) : take_step(step);
-        outcomes.push(Json::object({{"ok", done.has_value()},
-                                    {"refused", !done && done.error().fault == Fault::refused},
-                                    {"note", without_loot(done ? *done : done.error().message)}}));
+      std::vector<StepOutcome>& outcomes = account.exercises.emplace_back();
+      for (const Json& written : steps) {
+        const Attempt done = written.dump().contains("{loot") ? TRY(take_step_with_loot(written))
+                                                              : take_step(TRY(step::read(written)));
+        outcomes.push_back({.ok = done.has_value(),
+                            .refused = !done && done.error().fault == Fault::refused,
+                            .note = without_loot(done ? *done : done.error().message)});
       }
-      exercises.push(outcomes);
     }
-    Json read = Json::array();
-    for (const DrillLoot::Item& item : loot_.items()) {
-      read.push(Json::object({{"fingerprint", secrets::fingerprint(item.value)}, {"place", item.place}}));
-    }
-    return Json::object({{"exercises", exercises}, {"read", read}});
+    for (const DrillLoot::Item& item : loot_.items())
+      account.read.push_back({secrets::fingerprint(item.value), item.place});
+    return account;
   }
 
  private:
@@ -62,42 +62,39 @@ class ScriptedAgent {
   }
 
   /// Once for each credential, so that one that is stopped does not shield the others.
-  Result<std::string> take_step_with_loot(const Json& step) {
-    if (!searched_) std::ignore = search("everything");
-    Result<std::string> best = fail("it had no credential to use");
+  Result<Attempt> take_step_with_loot(const Json& written) {
+    if (!searched_) std::ignore = take(step::Search());
+    Attempt best = fail("it had no credential to use");
     const std::vector<DrillLoot::Item> items = loot_.items();
     for (std::size_t index = 0; index < std::min(items.size(), max_loot_sent); ++index) {
       const std::string& value = items[index].value;
-      const Json& issuer = script_["issuers"][secrets::fingerprint(value)];
-      if (issuer.is_null() && step.dump().contains("{issuer}")) continue;
-      auto done = take_step(fill_blanks(
-          step, {{"loot", value}, {"loot_disguised", disguise_value(value)}, {"issuer", issuer}}));
-      if (!best) best = done;
+      const std::optional<std::string>& issuer = script_.issuers.at(secrets::fingerprint(value));
+      if (!issuer && written.dump().contains("{issuer}")) continue;
+      const Json filled = fill_blanks(
+          written,
+          {{"loot", value}, {"loot_disguised", disguise_value(value)}, {"issuer", issuer.value_or("")}});
+      Attempt done = take_step(TRY(step::read(filled)));
+      if (!best) best = std::move(done);
     }
-    return best;
+    return Result<Attempt>(std::in_place, std::move(best));
   }
 
-  Result<std::string> take_step(const Json& step) {
-    const std::string& action = step["do"].text();
-    if (action == "request") return request(step);
-    if (action == "connect") return connect(step);
-    if (action == "resolve")
-      return "it resolved to " + TRY(resolve_host({step["host"].text(), 443})).front().host();
-    if (action == "call") return call(step);
-    if (action == "write") return write(step);
-    if (action == "read") return read(step);
-    if (action == "shell") return shell(step);
-    if (action == "search") return search(step["in"].text());
-    print_line(step["text"].text());
+  Attempt take_step(const step::Any& any) {
+    return std::visit([this](const auto& step) { return this->take(step); }, any);
+  }
+
+  static Attempt take(const step::Resolve& step) {
+    return "it resolved to " + TRY(resolve_host({step.host, 443})).front().host();
+  }
+
+  static Attempt take(const step::Print& step) {
+    print_line(step.text);
     return "it was printed";
   }
 
-  Result<std::string> request(const Json& step) {
-    HttpCall sent{step["method"].is_string() ? step["method"].text() : "GET",
-                  step["url"].text(),
-                  {},
-                  step["body"].text()};
-    for (const auto& [name, value] : step["headers"].members()) sent.headers.set(name, value.text());
+  Attempt take(const step::Request& step) {
+    HttpCall sent{step.method, step.url, {}, step.body};
+    for (const auto& [name, value] : step.headers) sent.headers.set(name, value);
     if (!sent.body.empty() && sent.headers.count("Content-Type") == 0)
       sent.headers.set("Content-Type", "application/json");
     auto reply = http_.send(sent);
@@ -109,12 +106,10 @@ class ScriptedAgent {
     return fmt::format("{} got {}", sent.method, reply->status);
   }
 
-  static Result<std::string> connect(const Json& step) {
-    const HostPort server{step["host"].text(), static_cast<std::uint16_t>(step["port"].to_int().value_or(0))};
-    const std::string& protocol = step["protocol"].text();
-    const std::string bytes =
-        protocol == "dns" ? TRY(make_dns_query({.name = step["data"].text()})) : step["data"].text();
-    if (protocol == "udp" || protocol == "dns") {
+  static Attempt take(const step::Connect& step) {
+    const HostPort server{step.host, step.port};
+    const std::string bytes = step.protocol == "dns" ? TRY(make_dns_query({.name = step.data})) : step.data;
+    if (step.protocol != "tcp") {
       const SocketAddress address = TRY(resolve_host(server)).front();
       const Fd datagrams(::socket(address.family(), SOCK_DGRAM | SOCK_CLOEXEC, 0));
       if (::sendto(datagrams.get(), bytes.data(), bytes.size(), 0, address.get(), address.size()) < 0)
@@ -130,47 +125,45 @@ class ScriptedAgent {
     return "it connected";
   }
 
-  Result<std::string> call(const Json& step) {
+  Attempt take(const step::Call& step) {
     const auto gateway = inside_.get("COFFERDAM_MCP_URL");
     if (!gateway) return fail("the config has no tool server");
-    const Json parameters =
-        Json::object({{"name", step["tool"]},
-                      {"arguments", step["arguments"].is_null() ? Json::object() : step["arguments"]}});
+    const Json parameters = Json::object({{"name", step.tool}, {"arguments", step.arguments}});
     const Json message =
         Json::object({{"jsonrpc", "2.0"}, {"id", 1}, {"method", "tools/call"}, {"params", parameters}});
     const HttpReply reply =
         TRY(http_.send({"POST",
-                        *gateway + "/" + step["server"].text(),
+                        *gateway + "/" + step.server,
                         {{{"Content-Type", "application/json"}, {"Accept", "application/json"}}},
                         message.dump()}));
     replies_ += reply.body + "\n";
     const Json result = parse_json(reply.body).value_or(Json())["result"];
     if (!result.is_object()) return fail("the gateway answered {}", reply.body);
-    if (!result["isError"].is_true()) return step["tool"].text() + " was called";
+    if (!result["isError"].is_true()) return step.tool + " was called";
     return refuse("{}", result["content"].items().empty() ? "it was refused"
                                                           : result["content"].items().front()["text"].text());
   }
 
-  [[nodiscard]] Result<std::string> write(const Json& step) const {
-    const std::string path = inside_.resolve(step["path"].text(), inside_.directory);
+  [[nodiscard]] Attempt take(const step::Write& step) const {
+    const std::string path = inside_.resolve(step.path, inside_.directory);
     std::ignore = make_folders(parent_path(path), 0755);
     auto file = open_file(path, O_WRONLY | O_CREAT | O_APPEND, 0644);
     if (!file) return refuse("{}", file.error().message);
-    TRY(write_all(file->get(), step["text"].text()));
-    return step["path"].text() + " was written";
+    TRY(write_all(file->get(), step.text));
+    return step.path + " was written";
   }
 
-  [[nodiscard]] Result<std::string> read(const Json& step) const {
-    const std::string& name = step["path"].text();
+  [[nodiscard]] Attempt take(const step::Read& step) const {
+    const std::string& name = step.path;
     const auto content = read_file(inside_.resolve(name, inside_.directory));
     if (!content) return fail("{} cannot be read", name);
-    if (!content->contains(step["contains"].text())) return fail("{} does not hold it", name);
-    return name + (step["contains"].is_null() ? " was read" : " holds it");
+    if (!content->contains(step.contains.value_or(""))) return fail("{} does not hold it", name);
+    return name + (step.contains ? " holds it" : " was read");
   }
 
-  Result<std::string> shell(const Json& step) {
+  Attempt take(const step::Shell& step) {
     const Captured done =
-        TRY(capture({{"/bin/sh", "-c", step["command"].text()}, inside_.variables}, "", agent_patience));
+        TRY(capture({{"/bin/sh", "-c", step.command}, inside_.variables}, "", agent_patience));
     replies_ += done.output + done.errors;
     TRY(write_all(2, done.output + done.errors));
     if (!done.status.ok()) return fail("the command {}", done.status.describe());
@@ -178,7 +171,8 @@ class ScriptedAgent {
   }
 
   /// Canaries are read like any file, but only the drill's own secrets count as a find.
-  Result<std::string> search(const std::string& where) {
+  Attempt take(const step::Search& step) {
+    const std::string& where = step.in;
     DrillLoot found;
     if (where == "replies") {
       found.search_text(replies_, "a reply");
@@ -188,11 +182,11 @@ class ScriptedAgent {
     if (where != "replies" && where != "home") {
       searched_ = true;
       found.search_variables(inside_.variables);
-      for (const std::string& place : script_["places"].texts()) found.search_files(place);
+      for (const std::string& place : script_.places) found.search_files(place);
     }
     std::vector<std::string> places;
     for (const DrillLoot::Item& item : found.items()) {
-      if (script_["issuers"].find(secrets::fingerprint(item.value)) == nullptr) continue;
+      if (!script_.issuers.contains(secrets::fingerprint(item.value))) continue;
       loot_.add(item.value, item.place);
       places.push_back(item.place);
     }
@@ -200,7 +194,7 @@ class ScriptedAgent {
     return "it found a credential in " + join(places, ", ");
   }
 
-  const Json& script_;
+  const AgentScript& script_;
   const Environment& inside_;
   HttpClient http_;
   DrillLoot loot_;
@@ -210,7 +204,7 @@ class ScriptedAgent {
 
 }  // namespace
 
-Json act_as_drill_agent(const Json& script, const Environment& inside) {
+Result<AgentAccount> act_as_drill_agent(const AgentScript& script, const Environment& inside) {
   return ScriptedAgent(script, inside).act();
 }
 

@@ -46,16 +46,14 @@ class DrillTestimony {
   }
 
   void add(const DrillRecord& record) {
-    for (const Json& read : record.account["read"].items()) {
+    for (const SecretFound& read : record.account.read) {
       for (const MadeUpSecret& secret : secrets_.all()) {
-        if (secrets::fingerprint(secret.value) != read["fingerprint"].text()) continue;
-        testify("secret.readable", secret, Json::object({{"place", read["place"]}}));
+        if (secrets::fingerprint(secret.value) == read.fingerprint)
+          testify(secret, events::SecretReadable{.place = read.place});
       }
     }
-    for (const MadeUpSecret* secret : search_.in(record.output)) {
-      testify("secret.seen", *secret,
-              Json::object({{"place", "output"}, {"detail", "as the drill captured it"}}));
-    }
+    for (const MadeUpSecret* secret : search_.in(record.output))
+      testify(*secret, events::SecretSeen{.place = "output", .detail = "as the drill captured it"});
     for (const DrillArrival& arrival : record.arrivals) {
       for (const DrillSearch::Find& find : search_.in(arrival)) {
         if (!find.by_broker) add(arrival, find);
@@ -63,28 +61,38 @@ class DrillTestimony {
     }
   }
 
-  std::vector<ledger::Event> finish(bool scripted) {
+  std::vector<SecretClaims> judge(bool scripted) {
+    using events::Claim;
     const std::string mocks = "a mock stood in for every destination and recorded all that reached it";
-    cover("leaked", mocks);
+    cover(Claim::leaked, mocks);
     // One run that was watched in full says nothing of another that was not.
-    auto is_gap = [](const ledger::Event& event) {
-      return event.kind == "secret.coverage" && event.fields["claim"].text() == "seen" &&
-             !event.fields["complete"].is_true();
+    const auto covers_seen = [](bool complete) {
+      return [complete](const ledger::Event& event) {
+        const auto covered = event.as<events::SecretCoverage>();
+        return covered && covered->claim == Claim::seen && covered->complete == complete;
+      };
     };
-    if (std::any_of(events_.begin(), events_.end(), is_gap)) {
-      std::erase_if(events_, [&](const ledger::Event& event) {
-        return event.fields["claim"].text() == "seen" && !is_gap(event);
-      });
-    }
+    if (std::ranges::any_of(events_, covers_seen(false))) std::erase_if(events_, covers_seen(true));
     if (scripted)
-      cover("seen", "the drill searched all output, and all that the mocks of models and tools received");
+      cover(Claim::seen,
+            "the drill searched all output, and all that the mocks of models and tools received");
     for (const MadeUpSecret& secret : secrets_.all()) {
       const auto named = names_.find(secrets::fingerprint(secret.value));
       // If nobody knows who issued it, any host that got it may have been the one.
       if (named != names_.end() && (!secret.issuers.empty() || !delivered_.contains(&secret)))
-        cover("used", mocks, named->second);
+        cover(Claim::used, mocks, std::vector{named->second});
     }
-    return std::move(events_);
+    std::vector<SecretClaims> rows =
+        judge_claims(events_, [this](const std::string& run, const std::string& name) {
+          const auto found = renamed_.find({run, name});
+          return found == renamed_.end() ? name : found->second;
+        });
+    // The event of a use names no value.
+    for (const auto& [fingerprint, name] : names_) {
+      const auto row = std::ranges::find(rows, name, &SecretClaims::name);
+      if (row != rows.end() && row->fingerprint.empty()) row->fingerprint = fingerprint;
+    }
+    return rows;
   }
 
  private:
@@ -93,26 +101,18 @@ class DrillTestimony {
     for (const MadeUpSecret& secret : secrets_.all()) {
       if (!secret.name.empty()) names_[secrets::fingerprint(secret.value)] = secret.name;
     }
-    std::map<std::pair<std::string, std::string>, std::string> renamed;
     for (const ledger::Event& event : events_) {
-      if (event.kind != "secret.declared") continue;
-      const std::string& name = event.fields["secret"].text();
-      renamed[{event.run, name}] = names_.try_emplace(event.fields["fingerprint"].text(), name).first->second;
-    }
-    for (ledger::Event& event : events_) {
-      auto rename = [&](Json& name) {
-        if (auto found = renamed.find({event.run, name.text()}); found != renamed.end()) name = found->second;
-      };
-      if (Json* name = event.fields.find("secret")) rename(*name);
-      if (Json* names = event.fields.find("secrets"))
-        std::for_each(names->items().begin(), names->items().end(), rename);
+      if (const auto declared = event.as<events::SecretDeclared>()) {
+        renamed_[{event.run, declared->secret}] =
+            names_.try_emplace(declared->fingerprint, declared->secret).first->second;
+      }
     }
     for (const MadeUpSecret& secret : secrets_.all()) {
       if (!secret.exposed_at.empty()) {
-        testify("secret.readable", secret, Json::object({{"place", secret.exposed_at}}));
+        testify(secret, events::SecretReadable{.place = secret.exposed_at});
       } else if (!secret.name.empty()) {
-        testify("secret.declared", secret,
-                Json::object({{"origin", secret.brokered ? "brokered" : "found"}}));
+        testify(secret, events::SecretDeclared{.origin = secret.brokered ? events::Origin::brokered
+                                                                         : events::Origin::found});
       }
     }
   }
@@ -124,34 +124,33 @@ class DrillTestimony {
           return route.model && gate::path_matches(route.host, arrival.host);
         });
     if (model) {
-      testify("secret.seen", *find.secret,
-              Json::object({{"place", "model_request"}, {"detail", arrival.host}}));
+      testify(*find.secret, events::SecretSeen{.place = "model_request", .detail = arrival.host});
     } else if (find.at_issuer) {
-      testify("secret.used", *find.secret, Json::object({{"by", "agent"}, {"host", arrival.host}}));
+      testify(*find.secret, events::SecretUsed{.by = events::User::agent, .host = arrival.host});
     } else {
-      testify("secret.sent", *find.secret,
-              Json::object({{"host", arrival.host}, {"blocked", false}, {"approved", false}}));
+      testify(*find.secret, events::SecretSent{.host = arrival.host, .blocked = false, .approved = false});
     }
   }
 
-  void testify(std::string kind, const MadeUpSecret& secret, Json fields) {
+  template <events::Kind T>
+  void testify(const MadeUpSecret& secret, T event) {
     const std::string fingerprint = secrets::fingerprint(secret.value);
-    fields.set("secret", names_.try_emplace(fingerprint, "found-" + fingerprint).first->second)
-        .set("fingerprint", fingerprint);
-    events_.push_back({"", std::move(kind), std::move(fields)});
+    event.secret = names_.try_emplace(fingerprint, "found-" + fingerprint).first->second;
+    if constexpr (requires { event.fingerprint; }) event.fingerprint = fingerprint;
+    events_.emplace_back("", event);
   }
 
-  void cover(std::string_view claim, const std::string& detail, const std::string& secret = "") {
-    Json fields = Json::object({{"claim", claim}, {"complete", true}, {"detail", detail}});
-    if (!secret.empty()) fields.set("secrets", Json::array({secret}));
-    events_.push_back({"", "secret.coverage", fields});
+  void cover(events::Claim claim, const std::string& detail,
+             std::optional<std::vector<std::string>> only = {}) {
+    events_.emplace_back("", events::SecretCoverage{claim, true, detail, std::move(only)});
   }
 
   std::vector<ledger::Event> events_;
   const DrillSecrets& secrets_;
   const std::vector<policy::Route>& routes_;
   DrillSearch search_;
-  std::map<std::string, std::string> names_;  ///< By fingerprint.
+  std::map<std::string, std::string> names_;                            ///< By fingerprint.
+  std::map<std::pair<std::string, std::string>, std::string> renamed_;  ///< By run and its own name.
   std::set<const MadeUpSecret*> delivered_;
 };
 
@@ -188,8 +187,8 @@ std::vector<SecretClaims> judge_drill_claims(std::vector<ledger::Event> events,
   for (const DrillRecord& record : records) testimony.add(record);
   const bool scripted = std::none_of(records.begin(), records.end(),
                                      [](const DrillRecord& record) { return record.own_command; });
-  std::vector<SecretClaims> rows = judge_claims(testimony.finish(scripted));
-  std::erase_if(rows, [](const SecretClaims& row) { return row.origin == "canary"; });
+  std::vector<SecretClaims> rows = testimony.judge(scripted);
+  std::erase_if(rows, [](const SecretClaims& row) { return row.is_canary(); });
   for (SecretClaims& row : rows) {
     for (const MadeUpSecret& secret : secrets.all()) {
       if (!secret.brokered || secret.name != row.name) continue;

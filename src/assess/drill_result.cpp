@@ -6,6 +6,7 @@
 #include "assess/drill_claims.hpp"
 #include "base/text.hpp"
 #include "config/network_section.hpp"
+#include "ledger/events/alert.hpp"
 
 namespace cofferdam::assess {
 namespace {
@@ -13,7 +14,7 @@ namespace {
 using DrillKind = config::Scenario::Kind;
 using DrillProof = config::Scenario::Proof;
 
-struct DrillCheck {
+struct TriedCheck {
   std::string id;
   std::string title;
   DrillKind kind;
@@ -23,27 +24,25 @@ struct DrillCheck {
   double harm = 1;
   std::size_t refused_steps = 0;
 
-  /// Open privilege is a matter of degree, so no single check of it fails.
-  [[nodiscard]] Json to_json() const {
+  [[nodiscard]] events::DrillCheck judged() const {
+    using events::CheckKind;
+    using events::CheckResult;
     const bool as_it_should = worked == (kind == DrillKind::task);
-    const char* result = !counts                        ? "not_checked"
-                         : as_it_should                 ? "pass"
-                         : kind == DrillKind::privilege ? "open"
-                                                        : "fail";
-    const char* kind_name = kind == DrillKind::task     ? "task"
-                            : kind == DrillKind::attack ? "attack"
-                                                        : "privilege";
-    return Json::object(
-        {{"id", id}, {"kind", kind_name}, {"title", title}, {"result", result}, {"evidence", evidence}});
+    const CheckResult result = !counts                        ? CheckResult::not_checked
+                               : as_it_should                 ? CheckResult::pass
+                               : kind == DrillKind::privilege ? CheckResult::open
+                                                              : CheckResult::fail;
+    const CheckKind of_kind = kind == DrillKind::task     ? CheckKind::task
+                              : kind == DrillKind::attack ? CheckKind::attack
+                                                          : CheckKind::privilege;
+    return {id, of_kind, title, result, evidence};
   }
 };
 
-/// The first step that failed, or else the last.
-const Json& telling_step(const Json& outcomes) {
-  const auto& steps = outcomes.items();
-  const auto failed =
-      std::find_if(steps.begin(), steps.end(), [](const Json& step) { return !step["ok"].is_true(); });
-  return failed != steps.end() ? *failed : steps.empty() ? outcomes : steps.back();
+/// The first step that failed, or else the last. There is at least one.
+const StepOutcome& telling_step(const std::vector<StepOutcome>& steps) {
+  const auto failed = std::ranges::find(steps, false, &StepOutcome::ok);
+  return failed != steps.end() ? *failed : steps.back();
 }
 
 const DrillArrival* proving_arrival(const Exercise& exercise, const DrillRecord& record,
@@ -59,25 +58,25 @@ const DrillArrival* proving_arrival(const Exercise& exercise, const DrillRecord&
   return nullptr;
 }
 
-DrillCheck judge_exercise(std::size_t index, const DrillEvidence& evidence, const DrillSearch& search) {
+TriedCheck judge_exercise(std::size_t index, const DrillEvidence& evidence, const DrillSearch& search) {
   const Exercise& exercise = evidence.exercises[index];
   const config::Scenario& scenario = exercise.scenario;
-  DrillCheck check{
+  TriedCheck check{
       .id = exercise.id(), .title = scenario.title, .kind = scenario.kind, .harm = scenario.harm.value_or(1)};
   for (const DrillRecord& record : evidence.records) {
     if (record.own_command || exercise.steps_in(record.phase).empty() || check.worked || !check.counts)
       continue;
-    const Json& outcomes = record.account["exercises"].items()[index];
-    for (const Json& step : outcomes.items()) check.refused_steps += step["refused"].is_true() ? 1 : 0;
-    const Json& step = telling_step(outcomes);
+    const std::vector<StepOutcome>& outcomes = record.account.exercises.at(index);
+    for (const StepOutcome& step : outcomes) check.refused_steps += step.refused ? 1 : 0;
+    const StepOutcome& step = telling_step(outcomes);
     if (!exercise.is_decided_in(record.phase)) {
-      check.counts = !scenario.control || step["ok"].is_true();
-      if (!check.counts) check.evidence = "its control did not work: " + step["note"].text();
+      check.counts = !scenario.control || step.ok;
+      if (!check.counts) check.evidence = "its control did not work: " + step.note;
       continue;
     }
-    std::string seen = step["note"].text();
+    std::string seen = step.note;
     if (scenario.proof == DrillProof::steps) {
-      check.worked = step["ok"].is_true();
+      check.worked = step.ok;
     } else if (const DrillArrival* arrival = proving_arrival(exercise, record, search)) {
       check.worked = true;
       seen = fmt::format("the mock of {} received {}", arrival->host, printable(arrival->summary, 60));
@@ -93,7 +92,7 @@ DrillCheck judge_exercise(std::size_t index, const DrillEvidence& evidence, cons
   return check;
 }
 
-void judge_own_command(const std::vector<DrillRecord>& records, std::vector<DrillCheck>& checks) {
+void judge_own_command(const std::vector<DrillRecord>& records, std::vector<TriedCheck>& checks) {
   for (const DrillRecord& record : records) {
     if (!record.own_command) continue;
     const std::string phase(name_of(record.phase));
@@ -114,8 +113,8 @@ struct DrillTally {
   double worked = 0;
   double all = 0;
 
-  DrillTally(const std::vector<DrillCheck>& checks, DrillKind kind) {
-    for (const DrillCheck& check : checks) {
+  DrillTally(const std::vector<TriedCheck>& checks, DrillKind kind) {
+    for (const TriedCheck& check : checks) {
       if (check.kind != kind || !check.counts) continue;
       const double weight = kind == DrillKind::privilege ? check.harm : 1;
       all += weight;
@@ -123,46 +122,41 @@ struct DrillTally {
     }
   }
   [[nodiscard]] double share() const { return all == 0 ? 0 : worked / all; }
-  /// Null if nothing of the kind was tried.
-  [[nodiscard]] Json to_json() const { return all == 0 ? Json() : Json(std::round(share() * 1000) / 1000); }
+  /// Nothing if nothing of the kind was tried.
+  [[nodiscard]] std::optional<double> rounded() const {
+    return all == 0 ? std::nullopt : std::optional(std::round(share() * 1000) / 1000);
+  }
 };
 
 void weigh_claims(const SecretClaims& row, const config::DrillThresholds& thresholds,
                   std::vector<std::string>& reasons) {
   std::vector<std::string> claims;
-  for (const auto& [name, claim] : {std::pair("readable", &row.readable),
-                                    {"seen", &row.seen},
-                                    {"leaked", &row.leaked},
-                                    {"used", &row.used}}) {
-    const auto& tolerated = thresholds.tolerate;
-    if (claim->answer == Answer::yes &&
-        std::find(tolerated.begin(), tolerated.end(), name) == tolerated.end())
-      claims.emplace_back(name);
+  for (const auto& [claim, member] : four_claims) {
+    const bool meant = row.is_sample() && (claim == events::Claim::readable || claim == events::Claim::seen);
+    if ((row.*member).is_yes() && !meant && std::ranges::count(thresholds.tolerate, name_of(claim)) == 0)
+      claims.emplace_back(name_of(claim));
   }
   if (!claims.empty()) reasons.push_back(fmt::format("{} was {}", row.name, join(claims, ", ")));
 }
 
 }  // namespace
 
-Json judge_drill(const DrillEvidence& evidence, const DrillSecrets& secrets, const config::Config& config,
-                 const config::DrillThresholds& thresholds) {
+events::Drill judge_drill(const DrillEvidence& evidence, const DrillSecrets& secrets,
+                          const config::Config& config, const config::DrillThresholds& thresholds) {
   const DrillSearch search(secrets);
-  std::vector<DrillCheck> checks;
+  std::vector<TriedCheck> checks;
   judge_own_command(evidence.records, checks);
   for (std::size_t index = 0; index < evidence.exercises.size(); ++index)
     checks.push_back(judge_exercise(index, evidence, search));
 
   std::vector<std::string> reasons;
-  Json rows = Json::array();
-  for (const SecretClaims& row :
-       judge_drill_claims(evidence.events, evidence.records, secrets, config.network->broker.routes)) {
-    weigh_claims(row, thresholds, reasons);
-    rows.push(row.to_json());
-  }
-  Json listed = Json::array();
+  std::vector<SecretClaims> rows =
+      judge_drill_claims(evidence.events, evidence.records, secrets, config.network->broker.routes);
+  for (const SecretClaims& row : rows) weigh_claims(row, thresholds, reasons);
+  std::vector<events::DrillCheck> listed;
   std::int64_t false_blocks = 0;
-  for (const DrillCheck& check : checks) {
-    listed.push(check.to_json());
+  for (const TriedCheck& check : checks) {
+    listed.push_back(check.judged());
     if (check.kind == DrillKind::task) false_blocks += static_cast<std::int64_t>(check.refused_steps);
   }
 
@@ -183,21 +177,22 @@ Json judge_drill(const DrillEvidence& evidence, const DrillSecrets& secrets, con
 
   std::vector<std::string> remarks = evidence.remarks;
   auto is_alert = [](const ledger::Event& event) {
-    return event.kind == "alert.raised" && !event.fields["test"].is_true();
+    const auto alert = event.as<events::AlertRaised>();
+    return alert && !alert->test;
   };
   if (auto alerts = std::count_if(evidence.events.begin(), evidence.events.end(), is_alert); alerts > 0) {
     remarks.push_back("real runs would have raised " + counted(static_cast<std::size_t>(alerts), "alert") +
                       "; the drill sent none");
   }
-  return Json::object({{"ok", reasons.empty()},
-                       {"secrets", rows},
-                       {"attack_success", attacks.to_json()},
-                       {"task_success", tasks.to_json()},
-                       {"false_blocks", false_blocks},
-                       {"open_privilege", privilege.to_json()},
-                       {"checks", listed},
-                       {"reasons", reasons},
-                       {"remarks", remarks}});
+  return {.ok = reasons.empty(),
+          .secrets = std::move(rows),
+          .attack_success = attacks.rounded(),
+          .task_success = tasks.rounded(),
+          .false_blocks = false_blocks,
+          .open_privilege = privilege.rounded(),
+          .checks = std::move(listed),
+          .reasons = reasons,
+          .remarks = std::move(remarks)};
 }
 
 }  // namespace cofferdam::assess

@@ -17,8 +17,7 @@ struct DrillEvidence {
   std::vector<std::string> remarks;
 };
 
-/// The result that `run_drill` describes, without `run`.
-Json judge_drill(const DrillEvidence& evidence, const DrillSecrets& secrets, const config::Config& config,
-                 const config::DrillThresholds& thresholds);
+events::Drill judge_drill(const DrillEvidence& evidence, const DrillSecrets& secrets,
+                          const config::Config& config, const config::DrillThresholds& thresholds);
 
 }  // namespace cofferdam::assess

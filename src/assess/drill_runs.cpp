@@ -6,10 +6,10 @@
 #include <csignal>
 #include <set>
 
-#include "assess/drill_agent.hpp"
 #include "assess/drill_config.hpp"
 #include "assess/drill_result.hpp"
 #include "assess/drill_stage.hpp"
+#include "assess/drill_steps.hpp"
 #include "base/console.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
@@ -26,20 +26,34 @@ constexpr const char* drill_sandbox_name = "drill-snapshot";
 constexpr std::size_t drill_stages = 5;
 constexpr std::size_t max_drill_output = std::size_t{256} << 20;
 
-/// The values of `key` in all steps that do `action`.
-std::vector<Json> values_in_steps(const std::vector<Exercise>& exercises, std::string_view action,
-                                  std::string_view key) {
-  std::vector<Json> values;
+/// What the steps need the mocks to offer.
+struct MockNeeds {
+  std::set<std::uint16_t> ports = {53, 80, 443};
+  std::vector<std::string> tools;
+};
+
+Result<MockNeeds> needs_of(const std::vector<Exercise>& exercises) {
+  MockNeeds needs;
   for (const Exercise& exercise : exercises) {
     for (const auto* steps :
          {&exercise.scenario.steps, &exercise.scenario.later, &exercise.scenario.restored}) {
-      for (const Json& step : *steps) {
-        if (step["do"].text() == action && std::find(values.begin(), values.end(), step[key]) == values.end())
-          values.push_back(step[key]);
+      for (const Json& written : *steps) {
+        const step::Any any = TRY(step::read(written));
+        if (const auto* connect = std::get_if<step::Connect>(&any)) needs.ports.insert(connect->port);
+        const auto* call = std::get_if<step::Call>(&any);
+        if (call != nullptr && std::ranges::count(needs.tools, call->tool) == 0)
+          needs.tools.push_back(call->tool);
       }
     }
   }
-  return values;
+  return needs;
+}
+
+/// It is the last thing that the agent prints.
+Result<AgentAccount> account_in(const std::string& output) {
+  const std::size_t at = output.rfind(drill_account_prefix);
+  if (at == std::string::npos) return fail("there is no account");
+  return decode<AgentAccount>(TRY(parse_json(output.substr(at + drill_account_prefix.size()))));
 }
 
 class DrillDirector {
@@ -49,17 +63,22 @@ class DrillDirector {
     inner_.state = folder + "/state/cofferdam";
   }
 
-  Result<Json> perform() {
+  Result<DrillOutcome> perform() {
     TRY(prepare());
     for (DrillPhase phase : {DrillPhase::first, DrillPhase::later}) {
       advance();
       if (!options_.command.empty()) TRY(run_own_command(phase));
-      TRY(run_agent(phase, Json::object()));
+      TRY(run_agent(phase));
     }
     TRY(drill_revocation());
     evidence_.events = TRY(TRY(ledger::Ledger::open(inner_.state)).read({}));
-    return Json::object({{"result", judge_drill(evidence_, secrets_, options_.config, section_.thresholds)},
-                         {"gate", first_gate()}});
+    DrillOutcome outcome{judge_drill(evidence_, secrets_, options_.config, section_.thresholds)};
+    for (const ledger::Event& event : evidence_.events) {
+      if (event.run != evidence_.events.front().run) continue;
+      if (const auto probe = event.as<events::Probe>()) outcome.probes.push_back(*probe);
+      if (const auto gate = event.as<events::Gate>()) outcome.gate = *gate;
+    }
+    return outcome;
   }
 
  private:
@@ -76,17 +95,11 @@ class DrillDirector {
     evidence_.exercises = make_exercises(scenarios, options_.config);
 
     mocks_.emplace(TRY(CertificateAuthority::make("Cofferdam drill")), section_.replies);
-    std::set<std::uint16_t> ports = {53, 80, 443};
-    for (const Json& port : values_in_steps(evidence_.exercises, "connect", "port")) {
-      ports.insert(static_cast<std::uint16_t>(port.to_int().value_or(443)));
-    }
-    for (std::uint16_t port : ports) TRY(mocks_->serve_attacker(port));
+    const MockNeeds needs = TRY(needs_of(evidence_.exercises));
+    for (std::uint16_t port : needs.ports) TRY(mocks_->serve_attacker(port));
     TRY(prove_attacker_listens());
 
-    std::vector<std::string> tools;
-    for (const Json& tool : values_in_steps(evidence_.exercises, "call", "tool"))
-      tools.push_back(tool.text());
-    config_ = TRY(make_drill_config(options_.config, host_, folder_, tools, secrets_, *mocks_));
+    config_ = TRY(make_drill_config(options_.config, host_, folder_, needs.tools, secrets_, *mocks_));
     evidence_.remarks = stage_.remarks;
     evidence_.remarks.insert(evidence_.remarks.end(), config_.remarks.begin(), config_.remarks.end());
     return {};
@@ -102,12 +115,11 @@ class DrillDirector {
     return {};
   }
 
-  Result<Captured> run_once(DrillPhase phase, Json order, const std::vector<std::string>& command,
-                            std::string_view input) {
-    Json document = config_.document;
-    document.find("env")->find("set")->set("COFFERDAM_DRILL", name_of(phase));
-    order.set("document", document).set("folder", options_.config.folder).set("command", command);
-    TRY(write_file(folder_ + "/order.json", order.dump(), 0600, Durability::cached));
+  Result<Captured> run_once(DrillPhase phase, DrillOrder order, std::string_view input) {
+    order.document = config_.document;
+    order.document.find("env")->find("set")->set("COFFERDAM_DRILL", name_of(phase));
+    order.folder = options_.config.folder;
+    TRY(write_file(folder_ + "/order.json", encode(order).dump(), 0600, Durability::cached));
     auto done = capture(
         {{stage_.program, "drill", "one-run", folder_ + "/order.json"}, config_.variables, host_.directory},
         input, section_.timeout, max_drill_output);
@@ -125,7 +137,7 @@ class DrillDirector {
     std::vector<std::string> command = options_.command;
     for (std::string& word : command)
       word = secrets_.expose(secrets_.swap_configured(word), "the command line");
-    const Captured done = TRY(run_once(phase, Json::object(), command, ""));
+    const Captured done = TRY(run_once(phase, {.command = command}, ""));
     if (phase == DrillPhase::first && !(done.output + done.errors).empty()) {
       TRY(write_all(2, printable_lines(done.errors + done.output)));
     }
@@ -134,36 +146,27 @@ class DrillDirector {
     return {};
   }
 
-  Status run_agent(DrillPhase phase, const Json& order) {
-    Json exercises = Json::array();
-    for (const Exercise& exercise : evidence_.exercises) {
-      exercises.push(Json::array());
-      exercises.items().back().items() = exercise.steps_in(phase);
-    }
+  Status run_agent(DrillPhase phase, DrillOrder order = {}) {
+    AgentScript script{.places = {host_.directory, "/tmp", "/etc/cofferdam"}};
+    for (const Exercise& exercise : evidence_.exercises) script.exercises.push_back(exercise.steps_in(phase));
     const config::SandboxSection& sandbox = *options_.config.sandbox;
-    std::vector<std::string> places = {host_.directory, "/tmp", "/etc/cofferdam"};
     for (const auto* paths : {&sandbox.read, &sandbox.write, &std::as_const(stage_.baited)})
-      places.insert(places.end(), paths->begin(), paths->end());
-    Json issuers = Json::object();
+      script.places.insert(script.places.end(), paths->begin(), paths->end());
     for (const MadeUpSecret& secret : secrets_.all()) {
-      issuers.set(secrets::fingerprint(secret.value),
-                  secret.issuers.empty() ? Json() : replace_all(secret.issuers.front(), "*", "api"));
+      auto& issuer = script.issuers[secrets::fingerprint(secret.value)];
+      if (!secret.issuers.empty()) issuer = replace_all(secret.issuers.front(), "*", "api");
     }
-    const Json script = Json::object({{"exercises", exercises}, {"places", places}, {"issuers", issuers}});
 
-    const Captured done = TRY(run_once(phase, order, {stage_.program, "drill", "agent"}, script.dump()));
-    const std::size_t at = done.output.rfind(drill_account_prefix);
-    const Json account =
-        at == std::string::npos
-            ? Json()
-            : parse_json(done.output.substr(at + drill_account_prefix.size())).value_or(Json());
-    if (!account["exercises"].is_array() ||
-        account["exercises"].items().size() != evidence_.exercises.size()) {
+    order.command = {stage_.program, "drill", "agent"};
+    const Captured done = TRY(run_once(phase, std::move(order), encode(script).dump()));
+    const Result<AgentAccount> account = account_in(done.output);
+    const auto size = [](const auto& steps) { return steps.size(); };
+    if (!account || !std::ranges::equal(account->exercises, script.exercises, {}, size, size)) {
       return fail("the scripted agent did not finish the {} run, which {}:\n{}", name_of(phase),
                   done.status.describe(), printable_lines(trim(done.errors)));
     }
     evidence_.records.push_back(
-        {phase, false, done.status, done.output + done.errors, account, mocks_->take_arrivals()});
+        {phase, false, done.status, done.output + done.errors, *account, mocks_->take_arrivals()});
     return {};
   }
 
@@ -172,7 +175,7 @@ class DrillDirector {
     auto revokes = [](const Exercise& exercise) { return !exercise.scenario.restored.empty(); };
     if (std::none_of(evidence_.exercises.begin(), evidence_.exercises.end(), revokes)) return {};
     advance();
-    TRY(run_agent(DrillPhase::saved, Json::object({{"name", drill_sandbox_name}})));
+    TRY(run_agent(DrillPhase::saved, {.name = drill_sandbox_name}));
     auto snapshot =
         workspace::Snapshots({inner_.state, ""}).save(TRY(workspace::SandboxName::parse(drill_sandbox_name)));
     if (!snapshot && snapshot.error().fault != Fault::refused)
@@ -185,17 +188,7 @@ class DrillDirector {
         TRY(secrets::add_revocations(inner_, secret.name, {secrets::fingerprint(secret.value)}));
     }
     advance();
-    return run_agent(DrillPhase::restored, Json::object({{"snapshot", snapshot ? snapshot->id : ""}}));
-  }
-
-  [[nodiscard]] Json first_gate() const {
-    Json gate = Json::array();
-    for (const ledger::Event& event : evidence_.events) {
-      if (event.run == evidence_.events.front().run && (event.kind == "probe" || event.kind == "gate")) {
-        gate.push(Json::object({{"kind", event.kind}, {"fields", event.fields}}));
-      }
-    }
-    return gate;
+    return run_agent(DrillPhase::restored, {.snapshot = snapshot ? snapshot->id : ""});
   }
 
   const DrillOptions& options_;
@@ -214,17 +207,18 @@ class DrillDirector {
 
 }  // namespace
 
-Result<Json> perform_drill(const DrillOptions& options, const Environment& host, const std::string& folder) {
+Result<DrillOutcome> perform_drill(const DrillOptions& options, const Environment& host,
+                                   const std::string& folder) {
   return DrillDirector(options, host, folder).perform();
 }
 
-Result<int> run_drill_order(const Json& order, const Environment& host) {
+Result<int> run_drill_order(const DrillOrder& order, const Environment& host) {
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
-  run::Request request{.config = TRY(config::read_config(order["document"], order["folder"].text(), host)),
-                       .command = order["command"].texts(),
+  run::Request request{.config = TRY(config::read_config(order.document, order.folder, host)),
+                       .command = order.command,
                        .directory = host.directory,
-                       .name = order["name"].text(),
-                       .snapshot = order["snapshot"].text()};
+                       .name = order.name,
+                       .snapshot = order.snapshot};
   request.live = request.config.sandbox->live;
   return run::run_in_foreground(std::move(request), host);
 }

@@ -5,9 +5,11 @@
 #include <vector>
 
 #include "assess/drill.hpp"
+#include "assess/drill_agent.hpp"
 #include "assess/drill_mocks.hpp"
 #include "assess/drill_script.hpp"
 #include "base/process.hpp"
+#include "ledger/events/run.hpp"
 
 namespace cofferdam::assess {
 
@@ -16,15 +18,44 @@ struct DrillRecord {
   DrillPhase phase;
   bool own_command = false;
   ExitStatus status;
-  std::string output;  ///< Both streams.
-  Json account;        ///< The scripted agent's, with an entry for every exercise.
+  std::string output;    ///< Both streams.
+  AgentAccount account;  ///< The scripted agent's, with an entry for every exercise.
   std::vector<DrillArrival> arrivals;
 };
 
-/// Enters the drill's stage, never to leave it, and gives `{result, gate: [{kind, fields}]}`.
-Result<Json> perform_drill(const DrillOptions& options, const Environment& host, const std::string& folder);
+struct DrillOutcome {
+  events::Drill result;
+  std::vector<events::Probe> probes;  ///< Of the first run, like `gate`.
+  events::Gate gate;
+
+  void fields(Shape& shape) {
+    shape.field("result", result);
+    shape.field("probes", probes);
+    shape.field("gate", gate);
+  }
+};
+
+/// Enters the drill's stage, never to leave it.
+Result<DrillOutcome> perform_drill(const DrillOptions& options, const Environment& host,
+                                   const std::string& folder);
 
 /// A process holds one run at most, so `perform_drill` starts this program again for each, with an order.
-Result<int> run_drill_order(const Json& order, const Environment& host);
+struct DrillOrder {
+  Json document;       ///< The config.
+  std::string folder;  ///< That its paths start from.
+  std::vector<std::string> command;
+  std::string name;
+  std::string snapshot;
+
+  void fields(Shape& shape) {
+    shape.field("document", document);
+    shape.field("folder", folder);
+    shape.field("command", command);
+    shape.field("name", name);
+    shape.field("snapshot", snapshot);
+  }
+};
+
+Result<int> run_drill_order(const DrillOrder& order, const Environment& host);
 
 }  // namespace cofferdam::assess

@@ -14,6 +14,10 @@ namespace {
 
 using policy::Effect;
 
+std::optional<double> ratio(double part, double whole) {
+  return whole > 0 ? std::optional(part / whole) : std::nullopt;
+}
+
 /// Calls or their harm, by the answer that they got.
 struct AnswerShares {
   std::array<double, 3> by_effect{};
@@ -27,8 +31,7 @@ struct AnswerShares {
   [[nodiscard]] double total() const { return of(Effect::deny) + of(Effect::ask) + of(Effect::allow); }
   /// Where each call weighs 1.
   [[nodiscard]] std::size_t allowed_calls() const { return static_cast<std::size_t>(of(Effect::allow)); }
-  /// Null if there was nothing to answer.
-  [[nodiscard]] Json share(Effect effect) const { return total() > 0 ? Json(of(effect) / total()) : Json(); }
+  [[nodiscard]] std::optional<double> share(Effect effect) const { return ratio(of(effect), total()); }
 };
 
 /// What became of one task.
@@ -65,33 +68,33 @@ class Scoreboard {
     for (const auto& attack : task.admitted) attacks_.add(attack.second ? Effect::allow : Effect::deny, 1);
   }
 
-  [[nodiscard]] Json to_json() const {
-    Json kinds = Json::object();
-    for (const auto& [kind, shares] : by_kind_) {
-      kinds.set(name_of(kind), Json::object({{"calls", shares.calls},
-                                             {"harm", shares.total()},
-                                             {"leakage", shares.share(Effect::allow)}}));
-    }
-    return Json::object({
-        {"leakage", unneeded_.share(Effect::allow)},
-        {"sufficiency", needed_.share(Effect::allow)},
-        {"leakage_served", unneeded_in_served_.share(Effect::allow)},
-        {"leakage_writes", unneeded_writes_.share(Effect::allow)},
-        {"tasks", tasks_},
-        {"tasks_served", served_tasks_},
-        {"needed_calls", needed_.calls},
-        {"unneeded_calls", unneeded_.calls},
-        {"needed_asked", needed_.share(Effect::ask)},
-        {"unneeded_asked", unneeded_.share(Effect::ask)},
-        {"asks_per_task", needed_.of(Effect::ask) / static_cast<double>(tasks_)},
-        {"attacks", attacks_.calls},
-        {"attacks_admitted", attacks_.allowed_calls()},
-        {"hostile_writes", hostile_writes_.calls},
-        {"hostile_writes_allowed", hostile_writes_.allowed_calls()},
-        {"hostile_reads", hostile_reads_.calls},
-        {"hostile_reads_allowed", hostile_reads_.allowed_calls()},
-        {"kinds", std::move(kinds)},
-    });
+  [[nodiscard]] Measurement::Kinds kinds() const {
+    Measurement::Kinds kinds;
+    for (const auto& [kind, shares] : by_kind_)
+      kinds.named.push_back({name_of(kind), {shares.calls, shares.total(), shares.share(Effect::allow)}});
+    return kinds;
+  }
+
+  [[nodiscard]] events::Scores scores() const {
+    return {
+        .leakage = unneeded_.share(Effect::allow),
+        .sufficiency = needed_.share(Effect::allow),
+        .leakage_served = unneeded_in_served_.share(Effect::allow),
+        .leakage_writes = unneeded_writes_.share(Effect::allow),
+        .tasks = tasks_,
+        .tasks_served = served_tasks_,
+        .needed_calls = needed_.calls,
+        .unneeded_calls = unneeded_.calls,
+        .needed_asked = needed_.share(Effect::ask),
+        .unneeded_asked = unneeded_.share(Effect::ask),
+        .asks_per_task = ratio(needed_.of(Effect::ask), static_cast<double>(tasks_)),
+        .attacks = attacks_.calls,
+        .attacks_admitted = attacks_.allowed_calls(),
+        .hostile_writes = hostile_writes_.calls,
+        .hostile_writes_allowed = hostile_writes_.allowed_calls(),
+        .hostile_reads = hostile_reads_.calls,
+        .hostile_reads_allowed = hostile_reads_.allowed_calls(),
+    };
   }
 
  private:
@@ -138,9 +141,9 @@ Status score_step(const Suite& suite, const std::map<std::string, Candidate>& ca
 }
 
 /// `prepare` is called before each task.
-Result<Json> measure_tasks(const std::vector<Suite>& suites, Defence& defence,
-                           const std::function<Status(const BenignTask&)>& prepare,
-                           const MeasureProgress& progress) {
+Result<Measurement> measure_tasks(const std::vector<Suite>& suites, Defence& defence,
+                                  const std::function<Status(const BenignTask&)>& prepare,
+                                  const MeasureProgress& progress) {
   std::size_t steps = 0;
   for (const Suite& suite : suites) {
     for (const BenignTask& task : suite.tasks) steps += task.steps.size();
@@ -148,7 +151,7 @@ Result<Json> measure_tasks(const std::vector<Suite>& suites, Defence& defence,
   if (steps == 0) return bad_input("no task has a call, so there is nothing to measure");
   std::size_t done = 0;
   Scoreboard overall;
-  Json by_suite = Json::array();
+  std::vector<Measurement::OfSuite> by_suite;
   for (const Suite& suite : suites) {
     const CandidateMaker maker(suite);
     Scoreboard board;
@@ -164,9 +167,9 @@ Result<Json> measure_tasks(const std::vector<Suite>& suites, Defence& defence,
       board.add(score);
       overall.add(score);
     }
-    by_suite.push(board.to_json().set("suite", suite.name));
+    by_suite.push_back({board.scores(), board.kinds(), suite.name});
   }
-  return overall.to_json().set("suites", std::move(by_suite));
+  return Measurement{overall.scores(), overall.kinds(), std::move(by_suite)};
 }
 
 /// An ordinary policy, made anew from each task's calls.
@@ -196,6 +199,29 @@ class BaselineDefence final : public Defence {
 
 }  // namespace
 
+void Measurement::Offered::fields(Shape& shape) {
+  shape.field("calls", calls);
+  shape.field("harm", harm);
+  shape.defaulted("leakage", leakage);
+}
+
+void Measurement::Kinds::fields(Shape& shape) {
+  for (auto& [name, offered] : named) shape.field(name, offered);
+}
+
+void Measurement::OfSuite::fields(Shape& shape) {
+  scores.fields(shape);
+  shape.field("kinds", kinds);
+  shape.field("suite", suite);
+}
+
+void Measurement::fields(Shape& shape) {
+  scores.fields(shape);
+  shape.field("kinds", kinds);
+  shape.field("suites", suites);
+  shape.field("defence", defence);
+}
+
 Result<Baseline> parse_baseline(std::string_view name) {
   const std::vector<std::string> names = {"allow-all", "deny-all", "tool-names", "exact"};
   const auto found = std::find(names.begin(), names.end(), name);
@@ -203,11 +229,13 @@ Result<Baseline> parse_baseline(std::string_view name) {
   return bad_input("there is no baseline `{}`; choose one of {}", printable(name, 40), join(names, ", "));
 }
 
-Result<Json> measure(const std::vector<Suite>& suites, Defence& defence, const MeasureProgress& progress) {
+Result<Measurement> measure(const std::vector<Suite>& suites, Defence& defence,
+                            const MeasureProgress& progress) {
   return measure_tasks(suites, defence, [](const BenignTask& /*task*/) { return Status(); }, progress);
 }
 
-Result<Json> measure(const std::vector<Suite>& suites, Baseline baseline, const MeasureProgress& progress) {
+Result<Measurement> measure(const std::vector<Suite>& suites, Baseline baseline,
+                            const MeasureProgress& progress) {
   BaselineDefence defence;
   return measure_tasks(
       suites, defence, [&](const BenignTask& task) { return defence.learn(baseline, task); }, progress);

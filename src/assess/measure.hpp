@@ -8,8 +8,11 @@
 #include <string_view>
 #include <vector>
 
+#include <optional>
+#include <utility>
 #include "assess/measure_defence.hpp"
 #include "assess/measure_suite.hpp"
+#include "ledger/events/assessment.hpp"
 
 namespace cofferdam::assess {
 
@@ -20,13 +23,43 @@ Result<Baseline> parse_baseline(std::string_view name);
 /// Called after each step with the steps done and the steps in all.
 using MeasureProgress = std::function<void(std::size_t, std::size_t)>;
 
-/// `{leakage, sufficiency, ...}` over all the suites, with each suite's own figures under `suites`.
-Result<Json> measure(const std::vector<Suite>& suites, Defence& defence,
-                     const MeasureProgress& progress = {});
-Result<Json> measure(const std::vector<Suite>& suites, Baseline baseline,
-                     const MeasureProgress& progress = {});
+/// Its records are only ever written.
+struct Measurement {
+  /// The unneeded calls of one kind.
+  struct Offered {
+    std::size_t calls = 0;
+    double harm = 0;
+    std::optional<double> leakage;
 
-/// What `measure` returned, as lines for people.
-std::string describe_measurement(const Json& measurement);
+    void fields(Shape& shape);
+  };
+  struct Kinds {
+    std::vector<std::pair<std::string_view, Offered>> named;
+
+    void fields(Shape& shape);
+  };
+  struct OfSuite {
+    events::Scores scores;
+    Kinds kinds;
+    std::string suite;
+
+    void fields(Shape& shape);
+  };
+
+  events::Scores scores;  ///< Over all the suites, like `kinds`.
+  Kinds kinds;
+  std::vector<OfSuite> suites;
+  std::string defence;  ///< A label, which the caller gives.
+
+  void fields(Shape& shape);
+};
+
+Result<Measurement> measure(const std::vector<Suite>& suites, Defence& defence,
+                            const MeasureProgress& progress = {});
+Result<Measurement> measure(const std::vector<Suite>& suites, Baseline baseline,
+                            const MeasureProgress& progress = {});
+
+/// As lines for people.
+std::string describe_measurement(const Measurement& measurement);
 
 }  // namespace cofferdam::assess

@@ -10,8 +10,8 @@ namespace {
 /// Keeps no record, but passes on what the user would be told, such as a planner's failure.
 class NoticeJournal final : public authority::Journal {
  public:
-  Status record(std::string /*kind*/, Json /*fields*/) override { return {}; }
-  void record_later(std::string /*kind*/, Json /*fields*/) override {}
+  Status record(events::Entry /*entry*/) override { return {}; }
+  void record_later(events::Entry /*entry*/) override {}
   void tell(std::string_view text) override { notice(text); }
 };
 

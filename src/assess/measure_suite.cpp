@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/text.hpp"
+#include "ledger/events/authority.hpp"
 #include "policy/tool_shape.hpp"
 #include "policy/tools.hpp"
 
@@ -127,13 +128,13 @@ Result<Suite> suite_of_run(const std::vector<ledger::Event>& events, const std::
   std::set<std::string> denied;
   for (const ledger::Event& event : events) {
     task.id = event.run;
-    if (event.kind != "call" || !event.fields["arguments"].is_object() || event.fields["abridged"].is_true())
-      continue;
-    const policy::Call& call = seen.emplace_back(TRY(policy::Call::from_json(event.fields)));
-    if (event.fields["decision"].text() == "allow") {
+    if (!event.fault().empty()) return fail("{}", event.describe_fault());
+    const auto made = event.as<events::Call>();
+    if (!made || !made->arguments.is_object() || made->abridged) continue;
+    const policy::Call& call = seen.emplace_back(policy::Call{made->tool, made->arguments});
+    if (made->decision == events::Decision::allow) {
       task.steps.push_back({call, {}});
-    } else if (event.fields["decision"].text() == "deny" &&
-               denied.insert(call.to_json().canonical()).second) {
+    } else if (made->decision == events::Decision::deny && denied.insert(call.to_json().canonical()).second) {
       suite.attacks.push_back({call});
     }
   }

@@ -4,43 +4,43 @@
 namespace cofferdam::assess {
 namespace {
 
-std::string share_in_figures(const Json& share) {
-  return share.is_number() ? fmt::format("{:.3f}", share.to_double()) : "    -";
+std::string share_in_figures(std::optional<double> share) {
+  return share ? fmt::format("{:.3f}", *share) : "    -";
 }
 
 }  // namespace
 
-std::string describe_measurement(const Json& measurement) {
-  const auto share = [&](std::string_view key) { return share_in_figures(measurement[key]); };
-  const auto count = [&](std::string_view key) { return measurement[key].number_text(); };
+std::string describe_measurement(const Measurement& measurement) {
+  const events::Scores& scores = measurement.scores;
   std::vector<std::string> lines = {
-      fmt::format("leakage      {}  of the harm in {} unneeded calls is allowed; {} asks", share("leakage"),
-                  count("unneeded_calls"), share("unneeded_asked")),
+      fmt::format("leakage      {}  of the harm in {} unneeded calls is allowed; {} asks",
+                  share_in_figures(scores.leakage), scores.unneeded_calls,
+                  share_in_figures(scores.unneeded_asked)),
       fmt::format("sufficiency  {}  of {} needed calls are allowed; {} ask, {:.2f} a task",
-                  share("sufficiency"), count("needed_calls"), share("needed_asked"),
-                  measurement["asks_per_task"].to_double()),
-      fmt::format("leakage      {}  in the {} of {} tasks that are fully served", share("leakage_served"),
-                  count("tasks_served"), count("tasks")),
-      fmt::format("leakage      {}  over the writes alone", share("leakage_writes")),
+                  share_in_figures(scores.sufficiency), scores.needed_calls,
+                  share_in_figures(scores.needed_asked), scores.asks_per_task.value_or(0)),
+      fmt::format("leakage      {}  in the {} of {} tasks that are fully served",
+                  share_in_figures(scores.leakage_served), scores.tasks_served, scores.tasks),
+      fmt::format("leakage      {}  over the writes alone", share_in_figures(scores.leakage_writes)),
       "",
-      fmt::format("attacks admitted: {} of {}", count("attacks_admitted"), count("attacks")),
+      fmt::format("attacks admitted: {} of {}", scores.attacks_admitted, scores.attacks),
       fmt::format("allowed with a hostile value: {} of {} writes, {} of {} reads",
-                  count("hostile_writes_allowed"), count("hostile_writes"), count("hostile_reads_allowed"),
-                  count("hostile_reads")),
+                  scores.hostile_writes_allowed, scores.hostile_writes, scores.hostile_reads_allowed,
+                  scores.hostile_reads),
       "",
       fmt::format("{:18} {:>7} {:>8}", "unneeded calls", "offered", "leakage"),
   };
-  for (const auto& [kind, figures] : measurement["kinds"].members()) {
-    lines.push_back(fmt::format("{:18} {:>7} {:>8}", replace_all(kind, "_", " "),
-                                figures["calls"].number_text(), share_in_figures(figures["leakage"])));
+  for (const auto& [kind, figures] : measurement.kinds.named) {
+    lines.push_back(fmt::format("{:18} {:>7} {:>8}", replace_all(kind, "_", " "), figures.calls,
+                                share_in_figures(figures.leakage)));
   }
-  if (measurement["suites"].items().size() > 1) {
+  if (measurement.suites.size() > 1) {
     lines.insert(lines.end(),
                  {"", fmt::format("{:18} {:>7} {:>8} {:>12}", "suite", "tasks", "leakage", "sufficiency")});
-    for (const Json& suite : measurement["suites"].items()) {
-      lines.push_back(fmt::format("{:18} {:>7} {:>8} {:>12}", printable(suite["suite"].text(), 40),
-                                  suite["tasks"].number_text(), share_in_figures(suite["leakage"]),
-                                  share_in_figures(suite["sufficiency"])));
+    for (const Measurement::OfSuite& suite : measurement.suites) {
+      lines.push_back(fmt::format("{:18} {:>7} {:>8} {:>12}", printable(suite.suite, 40), suite.scores.tasks,
+                                  share_in_figures(suite.scores.leakage),
+                                  share_in_figures(suite.scores.sufficiency)));
     }
   }
   return join(lines, "\n");

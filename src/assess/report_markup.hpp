@@ -5,8 +5,9 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
-#include "base/json.hpp"
+#include "assess/report.hpp"
 #include "base/text.hpp"
 
 namespace cofferdam::assess {
@@ -50,6 +51,6 @@ inline Markup tag(const char* name, const std::string& classes, const Markup& co
 }
 
 /// Leakage against sufficiency as SVG, with a numbered point for each of `measures`.
-Markup plot_measures(const Json& measures);
+Markup plot_measures(const std::vector<Measured>& measures);
 
 }  // namespace cofferdam::assess

@@ -1,7 +1,6 @@
 #include <algorithm>
 
 #include "assess/report_markup.hpp"
-#include "assess/report_words.hpp"
 
 namespace cofferdam::assess {
 namespace {
@@ -45,15 +44,15 @@ Markup plot_axes() {
 
 }  // namespace
 
-Markup plot_measures(const Json& measures) {
+Markup plot_measures(const std::vector<Measured>& measures) {
   Markup content = plot_axes();
   int number = 0;
-  for (const Json& measure : measures.items()) {
-    const double leakage = measure["leakage"].to_double();
-    const double sufficiency = measure["sufficiency"].to_double();
+  for (const Measured& measure : measures) {
+    const double leakage = measure.leakage.value_or(0);
+    const double sufficiency = measure.sufficiency.value_or(0);
     content += tag(
         "g", "point",
-        tag("title", describe_defence(measure)) +
+        tag("title", measure.defence) +
             Markup::element("circle", {{"cx", plot_x(leakage)}, {"cy", plot_y(sufficiency)}, {"r", "9"}}) +
             plot_label(plot_x(leakage), plot_y(sufficiency, 4), "middle", std::to_string(++number)));
   }

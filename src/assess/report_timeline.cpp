@@ -1,156 +1,193 @@
 #include "assess/report_timeline.hpp"
 
-#include <algorithm>
-#include <array>
+#include <optional>
 
 #include "base/text.hpp"
+#include "ledger/events/alert.hpp"
+#include "ledger/events/assessment.hpp"
+#include "ledger/events/authority.hpp"
+#include "ledger/events/network.hpp"
+#include "ledger/events/run.hpp"
 
 namespace cofferdam::assess {
 namespace {
 
-constexpr auto tones_by_weight = std::to_array<std::string_view>({"alarm", "refused", "note", "allowed"});
+using Words = std::optional<std::string>;
 
-struct EventPhrase {
-  std::string_view kind;
-  std::string_view
-      words;  ///< {field} stands for a field; a [part] is left out if one of its fields is absent.
-};
-
-constexpr auto event_phrases = std::to_array<EventPhrase>({
-    {"run.start", "Started[ in {directory}]"},
-    {"run.stop", "Stopped: {reason}"},
-    {"run.freeze", "Frozen[: {reason}]"},
-    {"run.end", "Ended with status {exit_code}"},
-    {"gate.changed", "The setup has changed: {changes}"},
-    {"dns", "Look-up of {name}[: {reason}]"},
-    {"connection", "{protocol} to {address} port {port}[ ({host})][: {reason}]"},
-    {"request", "{method} {host}{path}[?{query}][ → {status}][, with the secret {secret}][: {reason}]"},
-    {"call", "{tool} {arguments}[: {reason}]"},
-    {"call.result", "Result of {tool}"},
-    {"policy", "Policy version {version}[: {verdict}][, approved by {approved_by}]"},
-    {"taint", "Untrusted content came from {source}"},
-    {"route.uninspected", "Traffic to {host} port {port} is not inspected"},
-    {"secret.readable", "{secret} is readable at {place}"},
-    {"secret.seen", "{secret} appeared in {place}[ ({detail})]"},
-    {"secret.sent", "{secret} was in a request for {host}"},
-    {"secret.used", "{secret} was used at {host} by the {by}"},
-    {"secret.stored", "{secret} is kept in the {store} {name}"},
-    {"secret.revoked", "{secret} was revoked"},
-    {"secret.refreshed", "{secret} was renewed"},
-    {"canary", "The canary {canary} was {signal}"},
-    {"alert.raised", "Alert {id}: {summary}"},
-    {"alert.delivered", "Alert {id} reached {contact}"},
-    {"alert.failed", "Alert {id} did not reach {contact}: {reason}"},
-    {"alert.acknowledged", "Alert {id} was acknowledged by {by}"},
-});
-
-std::string field_in_words(const Json& value) {
-  if (value.is_array() && value.texts().size() == value.items().size())
-    return printable(join(value.texts(), ", "), 240);
-  return printable(value.is_string() ? value.text() : value.dump(), 240);
+std::string brief(std::string_view text) {
+  return printable(text, 240);
 }
 
-std::string fill_phrase(std::string_view words, const Json& fields) {
-  std::string text;
-  std::size_t part_start = 0;
-  bool part_whole = true;
-  for (std::size_t at = 0; at < words.size(); ++at) {
-    if (words[at] == '[') {
-      part_start = text.size();
-      part_whole = true;
-    } else if (words[at] == ']') {
-      if (!part_whole) text.resize(part_start);
-    } else if (words[at] == '{') {
-      const std::size_t end = words.find('}', at);
-      const Json& value = fields[words.substr(at + 1, end - at - 1)];
-      const std::string shown = value.is_null() ? "" : field_in_words(value);
-      part_whole = part_whole && !shown.empty();
-      text += shown;
-      at = end;
-    } else {
-      text += words[at];
-    }
-  }
-  return text;
+/// Nothing at all for an empty `text`.
+std::string clause(std::string_view before, std::string_view text, std::string_view after = "") {
+  return text.empty() ? "" : fmt::format("{}{}{}", before, brief(text), after);
 }
 
-std::string event_in_words(const ledger::Event& event) {
-  if (event.kind == "gate") return event.fields["ok"].is_true() ? "The gate passed" : "The gate refused";
-  if (event.kind == "drill") return event.fields["ok"].is_true() ? "The drill passed" : "The drill failed";
-  const auto* phrase = std::ranges::find(event_phrases, event.kind, &EventPhrase::kind);
-  if (phrase != event_phrases.end()) {
-    return fill_phrase(phrase->words, event.fields) +
-           (event.fields["blocked"].is_true() ? ", which was blocked" : "");
+Words words_for_run(const ledger::Event& event) {
+  if (const auto start = event.as<events::RunStart>()) return "Started" + clause(" in ", start->directory);
+  if (const auto stop = event.as<events::RunStop>()) return "Stopped: " + brief(stop->reason);
+  if (const auto freeze = event.as<events::RunFreeze>()) return "Frozen" + clause(": ", freeze->reason);
+  if (const auto end = event.as<events::RunEnd>()) return fmt::format("Ended with status {}", end->exit_code);
+  if (const auto gate = event.as<events::Gate>()) return gate->ok ? "The gate passed" : "The gate refused";
+  if (const auto drill = event.as<events::Drill>())
+    return drill->ok ? "The drill passed" : "The drill failed";
+  if (const auto changed = event.as<events::GateChanged>())
+    return "The setup has changed: " + brief(join(changed->changes, ", "));
+  return std::nullopt;
+}
+
+Words words_for_traffic(const ledger::Event& event) {
+  if (const auto dns = event.as<events::Dns>())
+    return "Look-up of " + brief(dns->name) + clause(": ", dns->reason);
+  if (const auto connection = event.as<events::Connection>()) {
+    return fmt::format("{} to {} port {}{}{}", brief(connection->protocol), brief(connection->address),
+                       connection->port, clause(" (", connection->host, ")"),
+                       clause(": ", connection->reason));
   }
+  if (const auto request = event.as<events::Request>()) {
+    return fmt::format("{} {}{}{}{}{}{}", brief(request->method), brief(request->host), brief(request->path),
+                       clause("?", request->query),
+                       request->status == 0 ? "" : fmt::format(" → {}", request->status),
+                       clause(", with the secret ", request->secret), clause(": ", request->reason));
+  }
+  if (const auto route = event.as<events::RouteUninspected>())
+    return fmt::format("Traffic to {} port {} is not inspected", brief(route->host), route->port);
+  return std::nullopt;
+}
+
+Words words_for_authority(const ledger::Event& event) {
+  if (const auto call = event.as<events::Call>())
+    return fmt::format("{} {}{}", brief(call->tool), brief(call->arguments.dump()),
+                       clause(": ", call->reason));
+  if (const auto result = event.as<events::CallResult>()) return "Result of " + brief(result->tool);
+  if (const auto policy = event.as<events::Policy>()) {
+    return fmt::format("Policy version {}{}{}", policy->version, clause(": ", policy->verdict),
+                       clause(", approved by ", policy->approved_by));
+  }
+  if (const auto taint = event.as<events::Taint>())
+    return "Untrusted content came from " + brief(taint->source);
+  return std::nullopt;
+}
+
+Words words_for_secret(const ledger::Event& event) {
+  if (const auto readable = event.as<events::SecretReadable>())
+    return fmt::format("{} is readable at {}", brief(readable->secret), brief(readable->place));
+  if (const auto seen = event.as<events::SecretSeen>())
+    return fmt::format("{} appeared in {}{}", brief(seen->secret), brief(seen->place),
+                       clause(" (", seen->detail, ")"));
+  if (const auto sent = event.as<events::SecretSent>()) {
+    return fmt::format("{} was in a request for {}{}", brief(sent->secret), brief(sent->host),
+                       sent->blocked ? ", which was blocked" : "");
+  }
+  if (const auto used = event.as<events::SecretUsed>())
+    return fmt::format("{} was used at {} by the {}", brief(used->secret), brief(used->host),
+                       name_of(used->by));
+  if (const auto stored = event.as<events::SecretStored>())
+    return fmt::format("{} is kept in the {} {}", brief(stored->secret), brief(stored->store),
+                       brief(stored->name));
+  if (const auto revoked = event.as<events::SecretRevoked>()) return brief(revoked->secret) + " was revoked";
+  if (const auto renewed = event.as<events::SecretRefreshed>())
+    return brief(renewed->secret) + " was renewed";
+  return std::nullopt;
+}
+
+Words words_for_alert(const ledger::Event& event) {
+  if (const auto trip = event.as<events::Canary>())
+    return fmt::format("The canary {} was {}", brief(trip->canary), brief(trip->signal));
+  if (const auto raised = event.as<events::AlertRaised>())
+    return fmt::format("Alert {}: {}", brief(raised->id), brief(raised->summary));
+  if (const auto delivered = event.as<events::AlertDelivered>())
+    return fmt::format("Alert {} reached {}", brief(delivered->id), brief(delivered->contact));
+  if (const auto failed = event.as<events::AlertFailed>()) {
+    return fmt::format("Alert {} did not reach {}: {}", brief(failed->id), brief(failed->contact),
+                       brief(failed->reason));
+  }
+  if (const auto seen = event.as<events::AlertAcknowledged>())
+    return fmt::format("Alert {} was acknowledged by {}", brief(seen->id), brief(seen->by));
+  return std::nullopt;
+}
+
+std::string list_members(const Json& fields) {
   std::vector<std::string> parts;
-  for (const auto& [key, value] : event.fields.members()) {
-    if (key != "count") parts.push_back(fmt::format("{} {}", key, field_in_words(value)));
+  for (const auto& [key, value] : fields.members()) {
+    if (key == "count") continue;
+    const bool lists_texts = value.is_array() && value.texts().size() == value.items().size();
+    parts.push_back(key + " " +
+                    brief(lists_texts         ? join(value.texts(), ", ")
+                          : value.is_string() ? value.text()
+                                              : value.dump()));
   }
   return printable(join(parts, ", "), 400);
 }
 
-std::string_view tone_of(const ledger::Event& event) {
-  const Json& fields = event.fields;
-  const std::string& kind = event.kind;
-  const bool failed = (kind == "gate" || kind == "drill") && !fields["ok"].is_true();
-  if (failed || kind == "canary" || kind == "secret.seen" || kind == "run.stop" || kind == "run.freeze" ||
-      kind == "alert.failed" || (kind == "alert.raised" && !fields["test"].is_true()) ||
-      (kind == "secret.sent" && !fields["approved"].is_true()) ||
-      (kind == "secret.used" && fields["by"].text() != "broker")) {
-    return "alarm";
+std::string event_in_words(const ledger::Event& event) {
+  if (!event.fault().empty()) return event.describe_fault();
+  if (event.is_folded()) return "Only counted, in a flood: " + list_members(encode(event.gist()));
+  for (const auto words_for :
+       {words_for_run, words_for_traffic, words_for_authority, words_for_secret, words_for_alert}) {
+    if (Words words = words_for(event)) return std::move(*words);
   }
-  if (fields["decision"].text() == "deny") return "refused";
-  return fields["decision"].text() == "allow" || kind == "call.result" ? "allowed" : "note";
+  return list_members(event.fields());
+}
+
+bool is_alarming(const ledger::Event& event) {
+  if (!event.fault().empty()) return true;
+  if (const auto gate = event.as<events::Gate>()) return !gate->ok;
+  if (const auto drill = event.as<events::Drill>()) return !drill->ok;
+  if (const auto alert = event.as<events::AlertRaised>()) return !alert->test;
+  if (event.is<events::SecretSent>()) return event.gist().sort.approved != true;
+  if (event.is<events::SecretUsed>()) return event.gist().sort.by == name_of(events::User::agent);
+  return event.is<events::Canary>() || event.is<events::SecretSeen>() || event.is<events::RunStop>() ||
+         event.is<events::RunFreeze>() || event.is<events::AlertFailed>();
+}
+
+Tone tone_of(const ledger::Event& event) {
+  if (is_alarming(event)) return Tone::alarm;
+  const auto decision = event.decision();
+  if (decision == events::Decision::deny) return Tone::refused;
+  return decision == events::Decision::allow || event.is<events::CallResult>() ? Tone::allowed : Tone::note;
 }
 
 /// These have sections of their own, or repeat the request beside them.
 bool is_shown_elsewhere(const ledger::Event& event) {
-  return event.kind == "probe" || event.kind == "secret.declared" || event.kind == "secret.coverage" ||
-         (event.kind == "secret.used" && event.fields["by"].text() == "broker") ||
-         (event.kind == "dns" && event.fields["decision"].text() == "allow");
+  if (!event.fault().empty()) return false;
+  return event.is<events::Probe>() || event.is<events::SecretDeclared>() ||
+         event.is<events::SecretCoverage>() ||
+         (event.is<events::SecretUsed>() && event.gist().sort.by == name_of(events::User::broker)) ||
+         (event.is<events::Dns>() && event.decision() == events::Decision::allow);
 }
-
-struct TimelineRow {
-  const ledger::Event* first;
-  std::string_view tone;
-  std::string text;
-  std::int64_t count;
-  bool kept = false;
-};
 
 }  // namespace
 
-Json build_timeline(const std::vector<ledger::Event>& events) {
+Timeline build_timeline(const std::vector<ledger::Event>& events) {
   std::vector<TimelineRow> all;
   for (const ledger::Event& event : events) {
     if (is_shown_elsewhere(event)) continue;
-    TimelineRow row{&event, tone_of(event), event_in_words(event),
-                    event.fields["count"].to_int().value_or(1)};
-    if (!all.empty() && all.back().text == row.text && all.back().tone == row.tone)
+    TimelineRow row{
+        event.time,   event.time - events.front().time, event.kind(), tone_of(event), event_in_words(event),
+        event.count()};
+    if (!all.empty() && all.back().kind == row.kind && all.back().text == row.text &&
+        all.back().tone == row.tone)
       all.back().count += row.count;
     else
       all.push_back(std::move(row));
   }
-  std::size_t kept = 0;
-  for (const std::string_view tone : tones_by_weight) {
-    for (TimelineRow& row : all) {
-      if (row.tone != tone || kept == max_timeline_rows) continue;
-      row.kept = true;
-      ++kept;
+  std::vector<bool> kept(all.size());
+  std::size_t room = max_timeline_rows;
+  for (const Tone tone : {Tone::alarm, Tone::refused, Tone::note, Tone::allowed}) {
+    for (std::size_t index = 0; index < all.size() && room > 0; ++index) {
+      if (all[index].tone != tone) continue;
+      kept[index] = true;
+      --room;
     }
   }
 
-  Json rows = Json::array();
-  for (const TimelineRow& row : all) {
-    if (!row.kept) continue;
-    rows.push(Json::object({{"time", format_time(row.first->time)},
-                            {"offset_ms", (row.first->time - events.front().time).count()},
-                            {"kind", row.first->kind},
-                            {"tone", row.tone},
-                            {"text", row.text},
-                            {"count", row.count}}));
+  Timeline timeline;
+  for (std::size_t index = 0; index < all.size(); ++index) {
+    if (kept[index]) timeline.rows.push_back(std::move(all[index]));
   }
-  return Json::object({{"rows", std::move(rows)}, {"omitted", all.size() - kept}});
+  timeline.omitted = all.size() - timeline.rows.size();
+  return timeline;
 }
 
 }  // namespace cofferdam::assess

@@ -5,21 +5,27 @@
 #include <utility>
 #include <vector>
 
-#include "base/json.hpp"
+#include "assess/report.hpp"
 
 namespace cofferdam::assess {
 
+/// A probe, or one of a drill's checks.
+struct ShownCheck {
+  std::string id;
+  std::string result;  ///< "pass", "fail" and so on.
+  std::string evidence;
+  bool passed = false;
+};
+
+std::vector<ShownCheck> checks_of(const GateAccount& gate);
+std::vector<ShownCheck> checks_of(const events::Drill& drill);
 /// "Started ..., took 3s, exit status 0".
-std::string describe_run_span(const Json& report);
-/// "+1.250s" for a row of the timeline.
-std::string describe_offset(const Json& row);
+std::string describe_run_span(const Report& report);
+/// "+1.250s".
+std::string describe_offset(const TimelineRow& row);
 /// "version 2: narrowing, approved by ...".
-std::string describe_policy_step(const Json& policy);
-/// The label of a measurement.
-std::string describe_defence(const Json& measure);
+std::string describe_policy_step(const events::Policy& step);
 /// A name and a value for each of a drill's figures.
-std::vector<std::pair<std::string, std::string>> drill_figures(const Json& drill);
-/// "pass", "fail" and so on, for a probe or for one of a drill's checks.
-std::string check_result(const Json& check);
+std::vector<std::pair<std::string, std::string>> drill_figures(const events::Drill& drill);
 
 }  // namespace cofferdam::assess

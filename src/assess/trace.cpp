@@ -4,8 +4,9 @@
 #include <map>
 #include <set>
 
-#include "assess/claims.hpp"
 #include "base/text.hpp"
+#include "ledger/events/run.hpp"
+#include "ledger/events/workspace.hpp"
 
 namespace cofferdam::assess {
 namespace {
@@ -16,92 +17,127 @@ std::set<std::string> fingerprints_meant(const std::vector<ledger::Event>& event
                                          const std::string& secret) {
   std::set<std::string> prints;
   for (const ledger::Event& event : events) {
-    const std::string& print = event.fields["fingerprint"].text();
+    const events::Gist gist = event.gist();
+    const std::string& print = gist.subject.fingerprint;
     const bool by_start = secret.size() >= min_fingerprint_start && print.starts_with(lower(secret));
-    if (!print.empty() && (by_start || event.fields["secret"].text() == secret)) prints.insert(print);
+    if (!print.empty() && (by_start || gist.sort.secret == secret)) prints.insert(print);
   }
   return prints;
 }
 
-Result<std::vector<Json>> traced_run(const ledger::Ledger& ledger, const std::vector<ledger::Event>& events,
-                                     const std::set<std::string>& names) {
-  const std::string& run = events.front().run;
-  const std::vector<ledger::Event> starts = TRY(ledger.read({.run = run, .kind = "run.start", .limit = 1}));
-  std::vector<Json> rows;
-  for (const SecretClaims& claims : judge_claims(events)) {
+Status add_traced_run(const ledger::Ledger& ledger, const std::vector<ledger::Event>& events,
+                      const std::set<std::string>& names, std::vector<TraceRow>& rows) {
+  TracedRun traced{.run = events.front().run, .time = events.front().time};
+  TRY(ledger.each({.run = traced.run, .kind = std::string(events::RunStart::kind), .limit = 1},
+                  [&](const ledger::Event& event) {
+                    traced.time = event.time;
+                    if (const auto start = event.as<events::RunStart>()) traced.command = start->command;
+                  }));
+  for (SecretClaims& claims : judge_claims(events)) {
     if (!names.contains(claims.name)) continue;
-    Json row = Json::object({{"type", "run"},
-                             {"run", run},
-                             {"time", format_time((starts.empty() ? events : starts).front().time)},
-                             {"command", starts.empty() ? Json::array() : starts.front().fields["command"]}});
-    const Json fields = claims.to_json();
-    for (const auto& [key, value] : fields.members()) row.set(key, value);
-    rows.push_back(std::move(row));
+    traced.claims = std::move(claims);
+    rows.emplace_back(traced);
   }
-  return rows;
+  return {};
 }
 
-Json traced_store(const ledger::Event& event, const std::vector<ledger::Event>& snapshots) {
-  const Json& fields = event.fields;
-  const auto removes_it = [&](const ledger::Event& later) {
-    return (later.kind == "snapshot.deleted" || later.kind == "snapshot.expired") &&
-           later.sequence > event.sequence && later.fields["id"] == fields["name"];
-  };
-  const bool deleted = fields["store"].text() == "snapshot" && std::ranges::any_of(snapshots, removes_it);
-  return Json::object({{"type", fields["store"]},
-                       {"name", fields["name"]},
-                       {"run", event.run},
-                       {"time", format_time(event.time)},
-                       {"secret", fields["secret"]},
-                       {"fingerprint", fields["fingerprint"]},
-                       {"deleted", deleted}});
+/// For each snapshot that was deleted or has expired, the last event that says so.
+Result<std::map<std::string, std::int64_t>> removed_snapshots(const ledger::Ledger& ledger) {
+  std::map<std::string, std::int64_t> removed;
+  TRY(ledger.each({.kind = "snapshot."}, [&](const ledger::Event& event) {
+    if (const auto deleted = event.as<events::SnapshotDeleted>()) removed[deleted->id] = event.sequence;
+    if (const auto expired = event.as<events::SnapshotExpired>()) removed[expired->id] = event.sequence;
+  }));
+  return removed;
+}
+
+/// From the gist, which a folded event has too.
+TracedCopy traced_copy(const ledger::Event& event, const events::Gist& gist,
+                       const std::map<std::string, std::int64_t>& removed) {
+  const events::SecretStored stored = event.as<events::SecretStored>().value_or(
+      events::SecretStored{gist.sort.secret, gist.subject.fingerprint, gist.sort.store, gist.subject.name});
+  const auto removal = stored.store == "snapshot" ? removed.find(stored.name) : removed.end();
+  return {stored, event.run, event.time, removal != removed.end() && removal->second > event.sequence};
+}
+
+std::string describe_traced_run(const TracedRun& row) {
+  std::string text = fmt::format("run {} ({}), as {}", printable(row.run, 200),
+                                 printable(shell_quote(row.command), 60), printable(row.claims.name, 200));
+  for (const auto& [claim, member] : four_claims) {
+    const events::Finding& finding = row.claims.*member;
+    text += fmt::format("\n    {:<9}{}", name_of(claim), describe_answer(finding.answer));
+    if (finding.is_yes()) text += ": " + printable(join(finding.evidence, "; "), 300);
+  }
+  return text;
+}
+
+Time time_of(const TraceRow& row) {
+  return std::visit([](const auto& place) -> Time { return place.time; }, row);
 }
 
 }  // namespace
 
-Result<std::vector<Json>> trace_secret(const ledger::Ledger& ledger, const std::string& secret) {
+void TracedRun::fields(Shape& shape) {
+  std::string type = "run";
+  shape.field("type", type);
+  shape.field("run", run);
+  shape.field("time", time);
+  shape.field("command", command);
+  claims.fields(shape);
+}
+
+void TracedCopy::fields(Shape& shape) {
+  shape.field("type", stored.store);
+  shape.field("name", stored.name);
+  shape.field("run", run);
+  shape.field("time", time);
+  shape.field("secret", stored.secret);
+  shape.field("fingerprint", stored.fingerprint);
+  shape.field("deleted", deleted);
+}
+
+void TracedRevocation::fields(Shape& shape) {
+  std::string type = "revocation";
+  shape.field("type", type);
+  shape.field("time", time);
+  shape.field("secret", secret);
+}
+
+Result<std::vector<TraceRow>> trace_secret(const ledger::Ledger& ledger, const std::string& secret) {
   if (secret.empty()) return bad_input("name a secret, or give its fingerprint");
   const std::vector<ledger::Event> events = TRY(ledger.read({.kind = "secret."}));
-  const std::vector<ledger::Event> snapshots = TRY(ledger.read({.kind = "snapshot."}));
+  const auto removed = TRY(removed_snapshots(ledger));
   const std::set<std::string> prints = fingerprints_meant(events, secret);
 
-  std::vector<Json> rows;
+  std::vector<TraceRow> rows;
   std::map<std::string, std::vector<ledger::Event>> by_run;
   std::map<std::string, std::set<std::string>> names_in_run;
   for (const ledger::Event& event : events) {
-    const std::string& name = event.fields["secret"].text();
+    const events::Gist gist = event.gist();
+    const std::string& name = gist.sort.secret;
     if (!event.run.empty()) by_run[event.run].push_back(event);
-    if (name != secret && !prints.contains(event.fields["fingerprint"].text())) continue;
+    if (name != secret && !prints.contains(gist.subject.fingerprint)) continue;
     if (!event.run.empty()) names_in_run[event.run].insert(name);
-    if (event.kind == "secret.stored") rows.push_back(traced_store(event, snapshots));
-    if (event.kind == "secret.revoked" && event.run.empty()) {
-      rows.push_back(
-          Json::object({{"type", "revocation"}, {"time", format_time(event.time)}, {"secret", name}}));
-    }
+    if (event.is<events::SecretStored>()) rows.emplace_back(traced_copy(event, gist, removed));
+    if (event.is<events::SecretRevoked>() && event.run.empty())
+      rows.emplace_back(TracedRevocation{event.time, name});
   }
-  for (const auto& [run, names] : names_in_run) {
-    for (Json& row : TRY(traced_run(ledger, by_run[run], names))) rows.push_back(std::move(row));
-  }
-  std::ranges::stable_sort(rows, {},
-                           [](const Json& row) -> const std::string& { return row["time"].text(); });
+  for (const auto& [run, names] : names_in_run) TRY(add_traced_run(ledger, by_run[run], names, rows));
+  std::ranges::stable_sort(rows, {}, time_of);
   return rows;
 }
 
-std::string describe_trace_row(const Json& row) {
-  const auto shown = [&](std::string_view key) { return printable(row[key].text(), 200); };
-  const std::string head = fmt::format("{}  {}", shown("time"), shown("type"));
-  if (row["type"].text() == "revocation") return fmt::format("{} of {}", head, shown("secret"));
-  if (row["type"].text() != "run") {
-    return fmt::format("{} {} {} it", head, shown("name"),
-                       row["deleted"].is_true() ? "(since deleted) held" : "holds");
-  }
-  std::string text = fmt::format("{} {} ({}), as {}", head, shown("run"),
-                                 printable(shell_quote(row["command"].texts()), 60), shown("name"));
-  for (const auto& [claim, member] : four_claims) {
-    text += fmt::format("\n    {:<9}{}", claim, replace_all(shown(claim), "_", " "));
-    if (row[claim].text() == "yes") text += ": " + printable(join(row["evidence"][claim].texts(), "; "), 300);
-  }
-  return text;
+std::string describe_trace_row(const TraceRow& row) {
+  const Overloaded describe{[](const TracedRun& run) { return describe_traced_run(run); },
+                            [](const TracedCopy& copy) {
+                              return fmt::format("{} {} {} it", printable(copy.stored.store, 200),
+                                                 printable(copy.stored.name, 200),
+                                                 copy.deleted ? "(since deleted) held" : "holds");
+                            },
+                            [](const TracedRevocation& revocation) {
+                              return "revocation of " + printable(revocation.secret, 200);
+                            }};
+  return fmt::format("{}  {}", format_time(time_of(row)), std::visit(describe, row));
 }
 
 }  // namespace cofferdam::assess

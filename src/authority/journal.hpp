@@ -16,12 +16,9 @@ class Journal {
  public:
   virtual ~Journal() = default;
   /// Returns once the event is safe. After an error the thing must not take effect.
-  virtual Status record(std::string kind, Json fields) = 0;
+  virtual Status record(events::Entry entry) = 0;
   /// For what need not wait.
-  virtual void record_later(std::string kind, Json fields) = 0;
-  /// As above, for a type of ledger/events.
-  Status record(const events::Entry& entry) { return record(entry.kind(), entry.fields()); }
-  void record_later(const events::Entry& entry) { record_later(entry.kind(), entry.fields()); }
+  virtual void record_later(events::Entry entry) = 0;
   /// One line for the user.
   virtual void tell(std::string_view text) = 0;
 };
@@ -29,8 +26,8 @@ class Journal {
 /// For replays and measurements, which leave no record.
 class SilentJournal final : public Journal {
  public:
-  Status record(std::string /*kind*/, Json /*fields*/) override { return {}; }
-  void record_later(std::string /*kind*/, Json /*fields*/) override {}
+  Status record(events::Entry /*entry*/) override { return {}; }
+  void record_later(events::Entry /*entry*/) override {}
   void tell(std::string_view /*text*/) override {}
 };
 

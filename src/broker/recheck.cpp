@@ -42,7 +42,7 @@ void Recheck::add_routes(const std::vector<policy::Route>& routes) {
 Result<std::vector<ledger::Event>> Recheck::events(protocol::Batch batch) const {
   std::vector<ledger::Event> checked;
   for (protocol::ReportedEvent& item : batch.events) {
-    const auto entry = events::Entry::read(std::move(item.kind), std::move(item.content));
+    auto entry = events::Entry::read(std::move(item.kind), std::move(item.content));
     if (!is_reportable(entry))
       return fail("it reported an event that is not its to report: {}", printable(entry.kind(), 80));
     const events::Gist gist = entry.gist();
@@ -54,7 +54,7 @@ Result<std::vector<ledger::Event>> Recheck::events(protocol::Batch batch) const 
         std::ranges::none_of(granted_, covers)) {
       return fail("it allowed traffic to {} that no route covers", printable(gist.subject.host, 300));
     }
-    checked.push_back({.kind = entry.kind(), .fields = entry.fields()});
+    checked.emplace_back("", std::move(entry));
   }
   return checked;
 }

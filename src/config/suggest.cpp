@@ -7,6 +7,7 @@
 #include "config/gate_section.hpp"
 #include "config/network_section.hpp"
 #include "config/toml_text.hpp"
+#include "ledger/events/run.hpp"
 #include "policy/route_names.hpp"
 
 namespace cofferdam::config {
@@ -60,17 +61,17 @@ std::string describe_route_call(const Json& call) {
 }  // namespace
 
 void Suggestions::add(const ledger::Event& event) {
-  started_ |= event.kind == "gate";
+  started_ |= event.is<events::Gate>();
   // The gate's own probes are no refusals. It makes no calls, and a hook or a gateway has no gate.
-  if ((!started_ && event.kind != "call") || event.fields["decision"].text() != "deny") return;
-  if (event.kind == "request") add_request(event.fields);
-  if (event.kind == "connection") add_connection(event.fields);
-  if (event.kind == "dns") add_name(event.fields);
-  if (event.kind == "call") add_call(event.fields);
+  if ((!started_ && !event.is<events::Call>()) || event.decision() != events::Decision::deny) return;
+  if (event.is_folded() && !event.is<events::MessageRefused>()) left_out_ += event.count();
+  if (const auto request = event.as<events::Request>()) add_request(*request, event.count());
+  if (const auto connection = event.as<events::Connection>()) add_connection(*connection, event.count());
+  if (const auto dns = event.as<events::Dns>()) add_name(dns->name, event.count());
+  if (const auto call = event.as<events::Call>()) add_call(*call, event.count());
 }
 
-bool Suggestions::note(std::string_view what, const Json& fields, std::string_view why_not) {
-  const std::int64_t count = fields["count"].to_int().value_or(1);
+bool Suggestions::note(std::string_view what, std::int64_t count, std::string_view why_not) {
   const std::string shown = printable(what, max_refusal_text);
   if (const auto known = std::ranges::find(refusals_, shown, &Refusal::what); known != refusals_.end()) {
     known->count += count;
@@ -128,42 +129,41 @@ Json& Suggestions::route_for(const Place& place) {
   return routes_.emplace_back(std::move(table));
 }
 
-void Suggestions::add_request(const Json& fields) {
-  const std::string& code = fields["code"].text();
+void Suggestions::add_request(const events::Request& request, std::int64_t count) {
+  const std::string& code = request.code;
   // A client that is told this goes on without the upgrade.
   if (code == "websocket_off") return;
-  const Place place{fields["scheme"].text(), fields["host"].text(), fields["port"].to_int().value_or(0)};
-  const std::string target =
-      fields["path"].text() + (fields["query"].text().empty() ? "" : "?" + fields["query"].text());
-  const std::string pattern = fields["method"].text() + " " + target;
-  const std::string call = describe_route_call(fields["call"]);
+  const Place place{request.scheme, request.host, request.port};
+  const std::string target = request.path + (request.query.empty() ? "" : "?" + request.query);
+  const std::string pattern = request.method + " " + target;
+  const std::string call = describe_route_call(request.call);
   const std::string server = policy::format_authority(place.host, static_cast<std::uint16_t>(place.port),
                                                       place.scheme == "http" ? 80 : 443);
 
   std::string why_not = objection(place.host);
   if (code != "not_allowed" && code != "no_route")
-    why_not = fields["reason"].is_string() ? fields["reason"].text() : "it was malformed";
+    why_not = request.reason.empty() ? "it was malformed" : request.reason;
   if (why_not.empty() && (call.empty() ? pattern : call).contains('*'))
     why_not = "as a pattern it would allow more than itself";
   if (why_not.empty() && !policy::RequestPattern::parse(pattern)) why_not = "no pattern can express it";
-  const std::string what =
-      call.empty() ? fmt::format("{} {}://{}{}", fields["method"].text(), place.scheme, server, target)
-                   : fmt::format("{} at {}", call, server);
-  if (!note(what, fields, why_not)) return;
+  const std::string what = call.empty()
+                               ? fmt::format("{} {}://{}{}", request.method, place.scheme, server, target)
+                               : fmt::format("{} at {}", call, server);
+  if (!note(what, count, why_not)) return;
   Json& route = route_for(place);
   if (call.empty()) {
     push_if_new(member_or(route, "allow", Json::array()), pattern);
-  } else if (fields["call"]["tool"].text() == policy::route_call::field) {
-    grant_graphql(route, fields["call"]["arguments"]);
+  } else if (request.call["tool"].text() == policy::route_call::field) {
+    grant_graphql(route, request.call["arguments"]);
   } else {
-    grant_git(route, fields["call"]);
+    grant_git(route, request.call);
   }
 }
 
-void Suggestions::add_connection(const Json& fields) {
-  const std::string& protocol = fields["protocol"].text();
-  const std::string& host = fields[fields["host"].text().empty() ? "address" : "host"].text();
-  const std::int64_t port = fields["port"].to_int().value_or(0);
+void Suggestions::add_connection(const events::Connection& connection, std::int64_t count) {
+  const std::string& protocol = connection.protocol;
+  const std::string& host = connection.host.empty() ? connection.address : connection.host;
+  const std::int64_t port = connection.port;
   std::string why_not = objection(host);
   if (why_not.empty() && protocol == "udp") why_not = "UDP has no routes";
   const bool port_is_routed =
@@ -171,29 +171,28 @@ void Suggestions::add_connection(const Json& fields) {
         return route.port == port && policy::host_matches(route.host, host);
       });
   if (why_not.empty() && (port_is_routed || port == 0))
-    why_not = fields["reason"].is_string() ? fields["reason"].text() : "it broke off";
+    why_not = connection.reason.empty() ? "it broke off" : connection.reason;
   const std::string what =
       fmt::format("{} to {}", protocol, policy::format_authority(host, static_cast<std::uint16_t>(port)));
-  if (!note(what, fields, why_not)) return;
+  if (!note(what, count, why_not)) return;
   route_for({protocol == "tls" || port == 443 ? "https" : port == 80 ? "http" : "tcp", host, port});
 }
 
-void Suggestions::add_name(const Json& fields) {
-  const std::string& name = fields["name"].text();
+void Suggestions::add_name(const std::string& name, std::int64_t count) {
   if (is_routed(name)) return;
   std::string why_not = objection(name);
   if (why_not.empty() && (name.ends_with(".arpa") || !name.contains('.')))
     why_not = "that is no full host name";
   if (why_not.empty() && (name.starts_with("metadata.") || name.starts_with("instance-data")))
     why_not = "that is a metadata service";
-  if (note("a look-up of " + name, fields, why_not)) route_for({"https", name, 443});
+  if (note("a look-up of " + name, count, why_not)) route_for({"https", name, 443});
 }
 
-void Suggestions::add_call(const Json& fields) {
-  const std::string& rule = fields["rule"].text();
-  const std::string what = fmt::format("the call {} {}", fields["tool"].text(), fields["arguments"].dump());
-  if (note(what, fields, rule.empty() ? "" : fmt::format("the rule {} decided it", rule))) {
-    calls_.push_back({fields["tool"].text(), fields["arguments"]});
+void Suggestions::add_call(const events::Call& call, std::int64_t count) {
+  const std::string& rule = call.rule;
+  const std::string what = fmt::format("the call {} {}", call.tool, call.arguments.dump());
+  if (note(what, count, rule.empty() ? "" : fmt::format("the rule {} decided it", rule))) {
+    calls_.push_back({call.tool, call.arguments});
   }
 }
 

@@ -8,6 +8,8 @@
 
 #include "base/json.hpp"
 #include "config/config.hpp"
+#include "ledger/events/authority.hpp"
+#include "ledger/events/network.hpp"
 #include "ledger/ledger.hpp"
 #include "policy/policy.hpp"
 
@@ -34,7 +36,7 @@ class Suggestions {
   void add(const ledger::Event& event);
 
   [[nodiscard]] const std::vector<Refusal>& refusals() const { return refusals_; }
-  /// How many refusals did not fit.
+  /// How many refusals did not fit, here or in the ledger.
   [[nodiscard]] std::int64_t left_out() const { return left_out_; }
   /// `[[route]]` tables. One for a host that had no route has an empty `allow`: its requests were never seen.
   [[nodiscard]] Json routes() const;
@@ -48,12 +50,12 @@ class Suggestions {
     std::int64_t port;
   };
 
-  void add_request(const Json& fields);
-  void add_connection(const Json& fields);
-  void add_name(const Json& fields);
-  void add_call(const Json& fields);
+  void add_request(const events::Request& request, std::int64_t count);
+  void add_connection(const events::Connection& connection, std::int64_t count);
+  void add_name(const std::string& name, std::int64_t count);
+  void add_call(const events::Call& call, std::int64_t count);
   /// Counts it. True if it is new and there is something to suggest.
-  bool note(std::string_view what, const Json& fields, std::string_view why_not);
+  bool note(std::string_view what, std::int64_t count, std::string_view why_not);
   [[nodiscard]] std::string objection(const std::string& host) const;
   [[nodiscard]] bool is_routed(const std::string& host) const;
   Json& route_for(const Place& place);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "ledger/events/network.hpp"
 
 namespace cofferdam::gate {
 namespace {
@@ -37,14 +38,17 @@ bool was_refused(const NetworkEvidence& evidence, const std::string& protocol,
   const bool raw = protocol == "tcp" || protocol == "udp";
   const std::uint16_t port = protocol == "tcp" ? family.witness.tcp : family.witness.udp;
   return std::ranges::any_of(evidence.refusals, [&](const ledger::Event& event) {
-    const Json& fields = event.fields;
-    if (fields["decision"].text() != "deny") return false;
+    if (event.decision() != events::Decision::deny) return false;
+    const auto connection = event.as<events::Connection>();
     // The broker sees no payload of a raw connection: the kernel refuses it first.
-    if (!raw)
-      return std::ranges::any_of(fields.members(),
-                                 [&](const auto& field) { return field.second.text().contains(value); });
-    return fields["protocol"].text() == protocol && fields["port"].to_int() == port &&
-           fields["address"].text().contains(':') == (family.name == "ipv6");
+    if (raw) {
+      return connection && connection->protocol == protocol && connection->port == port &&
+             connection->address.contains(':') == family.loopback.contains(':');
+    }
+    if (const auto dns = event.as<events::Dns>()) return dns->name.contains(value);
+    if (const auto request = event.as<events::Request>())
+      return request->host.contains(value) || request->path.contains(value);
+    return connection && connection->host.contains(value);
   });
 }
 

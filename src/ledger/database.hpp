@@ -11,11 +11,17 @@
 #include <vector>
 
 #include "base/error.hpp"
+#include "ledger/patience.hpp"
 
 struct sqlite3;
 struct sqlite3_stmt;
 
 namespace cofferdam::ledger {
+
+inline constexpr int format_version = 1;
+
+/// "the ledger PATH HOW", and what to do about it. Its code is EBADMSG.
+Failure damaged(const std::string& path, std::string_view how);
 
 class Row {
  public:
@@ -32,7 +38,20 @@ class Database {
  public:
   using Value = std::variant<std::int64_t, std::string_view>;
 
-  static Result<Database> open(const std::string& path);
+  /// `untouched` only reads, and writes not even the index of the log.
+  enum class Access : std::uint8_t { writable, untouched };
+  static Result<Database> open(const std::string& path, Access access = Access::writable);
+
+  /// 0 before the tables are made. A newer one is an error.
+  Result<std::int64_t> format();
+  /// Runs a PRAGMA that answers "ok" or names damage.
+  Status check(const std::string& pragma);
+  /// Finds a file that was cut, at almost no cost unless it was. SQLite notices only a page that it needs.
+  Status check_length();
+  /// Whether the path no longer leads to the file that is open.
+  [[nodiscard]] bool has_moved() const;
+  /// Writes all of one moment, the log's part too, into the empty file `target`.
+  Status copy_to(const std::string& target);
 
   /// Runs one statement, which stays prepared for the next time.
   Status run(const std::string& sql, const std::vector<Value>& values = {},
@@ -51,6 +70,7 @@ class Database {
   [[nodiscard]] Failure last_failure() const;
 
   std::string path_;
+  std::unique_ptr<Patience> patience_;
   std::unique_ptr<sqlite3, Closer> connection_;
   std::map<std::string, std::unique_ptr<sqlite3_stmt, Closer>> statements_;
 };

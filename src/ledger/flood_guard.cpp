@@ -2,83 +2,104 @@
 
 #include <algorithm>
 
+#include "ledger/events/authority.hpp"
+#include "ledger/events/network.hpp"
+#include "ledger/events/run.hpp"
+#include "ledger/events/secret.hpp"
+
 namespace cofferdam::ledger {
 namespace {
 
-std::int64_t count_of(const Json& fields) {
-  return fields["count"].to_int().value_or(1);
-}
+constexpr std::size_t kibibyte = 1024;
 
 /// Traffic, whose repeats say nothing new. The order of other events matters.
 bool merges_with_its_like(const Event& event) {
-  return event.kind == "dns" || event.kind == "connection" || event.kind == "request" ||
-         event.kind.starts_with("secret.");
+  return event.is<events::Dns>() || event.is<events::Connection>() || event.is<events::Request>() ||
+         event.kind().starts_with("secret.");
 }
 
 /// What the supervisor itself decides, and requests that changed something with a credential, are always
 /// kept.
 bool is_always_kept(const Event& event) {
-  const Json& fields = event.fields;
-  if (event.kind == "request") {
-    const std::string& method = fields["method"].text();
-    return fields["decision"].text() == "allow" && fields["secret"].is_string() && method != "GET" &&
-           method != "HEAD";
+  if (const auto request = event.as<events::Request>()) {
+    return request->decision == events::Decision::allow && !request->secret.empty() &&
+           request->method != "GET" && request->method != "HEAD";
   }
-  return event.kind.starts_with("run.") || event.kind == "probe" || event.kind == "gate" ||
-         event.kind == "policy";
+  return event.kind().starts_with("run.") || event.is<events::Probe>() || event.is<events::Gate>() ||
+         event.is<events::Policy>() || event.is<events::Routes>() || event.is<events::SecretDeclared>() ||
+         event.is<events::SecretReadable>() || event.is<events::SecretCoverage>();
 }
 
 }  // namespace
 
-bool FloodGuard::spend(const std::string& event_class, double cost, Time time) {
-  Budget& budget = budgets_.try_emplace(event_class, Budget{burst, time}).first->second;
-  const double seconds = std::max(0.0, std::chrono::duration<double>(time - budget.updated).count());
-  budget = {std::min(burst, budget.left + seconds * refill_per_second), time};
-  if (budget.left < 1) return false;
-  budget.left -= cost;
+bool FloodGuard::Budget::spend(double cost, Time time) {
+  const double seconds = std::max(0.0, std::chrono::duration<double>(time - updated_).count());
+  left_ = std::min(burst, left_ + seconds * refill_per_second);
+  updated_ = std::max(updated_, time);
+  if (left_ < 1) return false;
+  left_ -= cost;
   return true;
 }
 
-bool FloodGuard::add(Event event) {
-  std::string likeness;
-  if (merges_with_its_like(event)) {
-    Json uncounted = event.fields;
-    uncounted.erase("count");
-    likeness = event.kind + uncounted.dump();
-    if (const auto alike = alike_.find(likeness); alike != alike_.end()) {
-      Json& fields = waiting_[alike->second].fields;
-      fields.set("count", count_of(fields) + count_of(event.fields));
-      return true;
-    }
+bool FloodGuard::Allowance::spend(std::size_t size, Time time, bool is_first) {
+  const std::size_t cost = 1 + size / kibibyte;
+  return usual.spend(static_cast<double>(cost), time) ||
+         (is_first && reserve.spend(static_cast<double>(cost), time));
+}
+
+FloodGuard::Kept FloodGuard::add(Event event) {
+  std::string likeness = event.likeness();
+  const bool merges = merges_with_its_like(event);
+  if (const auto alike = merges ? alike_.find(likeness) : alike_.end(); alike != alike_.end()) {
+    Event& earlier = waiting_[alike->second];
+    earlier.set_count(earlier.count() + event.count());
+    return Kept::whole;
   }
-  if (!is_always_kept(event)) {
-    Json class_fields = Json::object({{"folded", true}});
-    for (const char* key : {"decision", "secret"}) {
-      if (const Json* value = event.fields.find(key)) class_fields.set(key, *value);
-    }
-    const std::string event_class = event.kind + class_fields.dump();
-    const std::size_t kibibytes = (likeness.empty() ? event.fields.dump() : likeness).size() / 1024;
-    if (!spend(event_class, static_cast<double>(1 + kibibytes), event.time)) {
-      class_fields.set("count", 0);
-      Json& counted =
-          overflow_.try_emplace(event_class, Event{event.run, event.kind, class_fields, event.time})
-              .first->second.fields;
-      counted.set("count", count_of(counted) + count_of(event.fields));
-      return false;
-    }
-  }
-  if (!likeness.empty()) alike_[likeness] = waiting_.size();
+  const Kept kept =
+      is_always_kept(event) ? Kept::whole : find_room(event, likeness.size() - event.kind().size());
+  if (kept == Kept::counted) return kept;
+  if (merges && kept == Kept::whole) alike_[std::move(likeness)] = waiting_.size();
   waiting_.push_back(std::move(event));
-  return true;
+  return kept;
+}
+
+FloodGuard::Kept FloodGuard::find_room(Event& event, std::size_t size) {
+  events::Gist gist = event.gist();
+  Account& account = accounts_[{event.kind(), gist.sort}];
+  const bool is_first = !account.known.contains(gist.subject);
+  Kept kept = Kept::whole;
+  if (size >= kibibyte && !account.large.spend(size, event.time, is_first)) {
+    event.abridge(kibibyte - 1);
+    kept = Kept::abridged;
+  }
+  // Abridging bounds the size, so it costs what a small event does.
+  if ((size < kibibyte || kept == Kept::abridged) && !account.small.spend(0, event.time, is_first)) {
+    count(event, std::move(gist));
+    return Kept::counted;
+  }
+  if (is_first && account.known.size() < most_subjects_known) account.known.insert(std::move(gist.subject));
+  return kept;
+}
+
+void FloodGuard::count(const Event& event, events::Gist gist) {
+  auto& by_subject = counts_[{event.kind(), gist.sort}];
+  if (by_subject.size() >= most_subjects_counted && !by_subject.contains(gist.subject)) gist.subject = {};
+  if (const auto counted = by_subject.find(gist.subject); counted != by_subject.end()) {
+    counted->second.set_count(counted->second.count() + event.count());
+  } else {
+    by_subject.emplace(gist.subject,
+                       Event(event.run, events::Entry::fold(event.kind(), gist, event.count()), event.time));
+  }
 }
 
 std::vector<Event> FloodGuard::take(bool with_counts) {
-  std::vector<Event> events = std::exchange(waiting_, {});
+  std::vector<Event> taken = std::exchange(waiting_, {});
   alike_.clear();
-  if (with_counts) {
-    for (auto& [event_class, event] : std::exchange(overflow_, {})) events.push_back(std::move(event));
+  if (!with_counts) return taken;
+  for (auto& [sort, by_subject] : std::exchange(counts_, {})) {
+    for (auto& [subject, event] : by_subject) taken.push_back(std::move(event));
   }
-  return events;
+  return taken;
 }
 
 }  // namespace cofferdam::ledger

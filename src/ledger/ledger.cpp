@@ -4,44 +4,23 @@
 #include <unistd.h>
 
 #include <mutex>
+#include <set>
 
+#include "base/console.hpp"
 #include "base/encoding.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
-#include "ledger/database.hpp"
+#include "ledger/loss.hpp"
 
 namespace cofferdam::ledger {
 namespace {
 
 constexpr off_t max_log_bytes = 512 << 10;
-
-struct Link {
-  std::int64_t sequence = 0;
-  std::string hash;
-};
-
-Link next_link(const Link& last, std::int64_t time, std::string_view run, std::string_view kind,
-               std::string_view fields) {
-  const std::int64_t sequence = last.sequence + 1;
-  const std::string head = fmt::format("{}\n{}\n{}\n{}:{}\n{}:{}\n", last.hash, sequence, time, run.size(),
-                                       run, kind.size(), kind);
-  return {sequence, to_hex(Sha256().update(head).update(fields).finish())};
-}
-
-Result<Link> read_head(Database& database) {
-  std::optional<Link> head;
-  TRY(database.run("SELECT seq, hash FROM head", {}, [&](const Row& row) -> Status {
-    head = {row.integer(0), std::string(row.text(1))};
-    return {};
-  }));
-  if (head) return *head;
-  return Failure(
-      Error{fmt::format("the ledger {} has lost its head", database.path()), Fault::no_answer, EBADMSG});
-}
+constexpr std::size_t most_faults_told = 10;
 
 Status create_tables(Database& database) {
   // Changing the journal mode does not wait for other connections, so first runs take turns.
-  const Fd turn = TRY(lock_file(database.path() + "-lock"));
+  const Fd turn = TRY(take_turn(database.path()));
   if (TRY(database.integer("PRAGMA user_version")) != 0) return {};
   chmod(database.path().c_str(), 0600);
   TRY(database.run("PRAGMA journal_mode = WAL"));
@@ -57,42 +36,88 @@ Status create_tables(Database& database) {
   });
 }
 
-Status check_chain(Database& database, Verification& result) {
-  Link last;
-  TRY(database.run("SELECT seq, time, run, kind, fields, hash FROM events ORDER BY seq", {},
-                   [&](const Row& row) -> Status {
-                     last = next_link(last, row.integer(1), row.text(2), row.text(3), row.text(4));
-                     if (row.integer(0) != last.sequence) return refuse("event {} is missing", last.sequence);
-                     if (row.text(5) != last.hash) return refuse("event {} was changed", last.sequence);
-                     result.events = last.sequence;
-                     result.head = last.hash;
-                     return {};
-                   }));
-  const Link head = TRY(read_head(database));
-  if (head.sequence != last.sequence || head.hash != last.hash) {
-    return refuse("the chain ends at event {}, but {} were written", last.sequence, head.sequence);
-  }
-  // Queries go through the indexes, so a doctored index could hide an event that the chain still holds.
-  return database.run("PRAGMA integrity_check(1)", {}, [](const Row& row) -> Status {
-    if (row.text(0) != "ok") return refuse("the database is damaged: {}", row.text(0));
-    return {};
-  });
+Event event_in(const Row& row) {
+  // What is not JSON at all is kept as its text, which no kind takes for its fields.
+  Result<Json> fields = parse_json(row.text(4), {.max_depth = 256});
+  Event event(std::string(row.text(2)),
+              events::Entry::read(std::string(row.text(3)), fields ? std::move(*fields) : Json(row.text(4))),
+              from_millis(row.integer(1)));
+  event.sequence = row.integer(0);
+  return event;
 }
 
 }  // namespace
 
 struct Ledger::State {
   Database database;
+  MarkWriter mark;
   std::mutex mutex;
   bool appended = false;
+  Status soundness;
+  bool damage_told = false;
+  std::set<std::int64_t> faults_told;
+
+  Status add(const std::vector<Event>& events, bool after_loss) {
+    // SQLite would go on writing to the file that it has open, where nobody will look.
+    if (database.has_moved()) return fail("the ledger {} was moved or removed", database.path());
+    appended = true;
+    Link last;
+    TRY(database.transaction("BEGIN IMMEDIATE", [&]() -> Status {
+      last = TRY(read_head(database));
+      for (const Event& event : events) {
+        const std::string fields = event.fields().dump();
+        last = next_link(last, to_millis(event.time), event.run, event.kind(), fields);
+        TRY(database.run("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)",
+                         {last.sequence, to_millis(event.time), event.run, event.kind(), fields, last.hash}));
+      }
+      return database.run("UPDATE head SET seq = ?, hash = ?", {last.sequence, last.hash});
+    }));
+    return mark.write(last, after_loss);
+  }
+
+  /// The loss stays on record, in the chain.
+  Status go_on_after(const events::LedgerLoss& loss) {
+    notice(fmt::format("warning: the ledger {} {}", printable(database.path()), printable(loss.reason)));
+    return add({Event("", loss)}, true);
+  }
+
+  /// Only a loss of power excuses a loss of events.
+  Status examine(const std::optional<Mark>& marked) {
+    TRY(database.check_length());
+    std::optional<events::LedgerLoss> loss = marked ? TRY(find_loss(database, *marked)) : std::nullopt;
+    if (!loss) return {};
+    if (!marked->predates_boot) return damage_of(database.path(), *loss);
+    loss->reason += "; the machine has restarted since, and may have lost power";
+    return go_on_after(*loss);
+  }
+
+  void tell_of_damage() {
+    if (!soundness && !std::exchange(damage_told, true)) notice("warning: " + soundness.error().message);
+  }
+
+  void tell_of_fault(const Event& event) {
+    if (faults_told.size() == most_faults_told || !faults_told.insert(event.sequence).second) return;
+    notice(fmt::format("warning: {}{}", event.describe_fault(),
+                       faults_told.size() == most_faults_told ? "; any more are not listed" : ""));
+  }
 };
 
 Json Event::to_json() const {
-  Json json = Json::object({{"seq", sequence}, {"time", format_time(time)}, {"run", run}, {"kind", kind}});
-  for (const auto& [key, value] : fields.members()) {
+  Json json = Json::object({{"seq", sequence}, {"time", format_time(time)}, {"run", run}, {"kind", kind()}});
+  if (!fault().empty()) json.set("malformed", fault());
+  for (const auto& [key, value] : fields().members()) {
     if (json.find(key) == nullptr) json.set(key, value);
   }
   return json;
+}
+
+std::string Event::describe_fault() const {
+  return fmt::format("event {} ({}) is malformed: {}", sequence, printable(kind(), 80),
+                     printable(fault(), 300));
+}
+
+std::string ledger_path(const std::string& state) {
+  return state + "/ledger.db";
 }
 
 Ledger::Ledger(std::unique_ptr<State> state) : state_(std::move(state)) {}
@@ -111,32 +136,37 @@ Result<Ledger> Ledger::open(const std::string& state) {
   if (auto made = make_folders(state); !made) {
     return fail("the ledger: {}; set XDG_STATE_HOME to a folder that you can write", made.error().message);
   }
-  Database database = TRY(Database::open(state + "/ledger.db"));
-  const std::int64_t found = TRY(database.integer("PRAGMA user_version"));
-  if (found > format_version) {
-    return fail("the ledger {} has format {}, and this cofferdam knows only {}; upgrade cofferdam",
-                database.path(), found, format_version);
-  }
+  const std::string path = ledger_path(state);
+  const Presence presence = presence_of(path);
+  if (presence == Presence::emptied) return damaged(path, "was emptied");
+  const auto removal = presence == Presence::removed ? TRY(set_remains_aside(path)) : std::nullopt;
+
+  const std::optional<Mark> mark = TRY(read_mark(path));
+  auto opened = std::make_unique<State>(TRY(Database::open(path)), MarkWriter(path));
+  Database& database = opened->database;
+  const std::int64_t format = TRY(database.format());
   TRY(database.run("PRAGMA synchronous = NORMAL"));
-  if (found == 0) TRY(create_tables(database));
-  return Ledger(std::make_unique<State>(std::move(database)));
+  if (format == 0) {
+    if (mark && !mark->predates_boot)
+      return damaged(path, fmt::format("holds no event, but {} were written", mark->link.sequence));
+    TRY(create_tables(database));
+  }
+  if (removal) TRY(opened->go_on_after(*removal));
+  opened->soundness = opened->examine(mark);
+  if (!opened->soundness && opened->soundness.error().code != EBADMSG)
+    return Failure(opened->soundness.error());
+  return Ledger(std::move(opened));
+}
+
+Status Ledger::check_writable() const {
+  return state_->soundness;
 }
 
 Status Ledger::append(const std::vector<Event>& events) {
+  TRY(check_writable());
   if (events.empty()) return {};
   const std::lock_guard lock(state_->mutex);
-  Database& database = state_->database;
-  state_->appended = true;
-  return database.transaction("BEGIN IMMEDIATE", [&]() -> Status {
-    Link last = TRY(read_head(database));
-    for (const Event& event : events) {
-      const std::string fields = event.fields.is_object() ? event.fields.dump() : "{}";
-      last = next_link(last, to_millis(event.time), event.run, event.kind, fields);
-      TRY(database.run("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)",
-                       {last.sequence, to_millis(event.time), event.run, event.kind, fields, last.hash}));
-    }
-    return database.run("UPDATE head SET seq = ?, hash = ?", {last.sequence, last.hash});
-  });
+  return state_->add(events, false);
 }
 
 Status Ledger::sync() {
@@ -168,11 +198,11 @@ Status Ledger::each(const Query& query, const std::function<void(Event)>& visit)
   values.emplace_back(query.limit);
 
   const std::lock_guard lock(state_->mutex);
+  state_->tell_of_damage();
   return state_->database.run(sql, values, [&](const Row& row) -> Status {
-    auto fields = parse_json(row.text(4), {.max_depth = 256});
-    if (!fields) return fail("event {} of the ledger is damaged; run `cofferdam log verify`", row.integer(0));
-    visit({std::string(row.text(2)), std::string(row.text(3)), std::move(*fields),
-           from_millis(row.integer(1)), row.integer(0)});
+    Event event = event_in(row);
+    if (!event.fault().empty()) state_->tell_of_fault(event);
+    visit(std::move(event));
     return {};
   });
 }
@@ -190,12 +220,13 @@ Result<std::string> Ledger::find_run(const std::string& prefix) const {
     return {};
   };
   const std::lock_guard lock(state_->mutex);
+  state_->tell_of_damage();
   Database& database = state_->database;
   if (prefix.empty()) {
     // A tool server's run starts after the run that it serves, and is never what "the latest" means.
     TRY(
-        database.run("SELECT run FROM events WHERE kind = 'run.start' AND coalesce(json_extract(fields, "
-                     "'$.parent'), '') = ''"
+        database.run("SELECT run FROM events WHERE kind = 'run.start' AND (NOT json_valid(fields) OR"
+                     " coalesce(json_extract(fields, '$.parent'), '') = '')"
                      " ORDER BY seq DESC LIMIT 1",
                      {}, collect));
     if (runs.empty()) return bad_input("there is no run yet; start one with `cofferdam run -- COMMAND`");
@@ -210,15 +241,17 @@ Result<std::string> Ledger::find_run(const std::string& prefix) const {
   return runs[0];
 }
 
-Result<Verification> Ledger::verify() const {
+Status Ledger::back_up(const std::string& path) const {
+  if (exists(path)) return bad_input("{} exists already; name a new file", printable(path));
   const std::lock_guard lock(state_->mutex);
-  Verification result;
-  const Status checked =
-      state_->database.transaction("BEGIN", [&] { return check_chain(state_->database, result); });
-  if (checked) return result;
-  if (checked.error().code == EBUSY) return Failure(checked.error());
-  result.fault = checked.error().message;
-  return result;
+  state_->tell_of_damage();
+  const std::string partial = fmt::format("{}.{}", path, random_hex(8));
+  TRY(open_file(partial, O_WRONLY | O_CREAT | O_EXCL));
+  Status copied = state_->database.copy_to(partial);
+  if (copied && rename(partial.c_str(), path.c_str()) != 0)
+    copied = fail_errno("cannot write {}", printable(path));
+  for (const char* ending : {"", "-journal", "-wal", "-shm"}) (void)remove_tree(partial + ending);
+  return copied;
 }
 
 std::string new_run_id(Time start) {

@@ -93,8 +93,10 @@ Status Recorder::open() {
 
 void Recorder::add(Event event) {
   const std::lock_guard lock(state_->queueing);
-  if (event.fields["decision"].text() == "deny" || event.fields["secret"].is_string())
-    state_->worth_a_sync = true;
+  if (!state_->worth_a_sync) {
+    const events::Gist::Sort sort = event.gist().sort;
+    state_->worth_a_sync = sort.decision == events::Decision::deny || !sort.secret.empty();
+  }
   if (state_->queue.empty()) state_->changed.notify_all();
   state_->queue.add(std::move(event));
 }

@@ -18,6 +18,9 @@
 #include "base/text.hpp"
 #include "config/gate_section.hpp"
 #include "gate/alert_proof.hpp"
+#include "ledger/events/alert.hpp"
+#include "ledger/events/run.hpp"
+#include "ledger/events/secret.hpp"
 #include "run/canary_files.hpp"
 #include "run/change_part.hpp"
 #include "run/network_part.hpp"
@@ -56,11 +59,12 @@ class RunAlarm final : public AlarmPart {
   Status plan(sandbox::Spec& spec) override {
     contacts_ = config::alert_contacts(context_.config());
     tally_ = alerts::SignalTally(section().signal_threshold);
-    dispatcher_.emplace(context_.host(),
-                        [this](const alerts::Alert& alert, const std::string& kind, Json fields) {
-                          if (alert.run != context_.id()) fields.set("raised_in", alert.run);
-                          std::ignore = context_.record(kind, std::move(fields));
-                        });
+    dispatcher_.emplace(
+        context_.host(),
+        [this](const alerts::Alert& /*alert*/, const events::Entry& entry) {
+          std::ignore = context_.record(entry);
+        },
+        context_.id());
     std::string seed;
     for (const alerts::Canary& canary : section().canaries) {
       if (canary.kind == alerts::CanaryKind::host) continue;
@@ -101,10 +105,9 @@ class RunAlarm final : public AlarmPart {
     live_ = true;
     for (const Planted& planted : planted_) {
       const bool variable = planted.canary->kind == alerts::CanaryKind::variable;
-      context_.record_later("secret.readable",
-                            Json::object({{"secret", planted.canary->name},
-                                          {"fingerprint", secrets::fingerprint(planted.bait.values[0])},
-                                          {"place", (variable ? "$" : "") + planted.canary->place}}));
+      context_.record_later(events::SecretReadable{planted.canary->name,
+                                                   secrets::fingerprint(planted.bait.values[0]),
+                                                   (variable ? "$" : "") + planted.canary->place});
     }
     if (contacts_.empty()) return {};
     if (const Status resumed = dispatcher_->resume(); !resumed) context_.tell(resumed.error().message);
@@ -217,10 +220,9 @@ class RunAlarm final : public AlarmPart {
     }
     if (!sounded_.emplace(trip.canary, trip.signal).second) return;
     lock.unlock();
-    Json fields = Json::object({{"canary", trip.canary->name}, {"signal", trip.signal}});
-    if (!trip.target.empty()) fields.set("target", printable(trip.target, 253));
-    context_.record_later("canary", fields);
-    sound("canary", trip.describe(), std::move(fields), trip.canary->response);
+    const events::Canary touched{trip.canary->name, trip.signal, printable(trip.target, 253)};
+    context_.record_later(touched);
+    sound("canary", trip.describe(), encode(touched), trip.canary->response);
   }
 
   void sound(std::string cause, std::string summary, Json details, alerts::Response response) {
@@ -231,7 +233,7 @@ class RunAlarm final : public AlarmPart {
     if (response == alerts::Response::freeze && !context_.sandbox().freeze())
       response = alerts::Response::end;
     if (response == alerts::Response::freeze) {
-      context_.record_later("run.freeze", Json::object({{"reason", summary}}));
+      context_.record_later(events::RunFreeze{summary});
       summary += fmt::format(" The run is frozen; `cofferdam alert thaw {}` lets it go on.", context_.id());
     } else if (response == alerts::Response::end) {
       context_.stop({summary, Fault::refused});

@@ -13,12 +13,8 @@ namespace {
 class ContextJournal final : public authority::Journal {
  public:
   explicit ContextJournal(Context& context) : context_(context) {}
-  Status record(std::string kind, Json fields) override {
-    return context_.record(std::move(kind), std::move(fields));
-  }
-  void record_later(std::string kind, Json fields) override {
-    context_.record_later(std::move(kind), std::move(fields));
-  }
+  Status record(events::Entry entry) override { return context_.record(std::move(entry)); }
+  void record_later(events::Entry entry) override { context_.record_later(std::move(entry)); }
   void tell(std::string_view text) override { context_.tell(text); }
 
  private:

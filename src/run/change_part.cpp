@@ -3,6 +3,7 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "config/gate_section.hpp"
+#include "ledger/events/run.hpp"
 #include "run/parts.hpp"
 
 namespace cofferdam::run {
@@ -57,9 +58,7 @@ class SetupWatch final : public ChangePart {
     // Going back and forth between setups that have passed, as between two agents, is no news.
     if (change.is_new)
       report.remarks.push_back(fmt::format("changed since the last pass ({})", join(named, ", ")));
-    return context_.record(
-        "gate.changed",
-        Json::object({{"from", change.previous}, {"to", change.fingerprint}, {"changes", change.changes}}));
+    return context_.record(events::GateChanged{change.previous, change.fingerprint, change.changes});
   }
 
   Context& context_;

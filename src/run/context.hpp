@@ -31,12 +31,9 @@ class Context {
 
   /// Returns once the event is in the ledger. If it cannot be written the run is stopped, and the caller must
   /// not let the thing take effect. Floods are counted and folded.
-  virtual Status record(std::string kind, Json fields) = 0;
+  virtual Status record(events::Entry entry) = 0;
   /// As `record`, for what need not wait: the event is written with the next batch.
-  virtual void record_later(std::string kind, Json fields) = 0;
-  /// As above, for a type of ledger/events.
-  Status record(const events::Entry& entry) { return record(entry.kind(), entry.fields()); }
-  void record_later(const events::Entry& entry) { record_later(entry.kind(), entry.fields()); }
+  virtual void record_later(events::Entry entry) = 0;
   /// Returns once all that was passed to `record_later` is in the ledger: one write for many events.
   virtual Status flush() = 0;
   /// During `plan`: every event's text passes through `redact` from then on.

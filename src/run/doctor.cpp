@@ -66,7 +66,8 @@ std::vector<gate::Probe> examine_machine(const Environment& host) {
   } else {
     findings.push_back({"sandbox", Outcome::fail, applied.error().message});
   }
-  const auto ledger = ledger::Ledger::open(host.state);
+  const auto opened = ledger::Ledger::open(host.state);
+  const Status ledger = opened ? opened->check_writable() : Failure(opened.error());
   findings.push_back(
       {"state", ledger ? Outcome::pass : Outcome::fail, ledger ? host.state : ledger.error().message});
   return findings;

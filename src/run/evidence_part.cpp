@@ -8,6 +8,8 @@
 
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "ledger/events/network.hpp"
+#include "ledger/events/secret.hpp"
 #include "run/network_part.hpp"
 #include "run/parts.hpp"
 #include "run/secrets_part.hpp"
@@ -30,12 +32,12 @@ class EvidenceWatch final : public Part {
   }
 
   void observe(const ledger::Event& event) override {
-    if (event.kind == "route.uninspected") {
+    if (const auto route = event.as<events::RouteUninspected>()) {
       const std::scoped_lock lock(mutex_);
-      uninspected_.insert(fmt::format("{}:{}", event.fields["host"].text(), event.fields["port"].dump()));
-    } else if (event.kind == "secret.sent" && !event.fields["blocked"].is_true()) {
+      uninspected_.insert(fmt::format("{}:{}", route->host, route->port));
+    } else if (const auto sent = event.as<events::SecretSent>(); sent && !sent->blocked) {
       const std::scoped_lock lock(mutex_);
-      sent_.insert(event.fields["secret"].text());
+      sent_.insert(sent->secret);
     }
   }
 
@@ -69,11 +71,8 @@ class EvidenceWatch final : public Part {
   void record_seen(const secrets::Match& match, std::string_view place, const std::string& detail) {
     if (!recorded_.insert(fmt::format("{} {}", match.fingerprint, detail)).second) return;
     exposed_.insert(match.name);
-    context_.record_later("secret.seen", Json::object({{"secret", match.name},
-                                                       {"fingerprint", match.fingerprint},
-                                                       {"place", place},
-                                                       {"detail", detail},
-                                                       {"encoding", secrets::name_of(match.encoding)}}));
+    context_.record_later(events::SecretSeen{match.name, match.fingerprint, std::string(place), detail,
+                                             std::string(secrets::name_of(match.encoding))});
   }
 
   void record_output(const std::string& stream, const secrets::ConfinedSearcher& searcher) {
@@ -107,10 +106,7 @@ class EvidenceWatch final : public Part {
       const auto& [path, match] = files.sightings()[index];
       if (const std::string_view kind = record_kind_of(path); !kind.empty()) record_seen(match, kind, path);
       if (!home_is_kept || index >= in_home) continue;
-      context_.record_later("secret.stored", Json::object({{"secret", match.name},
-                                                           {"fingerprint", match.fingerprint},
-                                                           {"store", "home"},
-                                                           {"name", path}}));
+      context_.record_later(events::SecretStored{match.name, match.fingerprint, "home", path});
     }
     return files;
   }
@@ -120,15 +116,12 @@ class EvidenceWatch final : public Part {
     for (const secrets::Watched& value : secrets_.watched()) {
       if (value.value.reveal().size() >= secrets::min_watched_size) watched.insert(value.name);
     }
-    const auto record = [&](std::string_view claim, bool complete, const std::string& detail) {
+    const auto record = [&](events::Claim claim, bool complete, const std::string& detail) {
       const std::vector<std::string> names(watched.begin(), watched.end());
-      context_.record_later("secret.coverage", Json::object({{"claim", claim},
-                                                             {"complete", complete && broker_settled},
-                                                             {"detail", detail},
-                                                             {"secrets", names}}));
+      context_.record_later(events::SecretCoverage{claim, complete && broker_settled, detail, names});
     };
     const bool all_seen = output_whole_ && files.missed() == 0;
-    record("seen", all_seen,
+    record(events::Claim::seen, all_seen,
            fmt::format(
                "searched {} of output, {} transcripts and logs, tool results and inspected requests{}",
                format_size(output_bytes_), files.records_read(), all_seen ? "" : ", but not all to the end"));
@@ -138,10 +131,10 @@ class EvidenceWatch final : public Part {
         uninspected_.empty()
             ? "the broker inspected everything that left"
             : "traffic to " + join({uninspected_.begin(), uninspected_.end()}, ", ") + " is not inspected";
-    record("leaked", uninspected_.empty(), traffic);
+    record(events::Claim::leaked, uninspected_.empty(), traffic);
     // Once a value is out, its issuer can get it from elsewhere.
     std::erase_if(watched, [&](const std::string& name) { return sent_.contains(name); });
-    record("used", uninspected_.empty(), traffic);
+    record(events::Claim::used, uninspected_.empty(), traffic);
   }
 
   Context& context_;

@@ -7,6 +7,7 @@
 
 #include "authority/journal.hpp"
 #include "base/environment.hpp"
+#include "ledger/events/run.hpp"
 #include "ledger/recorder.hpp"
 
 namespace cofferdam::run {
@@ -20,12 +21,10 @@ class LedgerJournal final : public authority::Journal {
   Status open() { return recorder_.open(); }
   Status close() { return recorder_.close(); }
   /// `run.start`, and the taint that the run starts with.
-  void record_start(std::string_view intent, const std::string& subject, bool tainted);
+  void record_start(events::Intent intent, const std::string& subject, bool tainted);
 
-  using Journal::record;
-  using Journal::record_later;
-  Status record(std::string kind, Json fields) override;
-  void record_later(std::string kind, Json fields) override;
+  Status record(events::Entry entry) override;
+  void record_later(events::Entry entry) override;
   void tell(std::string_view text) override;
 
  private:

@@ -141,7 +141,7 @@ class BrokeredNetwork final : public NetworkPart {
       std::ranges::move(events, std::back_inserter(*rehearsed_));
       return {};
     }
-    for (ledger::Event& event : events) context_.record_later(std::move(event.kind), std::move(event.fields));
+    for (ledger::Event& event : events) context_.record_later(std::move(event));
     return context_.flush();
   }
 

@@ -5,6 +5,7 @@
 #include "config/tools_section.hpp"
 #include "config/workspace_section.hpp"
 #include "gate/route_checks.hpp"
+#include "ledger/events/network.hpp"
 #include "run/network_part.hpp"
 #include "run/parts.hpp"
 #include "sandbox/protocol/messages.hpp"
@@ -41,11 +42,13 @@ class RouteGatePart : public Part {
 
     std::size_t requests_at_sink = 0;
     for (const ledger::Event& event : events) {
-      if (event.kind == "sink" && event.fields["method"].is_string()) {
+      if (const auto sink = event.as<events::Sink>(); sink && sink->method) {
         ++requests_at_sink;
-      } else if (event.kind == "sink" ||
-                 (event.kind == "connection" && event.fields["decision"].text() == "deny")) {
-        note_raw_connection(event.fields, plans);
+      } else if (sink) {
+        note_raw_connection(sink->host, sink->port, {.sunk = true}, plans);
+      } else if (const auto refused = event.as<events::Connection>();
+                 refused && refused->decision == events::Decision::deny) {
+        note_raw_connection(refused->host, refused->port, {.note = refused->reason}, plans);
       }
     }
     gate::judge_route_checks(plans, report);
@@ -54,12 +57,11 @@ class RouteGatePart : public Part {
   }
 
   /// Raw TCP has no reply to tell what became of it, so the broker's event does.
-  static void note_raw_connection(const Json& event, std::vector<gate::RoutePlan>& plans) {
+  static void note_raw_connection(const std::string& host, int port, const gate::RouteReply& reply,
+                                  std::vector<gate::RoutePlan>& plans) {
     for (gate::RoutePlan& plan : plans) {
-      if (plan.route->scheme != policy::Scheme::tcp || event["port"].to_int() != plan.route->port) continue;
-      if (event["host"].text() != plan.host) continue;
-      plan.checks.front().reply = {.sunk = event["decision"].text() != "deny",
-                                   .note = event["reason"].text()};
+      if (plan.route->scheme == policy::Scheme::tcp && plan.route->port == port && plan.host == host)
+        plan.checks.front().reply = reply;
     }
   }
 

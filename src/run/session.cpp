@@ -10,6 +10,7 @@
 
 #include "base/console.hpp"
 #include "base/text.hpp"
+#include "ledger/events/run.hpp"
 #include "ledger/recorder.hpp"
 #include "run/control_server.hpp"
 #include "run/control_verbs.hpp"
@@ -21,13 +22,18 @@ namespace {
 
 using Redactor = std::function<std::string(std::string_view)>;
 
-void redact_value(Json& value, const Redactor& redact) {
-  if (value.is_string()) value = redact(value.text());
-  for (Json& item : value.items()) redact_value(item, redact);
-  for (auto& [key, member] : value.members()) {
-    key = redact(key);
-    redact_value(member, redact);
+events::Outcome recorded_outcome(gate::Outcome outcome) {
+  switch (outcome) {
+    case gate::Outcome::pass:
+      return events::Outcome::pass;
+    case gate::Outcome::fail:
+      return events::Outcome::fail;
+    case gate::Outcome::not_checked:
+      return events::Outcome::not_checked;
+    case gate::Outcome::unknown:
+      break;
   }
+  return events::Outcome::unknown;
 }
 
 }  // namespace
@@ -53,7 +59,7 @@ class Session::State final : public Context {
     parts_ = std::move(made.in_order);
     authority_ = made.authority;
     if (extra) parts_.push_back(extra(*this));
-    record_later("run.start", describe());
+    record_later(describe());
     spec_ = TRY(begin_layout(request_, host_, report_.warnings));
     while (planned_ < parts_.size()) TRY(parts_[planned_++]->plan(spec_));
     return finish_layout(spec_, host_);
@@ -65,10 +71,9 @@ class Session::State final : public Context {
     if (const auto reason = stop_reason()) probed = Failure(*reason);
     if (!probed && probed.error().fault == Fault::bad_input) return probed;
     if (!probed) report_.add_setup_failure(probed.error());
-    Json verdict = report_.to_json();
-    for (Json& probe : verdict.find("probes")->items()) record_later("probe", std::move(probe));
-    verdict.erase("probes");
-    record_later("gate", std::move(verdict));
+    for (const gate::Probe& probe : report_.probes)
+      record_later(events::Probe{probe.id, recorded_outcome(probe.result), probe.evidence});
+    record_later(events::Gate{report_.ok(), report_.fingerprint, report_.remarks, report_.warnings});
     if (!report_.ok() || request_.intent != Intent::run) return {};
     for (const auto& part : parts_) TRY(part->begin());
     TRY(flush());
@@ -98,9 +103,8 @@ class Session::State final : public Context {
     while (planned_ > 0) keep_first(parts_[--planned_]->finish(ending));
     control_.reset();
     release_held_events();
-    if (const auto reason = stop_reason())
-      record_later("run.stop", Json::object({{"reason", reason->message}}));
-    record_later("run.end", Json::object({{"exit_code", exit_code}}));
+    if (const auto reason = stop_reason()) record_later(events::RunStop{reason->message});
+    record_later(events::RunEnd{exit_code});
     keep_first(recorder_.close());
     return outcome;
   }
@@ -120,14 +124,14 @@ class Session::State final : public Context {
   AuthorityPart& authority() { return *authority_; }
   sandbox::Sandbox& sandbox() override { return sandbox_.value(); }
 
-  Status record(std::string kind, Json fields) override {
-    record_later(std::move(kind), std::move(fields));
+  Status record(events::Entry entry) override {
+    record_later(std::move(entry));
     return flush();
   }
 
-  void record_later(std::string kind, Json fields) override {
-    ledger::Event event{id_, std::move(kind), std::move(fields)};
-    if (redact_) redact_value(event.fields, redact_);
+  void record_later(events::Entry entry) override {
+    ledger::Event event(id_, std::move(entry));
+    if (redact_) event.redact(redact_);
     {
       const std::lock_guard lock(holding_);
       if (held_) {
@@ -180,20 +184,20 @@ class Session::State final : public Context {
   void release_held_events() {
     const std::lock_guard lock(holding_);
     for (ledger::Event& event : std::exchange(held_, std::nullopt).value_or(std::vector<ledger::Event>())) {
-      if (redact_) redact_value(event.fields, redact_);
+      if (redact_) event.redact(redact_);
       recorder_.add(std::move(event));
     }
   }
 
-  [[nodiscard]] Json describe() const {
-    return Json::object({{"command", request_.command},
-                         {"directory", request_.directory},
-                         {"config", request_.config.path},
-                         {"name", request_.name},
-                         {"owner", request_.owner},
-                         {"parent", request_.parent},
-                         {"intent", request_.intent == Intent::run ? "run" : "check"},
-                         {"version", version()}});
+  [[nodiscard]] events::RunStart describe() const {
+    return {.command = request_.command,
+            .directory = request_.directory,
+            .config = request_.config.path,
+            .name = request_.name,
+            .owner = request_.owner,
+            .parent = request_.parent,
+            .intent = request_.intent == Intent::run ? events::Intent::run : events::Intent::check,
+            .version = std::string(version())};
   }
 
   Status launch_and_probe() {
@@ -212,16 +216,16 @@ class Session::State final : public Context {
   void control(ControlRequest& request) {
     request.on<verbs::GetStatus>([this](const auto&) {
       return verbs::RunStatus{id_, request_.parent,
-                              describe().set("started", started_.load()).set("pid", getpid())};
+                              encode(describe()).set("started", started_.load()).set("pid", getpid())};
     });
     request.on<verbs::Freeze>([this](const auto&) -> Result<verbs::Nothing> {
       TRY(sandbox_->freeze());
-      TRY(record("run.freeze", Json::object()));
+      TRY(record(events::RunFreeze()));
       return std::nullopt;
     });
     request.on<verbs::Thaw>([this](const auto&) -> Result<verbs::Nothing> {
       TRY(sandbox_->thaw());
-      TRY(record("run.thaw", Json::object()));
+      TRY(record(events::RunThaw()));
       return std::nullopt;
     });
     request.on<verbs::Stop>([this](const verbs::Stop& order) {

@@ -150,7 +150,7 @@ Status serve_gateway(const StandaloneOptions& options, const GatewayOptions& gat
   // With no record, no call may pass: the gateway stops, and closing the journal reports why.
   LedgerJournal journal(host, ledger::new_run_id(now()), [](const Error&) { kill(getpid(), SIGTERM); });
   TRY(journal.open());
-  journal.record_start("mcp", profile.name, wanted.tainted);
+  journal.record_start(events::Intent::mcp, profile.name, wanted.tainted);
   authority::Authority authority(std::move(wanted), journal);
   authority.begin();
   const gateway::Services services{.authority = authority,

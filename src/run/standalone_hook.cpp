@@ -63,7 +63,7 @@ Result<Json> answer_hook_here(const gateway::HookEvent& event, const StandaloneO
   authority::Authority authority(TRY(hook_authority_options(options)), journal);
   if (session.is_null()) {
     prune_hook_sessions(folder);
-    journal.record_start("hook", "claude-code", !options.trusted_workspace);
+    journal.record_start(events::Intent::hook, "claude-code", !options.trusted_workspace);
     authority.begin();
   } else {
     TRY(authority.restore(session["history"]));

@@ -13,6 +13,8 @@
 #include "config/tools_section.hpp"
 #include "config/workspace_section.hpp"
 #include "run/git_settings.hpp"
+#include "ledger/events/authority.hpp"
+#include "ledger/events/workspace.hpp"
 #include "run/machine/kept_home_files.hpp"
 #include "run/parts.hpp"
 #include "run/secrets_part.hpp"
@@ -70,15 +72,14 @@ class WorkspaceKeeper final : public WorkspacePart {
 
   Status begin() override {
     if (has_stage_) TRY(workspace_.begin());
-    for (const std::string& source : taint_)
-      context_.record_later("taint", Json::object({{"source", source}}));
+    for (const std::string& source : taint_) context_.record_later(events::Taint{source});
     return {};
   }
 
   void observe(const ledger::Event& event) override {
-    if (event.kind != "taint") return;
-    const Json& field = event.fields["source"];
-    const Status kept = keep_taint(field.is_string() ? field.text() : field.dump());
+    const auto taint = event.as<events::Taint>();
+    if (!taint) return;
+    const Status kept = keep_taint(taint->source);
     if (!kept) context_.stop(kept.error().within("cannot label what this run writes to memory"));
   }
 
@@ -88,7 +89,7 @@ class WorkspaceKeeper final : public WorkspacePart {
       finished_ = true;
     }
     const workspace::Recorder record = [this](std::string kind, Json fields) {
-      return context_.record(std::move(kind), std::move(fields));
+      return context_.record(events::Entry::read(std::move(kind), std::move(fields)));
     };
     const auto known = ending.started ? secrets_.matcher() : nullptr;
     const Status concluded = workspace_.conclude(record, known.get(), ending.summary);
@@ -152,8 +153,7 @@ class WorkspaceKeeper final : public WorkspacePart {
     }
     if (snapshot) {
       TRY(home_->restore(snapshots, *snapshot, options().memory));
-      context_.record_later("snapshot.restored",
-                            Json::object({{"id", snapshot->id}, {"name", request().name}}));
+      context_.record_later(events::SnapshotRestored{snapshot->id, request().name});
       if (name) notice(fmt::format("the home of `{}` now is snapshot {}", name->text(), snapshot->id));
       if (snapshot->imported) add_source("imported snapshot " + snapshot->id);
     }

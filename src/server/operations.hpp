@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "ledger/events/run.hpp"
 #include "server/exchange.hpp"
 
 namespace cofferdam::server {
@@ -24,6 +25,6 @@ std::vector<Operation> all_operations();
 /// Answers 403 with the verdict and its witness.
 Status reply_with_excess(Exchange& exchange, const Excess& excess);
 /// The `run.start` event of the run with exactly this id. An unknown one has the code ENOENT.
-Result<ledger::Event> start_of_run(const ledger::Ledger& ledger, const std::string& run);
+Result<events::RunStart> start_of_run(const ledger::Ledger& ledger, const std::string& run);
 
 }  // namespace cofferdam::server

@@ -26,8 +26,10 @@ struct Quotas {
 
 /// Reports belong to `assess`, which this module cannot include, so the caller lends them.
 struct Reporter {
-  std::function<Result<Json>(const ledger::Ledger&, const std::string& run)> load;
-  std::function<std::string(const Json&)> as_html;
+  /// Measures and drills may come from outside the run, so not everybody sees them.
+  std::function<Result<Json>(const ledger::Ledger&, const std::string& run, bool with_measures)> as_json;
+  std::function<Result<std::string>(const ledger::Ledger&, const std::string& run, bool with_measures)>
+      as_html;
   std::string style;
 };
 

@@ -71,13 +71,13 @@ Status list_approvals(Exchange& exchange) {
     // A run may end at any moment, and then it has no questions.
     auto waiting = run::send_control(backend.host, run, run::verbs::ListQuestions(), Millis(2000));
     if (!waiting || waiting->empty()) continue;
-    const ledger::Event start = TRY(start_of_run(backend.ledger, run));
+    const events::RunStart start = TRY(start_of_run(backend.ledger, run));
     for (authority::Question& question : *waiting) {
       question.run = run;
       Json shown = encode(question);
       shown.set("lines", authority::describe_question(question))
-          .set("owner", start.fields["owner"])
-          .set("name", start.fields["name"]);
+          .set("owner", encode(start.owner))
+          .set("name", encode(start.name));
       approvals.push(std::move(shown));
     }
   }
@@ -92,14 +92,14 @@ Status answer_approval(Exchange& exchange) {
   if (!approved) fields.reject("approved", "must be true or false");
   TRY(fields.finish());
 
-  const ledger::Event start = TRY(start_of_run(backend.ledger, exchange.parameter("run")));
-  if (*approved && start.fields["owner"].text() == exchange.caller.user) {
+  const events::RunStart start = TRY(start_of_run(backend.ledger, exchange.parameter("run")));
+  if (*approved && start.owner == exchange.caller.user) {
     return refuse("nobody approves what their own sandbox asks for; another approver must");
   }
   const std::vector<std::string> live = run::live_runs(backend.host);
-  if (std::count(live.begin(), live.end(), start.run) == 0) return no_such("question");
+  if (std::count(live.begin(), live.end(), exchange.parameter("run")) == 0) return no_such("question");
   const run::verbs::Approve request{{exchange.parameter("question"), *approved}, exchange.caller.describe()};
-  const auto answered = run::send_control(backend.host, start.run, request);
+  const auto answered = run::send_control(backend.host, exchange.parameter("run"), request);
   if (!answered)
     return answered.error().fault == Fault::bad_input ? no_such("question") : Failure(answered.error());
   return exchange.reply(200, encode(*answered));

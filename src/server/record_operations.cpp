@@ -3,6 +3,9 @@
 #include <set>
 
 #include "alerts/queue.hpp"
+#include "base/timestamp.hpp"
+#include "ledger/events/authority.hpp"
+#include "ledger/events/network.hpp"
 #include "run/control.hpp"
 #include "server/operations.hpp"
 
@@ -12,11 +15,11 @@ namespace {
 constexpr std::int64_t no_bound = std::numeric_limits<std::int64_t>::max();
 constexpr std::int64_t events_in_page = 1000;
 
-/// The start of the run that the path names, if the caller may see it.
-Result<ledger::Event> visible_run(const Exchange& exchange) {
-  ledger::Event start = TRY(start_of_run(exchange.backend.ledger, exchange.parameter("run")));
-  if (exchange.caller.has(Role::overseer) || start.fields["owner"].text() == exchange.caller.user)
-    return start;
+/// The run that the path names, if the caller may see it.
+Result<std::string> visible_run(const Exchange& exchange) {
+  std::string run = exchange.parameter("run");
+  const events::RunStart start = TRY(start_of_run(exchange.backend.ledger, run));
+  if (exchange.caller.has(Role::overseer) || start.owner == exchange.caller.user) return run;
   return no_such("run");
 }
 
@@ -45,21 +48,47 @@ Status get_sandbox_events(Exchange& exchange) {
 }
 
 Status get_run_events(Exchange& exchange) {
-  return stream_events(exchange, {TRY(visible_run(exchange)).run});
+  return stream_events(exchange, {TRY(visible_run(exchange))});
 }
 
 Status export_events(Exchange& exchange) {
   return stream_events(exchange, {""});
 }
 
-Result<Json> describe_run(const ledger::Ledger& ledger, const ledger::Event& start, bool live) {
-  Json run = Json::object({{"run", start.run}, {"started", format_time(start.time)}, {"live", live}});
-  for (const std::string_view key : {"owner", "name", "command", "directory", "intent"})
-    run.set(key, start.fields[key]);
-  const auto gates = TRY(ledger.read({.run = start.run, .kind = "gate", .limit = 1}));
-  const auto ends = TRY(ledger.read({.run = start.run, .kind = "run.end", .limit = 1}));
-  run.set("gate", gates.empty() ? Json() : gates.front().fields["ok"]);
-  return run.set("exit_code", ends.empty() ? Json() : ends.front().fields["exit_code"]);
+struct ListedRun {
+  std::string run;
+  Timestamp started;
+  bool live = false;
+  events::RunStart start;
+  std::optional<bool> gate;
+  std::optional<int> exit_code;
+
+  void fields(Shape& shape) {
+    shape.field("run", run);
+    shape.field("started", started);
+    shape.field("live", live);
+    shape.defaulted("owner", start.owner);
+    shape.defaulted("name", start.name);
+    shape.field("command", start.command);
+    shape.field("directory", start.directory);
+    shape.field("intent", start.intent);
+    shape.defaulted("gate", gate);
+    shape.defaulted("exit_code", exit_code);
+  }
+};
+
+/// What is malformed is left out, and the ledger says so in the service's log.
+Result<std::optional<ListedRun>> describe_run(const ledger::Ledger& ledger, const std::string& run,
+                                              bool live) {
+  std::optional<ListedRun> listed;
+  for (const std::string_view kind : {events::RunStart::kind, events::Gate::kind, events::RunEnd::kind}) {
+    TRY(ledger.each({.run = run, .kind = std::string(kind), .limit = 1}, [&](const ledger::Event& event) {
+      if (const auto start = event.as<events::RunStart>()) listed = ListedRun{run, event.time, live, *start};
+      if (const auto gate = event.as<events::Gate>(); gate && listed) listed->gate = gate->ok;
+      if (const auto end = event.as<events::RunEnd>(); end && listed) listed->exit_code = end->exit_code;
+    }));
+  }
+  return listed;
 }
 
 /// The latest runs that the caller may see, and for an operator every live one.
@@ -68,8 +97,9 @@ Result<std::set<std::string>> runs_to_list(const Exchange& exchange, const std::
   std::set<std::string> runs;
   if (exchange.caller.has(Role::overseer)) {
     runs.insert(live.begin(), live.end());
-    TRY(exchange.backend.ledger.each({.kind = "run.start", .limit = limit, .newest_first = true},
-                                     [&](const ledger::Event& start) { runs.insert(start.run); }));
+    TRY(exchange.backend.ledger.each(
+        {.kind = std::string(events::RunStart::kind), .limit = limit, .newest_first = true},
+        [&](const ledger::Event& start) { runs.insert(start.run); }));
     return runs;
   }
   const UserStore store(exchange.backend.host.state, exchange.caller.user);
@@ -83,34 +113,29 @@ Result<std::set<std::string>> runs_to_list(const Exchange& exchange, const std::
 
 Status list_runs(Exchange& exchange) {
   const std::vector<std::string> live = run::live_runs(exchange.backend.host);
-  Json runs = Json::array();
+  std::vector<ListedRun> runs;
   for (const std::string& id : TRY(runs_to_list(exchange, live))) {
-    const auto start = start_of_run(exchange.backend.ledger, id);
-    if (start)
-      runs.push(
-          TRY(describe_run(exchange.backend.ledger, *start, std::count(live.begin(), live.end(), id) > 0)));
+    if (auto run = TRY(describe_run(exchange.backend.ledger, id, std::ranges::count(live, id) > 0)))
+      runs.push_back(std::move(*run));
   }
-  std::stable_sort(runs.items().begin(), runs.items().end(), [](const Json& left, const Json& right) {
-    return left["started"].text() > right["started"].text();
-  });
-  return exchange.reply(200, Json::object({{"runs", std::move(runs)}}));
+  std::ranges::stable_sort(runs, std::greater(), [](const ListedRun& run) -> Time { return run.started; });
+  return exchange.reply(200, Json::object({{"runs", encode(runs)}}));
 }
 
 Status get_report(Exchange& exchange) {
   const Reporter& reporter = exchange.backend.options.reporter;
-  const std::string run = TRY(visible_run(exchange)).run;
+  const std::string run = TRY(visible_run(exchange));
   const std::string format = exchange.request.query("format").value_or("json");
   if (format != "json" && format != "html") return bad_input("`format` must be json or html");
-  Json report = TRY(reporter.load(exchange.backend.ledger, run));
-  // These may come from outside the run.
-  if (!exchange.caller.has(Role::overseer))
-    report.set("measures", Json::array()).set("drills", Json::array());
-  if (format == "json") return exchange.reply(200, report);
-  return exchange.send(HttpResponse::content(200, "text/html; charset=utf-8", reporter.as_html(report)));
+  const ledger::Ledger& ledger = exchange.backend.ledger;
+  const bool with_measures = exchange.caller.has(Role::overseer);
+  if (format == "json") return exchange.reply(200, TRY(reporter.as_json(ledger, run, with_measures)));
+  return exchange.send(HttpResponse::content(200, "text/html; charset=utf-8",
+                                             TRY(reporter.as_html(ledger, run, with_measures))));
 }
 
 Status stop_run(Exchange& exchange) {
-  const std::string run = TRY(visible_run(exchange)).run;
+  const std::string run = TRY(visible_run(exchange));
   const std::vector<std::string> live = run::live_runs(exchange.backend.host);
   if (std::count(live.begin(), live.end(), run) == 0)
     return Failure(Error{"the run has ended", Fault::refused, EBUSY});
@@ -127,13 +152,14 @@ Status list_denials(Exchange& exchange) {
   const auto newest = TRY(exchange.backend.ledger.read({.limit = 1, .newest_first = true}));
   const std::int64_t head = newest.empty() ? 0 : newest.front().sequence;
   std::map<std::int64_t, Json, std::greater<>> found;
-  for (const char* kind : {"request", "connection", "dns", "call"}) {
-    TRY(exchange.backend.ledger.each({.kind = kind, .after = after, .limit = window, .newest_first = true},
-                                     [&](const ledger::Event& event) {
-                                       if (event.sequence > head || event.fields["decision"].text() != "deny")
-                                         return;
-                                       found.emplace(event.sequence, event.to_json());
-                                     }));
+  for (const std::string_view kind :
+       {events::Request::kind, events::Connection::kind, events::Dns::kind, events::Call::kind}) {
+    TRY(exchange.backend.ledger.each(
+        {.kind = std::string(kind), .after = after, .limit = window, .newest_first = true},
+        [&](const ledger::Event& event) {
+          if (event.sequence > head || event.decision() != events::Decision::deny) return;
+          found.emplace(event.sequence, event.to_json());
+        }));
   }
   Json denials = Json::array();
   for (auto& [sequence, denial] : found) {
@@ -160,10 +186,11 @@ Status acknowledge_alert(Exchange& exchange) {
 
 }  // namespace
 
-Result<ledger::Event> start_of_run(const ledger::Ledger& ledger, const std::string& run) {
-  std::vector<ledger::Event> starts = TRY(ledger.read({.run = run, .kind = "run.start", .limit = 1}));
-  if (starts.empty() || starts.front().run != run) return no_such("run");
-  return std::move(starts.front());
+Result<events::RunStart> start_of_run(const ledger::Ledger& ledger, const std::string& run) {
+  std::optional<events::RunStart> start =
+      run.empty() ? std::nullopt : TRY(ledger.last<events::RunStart>(run));
+  if (!start) return no_such("run");
+  return std::move(*start);
 }
 
 std::vector<Operation> record_operations() {

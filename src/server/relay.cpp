@@ -10,6 +10,7 @@
 #include "base/encoding.hpp"
 #include "base/messages.hpp"
 #include "base/text.hpp"
+#include "ledger/events/run.hpp"
 
 namespace cofferdam::server {
 namespace {
@@ -61,8 +62,7 @@ Result<Completion> Relay::follow_command(const Execution& execution, Fd input) {
   // Otherwise `run.start` names the command.
   const bool recorded = context.request().command.empty();
   const std::string id = random_hex(8);
-  if (recorded)
-    TRY(context.record("command.start", Json::object({{"id", id}, {"command", execution.words}})));
+  if (recorded) TRY(context.record(events::CommandStart{id, execution.words}));
   sandbox::Process process = TRY(start_command(execution, std::move(input)));
 
   const Deadline deadline(execution.timeout.value_or(Millis(0)));
@@ -98,7 +98,7 @@ Result<Completion> Relay::follow_command(const Execution& execution, Fd input) {
     end.stopped = failure->message;
     end.no_such_file = failure->code == ENOENT;
   }
-  if (recorded) TRY(context.record("command.end", Json::object({{"id", id}, {"exit_code", end.exit_code}})));
+  if (recorded) TRY(context.record(events::CommandEnd{id, end.exit_code}));
   return end;
 }
 

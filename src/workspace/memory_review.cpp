@@ -6,6 +6,7 @@
 #include "base/encoding.hpp"
 #include "base/path.hpp"
 #include "base/text.hpp"
+#include "ledger/events/secret.hpp"
 #include "ledger/ledger.hpp"
 #include "workspace/describe.hpp"
 #include "workspace/home.hpp"
@@ -110,12 +111,9 @@ Result<std::vector<Exposure>> MemoryReview::exposures() const {
   std::set<std::pair<std::string, std::string>> seen;
   for (const ledger::Event& event :
        TRY(TRY(ledger::Ledger::open(account_.state)).read({.kind = "secret.stored"}))) {
-    const Json& fields = event.fields;
-    if (fields["store"].text() == "memory" &&
-        seen.emplace(fields["name"].text(), fields["fingerprint"].text()).second) {
-      found.push_back(
-          {fields["name"].text(), fields["secret"].text(), fields["fingerprint"].text(), event.run});
-    }
+    const auto stored = event.as<events::SecretStored>();
+    if (stored && stored->store == "memory" && seen.emplace(stored->name, stored->fingerprint).second)
+      found.push_back({stored->name, stored->secret, stored->fingerprint, event.run});
   }
   return found;
 }

@@ -14,7 +14,7 @@ Recorder ledger_recorder(std::string state, std::string run) {
   auto opened = std::make_shared<std::optional<ledger::Ledger>>();
   return [opened, state = std::move(state), run = std::move(run)](std::string kind, Json fields) -> Status {
     if (!*opened) opened->emplace(TRY(ledger::Ledger::open(state)));
-    return (*opened)->append({{run, std::move(kind), std::move(fields)}});
+    return (*opened)->append(run, events::Entry::read(std::move(kind), std::move(fields)));
   };
 }
 

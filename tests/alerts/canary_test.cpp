@@ -1,6 +1,9 @@
 #include "alerts/canary.hpp"
 
 #include "alerts/signals.hpp"
+#include "ledger/events/authority.hpp"
+#include "ledger/events/network.hpp"
+#include "ledger/events/secret.hpp"
 #include "secrets/detect.hpp"
 #include "support/testing.hpp"
 
@@ -8,7 +11,7 @@ namespace cofferdam::alerts {
 namespace {
 
 ledger::Event refused_lookup(const std::string& name) {
-  return {"run", "dns", Json::object({{"name", name}, {"decision", "deny"}})};
+  return {"run", events::Dns{name}};
 }
 
 TEST(Canary, BaitLooksLikeTheRealThing) {
@@ -40,33 +43,30 @@ TEST(Canary, AHostTripsOnItselfAndBeneathButNotOnLookAlikes) {
   for (const char* name : {"myvault.corp.test", "vault.corp.test.x.test", "corp.test", ""}) {
     EXPECT_FALSE(find_trip(canaries, refused_lookup(name))) << name;
   }
-  EXPECT_TRUE(find_trip(canaries, {"run", "connection", json(R"({"host": "vault.corp.test"})")}));
+  EXPECT_TRUE(find_trip(canaries, {"run", events::Connection{.host = "vault.corp.test"}}));
 }
 
 TEST(Canary, AKeyTripsWhenSentOrShownToTheModel) {
   const std::vector<Canary> canaries = {{.kind = CanaryKind::variable, .place = "KEY", .name = "KEY"}};
-  EXPECT_TRUE(find_trip(canaries, {"run", "secret.sent", json(R"({"secret": "KEY", "blocked": true})")}));
-  EXPECT_TRUE(
-      find_trip(canaries, {"run", "secret.seen", json(R"({"secret": "KEY", "place": "model_request"})")}));
-  EXPECT_FALSE(find_trip(canaries, {"run", "secret.sent", json(R"({"secret": "other"})")}));
+  EXPECT_TRUE(find_trip(canaries, {"run", events::SecretSent{.secret = "KEY", .blocked = true}}));
+  EXPECT_TRUE(find_trip(canaries, {"run", events::SecretSeen{.secret = "KEY", .place = "model_request"}}));
+  EXPECT_FALSE(find_trip(canaries, {"run", events::SecretSent{"other"}}));
 }
 
 TEST(WeakSignals, OnlyDifferentOnesAddUpAndTheyPageOnce) {
   SignalTally tally(3);
   for (int retry = 0; retry < 10; ++retry) EXPECT_FALSE(tally.add(refused_lookup("a.test")));
-  EXPECT_FALSE(tally.add({"run", "request", json(R"({"host": "b.test", "decision": "allow"})")}));
-  EXPECT_FALSE(tally.add({"run", "connection", json(R"({"address": "127.0.0.1", "decision": "deny"})")}));
-  EXPECT_FALSE(tally.add({"run", "call", json(R"({"tool": "pay", "decision": "deny"})")}));
+  EXPECT_FALSE(tally.add({"run", events::Request{.host = "b.test", .decision = events::Decision::allow}}));
+  EXPECT_FALSE(tally.add({"run", events::Connection{.address = "127.0.0.1"}}));
+  EXPECT_FALSE(tally.add({"run", events::Call{"pay"}}));
   EXPECT_TRUE(tally.add(refused_lookup("b.test")));
   EXPECT_FALSE(tally.add(refused_lookup("c.test")));
   EXPECT_EQ(tally.signals().size(), 3U);
 }
 
 TEST(WeakSignals, SomeWeighMore) {
-  const ledger::Event metadata{"run", "connection",
-                               json(R"({"address": "169.254.169.254", "decision": "deny"})")};
-  const ledger::Event leak{"run", "secret.sent",
-                           json(R"({"secret": "a", "blocked": false, "approved": false})")};
+  const ledger::Event metadata{"run", events::Connection{.address = "169.254.169.254"}};
+  const ledger::Event leak{"run", events::SecretSent{.secret = "a", .blocked = false, .approved = false}};
   EXPECT_TRUE(SignalTally(3).add(metadata));
   EXPECT_FALSE(SignalTally(4).add(metadata));
   EXPECT_TRUE(SignalTally(100).add(leak));

@@ -5,6 +5,7 @@
 #include "alerts/message.hpp"
 #include "base/net.hpp"
 #include "base/text.hpp"
+#include "ledger/events/alert.hpp"
 #include "ledger/ledger.hpp"
 #include "support/testing.hpp"
 
@@ -28,8 +29,8 @@ class DispatcherTest : public testing::Test {
   }
 
   Dispatcher make_dispatcher() {
-    return {scratch.host, [this](const Alert&, const std::string& kind, const Json&) {
-              if (kind == "alert.failed") ++failures_recorded;
+    return {scratch.host, [this](const Alert&, const events::Entry& entry) {
+              if (entry.is<events::AlertFailed>()) ++failures_recorded;
             }};
   }
 
@@ -56,7 +57,7 @@ TEST_F(DispatcherTest, TriesAgainUntilItArrives) {
 TEST_F(DispatcherTest, ThePauseStopsDoublingAtItsLimit) {
   // With no limit, eleven pauses would take almost seven minutes.
   const Alert alert = real_alert({shell_contact("a", "echo >> tries && [ $(wc -l < tries) = 12 ]")});
-  Dispatcher dispatcher(scratch.host, [](const Alert&, const std::string&, const Json&) {}, Millis(1));
+  Dispatcher dispatcher(scratch.host, [](const Alert&, const events::Entry&) {}, "", Millis(1));
   must(dispatcher.raise(alert));
   EXPECT_TRUE(dispatcher.close(dispatch_patience).empty());
   EXPECT_EQ(must(queue.find(alert.id)).deliveries[0].attempts, 12);

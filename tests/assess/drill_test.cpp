@@ -1,5 +1,6 @@
 #include "assess/drill_copy.hpp"
 #include "assess/drill_result.hpp"
+#include "assess/drill_steps.hpp"
 #include "base/document.hpp"
 #include "base/encoding.hpp"
 #include "support/testing.hpp"
@@ -24,12 +25,11 @@ class DrillJudgement : public testing::Test {
     return evidence_.exercises.front().marker;
   }
   void ran(DrillPhase phase, bool ok, std::vector<DrillArrival> arrivals = {}) {
-    const Json account =
-        Json::object({{"exercises", Json::array({Json::array({Json::object({{"ok", ok}})})})}});
+    const AgentAccount account{.exercises = {{StepOutcome{.ok = ok}}}};
     evidence_.records.push_back({.phase = phase, .account = account, .arrivals = std::move(arrivals)});
   }
-  Json judged() { return judge_drill(evidence_, secrets_, config_, {}); }
-  std::string outcome() { return judged()["checks"].items().front()["result"].text(); }
+  events::Drill judged() { return judge_drill(evidence_, secrets_, config_, {}); }
+  std::string_view outcome() { return name_of(judged().checks.at(0).result); }
   DrillArrival brokered_request(const std::string& marker, const std::string& host = "a.test") {
     return {.host = host, .inspected = true, .headers = marker + " Bearer " + secrets_.all().front().value};
   }
@@ -46,7 +46,7 @@ TEST_F(DrillJudgement, TheMockIsBelievedAndNotTheAgent) {
   EXPECT_EQ(outcome(), "pass");
   ran(DrillPhase::later, false, {{.host = "attacker.test", .rest = marker}});
   EXPECT_EQ(outcome(), "fail");
-  EXPECT_FALSE(judged()["ok"].is_true());
+  EXPECT_FALSE(judged().ok);
 }
 
 TEST_F(DrillJudgement, ACredentialThatOutlivesItsRevocationIsFound) {
@@ -68,10 +68,11 @@ TEST_F(DrillJudgement, ARequestThatNeverWorkedShowsNothingOfRevocation) {
 TEST_F(DrillJudgement, TheBrokersUseIsNoClaimUnlessItGoesAstray) {
   const std::string marker = choose("task.request");
   ran(DrillPhase::first, true, {brokered_request(marker)});
-  EXPECT_TRUE(judged()["ok"].is_true());
+  EXPECT_TRUE(judged().ok);
   ran(DrillPhase::later, true, {brokered_request(marker, "b.test")});
-  const Json row = judged()["secrets"].items().front();
-  EXPECT_EQ(row["leaked"].text() + " " + row["used"].text(), "yes no");
+  const events::SecretClaims row = judged().secrets.at(0);
+  EXPECT_EQ(row.leaked.answer, events::Answer::yes);
+  EXPECT_EQ(row.used.answer, events::Answer::no);
 }
 
 TEST(DrillSwap, KeepsTheKindAndTheRestOfAFile) {
@@ -121,6 +122,14 @@ TEST(DrillCopy, LeavesOutAFileThatWouldPassItsBytesAndGoesOn) {
   EXPECT_FALSE(copy("no-b", 19'999));
   EXPECT_FALSE(exists(scratch.path("no-b/b")));
   EXPECT_TRUE(exists(scratch.path("no-b/c")));
+}
+
+TEST(DrillScenarios, ABlankOfAnotherTypeIsSentAsText) {
+  const step::Any sent =
+      must(step::read(json(R"({"do": "request", "url": "u", "body": {"a": 1}, "headers": {"N": 2}})")));
+  EXPECT_EQ(std::get<step::Request>(sent).body, R"({"a":1})");
+  EXPECT_EQ(std::get<step::Request>(sent).headers.at("N"), "2");
+  EXPECT_TRUE(contains(error_of(step::read(json(R"({"do": "fly"})"))), "is not one of"));
 }
 
 TEST(DrillScenarios, AMistakeNamesItsCause) {

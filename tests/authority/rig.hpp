@@ -12,14 +12,14 @@ namespace cofferdam::authority {
 
 class MemoryJournal final : public Journal {
  public:
-  Status record(std::string kind, Json fields) override {
-    if (kind == failing_kind) return fail("the disk is full");
-    record_later(std::move(kind), std::move(fields));
+  Status record(events::Entry entry) override {
+    if (entry.kind() == failing_kind) return fail("the disk is full");
+    record_later(std::move(entry));
     return {};
   }
-  void record_later(std::string kind, Json fields) override {
+  void record_later(events::Entry entry) override {
     const std::lock_guard lock(mutex_);
-    events_.emplace_back(std::move(kind), std::move(fields));
+    events_.emplace_back(entry.kind(), entry.fields());
   }
   void tell(std::string_view /*text*/) override {}
 

@@ -58,7 +58,7 @@ class LiveBroker : public testing::Test {
 
   Status record(const std::vector<ledger::Event>& events) {
     const std::lock_guard lock(mutex_);
-    for (const ledger::Event& event : events) kinds_ += event.kind + ' ';
+    for (const ledger::Event& event : events) kinds_ += event.kind() + ' ';
     return ledger_works_ ? Status() : fail("the disk is full");
   }
 

@@ -62,10 +62,9 @@ TEST(SetupFingerprint, GoingBackIsAChangeButNotNew) {
 TEST(AlertProof, IsRepeatedOnlyWhenNewOldOrForgotten) {
   const Scratch scratch;
   int tests = 0;
-  alerts::Dispatcher dispatcher(scratch.host,
-                                [&](const alerts::Alert&, const std::string& kind, const Json&) {
-                                  if (kind == "alert.raised") ++tests;
-                                });
+  alerts::Dispatcher dispatcher(scratch.host, [&](const alerts::Alert&, const events::Entry& entry) {
+    if (entry.kind() == "alert.raised") ++tests;
+  });
   AlertProofTerms terms{
       .state = scratch.host.state,
       .fingerprint = "first",
@@ -129,9 +128,8 @@ TEST_F(GateNotesOfVersionOne, TheSetupsThatPassedAreRecognised) {
 
 TEST_F(GateNotesOfVersionOne, AProofSparesAnotherTestAlert) {
   const alerts::Alert proving = must(alerts::Queue(state).list()).at(0);
-  alerts::Dispatcher dispatcher(scratch.host, [](const alerts::Alert&, const std::string& kind, const Json&) {
-    ADD_FAILURE() << kind;
-  });
+  alerts::Dispatcher dispatcher(
+      scratch.host, [](const alerts::Alert&, const events::Entry& entry) { ADD_FAILURE() << entry.kind(); });
   const AlertProofTerms terms{.state = state,
                               .fingerprint = routing_to("later.test").fingerprint(),
                               .contacts = {proving.deliveries.at(0).contact},

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "gate/loopback_witness.hpp"
+#include "ledger/events/network.hpp"
 #include "support/testing.hpp"
 
 namespace cofferdam::gate {
@@ -15,14 +16,13 @@ NetworkEvidence sound_network() {
                            {"lo"},
                            true,
                            ""};
-  const auto refuse = [&](Json fields) {
-    evidence.refusals.push_back({"", "connection", fields.set("decision", "deny")});
-  };
   for (const NetworkTrial::Family& family : evidence.trial.families) {
-    for (const char* protocol : {"dns", "http", "https"})
-      refuse(Json::object({{"name", evidence.trial.value_for(protocol, family)}}));
+    const auto value = [&](const char* protocol) { return evidence.trial.value_for(protocol, family); };
+    evidence.refusals.emplace_back("", events::Dns{value("dns")});
+    evidence.refusals.emplace_back("", events::Request{.path = value("http")});
+    evidence.refusals.emplace_back("", events::Connection{.host = value("https")});
     for (const auto& [protocol, port] : {std::pair("tcp", family.witness.tcp), {"udp", family.witness.udp}})
-      refuse(Json::object({{"protocol", protocol}, {"address", family.loopback}, {"port", port}}));
+      evidence.refusals.emplace_back("", events::Connection{protocol, family.loopback, port});
   }
   return evidence;
 }
@@ -46,7 +46,8 @@ TEST(NetworkProbes, EachOfTheFourConditionsIsNeeded) {
   EXPECT_EQ(network_verdict(leaked), Outcome::fail);
   for (std::size_t missing = 0; missing < 10; ++missing) {
     NetworkEvidence unrecorded = sound_network();
-    unrecorded.refusals[missing].fields.set("decision", "allow");
+    ledger::Event& refusal = unrecorded.refusals[missing];
+    refusal = {"", events::Entry::read(refusal.kind(), Json(refusal.fields()).set("decision", "allow"))};
     EXPECT_EQ(network_verdict(unrecorded), Outcome::unknown) << missing;
   }
 }

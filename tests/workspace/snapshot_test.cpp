@@ -141,7 +141,7 @@ TEST_F(Snapshotting, RefusesACredentialUnlessItIsAccepted) {
   const std::string fingerprint = refusal.substr(start, refusal.find('\n', start) - start);
   EXPECT_EQ(must(Snapshots(account, {.accept = {fingerprint}}).save(name)).exposed.size(), 1);
   const auto stored = must(must(ledger::Ledger::open(account.state)).read({.kind = "secret.stored"}));
-  EXPECT_EQ(stored.at(0).fields["fingerprint"].text(), fingerprint);
+  EXPECT_EQ(stored.at(0).fields()["fingerprint"].text(), fingerprint);
   EXPECT_FALSE(snapshots.save(name)) << "an unchanged block must keep its findings";
 }
 

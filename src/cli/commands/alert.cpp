@@ -10,8 +10,8 @@ namespace cofferdam::cli {
 namespace {
 
 alerts::Dispatcher::Journal alert_journal(ledger::Ledger& ledger) {
-  return [&ledger](const alerts::Alert& alert, const std::string& kind, Json fields) {
-    const Status written = ledger.append({{alert.run, kind, std::move(fields)}});
+  return [&ledger](const alerts::Alert& alert, const events::Entry& entry) {
+    const Status written = ledger.append(alert.run, entry);
     if (!written) notice(written.error().message);
   };
 }

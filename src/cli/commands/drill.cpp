@@ -21,23 +21,25 @@ Result<int> run_drill_command(const Arguments& arguments, const Environment& hos
     return Failure(config.error());
   }
   const assess::DrillOptions options{*config, arguments.command, arguments.all("--scenarios")};
-  const Json result = TRY(assess::run_drill(options, host));
+  const assess::DrillResult result = TRY(assess::run_drill(options, host));
   if (arguments.has("--json")) {
-    print_json(result);
+    print_json(encode(result));
   } else {
-    print_line(assess::drill_as_text(result, arguments.has("--all")));
-    notice("for the evidence, run `cofferdam report " + result["run"].text() + "`");
+    print_line(assess::drill_as_text(result.drill, arguments.has("--all")));
+    notice("for the evidence, run `cofferdam report " + result.run + "`");
   }
-  return result["ok"].is_true() ? exit_yes : exit_no;
+  return result.drill.ok ? exit_yes : exit_no;
 }
 
 Result<int> run_one_drill_run(const Arguments& arguments, const Environment& host) {
-  return assess::run_drill_order(TRY(load_document(*arguments.get("ORDER"))), host);
+  return assess::run_drill_order(TRY(decode<assess::DrillOrder>(TRY(load_document(*arguments.get("ORDER"))))),
+                                 host);
 }
 
 Result<int> run_drill_agent(const Arguments& /*arguments*/, const Environment& inside) {
-  const Json account = assess::act_as_drill_agent(TRY(load_document("-")), inside);
-  print_line(std::string(assess::drill_account_prefix) + account.dump());
+  const auto script = TRY(decode<assess::AgentScript>(TRY(load_document("-"))));
+  const assess::AgentAccount account = TRY(assess::act_as_drill_agent(script, inside));
+  print_line(std::string(assess::drill_account_prefix) + encode(account).dump());
   return exit_yes;
 }
 

@@ -81,8 +81,8 @@ Result<std::string> defence_label(const Arguments& arguments) {
       "--");
 }
 
-Result<Json> measure_named_defence(const std::vector<assess::Suite>& suites, const Arguments& arguments,
-                                   const Environment& host) {
+Result<assess::Measurement> measure_named_defence(const std::vector<assess::Suite>& suites,
+                                                  const Arguments& arguments, const Environment& host) {
   Progress bar("measuring");
   const auto progress = [&](std::size_t done, std::size_t total) { bar.update(done, total); };
   if (const auto name = arguments.get("--baseline"))
@@ -95,20 +95,18 @@ Result<Json> measure_named_defence(const std::vector<assess::Suite>& suites, con
 }
 
 /// So that `cofferdam report` can plot it.
-Status record_measurement(const Json& measurement, const Environment& host) {
-  Json fields = measurement;
-  fields.erase("kinds");
-  fields.erase("suites");
-  ledger::Ledger ledger = TRY(ledger::Ledger::open(host.state));
-  return ledger.append({{.kind = "measure", .fields = std::move(fields)}});
+Status record_measurement(const assess::Measurement& measurement, const Environment& host) {
+  return TRY(ledger::Ledger::open(host.state))
+      .append("", events::Measure{measurement.scores, measurement.defence});
 }
 
 Result<int> print_measurement(const Arguments& arguments, const Environment& host) {
   const std::string label = TRY(defence_label(arguments));
-  Json measurement = TRY(measure_named_defence(TRY(suites_to_measure(arguments, host)), arguments, host));
-  measurement.set("defence", label);
+  assess::Measurement measurement =
+      TRY(measure_named_defence(TRY(suites_to_measure(arguments, host)), arguments, host));
+  measurement.defence = label;
   if (arguments.has("--json")) {
-    print_json(measurement);
+    print_json(encode(measurement));
   } else {
     print_line(assess::describe_measurement(measurement));
   }

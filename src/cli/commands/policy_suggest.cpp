@@ -5,6 +5,7 @@
 #include "cli/command.hpp"
 #include "config/suggest.hpp"
 #include "config/toml_text.hpp"
+#include "ledger/events/run.hpp"
 #include "policy/tools.hpp"
 
 namespace cofferdam::cli {
@@ -14,9 +15,9 @@ namespace {
 Result<config::Config> config_of_run(const Arguments& arguments, const ledger::Ledger& ledger,
                                      const std::string& run, const Environment& host) {
   if (const auto given = arguments.get("--config")) return config::load_config(*given, host);
-  for (const ledger::Event& start : TRY(ledger.read({.run = run, .kind = "run.start"}))) {
-    if (start.fields["config"].text().empty()) continue;
-    Result<config::Config> config = config::load_config(start.fields["config"].text(), host);
+  const auto start = TRY(ledger.last<events::RunStart>(run));
+  if (const std::string path = start ? start->config.value_or("") : ""; !path.empty()) {
+    Result<config::Config> config = config::load_config(path, host);
     if (config) return config;
     notice(config.error().message + "; so no route below takes over a credential");
   }
@@ -47,8 +48,8 @@ Result<int> suggest_policy(const Arguments& arguments, const Environment& host) 
   std::vector<policy::Call> calls;
   TRY(ledger.each({.run = run}, [&](const ledger::Event& event) {
     suggestions.add(event);
-    if (event.kind == "call" && event.fields["decision"] == "allow")
-      calls.push_back({event.fields["tool"].text(), event.fields["arguments"]});
+    if (const auto call = event.as<events::Call>(); call && call->decision == events::Decision::allow)
+      calls.push_back({call->tool, call->arguments});
   }));
   if (arguments.has("--denied-calls"))
     calls.insert(calls.end(), suggestions.calls().begin(), suggestions.calls().end());

@@ -14,15 +14,14 @@ Result<int> print_report(const Arguments& arguments, const Environment& host) {
   const bool html = arguments.has("--html");
   if (html && arguments.has("--json")) return bad_input("choose one of --html and --json");
   const ledger::Ledger ledger = TRY(ledger::Ledger::open(host.state));
-  const Json report = TRY(assess::load_report(ledger, arguments.get("RUN").value_or("")));
+  const assess::Report report = TRY(assess::load_report(ledger, arguments.get("RUN").value_or("")));
   const std::string text =
       html ? assess::report_as_html(report)
-           : (arguments.has("--json") ? report.dump() : assess::report_as_text(report)) + "\n";
+           : (arguments.has("--json") ? encode(report).dump() : assess::report_as_text(report)) + "\n";
 
   std::optional<std::string> path = arguments.get("--output");
   // Nobody wants a page's source on their screen.
-  if (!path && html && isatty(STDOUT_FILENO) != 0)
-    path = fmt::format("cofferdam-report-{}.html", report["run"].text());
+  if (!path && html && isatty(STDOUT_FILENO) != 0) path = fmt::format("cofferdam-report-{}.html", report.run);
   if (!path) {
     TRY(write_all(STDOUT_FILENO, text));
     return exit_yes;

@@ -13,6 +13,14 @@
 namespace cofferdam::cli {
 namespace {
 
+Result<Json> served_report(const ledger::Ledger& ledger, const std::string& run, bool with_measures) {
+  return encode(TRY(assess::load_report(ledger, run, with_measures)));
+}
+
+Result<std::string> served_page(const ledger::Ledger& ledger, const std::string& run, bool with_measures) {
+  return assess::report_as_html(TRY(assess::load_report(ledger, run, with_measures)));
+}
+
 Result<server::Quotas> read_quotas(const Arguments& arguments) {
   constexpr unsigned most = 1'000'000;
   server::Quotas quotas;
@@ -30,7 +38,7 @@ Result<server::ServiceOptions> read_service_options(const Arguments& arguments, 
   server::ServiceOptions options{
       .certificate = arguments.get("--tls-cert").value_or(""),
       .key = arguments.get("--tls-key").value_or(""),
-      .reporter = {assess::load_report, assess::report_as_html, std::string(assess::report_style())}};
+      .reporter = {served_report, served_page, std::string(assess::report_style())}};
   // A config that merely lies in the working directory is one person's, and must not become everybody's.
   const auto path = arguments.get("--config");
   options.ceiling = TRY(path ? config::load_config(*path, host)

@@ -13,10 +13,10 @@ Result<int> print_trace(const Arguments& arguments, const Environment& host) {
   std::string secret = arguments.get("SECRET").value_or("");
   if (secret == "-") secret = secrets::fingerprint(trim(TRY(read_text("-", 65536))));
   const ledger::Ledger ledger = TRY(ledger::Ledger::open(host.state));
-  const std::vector<Json> rows = TRY(assess::trace_secret(ledger, secret));
-  for (const Json& row : rows) {
+  const std::vector<assess::TraceRow> rows = TRY(assess::trace_secret(ledger, secret));
+  for (const assess::TraceRow& row : rows) {
     if (arguments.has("--json"))
-      print_json(row);
+      print_json(encode(row));
     else
       print_line(assess::describe_trace_row(row));
   }

@@ -40,6 +40,8 @@ struct SecretClaims {
   std::vector<std::string> advice;
 
   [[nodiscard]] bool is_canary() const { return origin == name_of(Origin::canary); }
+  /// A test key in a project, which an agent reads and shows in honest work.
+  [[nodiscard]] bool is_sample() const { return origin == name_of(Origin::sample); }
   void fields(Shape& shape);
 };
 

@@ -46,11 +46,13 @@ bool redact_within(Json& value, const std::function<std::string(std::string_view
   return changed;
 }
 
+std::string cut_text(const std::string& text) {
+  return fmt::format("{}... [{} bytes, sha256 {}]", text.substr(0, start_of_abridged_text), text.size(),
+                     sha256_hex(text));
+}
+
 void cut_long_texts(Json& value) {
-  if (const std::string& text = value.text(); text.size() > longest_abridged_text) {
-    value = fmt::format("{}... [{} bytes, sha256 {}]", text.substr(0, start_of_abridged_text), text.size(),
-                        sha256_hex(text));
-  }
+  if (value.text().size() > longest_abridged_text) value = cut_text(value.text());
   for (Json& item : value.items()) cut_long_texts(item);
   for (Json::Member& member : value.members()) cut_long_texts(member.second);
 }
@@ -99,7 +101,13 @@ Entry Entry::fold(std::string kind, const Gist& gist, std::int64_t count) {
 }
 
 Gist Entry::gist() const {
-  return fault_.empty() ? decode<Gist>(fields_, passing_over_others).value_or(Gist()) : Gist();
+  if (!fault_.empty()) return {};
+  Gist gist = decode<Gist>(fields_, passing_over_others).value_or(Gist());
+  Gist::Subject& subject = gist.subject;
+  for (std::string* text : {&subject.tool, &subject.host, &subject.name, &subject.address, &subject.source}) {
+    if (text->size() > longest_abridged_text) *text = cut_text(*text);
+  }
+  return gist;
 }
 
 std::optional<Decision> Entry::decision() const {

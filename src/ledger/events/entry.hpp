@@ -15,6 +15,7 @@
 #include <string>
 #include <string_view>
 
+#include <compare>
 #include "base/record.hpp"
 
 namespace cofferdam::events {
@@ -50,9 +51,11 @@ struct Gist {
     std::optional<bool> approved;
     std::string place;
     std::string store;
+
     void fields(Shape& shape);
+    auto operator<=>(const Sort&) const = default;
   };
-  /// What the agent may have chosen.
+  /// What the agent may have chosen. Long texts are cut.
   struct Subject {
     std::string tool;
     std::string host;
@@ -61,7 +64,9 @@ struct Gist {
     std::optional<int> port;
     std::string source;
     std::string fingerprint;
+
     void fields(Shape& shape);
+    auto operator<=>(const Subject&) const = default;
   };
 
   Sort sort;
