@@ -12,9 +12,9 @@
 #include "config/secrets_section.hpp"
 #include "config/tools_section.hpp"
 #include "config/workspace_section.hpp"
-#include "run/git_settings.hpp"
 #include "ledger/events/authority.hpp"
 #include "ledger/events/workspace.hpp"
+#include "run/git_settings.hpp"
 #include "run/machine/kept_home_files.hpp"
 #include "run/parts.hpp"
 #include "run/secrets_part.hpp"
@@ -88,8 +88,8 @@ class WorkspaceKeeper final : public WorkspacePart {
       const std::scoped_lock lock(mutex_);
       finished_ = true;
     }
-    const workspace::Recorder record = [this](std::string kind, Json fields) {
-      return context_.record(events::Entry::read(std::move(kind), std::move(fields)));
+    const workspace::Recorder record = [this](events::Entry entry) {
+      return context_.record(std::move(entry));
     };
     const auto known = ending.started ? secrets_.matcher() : nullptr;
     const Status concluded = workspace_.conclude(record, known.get(), ending.summary);

@@ -8,6 +8,7 @@
 #include "base/encoding.hpp"
 #include "base/path.hpp"
 #include "base/text.hpp"
+#include "ledger/events/workspace.hpp"
 #include "workspace/patterns.hpp"
 #include "workspace/record.hpp"
 #include "workspace/workspace_memory.hpp"
@@ -152,8 +153,7 @@ Result<HomeOutcome> settle_home_memory(const HomeWatch& watch, const std::string
     label.written = TRY(keep_memory_text(store, home, path));
     if (existed) label.reviewed = TRY(store.keep_text(former->second.text));
     outcome.labelled.push_back(std::move(label));
-    TRY(record("memory.labelled",
-               Json::object({{"store", "home"}, {"name", printable(shown)}, {"sources", watch.taint}})));
+    TRY(record(events::MemoryLabelled{.store = "home", .name = printable(shown), .sources = watch.taint}));
   }
   TRY(store.put(outcome.labelled));
   if (withhold && !outcome.labelled.empty()) TRY(put_back_reviewed(store, home, name, outcome.labelled));

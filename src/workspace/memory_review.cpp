@@ -7,6 +7,7 @@
 #include "base/path.hpp"
 #include "base/text.hpp"
 #include "ledger/events/secret.hpp"
+#include "ledger/events/workspace.hpp"
 #include "ledger/ledger.hpp"
 #include "workspace/describe.hpp"
 #include "workspace/home.hpp"
@@ -109,8 +110,8 @@ Result<std::vector<MemoryEntry>> MemoryReview::list() const {
 Result<std::vector<Exposure>> MemoryReview::exposures() const {
   std::vector<Exposure> found;
   std::set<std::pair<std::string, std::string>> seen;
-  for (const ledger::Event& event :
-       TRY(TRY(ledger::Ledger::open(account_.state)).read({.kind = "secret.stored"}))) {
+  for (const ledger::Event& event : TRY(TRY(ledger::Ledger::open(account_.state))
+                                            .read({.kind = std::string(events::SecretStored::kind)}))) {
     const auto stored = event.as<events::SecretStored>();
     if (stored && stored->store == "memory" && seen.emplace(stored->name, stored->fingerprint).second)
       found.push_back({stored->name, stored->secret, stored->fingerprint, event.run});
@@ -145,10 +146,10 @@ Result<std::string> MemoryReview::patch(const MemoryEntry& entry) const {
   return (label.written_link ? "a link\n" : "") + line_diff(TRY(store_.text(label.reviewed)), text);
 }
 
-Status MemoryReview::record(std::string kind, const MemoryEntry& entry) const {
+template <class Kind>
+Status MemoryReview::record(const MemoryEntry& entry) const {
   return ledger_recorder(account_.state, entry.label.run)(
-      std::move(kind),
-      Json::object({{"store", name_of(entry.label.kind)}, {"name", printable(entry.name())}}));
+      Kind{{std::string(name_of(entry.label.kind)), printable(entry.name())}});
 }
 
 Status MemoryReview::trust(const MemoryEntry& entry) const {
@@ -172,7 +173,7 @@ Status MemoryReview::trust(const MemoryEntry& entry) const {
     }
     TRY(place_memory_text(store_, folder.tree, label.item, label.written, label.written_link));
   }
-  TRY(record("memory.trusted", entry));
+  TRY(record<events::MemoryTrusted>(entry));
   // The stored label, not the entry's, knows which texts were kept for it.
   std::vector<Label> stored = TRY(store_.list(label.kind, label.scope));
   std::erase_if(stored, [&](const Label& other) { return other.item != label.item; });
@@ -203,7 +204,7 @@ Result<std::optional<std::string>> MemoryReview::drop(const MemoryEntry& entry) 
     }
     TRY(store_.remove({label}));
   }
-  TRY(record("memory.dropped", entry));
+  TRY(record<events::MemoryDropped>(entry));
   return copy;
 }
 

@@ -55,7 +55,8 @@ class MemoryReview {
 
  private:
   Result<std::vector<MemoryEntry>> staged_entries() const;
-  Status record(std::string kind, const MemoryEntry& entry) const;
+  template <class Kind>
+  Status record(const MemoryEntry& entry) const;
 
   Account account_;
   std::string directory_;

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "base/text.hpp"
+#include "ledger/events/secret.hpp"
 #include "ledger/ledger.hpp"
 #include "secrets/matcher.hpp"
 #include "secrets/scan_worker.hpp"
@@ -12,9 +13,9 @@ namespace cofferdam::workspace {
 
 Recorder ledger_recorder(std::string state, std::string run) {
   auto opened = std::make_shared<std::optional<ledger::Ledger>>();
-  return [opened, state = std::move(state), run = std::move(run)](std::string kind, Json fields) -> Status {
+  return [opened, state = std::move(state), run = std::move(run)](const events::Entry& entry) -> Status {
     if (!*opened) opened->emplace(TRY(ledger::Ledger::open(state)));
-    return (*opened)->append(run, events::Entry::read(std::move(kind), std::move(fields)));
+    return (*opened)->append(run, entry);
   };
 }
 
@@ -29,10 +30,7 @@ Result<std::size_t> record_exposures(const Recorder& record, const std::string& 
   for (const secrets::Finding& finding : TRY(secrets::ScanWorker().find(text, name)))
     found.try_emplace(finding.fingerprint, finding.kind);
   for (const auto& [fingerprint, secret] : found) {
-    TRY(record("secret.stored", Json::object({{"secret", secret},
-                                              {"fingerprint", fingerprint},
-                                              {"store", "memory"},
-                                              {"name", printable(name)}})));
+    TRY(record(events::SecretStored{secret, fingerprint, "memory", printable(name)}));
   }
   return found.size();
 }

@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "base/error.hpp"
-#include "base/json.hpp"
+#include "ledger/events/entry.hpp"
 
 namespace cofferdam::secrets {
 class Matcher;
@@ -14,7 +14,7 @@ class Matcher;
 
 namespace cofferdam::workspace {
 
-using Recorder = std::function<Status(std::string kind, Json fields)>;
+using Recorder = std::function<Status(events::Entry)>;
 
 /// For use outside a run. Opens the ledger at the first event. `run` may be empty.
 Recorder ledger_recorder(std::string state, std::string run);

@@ -7,6 +7,7 @@
 
 #include "base/path.hpp"
 #include "base/text.hpp"
+#include "ledger/events/workspace.hpp"
 #include "workspace/describe.hpp"
 #include "workspace/git_masks.hpp"
 #include "workspace/history.hpp"
@@ -74,10 +75,8 @@ Status Review::look_for_planted(std::size_t files_before) {
   warnings_.push_back(fmt::format(
       "{} too deep to examine, where protected paths may remain; remove or check each, starting with {}",
       counted(unexamined.size(), "folder"), printable(unexamined.front())));
-  return record_("workspace.unexamined",
-                 Json::object({{"directory", printable(stage_.header().roots.front())},
-                               {"folders", unexamined.size()},
-                               {"first", printable(unexamined.front())}}));
+  return record_(events::WorkspaceUnexamined{printable(stage_.header().roots.front()), unexamined.size(),
+                                             printable(unexamined.front())});
 }
 
 Status Review::record_intake(const secrets::Matcher* known) {
@@ -88,9 +87,8 @@ Status Review::record_intake(const secrets::Matcher* known) {
     if (!change.memory || !change.after.node.is_leaf()) continue;
     const std::string path = stage_.host_path(change);
     if (needs_label(stage_, change)) {
-      TRY(record_("memory.labelled", Json::object({{"store", "workspace"},
-                                                   {"name", printable(path)},
-                                                   {"sources", stage_.header().taint}})));
+      TRY(record_(events::MemoryLabelled{
+          .store = "workspace", .name = printable(path), .sources = stage_.header().taint}));
     }
     const bool live = stage_.header().live;
     Tree tree = TRY(Tree::open(live ? stage_.header().roots.at(change.root) : stage_.folder()));
@@ -99,21 +97,21 @@ Status Review::record_intake(const secrets::Matcher* known) {
     if (TRY(record_exposures(record_, path, text, known)) > 0)
       warnings_.push_back(describe_exposure(stage_.shown_path(change)));
   }
-  return record_changes("workspace.held", held);
+  return record_changes<events::WorkspaceHeld>(held);
 }
 
-Status Review::record_changes(std::string kind, const std::vector<std::size_t>& indices) const {
+template <class Kind>
+Status Review::record_changes(const std::vector<std::size_t>& indices) const {
   if (indices.empty()) return {};
   std::vector<std::size_t> listed = indices;
   std::stable_partition(listed.begin(), listed.end(),
                         [&](std::size_t index) { return !stage_.changes()[index].guard.empty(); });
   listed.resize(std::min(listed.size(), most_paths_recorded));
-  Json paths = Json::array();
+  std::vector<std::string> paths;
+  paths.reserve(listed.size());
   for (const std::size_t index : listed)
-    paths.push(printable(stage_.shown_path(stage_.changes()[index]), 300));
-  return record_(std::move(kind), Json::object({{"directory", printable(stage_.header().roots.front())},
-                                                {"changes", indices.size()},
-                                                {"paths", std::move(paths)}}));
+    paths.push_back(printable(stage_.shown_path(stage_.changes()[index]), 300));
+  return record_(Kind{{printable(stage_.header().roots.front()), indices.size(), std::move(paths)}});
 }
 
 Result<std::vector<std::size_t>> Review::select(const std::vector<std::string>& paths,
@@ -196,8 +194,9 @@ Status Review::move(Direction direction, Outcome& outcome) {
     warnings_.push_back("merged your edits and the run's in " + name_a_few(reconciled->merged));
   warnings_.insert(warnings_.end(), reconciled->warnings.begin(), reconciled->warnings.end());
   TRY(unlabel_unapplied_memory(stage_));
-  TRY(record_changes(direction == Direction::apply ? "workspace.applied" : "workspace.undone", done));
-  return record_changes("workspace.conflict", outcome.stuck);
+  TRY(direction == Direction::apply ? record_changes<events::WorkspaceApplied>(done)
+                                    : record_changes<events::WorkspaceUndone>(done));
+  return record_changes<events::WorkspaceConflict>(outcome.stuck);
 }
 
 Result<Outcome> Review::finish() {
@@ -281,7 +280,7 @@ Result<Outcome> Review::discard(const std::vector<std::string>& paths) {
   if (const Status again = settled ? settled : stage_.settle(); !again)
     return Failure(
         again.error().within("their content is dropped, but that made too little room to note it"));
-  if (const Status noted = record_changes("workspace.discarded", outcome.done); !noted)
+  if (const Status noted = record_changes<events::WorkspaceDiscarded>(outcome.done); !noted)
     warnings_.push_back("the ledger lacks this discard: " + noted.error().message);
   return outcome;
 }

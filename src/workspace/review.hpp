@@ -63,7 +63,8 @@ class Review {
   Status call_off();
   Status rejoin_repositories(const std::vector<Move>& moves, Direction failed);
   Status move(Direction direction, Outcome& outcome);
-  Status record_changes(std::string kind, const std::vector<std::size_t>& indices) const;
+  template <class Kind>
+  Status record_changes(const std::vector<std::size_t>& indices) const;
 
   Stage stage_;
   Recorder record_;

@@ -6,6 +6,8 @@
 #include "base/files.hpp"
 #include "base/path.hpp"
 #include "base/text.hpp"
+#include "ledger/events/secret.hpp"
+#include "ledger/events/workspace.hpp"
 #include "secrets/scan_worker.hpp"
 #include "workspace/archive.hpp"
 #include "workspace/capture.hpp"
@@ -72,8 +74,8 @@ Result<SnapshotRecord> describe_capture(const SnapshotStore& store, const Archiv
   return record;
 }
 
-Json snapshot_event(const Snapshot& snapshot) {
-  return Json::object({{"id", snapshot.id}, {"name", snapshot.name}, {"owner", snapshot.owner}});
+events::SnapshotItem snapshot_event(const Snapshot& snapshot) {
+  return {snapshot.id, snapshot.name, snapshot.owner};
 }
 
 Result<Snapshot> commit_snapshot(const SnapshotStore& store, const Account& account,
@@ -86,17 +88,15 @@ Result<Snapshot> commit_snapshot(const SnapshotStore& store, const Account& acco
   // An exposure is on record before it exists.
   const Recorder note = ledger_recorder(account.state, "");
   for (const StoredSecret& secret : snapshot.exposed) {
-    TRY(note("secret.stored", Json::object({{"secret", secret.kind},
-                                            {"fingerprint", secret.fingerprint},
-                                            {"store", "snapshot"},
-                                            {"name", snapshot.id}})));
+    TRY(note(events::SecretStored{secret.kind, secret.fingerprint, "snapshot", snapshot.id}));
   }
-  const char* kind = snapshot.imported ? "snapshot.imported" : "snapshot.saved";
+  const bool is_import = snapshot.imported;
   if (const auto former = store.record(snapshot.id); former && *former && !(*former)->snapshot.imported) {
     snapshot.imported = false;
   }
   TRY(store.commit(record));
-  TRY(note(kind, snapshot_event(snapshot)));
+  const events::SnapshotItem item = snapshot_event(snapshot);
+  TRY(is_import ? note(events::SnapshotImported{item}) : note(events::SnapshotSaved{item}));
   return snapshot;
 }
 
@@ -161,7 +161,7 @@ Result<std::vector<Snapshot>> Snapshots::list(Time at) const {
   std::vector<std::string> expired;
   for (const SnapshotRecord& record : TRY(SnapshotStore::records(account_))) {
     if (!record.snapshot.expired(at)) continue;
-    TRY(note("snapshot.expired", snapshot_event(record.snapshot)));
+    TRY(note(events::SnapshotExpired{snapshot_event(record.snapshot)}));
     expired.push_back(record.snapshot.id);
   }
   TRY(store.remove(expired));
@@ -191,7 +191,7 @@ Result<Snapshot> Snapshots::remove(std::string_view reference, Time at) const {
   if (!snapshot && (snapshot.error().code == ENOENT || !is_id)) return snapshot;
   if (!snapshot) snapshot = Snapshot{.id = std::string(reference), .owner = account_.owner};
   TRY(TRY(SnapshotStore::open(account_)).remove({snapshot->id}));
-  TRY(ledger_recorder(account_.state, "")("snapshot.deleted", snapshot_event(*snapshot)));
+  TRY(ledger_recorder(account_.state, "")(events::SnapshotDeleted{snapshot_event(*snapshot)}));
   return snapshot;
 }
 
@@ -219,7 +219,7 @@ Status Snapshots::export_to(const Snapshot& snapshot, int output) const {
   const Status written = manifest ? write_archive(record.manifest, *manifest, store.blocks(), output)
                                   : Failure(manifest.error());
   if (!written) return unusable(snapshot, written.error());
-  return ledger_recorder(account_.state, "")("snapshot.exported", snapshot_event(snapshot));
+  return ledger_recorder(account_.state, "")(events::SnapshotExported{snapshot_event(snapshot)});
 }
 
 Result<Snapshot> Snapshots::import_from(int input, Time at) const {

@@ -53,7 +53,7 @@ std::string shell_in(const std::string& folder, const std::string& script) {
   return done.output;
 }
 
-Status ignore_event(const std::string& /*kind*/, const Json& /*fields*/) {
+Status ignore_event(const events::Entry& /*entry*/) {
   return {};
 }
 

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "ledger/events/entry.hpp"
 #include "support/testing.hpp"
 #include "workspace/review.hpp"
 
@@ -18,7 +19,7 @@ using TreeListing = std::map<std::string, std::string>;
 TreeListing listing_of(const std::string& folder);
 /// Runs `script` with sh in `folder`, and returns what it printed. A failure fails the test.
 std::string shell_in(const std::string& folder, const std::string& script);
-Status ignore_event(const std::string& kind, const Json& fields);
+Status ignore_event(const events::Entry& entry);
 
 /// Runs `work` in a child, and kills it just before the `step`th system call that changes a file, counted
 /// from 0. Returns false if it ended first.
