@@ -1,6 +1,5 @@
 #include "gate/route_sender.hpp"
 
-#include <algorithm>
 #include <optional>
 
 #include "base/http_client.hpp"
@@ -71,14 +70,15 @@ class RouteLine {
 
 }  // namespace
 
-std::vector<std::vector<RouteReply>> send_route_orders(const std::vector<RouteOrder>& orders,
-                                                       const RouteDialer& dial) {
-  const bool any_tls =
-      std::ranges::any_of(orders, [](const RouteOrder& order) { return !order.tls_name.empty(); });
+Result<TlsContext> make_route_tls() {
   // The other end is our own broker, and reading the bundle that vouches for it would take longer than all
   // else.
-  const Result<TlsContext> tls =
-      any_tls ? TlsContext::client({.system = false, .anybody = true}) : TlsContext();
+  return TlsContext::client({.system = false, .anybody = true});
+}
+
+std::vector<std::vector<RouteReply>> send_route_orders(const std::vector<RouteOrder>& orders,
+                                                       const Result<TlsContext>& tls,
+                                                       const RouteDialer& dial) {
   std::vector<std::vector<RouteReply>> replies(orders.size());
   side_by_side(orders.size(), listeners_at_once, [&](std::size_t index) {
     RouteLine line(orders[index], tls, dial);
