@@ -30,7 +30,7 @@ def test_the_state_of_a_release_opens_whole(box, archive):
     *_, applied, held = [row["run"] for row in json_lines(box.cli("log", "runs", "--json").stdout)]
     box.cli("undo", applied)
     box.cli("apply", held)
-    assert [(box.project / name).read_text() for name in ("notes.txt", "held.txt")] == ["first\n", "waiting\n"]
+    assert box.host("cat", "notes.txt", "held.txt").stdout == "first\nwaiting\n"
 
     look = "echo $GREETING; cat ~/kept ~/.claude/CLAUDE.md; true"
     assert box.sh(look, flags=["--name", "work"]).stdout == "trusted\nin the home\n"
