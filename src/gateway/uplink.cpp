@@ -5,6 +5,16 @@
 namespace cofferdam::gateway {
 namespace {
 
+/// What `parse_json` takes from a text of any size.
+constexpr std::size_t max_values_in_request = 1'000'000;
+
+std::size_t count_values(const Json& value) {
+  std::size_t count = 1;
+  for (const Json& item : value.items()) count += count_values(item);
+  for (const Json::Member& member : value.members()) count += count_values(member.second);
+  return count;
+}
+
 class SupervisedServer final : public ServerProcess {
  public:
   SupervisedServer(Uplink& uplink, std::uint64_t start) : uplink_(uplink), start_(start) {}
@@ -45,6 +55,16 @@ ServerStarter Uplink::starter(std::size_t server) {
     return std::make_unique<SupervisedServer>(*this,
                                               TRY(ask(protocol::StartServer{{server}}, {input, output})));
   };
+}
+
+Result<Message> Uplink::exchange(const Json& request, const std::vector<int>& descriptors) {
+  if (count_values(request) > max_values_in_request)
+    return bad_input("it holds more than {} JSON values", max_values_in_request);
+  Channel line = take_line();
+  const Status sent = line.send(request, descriptors);
+  Result<Message> reply = sent ? line.receive_reply() : Failure(sent.error());
+  return_line(std::move(line));
+  return reply;
 }
 
 Channel Uplink::take_line() {

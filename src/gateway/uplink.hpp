@@ -34,12 +34,11 @@ class Uplink {
   /// As it is now. It asks only if something has changed.
   std::shared_ptr<const Standing> standing();
 
+  /// A request that is too large for the supervisor to read is an error here, and ends nothing.
   template <class Request>
   Result<typename Request::Reply> ask(const Request& request, const std::vector<int>& descriptors = {}) {
-    Channel line = take_line();
-    auto reply = call(line, request, descriptors);
-    return_line(std::move(line));
-    return TRY(std::move(reply)).body;
+    Result<Message> reply = exchange(encode(request, message_coding), descriptors);
+    return TRY(decode_message<typename Request::Reply>(std::move(reply))).body;
   }
 
   template <class Note>
@@ -52,6 +51,7 @@ class Uplink {
   ServerStarter starter(std::size_t server);
 
  private:
+  Result<Message> exchange(const Json& request, const std::vector<int>& descriptors);
   Channel take_line();
   void return_line(Channel line);
 

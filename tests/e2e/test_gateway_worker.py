@@ -5,7 +5,7 @@ import signal
 from pathlib import Path
 
 from support.box import PATIENCE, wait_for
-from support.mcp import AGENT, Gateway, Server, allow, denied, tool, write_policy
+from support.mcp import AGENT, Gateway, Server, allow, denied, text_of, tool, write_policy
 from support.processes import crash, descendants, find, is_alive
 from support.routes import TOKEN, secret
 
@@ -77,6 +77,18 @@ def test_a_plain_call_does_not_wait_for_the_supervisor(box):
         gateway.process.send_signal(signal.SIGCONT)
     gateway.close()
     assert [event["kind"] for event in box.events()][-5:] == ["call", "call.result"] * 2 + ["run.end"]
+
+
+def test_a_call_that_the_supervisor_could_not_read_is_denied_and_ends_nothing(box):
+    gateway = Gateway(box, Server(box).command, allow("*"))
+    # The spaces let it pass the limit on values for a text of its size, and are gone once it is parsed.
+    numbers = ",       ".join(["1"] * 1_000_001)
+    params = '{"name": "sum", "arguments": {"numbers": [%s]}}' % numbers
+    gateway.write('{"jsonrpc": "2.0", "id": 0, "method": "tools/call", "params": %s}' % params)
+    assert "more than 1000000 JSON values" in text_of(gateway.response(0))
+    assert not denied(gateway.call("sum"))
+    gateway.close()
+    assert [call["decision"] for call in box.events("call")] == ["deny", "allow"]
 
 
 def test_the_worker_dies_with_its_supervisor(box):
