@@ -21,7 +21,7 @@ Json with_directory(const Json& content, const std::string& directory) {
 }  // namespace
 
 Result<std::vector<sandbox::File>> agent_files(const config::SecretsSection& section,
-                                               const std::string& directory, const Environment& /*host*/) {
+                                               const std::string& directory) {
   std::map<std::string, Json> contents;
   for (const std::string& path : section.settings) {
     // Going on without them would drop the user's deny rules.
@@ -33,6 +33,7 @@ Result<std::vector<sandbox::File>> agent_files(const config::SecretsSection& sec
     carry_changes(contents[file.path], Json(), with_directory(file.content, directory));
 
   std::vector<sandbox::File> files;
+  files.reserve(contents.size());
   for (const auto& [path, content] : contents)
     files.push_back({path, content.is_string() ? content.text() : settings_text(path, content), 0600, true});
   return files;

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "base/environment.hpp"
+#include "base/error.hpp"
 #include "config/secrets_section.hpp"
 #include "sandbox/spec.hpp"
 
@@ -13,6 +13,6 @@ namespace cofferdam::run {
 /// The files of [agent] for a run that starts in `directory`. All are seeds. The config's tables are
 /// laid over the user's own settings in the same file.
 Result<std::vector<sandbox::File>> agent_files(const config::SecretsSection& section,
-                                               const std::string& directory, const Environment& host);
+                                               const std::string& directory);
 
 }  // namespace cofferdam::run

@@ -2,8 +2,6 @@
 
 #include <unistd.h>
 
-#include <set>
-
 #include "base/files.hpp"
 #include "config/sandbox_section.hpp"
 #include "config/secrets_section.hpp"
@@ -81,13 +79,7 @@ Result<sandbox::Spec> begin_layout(const Request& request, const Environment& ho
     if (const auto value = host.get(name)) spec.variables[name] = *value;
   }
   for (const auto& [name, value] : section.set) spec.variables[name] = value;
-  if (!request.directory.empty()) {
-    const bool is_below = !request.project.empty() && request.project != request.directory;
-    std::set<std::string> folders = {request.directory, spec.directory};
-    if (is_below) folders.insert(request.project);
-    for (const std::string& folder : folders) keep_virtual_environments(folder, paths, spec, warnings);
-    keep_pnpm_store(is_below ? request.project : request.directory, spec);
-  }
+  if (!request.directory.empty()) keep_installed_packages(request.directory, paths, spec, warnings);
   spec.limits = section.limits;
   spec.layers = request.layers;
   return spec;

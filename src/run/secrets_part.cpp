@@ -240,7 +240,7 @@ class RunSecrets final : public SecretsPart {
   }
 
   Status add_home_files() {
-    std::vector<sandbox::File> files = TRY(agent_files(section_, context_.spec().directory, context_.host()));
+    std::vector<sandbox::File> files = TRY(agent_files(section_, context_.spec().directory));
     for (const config::SecretEntry& entry : section_.secrets) {
       if (entry.file.empty()) continue;
       const std::string& placeholder = placeholders_[entry.name];

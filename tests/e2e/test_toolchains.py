@@ -146,6 +146,11 @@ def test_an_environment_whose_python_is_out_of_sight_cannot_be_rebuilt(box):
     done = box.sh(".venv/bin/python && touch .venv/new")
     assert done.stdout == "mine\n" and "warning" not in done.stderr
 
+    box.configure("")
+    box.host("sh", "-c", "git init -q && mkdir -p service/src && mv .venv service/")
+    for folder in (".", "service/src"):
+        box.sh(f"! rm -r {box.project}/service/.venv", cwd=box.project / folder)
+
 
 def test_uv_keeps_an_environment_whose_python_came_from_pyenv(box, tools):
     python = box.home / ".pyenv/versions/mine/bin/python3"

@@ -103,8 +103,7 @@ Status furnish_kept_home(const std::string& folder, const sandbox::Spec& spec, c
     if (in_home(link.path)) make_home_link(home, relative_path(link.path, spec.home), link.target);
   }
 
-  std::vector<sandbox::File> seeds =
-      TRY(agent_files(*context.config().secrets, spec.directory, context.host()));
+  std::vector<sandbox::File> seeds = TRY(agent_files(*context.config().secrets, spec.directory));
   seeds.insert(seeds.begin(), spec.files.begin(), spec.files.end());
   const std::string recorded = home.read(seed_record_path, max_settings_size).value_or("");
   const SeedRecord before = decode<SeedRecord>(parse_json(recorded).value_or(Json())).value_or(SeedRecord());

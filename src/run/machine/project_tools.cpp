@@ -1,5 +1,6 @@
 #include "run/machine/project_tools.hpp"
 
+#include <dirent.h>
 #include <fcntl.h>
 
 #include "base/files.hpp"
@@ -39,7 +40,18 @@ std::string recorded_pnpm_store(const std::string& folder) {
   return "";
 }
 
-}  // namespace
+/// The nearest first.
+std::vector<std::string> package_folders(const std::string& start, const std::string& workspace) {
+  constexpr std::size_t max_folders = 256;
+  std::vector<std::string> folders = {start};
+  while (folders.back() != workspace && is_within(folders.back(), workspace))
+    folders.push_back(parent_path(folders.back()));
+  for (const FolderEntry& entry : list_folder(start).value_or(std::vector<FolderEntry>())) {
+    if (entry.type == DT_DIR && !entry.name.starts_with('.') && folders.size() < max_folders)
+      folders.push_back(join_path(start, entry.name));
+  }
+  return folders;
+}
 
 void keep_virtual_environments(const std::string& folder, sandbox::HostPaths& paths, sandbox::Spec& spec,
                                std::vector<std::string>& warnings) {
@@ -52,20 +64,32 @@ void keep_virtual_environments(const std::string& folder, sandbox::HostPaths& pa
     warnings.push_back(fmt::format(
         "{0} is read-only in this run, so that no tool rebuilds it: its Python, {1}, is not inside. To use "
         "it, add {1} to `programs` in [files]",
-        name, printable(*missing)));
+        printable(environment), printable(*missing)));
   }
 }
 
-void keep_pnpm_store(const std::string& folder, sandbox::Spec& spec) {
+void keep_pnpm_store(const std::vector<std::string>& folders, sandbox::Spec& spec) {
   const auto configured = spec.variables.find(pnpm_store_variable);
-  std::string store = configured != spec.variables.end() ? configured->second : recorded_pnpm_store(folder);
-  if (store.empty() && exists(folder + "/pnpm-lock.yaml")) store = join_path(spec.home, usual_pnpm_store);
+  std::string store = configured != spec.variables.end() ? configured->second : "";
+  for (const std::string& folder : folders) {
+    if (store.empty()) store = recorded_pnpm_store(folder);
+    if (store.empty() && exists(folder + "/pnpm-lock.yaml")) store = join_path(spec.home, usual_pnpm_store);
+  }
   if (store.empty()) return;
   spec.variables[pnpm_store_variable] = store;
   const std::string settings = join_path(spec.home, pnpm_settings_file);
   const sandbox::Mount* shared = sandbox::mount_showing(spec.mounts, settings);
   if (shared == nullptr || !is_within(shared->target, spec.home))
     spec.files.push_back({settings, fmt::format("store-dir={}\n", store), 0644, true});
+}
+
+}  // namespace
+
+void keep_installed_packages(const std::string& workspace, sandbox::HostPaths& paths, sandbox::Spec& spec,
+                             std::vector<std::string>& warnings) {
+  const std::vector<std::string> folders = package_folders(spec.directory, workspace);
+  for (const std::string& folder : folders) keep_virtual_environments(folder, paths, spec, warnings);
+  keep_pnpm_store(folders, spec);
 }
 
 }  // namespace cofferdam::run

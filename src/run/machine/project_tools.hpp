@@ -10,13 +10,14 @@
 
 namespace cofferdam::run {
 
-/// Shows the interpreter of a virtual environment in `folder`, if a version manager holds it. One whose
-/// interpreter stays out of sight is made read-only, with a warning.
-void keep_virtual_environments(const std::string& folder, sandbox::HostPaths& paths, sandbox::Spec& spec,
-                               std::vector<std::string>& warnings);
-
-/// Tells pnpm to use the store that the config names, or else the one that `folder` was installed from. Left
-/// to itself it would choose another, because no hard link can lead from the workspace to the home.
-void keep_pnpm_store(const std::string& folder, sandbox::Spec& spec);
+/// Looks from `spec.directory` up to the top of the workspace, and one folder down.
+///
+/// Shows the interpreter of a virtual environment, if a version manager holds it. One whose interpreter stays
+/// out of sight is made read-only, with a warning.
+///
+/// Tells pnpm to use the store that the config names, or else the one that node_modules came from. Left to
+/// itself it would choose another, because no hard link can lead from the workspace to the home.
+void keep_installed_packages(const std::string& workspace, sandbox::HostPaths& paths, sandbox::Spec& spec,
+                             std::vector<std::string>& warnings);
 
 }  // namespace cofferdam::run
