@@ -6,9 +6,7 @@
 #include <memory>
 
 #include "base/text.hpp"
-#include "workspace/memory.hpp"
 #include "workspace/record.hpp"
-#include "workspace/sandbox_name.hpp"
 
 namespace cofferdam::workspace {
 namespace {
@@ -149,13 +147,7 @@ class ArchiveReader {
     }
     std::string text;
     for (std::string_view piece; !(piece = TRY(next_piece())).empty();) text += piece;
-    const Json json = TRY(parse_record(text, snapshot_version));
-    for (const Json& label : json["memory"].items()) {
-      if (TRY(Label::from_json(label)).kind != MemoryKind::home)
-        return bad_input("it labels something outside the home");
-    }
-    return ArchiveHeader{json["digest"].text(), TRY(SandboxName::parse(json["name"].text())).text(),
-                         json["memory"]};
+    return decode_stored<ArchiveHeader>(TRY(parse_record(text, snapshot_version)));
   }
 
   ArchiveHandle handle_{archive_read_new(), archive_read_free};
@@ -168,13 +160,16 @@ class ArchiveReader {
 
 }  // namespace
 
+void ArchiveHeader::fields(Shape& shape) {
+  shape.field("digest", digest);
+  shape.field("name", name);
+  shape.defaulted("memory", memory);
+}
+
 Status write_archive(const std::string& digest, const Manifest& manifest, const Blocks& blocks, int output) {
-  const std::string header = Json::object({{"version", snapshot_version},
-                                           {"digest", digest},
-                                           {"name", manifest.name},
-                                           {"memory", manifest.memory}})
-                                 .pretty() +
-                             "\n";
+  const std::string header =
+      with_version(encode(ArchiveHeader{digest, manifest.name, manifest.memory}), snapshot_version).pretty() +
+      "\n";
   ArchiveWriter writer;
   TRY(writer.open(output));
   TRY(writer.add(std::string(header_member),

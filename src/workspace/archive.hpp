@@ -1,9 +1,11 @@
-// A snapshot as a tar archive: `snapshot.json` first, and then the files under `home/`.
+// A snapshot as a tar archive: `snapshot.json` first, and then the files under `home/`. Only the worker of
+// snapshot_worker.hpp calls these.
 #pragma once
 
 #include <cstdint>
 #include <string>
 
+#include "base/record.hpp"
 #include "workspace/manifest.hpp"
 
 namespace cofferdam::workspace {
@@ -16,6 +18,8 @@ struct ArchiveHeader {
   std::string digest;  ///< Of the manifest.
   std::string name;
   Json memory;
+
+  void fields(Shape& shape);
 };
 
 /// Compressed with zstd.

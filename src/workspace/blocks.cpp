@@ -49,12 +49,13 @@ Status Blocks::reset() const {
 
 Result<std::string> Blocks::add(std::string_view bytes, Compressor& compressor) const {
   std::string digest = sha256_hex(bytes);
-  if (read(digest, bytes.size())) return digest;
+  const std::string_view packed = TRY(compressor.compress(bytes));
+  if (read_file(join_path(published(), digest), packed.size()) == packed) return digest;
   TRY(make_folders(incoming()));
   const Result<Fd> file = open_file(join_path(incoming(), digest), O_WRONLY | O_CREAT | O_EXCL);
   if (!file && file.error().code == EEXIST) return digest;
   if (!file) return Failure(file.error());
-  TRY(write_all(file->get(), TRY(compressor.compress(bytes))));
+  TRY(write_all(file->get(), packed));
   // The disk can work while the next block is compressed.
   ::sync_file_range(file->get(), 0, 0, SYNC_FILE_RANGE_WRITE);
   return digest;

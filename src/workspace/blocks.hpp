@@ -31,21 +31,24 @@ class Blocks {
  public:
   explicit Blocks(std::string store) : store_(std::move(store)) {}
 
-  /// Verified. A block that is missing, damaged or larger than `limit` is bad input.
+  [[nodiscard]] const std::string& store() const { return store_; }
+  [[nodiscard]] std::string published() const { return store_ + "/blocks"; }
+
+  /// Only the worker of snapshot_worker.hpp decompresses. Verified. A block that is missing, damaged or
+  /// larger than `limit` is bad input.
   [[nodiscard]] Result<std::string> read(const std::string& digest, std::size_t limit) const;
   /// Changes whenever a published block's file does; empty if there is none.
   [[nodiscard]] std::string stamp(const std::string& digest) const;
 
   /// Drops whatever was added and not published.
   Status reset() const;
-  /// Returns the digest. A sound block that is there already is not written again.
+  /// Returns the digest. A block that is there already, byte for byte, is not written again.
   Result<std::string> add(std::string_view bytes, Compressor& compressor) const;
   /// Durable on return.
   Status publish() const;
   Status remove_all_but(const std::set<std::string>& digests) const;
 
  private:
-  [[nodiscard]] std::string published() const { return store_ + "/blocks"; }
   [[nodiscard]] std::string incoming() const { return store_ + "/incoming"; }
 
   std::string store_;

@@ -35,6 +35,30 @@ struct PlannedBlock {
   CapturedBlock result;
 };
 
+struct CachedBlock {
+  std::string key;
+  std::string stamp;
+  CapturedBlock block;
+
+  void fields(Shape& shape) {
+    shape.field("key", key);
+    shape.field("digest", block.digest);
+    shape.field("stamp", stamp);
+    shape.field("secrets", block.secrets);
+  }
+};
+
+/// blocks.json.
+struct BlockCache {
+  std::string program;
+  std::vector<CachedBlock> blocks;
+
+  void fields(Shape& shape) {
+    shape.field("program", program);
+    shape.field("blocks", blocks);
+  }
+};
+
 Result<std::vector<Entry>> list_entries(Tree& home, std::size_t max_entries) {
   std::vector<Entry> entries;
   std::map<std::uint64_t, std::uint64_t> names_of_inode;
@@ -208,48 +232,21 @@ Result<Capture> capture_home(const std::string& folder, const Blocks& blocks, co
 }
 
 KnownBlocks load_known_blocks(const std::string& path, const Blocks& blocks) {
-  const Json record = read_record(path, snapshot_version).value_or(Json());
+  std::optional<BlockCache> cache = read_stored<BlockCache>(path, snapshot_version).value_or(std::nullopt);
   KnownBlocks known;
   // Another release may recognise more credentials.
-  if (record["program"].text() != version()) return known;
-  for (const Json& item : record["blocks"].items()) {
-    const std::string& digest = item["digest"].text();
-    if (is_digest(digest) && blocks.stamp(digest) == item["stamp"].text()) {
-      known[item["key"].text()] = {digest, secrets_from_json(item["secrets"])};
-    }
+  if (!cache || cache->program != version()) return known;
+  for (CachedBlock& cached : cache->blocks) {
+    if (is_digest(cached.block.digest) && blocks.stamp(cached.block.digest) == cached.stamp)
+      known[cached.key] = std::move(cached.block);
   }
   return known;
 }
 
 Status save_known_blocks(const std::string& path, const KnownBlocks& known, const Blocks& blocks) {
-  Json items = Json::array();
-  for (const auto& [key, block] : known) {
-    items.push(Json::object({{"key", key},
-                             {"digest", block.digest},
-                             {"stamp", blocks.stamp(block.digest)},
-                             {"secrets", secrets_to_json(block.secrets)}}));
-  }
-  return write_record(path, snapshot_version,
-                      Json::object({{"program", version()}, {"blocks", std::move(items)}}),
-                      Durability::cached);
-}
-
-Json secrets_to_json(const std::vector<StoredSecret>& secrets) {
-  Json items = Json::array();
-  for (const StoredSecret& secret : secrets) {
-    items.push(Json::object(
-        {{"path", encode_bytes(secret.path)}, {"kind", secret.kind}, {"fingerprint", secret.fingerprint}}));
-  }
-  return items;
-}
-
-std::vector<StoredSecret> secrets_from_json(const Json& json) {
-  std::vector<StoredSecret> secrets;
-  for (const Json& item : json.items()) {
-    secrets.push_back(
-        {decode_bytes(item["path"]).value_or(""), item["kind"].text(), item["fingerprint"].text()});
-  }
-  return secrets;
+  BlockCache cache{std::string(version())};
+  for (const auto& [key, block] : known) cache.blocks.push_back({key, blocks.stamp(block.digest), block});
+  return write_record(path, snapshot_version, encode(cache), Durability::cached);
 }
 
 }  // namespace cofferdam::workspace

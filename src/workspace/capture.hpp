@@ -36,7 +36,4 @@ KnownBlocks load_known_blocks(const std::string& path, const Blocks& blocks);
 /// Call after publishing.
 Status save_known_blocks(const std::string& path, const KnownBlocks& known, const Blocks& blocks);
 
-Json secrets_to_json(const std::vector<StoredSecret>& secrets);
-std::vector<StoredSecret> secrets_from_json(const Json& json);
-
 }  // namespace cofferdam::workspace

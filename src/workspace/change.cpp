@@ -1,17 +1,9 @@
 #include "workspace/change.hpp"
 
-#include <array>
-
 #include "workspace/git_reader.hpp"
 #include "workspace/record.hpp"
 
 namespace cofferdam {
-namespace {
-
-constexpr std::array<std::string_view, 6> node_type_names = {"none", "file",   "link",
-                                                             "pipe", "folder", "other"};
-
-}  // namespace
 
 /// Null, or `[type, mode, size, nanoseconds, digest]`.
 template <>
@@ -28,7 +20,7 @@ struct Coder<workspace::Version> {
     if (json.is_null()) return {};
     const std::vector<Json>& items = json.items();
     if (items.size() != 5) return wrong_type(json, "a list of five");
-    version.node.type = static_cast<workspace::NodeType>(TRY(read_name(items[0], node_type_names)));
+    version.node.type = TRY(decode<workspace::NodeType>(items[0]));
     version.node.mode = TRY(decode<mode_t>(items[1]));
     version.node.size = TRY(decode<std::uint64_t>(items[2]));
     version.node.modified = TRY(decode<std::int64_t>(items[3]));
@@ -46,7 +38,7 @@ std::string_view name_of(ChangeState state) {
 }
 
 std::string_view name_of(NodeType type) {
-  return node_type_names.at(static_cast<std::size_t>(type));
+  return enum_names(type).at(static_cast<std::size_t>(type));
 }
 
 const std::string& Change::leads() const {

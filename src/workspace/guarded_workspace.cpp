@@ -59,15 +59,6 @@ std::vector<std::string> GuardedWorkspace::look_ahead() {
   if (header.live) return {};
   Ownership ownership = check_ownership(header.roots.front());
   baseline_.originals = Originals::glance(header.roots.front(), header.started, std::move(ownership.files));
-  if (!ownership.complete || !baseline_.originals.has_every_text()) {
-    const auto search = [this](const std::future<void>& end, const std::string& root, std::int64_t started) {
-      // Not during the start, and not at all in a run that is over before anybody could edit.
-      if (end.wait_for(Millis(500)) == std::future_status::ready) return Originals();
-      return Originals::search(root, started, ended_);
-    };
-    originals_ = std::async(std::launch::async, search, ending_.emplace().get_future(), header.roots.front(),
-                            header.started);
-  }
   is_large_ = !ownership.complete;
   if (ownership.foreign.empty()) return {};
   return {fmt::format(
@@ -82,7 +73,19 @@ Status GuardedWorkspace::begin() {
                          [this, roots = stage_->header().roots] { return survey(roots, &cancelled_); });
   }
   await_file_clock(stage_->header().started);
-  return stage_->header().live ? note_live_run(*stage_) : Status();
+  if (stage_->header().live) return note_live_run(*stage_);
+  const bool must_search = is_large_ || !baseline_.originals.has_every_text();
+  if (!must_search && !baseline_.index) return {};
+  const auto look_closer = [this, must_search, folder = stage_->folder(),
+                            root = stage_->header().roots.front(),
+                            started = stage_->header().started](const std::future<void>& end) {
+    // Not during the start, and not at all in a run that is over before anybody could edit.
+    if (end.wait_for(Millis(500)) == std::future_status::ready) return Originals();
+    baseline_.save(folder);
+    return must_search ? Originals::search(root, started, ended_) : Originals();
+  };
+  originals_ = std::async(std::launch::async, look_closer, ending_.emplace().get_future());
+  return {};
 }
 
 Status GuardedWorkspace::conclude(const Recorder& record, const secrets::Matcher* known,
@@ -91,6 +94,7 @@ Status GuardedWorkspace::conclude(const Recorder& record, const secrets::Matcher
   Stage stage = std::move(*std::exchange(stage_, std::nullopt));
   ended_ = true;
   ending_.reset();
+  if (originals_.valid()) baseline_.originals.add(originals_.get());
   // It was noted at the start too, so only its order among runs that overlapped it can be lost.
   if (stage.header().live && begun_) std::ignore = note_live_run(stage);
   drop_untouched_masks(stage);
@@ -101,11 +105,11 @@ Status GuardedWorkspace::conclude(const Recorder& record, const secrets::Matcher
   // A survey that failed is tried again by the intake, which reports the cause.
   if (Result<Survey> found = survey_.valid() ? survey_.get() : fail("not started"))
     baseline_.survey = std::move(*found);
-  if (originals_.valid()) baseline_.originals.add(originals_.get());
 
   Review review(std::move(stage), record);
   const StageHeader& header = review.stage().header();
   if (const Status loaded = review.load(baseline_, known); !loaded) {
+    baseline_.save(review.stage().folder());
     Error error = loaded.error();
     error.message += fmt::format(
         "; the run's changes are kept: `cofferdam apply {0}` tries again, and `cofferdam "

@@ -1,6 +1,7 @@
 #include "workspace/intake.hpp"
 
 #include <fcntl.h>
+#include <sys/sendfile.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
@@ -241,6 +242,25 @@ Baseline Baseline::of(const std::string& workspace) {
           ::open(baseline.index_path.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
     }
   }
+  return baseline;
+}
+
+void Baseline::save(const std::string& folder) const {
+  struct stat status{};
+  const std::string path = join_path(folder, Stage::saved_index);
+  if (!index || exists(path) || ::fstat(index.get(), &status) != 0) return;
+  const std::string draft = path + ".draft";
+  const Result<Fd> copy = open_file(draft, O_WRONLY | O_CREAT | O_TRUNC);
+  off_t copied = 0;
+  while (copy && copied < status.st_size &&
+         ::sendfile(copy->get(), index.get(), &copied, max_git_index) > 0) {
+  }
+  if (copied != status.st_size || ::rename(draft.c_str(), path.c_str()) != 0) ::unlink(draft.c_str());
+}
+
+Baseline Baseline::saved_in(const Stage& stage) {
+  Baseline baseline = of(stage.header().roots.front());
+  baseline.index = open_file(join_path(stage.folder(), Stage::saved_index), O_RDONLY).value_or(Fd());
   return baseline;
 }
 

@@ -22,6 +22,11 @@ struct Baseline {
   std::size_t live_files = 0;  ///< For a live run: `LivePlan::files`.
 
   static Baseline of(const std::string& workspace);
+  /// Copies `index` into a stage's folder, so that after a crash `git status` on the host is still no
+  /// conflict.
+  void save(const std::string& folder) const;
+  /// What `save` kept, if it was called.
+  static Baseline saved_in(const Stage& stage);
 };
 
 /// Fills `stage.changes()`, with the ordinary ones due. Nothing is saved, and the host is not changed.

@@ -1,31 +1,50 @@
 #include "workspace/manifest.hpp"
 
 #include <algorithm>
-#include <array>
 
+#include "base/text.hpp"
 #include "workspace/record.hpp"
 
+namespace cofferdam {
+
+/// `[path, type, mode, size, nanoseconds, target]`.
+template <>
+struct Coder<workspace::Entry> {
+  using NodeType = workspace::NodeType;
+  static std::string_view name() { return "entry"; }
+
+  static Json write(const workspace::Entry& entry, Coding coding) {
+    const workspace::Node& node = entry.node;
+    return Json::array({workspace::encode_bytes(entry.path), encode(node.type, coding), node.mode, node.size,
+                        node.modified, workspace::encode_bytes(entry.target)});
+  }
+
+  static Status read(const Json& json, workspace::Entry& entry, Coding /*coding*/) {
+    const std::vector<Json>& items = json.items();
+    if (items.size() != 6) return wrong_type(json, "a list of six");
+    workspace::Node& node = entry.node;
+    entry.path = TRY(workspace::decode_bytes(items[0]));
+    node.type = TRY(decode<NodeType>(items[1]));
+    node.mode = TRY(decode<mode_t>(items[2]));
+    node.size = node.type == NodeType::file ? TRY(decode<std::uint64_t>(items[3])) : 0;
+    node.modified = TRY(decode<std::int64_t>(items[4]));
+    entry.target = TRY(workspace::decode_bytes(items[5]));
+    if (node.type != NodeType::file && node.type != NodeType::link && !node.is_folder())
+      return bad_input("an entry is not a file, a link or a folder");
+    return workspace::is_plain_path(entry.path) ? Status() : bad_input("an entry lies outside the home");
+  }
+};
+
+}  // namespace cofferdam
+
 namespace cofferdam::workspace {
-namespace {
 
-constexpr std::array<std::string_view, 3> entry_type_names = {"file", "link", "folder"};
-constexpr std::array entry_types = {NodeType::file, NodeType::link, NodeType::folder};
-
-Result<Entry> entry_from_json(const Json& json) {
-  const std::vector<Json>& items = json.items();
-  if (items.size() != 6 || items[3].to_int().value_or(-1) < 0)
-    return bad_input("damaged: an entry is malformed");
-  Entry entry{.path = TRY(decode_bytes(items[0]))};
-  entry.node.type = entry_types.at(TRY(decode_position(items[1], entry_type_names)));
-  entry.node.mode = static_cast<mode_t>(items[2].to_int().value_or(0));
-  entry.node.size = entry.node.type == NodeType::file ? static_cast<std::uint64_t>(*items[3].to_int()) : 0;
-  entry.node.modified = items[4].to_int().value_or(0);
-  entry.target = TRY(decode_bytes(items[5]));
-  if (!is_plain_path(entry.path)) return bad_input("damaged: an entry lies outside the home");
-  return entry;
+void Manifest::fields(Shape& shape) {
+  shape.field("name", name);
+  shape.defaulted("memory", memory);
+  shape.field("blocks", blocks);
+  shape.field("entries", entries);
 }
-
-}  // namespace
 
 std::string Manifest::text() const {
   // There can be millions of entries, so they are written without building values. Encoded names need no
@@ -35,21 +54,28 @@ std::string Manifest::text() const {
                   Json(name).dump(), memory.canonical(), Json(blocks).dump());
   for (const Entry& entry : entries) {
     const Node& node = entry.node;
-    const auto type = std::find(entry_types.begin(), entry_types.end(), node.type) - entry_types.begin();
-    text += fmt::format(R"({}["{}","{}",{},{},{},"{}"])", &entry == entries.data() ? "\n" : ",\n",
-                        encode_bytes(entry.path), entry_type_names.at(type), node.mode, node.size,
-                        node.modified, encode_bytes(entry.target));
+    text +=
+        fmt::format(R"({}["{}","{}",{},{},{},"{}"])", &entry == entries.data() ? "\n" : ",\n",
+                    encode_bytes(entry.path), enum_names(node.type).at(static_cast<std::size_t>(node.type)),
+                    node.mode, node.size, node.modified, encode_bytes(entry.target));
   }
   return text += "]}\n";
 }
 
 Result<Manifest> Manifest::parse(std::string_view text) {
-  const Json json = TRY(parse_record(text, snapshot_version));
-  Manifest manifest{.name = json["name"].text(), .memory = json["memory"], .blocks = json["blocks"].texts()};
+  // Each entry has a line of its own. Read one by one, they take a fraction of the memory.
+  const std::vector<std::string_view> lines = split(trim(text), '\n');
+  const std::string head = std::string(lines.front()) + (lines.size() > 1 ? "]}" : "");
+  Manifest manifest = TRY(decode_stored<Manifest>(TRY(parse_record(head, snapshot_version))));
+  for (std::size_t at = 1; at < lines.size(); ++at) {
+    const std::string_view ending = at + 1 < lines.size() ? "," : "]}";
+    if (!lines[at].ends_with(ending)) return bad_input("damaged: an entry is malformed");
+    const Json entry = TRY(parse_json(lines[at].substr(0, lines[at].size() - ending.size())));
+    manifest.entries.push_back(TRY(decode_stored<Entry>(entry)));
+  }
   if (!std::all_of(manifest.blocks.begin(), manifest.blocks.end(), is_digest)) {
     return bad_input("damaged: a block's name is no digest");
   }
-  for (const Json& item : json["entries"].items()) manifest.entries.push_back(TRY(entry_from_json(item)));
   return manifest;
 }
 

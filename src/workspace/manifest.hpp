@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/json.hpp"
+#include "base/record.hpp"
 #include "workspace/blocks.hpp"
 #include "workspace/tree.hpp"
 
@@ -35,6 +35,7 @@ struct Manifest {
   /// The same for equal manifests; its digest gives the snapshot's id.
   [[nodiscard]] std::string text() const;
   static Result<Manifest> parse(std::string_view text);
+  void fields(Shape& shape);
 };
 
 /// Receives entries in order, each file followed by its content in pieces.

@@ -60,6 +60,11 @@ Result<Json> parse_record(std::string_view text, int version) {
   return record;
 }
 
+Json with_version(Json record, int version) {
+  record.members().emplace(record.members().begin(), "version", version);
+  return record;
+}
+
 Result<Json> read_record(const std::string& path, int version) {
   constexpr std::size_t max_record = std::size_t{2} << 30;
   const Result<std::string> text = read_file(path, max_record);
@@ -71,8 +76,7 @@ Result<Json> read_record(const std::string& path, int version) {
 }
 
 Status write_record(const std::string& path, int version, Json record, Durability durability) {
-  record.members().emplace(record.members().begin(), "version", version);
-  return write_file(path, record.dump() + "\n", 0600, durability);
+  return write_file(path, with_version(std::move(record), version).dump() + "\n", 0600, durability);
 }
 
 std::string encode_bytes(std::string_view bytes) {

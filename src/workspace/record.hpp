@@ -17,6 +17,8 @@ namespace cofferdam::workspace {
 
 /// An object whose `version` is at most `version`.
 Result<Json> parse_record(std::string_view text, int version);
+/// The reverse: puts `version` first.
+Json with_version(Json record, int version);
 /// JSON null if the file does not exist.
 Result<Json> read_record(const std::string& path, int version);
 Status write_record(const std::string& path, int version, Json record,

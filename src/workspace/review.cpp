@@ -45,7 +45,7 @@ Status Review::load(const Baseline& baseline, const secrets::Matcher* known) {
 Status Review::look() {
   if (loaded_ || stage_.collected()) return load();
   loaded_ = true;
-  TRY(list_changes({}));
+  TRY(list_changes(Baseline::saved_in(stage_)));
   if (stage_.changes().empty()) return {};
   Status saved = stage_.write_journal();
   if (!saved) return is_disk_full(saved) ? Status() : saved;

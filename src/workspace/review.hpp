@@ -40,7 +40,8 @@ class Review {
   [[nodiscard]] const std::vector<std::string>& warnings() const { return warnings_; }
 
   /// Makes the changes known, and changes nothing on the host. The operations call it if it was not called.
-  Status load(const Baseline& baseline = {}, const secrets::Matcher* known = nullptr);
+  Status load(const Baseline& baseline, const secrets::Matcher* known = nullptr);
+  Status load() { return load(loaded_ || stage_.collected() ? Baseline() : Baseline::saved_in(stage_)); }
 
   /// As `load`, for a caller that applies nothing. It needs no room on the disk.
   Status look();

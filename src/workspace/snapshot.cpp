@@ -9,10 +9,11 @@
 #include "ledger/events/secret.hpp"
 #include "ledger/events/workspace.hpp"
 #include "secrets/scan_worker.hpp"
-#include "workspace/archive.hpp"
 #include "workspace/capture.hpp"
 #include "workspace/home.hpp"
+#include "workspace/record.hpp"
 #include "workspace/snapshot_store.hpp"
+#include "workspace/snapshot_worker.hpp"
 #include "workspace/unpacker.hpp"
 
 namespace cofferdam::workspace {
@@ -25,15 +26,29 @@ Failure no_such_snapshot(std::string_view reference) {
             Fault::bad_input, ENOENT});
 }
 
+/// The texts of a label, as `pack_home_labels` gives them.
+struct LabelTexts {
+  std::string item;
+  std::optional<std::string> written;
+  std::optional<std::string> reviewed;
+
+  void fields(Shape& shape) {
+    shape.field("item", item);
+    shape.field("written_text", written);
+    shape.field("reviewed_text", reviewed);
+  }
+};
+
 /// Memory that is withheld from the home travels in the snapshot too.
 Status find_secrets_in_labels(const Json& memory, std::vector<StoredSecret>& found) {
   secrets::ScanWorker worker;
-  for (const Json& label : memory.items()) {
-    for (const char* field : {"written_text", "reviewed_text"}) {
-      for (const secrets::Finding& one : TRY(worker.find(from_base64(label[field].text()).value_or("")))) {
+  for (const Json& packed : memory.items()) {
+    const LabelTexts label = TRY(decode_stored<LabelTexts>(packed));
+    for (const std::optional<std::string>& text : {label.written, label.reviewed}) {
+      for (const secrets::Finding& one : TRY(worker.find(from_base64(text.value_or("")).value_or("")))) {
         const auto is_same = [&](const StoredSecret& other) { return other.fingerprint == one.fingerprint; };
         if (std::any_of(found.begin(), found.end(), is_same)) continue;
-        found.push_back({label["item"].text() + " (see `cofferdam memory list`)", one.kind, one.fingerprint});
+        found.push_back({label.item + " (see `cofferdam memory list`)", one.kind, one.fingerprint});
       }
     }
   }
@@ -115,6 +130,12 @@ Failure unusable(const Snapshot& snapshot, const Error& error) {
 
 }  // namespace
 
+void StoredSecret::fields(Shape& shape) {
+  encoded_field(shape, "path", path);
+  shape.field("kind", kind);
+  shape.field("fingerprint", fingerprint);
+}
+
 Json Snapshot::to_json() const {
   return Json::object({{"id", id},
                        {"name", name},
@@ -124,7 +145,7 @@ Json Snapshot::to_json() const {
                        {"files", files},
                        {"bytes", bytes},
                        {"imported", imported},
-                       {"exposed", secrets_to_json(exposed)}});
+                       {"exposed", encode(exposed)}});
 }
 
 Result<Snapshot> Snapshots::save(const SandboxName& name, Time at) const {
@@ -200,12 +221,11 @@ Result<Json> Snapshots::restore(const Snapshot& snapshot, const std::string& fol
   const SnapshotStore store = TRY(SnapshotStore::open(account_));
   Result<Json> memory = [&]() -> Result<Json> {
     SnapshotRecord record = TRY(require_record(store, snapshot.id));
-    const Manifest manifest = TRY(store.manifest(record));
     Unpacker unpacker = TRY(Unpacker::into(folder));
-    TRY(replay(manifest, store.blocks(), unpacker));
+    Json labels = TRY(unpack_snapshot(store.blocks(), record.manifest, unpacker));
     record.snapshot.used = at;
     TRY(store.write(record));
-    return manifest.memory;
+    return labels;
   }();
   if (memory) return memory;
   TRY(remove_tree(folder));
@@ -215,9 +235,7 @@ Result<Json> Snapshots::restore(const Snapshot& snapshot, const std::string& fol
 Status Snapshots::export_to(const Snapshot& snapshot, int output) const {
   const SnapshotStore store = TRY(SnapshotStore::open(account_));
   const SnapshotRecord record = TRY(require_record(store, snapshot.id));
-  const Result<Manifest> manifest = store.manifest(record);
-  const Status written = manifest ? write_archive(record.manifest, *manifest, store.blocks(), output)
-                                  : Failure(manifest.error());
+  const Status written = pack_snapshot(store.blocks(), record.manifest, output);
   if (!written) return unusable(snapshot, written.error());
   return ledger_recorder(account_.state, "")(events::SnapshotExported{snapshot_event(snapshot)});
 }
@@ -227,7 +245,7 @@ Result<Snapshot> Snapshots::import_from(int input, Time at) const {
   Result<Snapshot> imported = [&]() -> Result<Snapshot> {
     Unpacker unpacker = TRY(Unpacker::into(store.scratch()));
     const ArchiveHeader header =
-        TRY(read_archive(input, options_.max_import, unpacker, options_.max_entries));
+        TRY(unpack_archive(input, options_.max_import, unpacker, options_.max_entries));
     Capture capture = TRY(capture_home(store.scratch(), store.blocks(), {}, options_));
     SnapshotRecord record = TRY(describe_capture(store, header, capture));
     if (record.manifest != header.digest) return bad_input("it was damaged or altered after it was exported");

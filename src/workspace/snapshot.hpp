@@ -37,6 +37,8 @@ struct StoredSecret {
   std::string path;
   std::string kind;
   std::string fingerprint;
+
+  void fields(Shape& shape);
 };
 
 struct Snapshot {

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/files.hpp"
-#include "workspace/capture.hpp"
 #include "workspace/record.hpp"
 
 namespace cofferdam::workspace {
@@ -13,27 +12,43 @@ std::string record_path(const Account& account, const std::string& id) {
   return fmt::format("{}/records/{}.json", account.folder("snapshots"), id);
 }
 
+/// records/ID.json, which spells its times out.
+struct StoredRecord {
+  SnapshotRecord record;
+  std::string saved;
+  std::string used;
+
+  void fields(Shape& shape) {
+    Snapshot& snapshot = record.snapshot;
+    shape.field("name", snapshot.name);
+    shape.field("saved", saved);
+    shape.field("used", used);
+    shape.field("lifetime", snapshot.lifetime);
+    shape.field("files", snapshot.files);
+    shape.field("bytes", snapshot.bytes);
+    shape.field("imported", snapshot.imported);
+    shape.field("exposed", snapshot.exposed);
+    shape.field("manifest", record.manifest);
+    shape.field("blocks", record.blocks);
+  }
+};
+
 Result<std::optional<SnapshotRecord>> load_snapshot_record(const Account& account, const std::string& id) {
-  const Json json = TRY(read_record(record_path(account, id), snapshot_version));
-  if (json.is_null()) return std::nullopt;
-  const std::optional<Time> saved = parse_time(json["saved"].text());
-  const std::optional<Time> used = parse_time(json["used"].text());
-  const std::string& manifest = json["manifest"].text();
-  if (!saved || !used || !is_digest(manifest) || manifest.substr(0, SnapshotStore::id_length) != id) {
+  std::optional<StoredRecord> stored =
+      TRY(read_stored<StoredRecord>(record_path(account, id), snapshot_version));
+  if (!stored) return std::nullopt;
+  const std::optional<Time> saved = parse_time(stored->saved);
+  const std::optional<Time> used = parse_time(stored->used);
+  SnapshotRecord& record = stored->record;
+  if (!saved || !used || !is_digest(record.manifest) ||
+      record.manifest.substr(0, SnapshotStore::id_length) != id) {
     return bad_input("{} is damaged", record_path(account, id));
   }
-  return SnapshotRecord{{.id = id,
-                         .name = json["name"].text(),
-                         .owner = account.owner,
-                         .saved = *saved,
-                         .used = *used,
-                         .lifetime = Millis(json["lifetime"].to_int().value_or(0)),
-                         .files = static_cast<std::uint64_t>(json["files"].to_int().value_or(0)),
-                         .bytes = static_cast<std::uint64_t>(json["bytes"].to_int().value_or(0)),
-                         .imported = json["imported"].is_true(),
-                         .exposed = secrets_from_json(json["exposed"])},
-                        manifest,
-                        json["blocks"].texts()};
+  record.snapshot.id = id;
+  record.snapshot.owner = account.owner;
+  record.snapshot.saved = *saved;
+  record.snapshot.used = *used;
+  return std::move(record);
 }
 
 }  // namespace
@@ -76,23 +91,9 @@ Result<std::optional<SnapshotRecord>> SnapshotStore::record(const std::string& i
   return load_snapshot_record(account_, id);
 }
 
-Result<Manifest> SnapshotStore::manifest(const SnapshotRecord& record) const {
-  return Manifest::parse(TRY(blocks_.read(record.manifest, max_manifest)));
-}
-
 Status SnapshotStore::write(const SnapshotRecord& record) const {
-  const Snapshot& snapshot = record.snapshot;
-  return write_record(record_path(account_, snapshot.id), snapshot_version,
-                      Json::object({{"name", snapshot.name},
-                                    {"saved", format_time(snapshot.saved)},
-                                    {"used", format_time(snapshot.used)},
-                                    {"lifetime", snapshot.lifetime.count()},
-                                    {"files", snapshot.files},
-                                    {"bytes", snapshot.bytes},
-                                    {"imported", snapshot.imported},
-                                    {"exposed", secrets_to_json(snapshot.exposed)},
-                                    {"manifest", record.manifest},
-                                    {"blocks", record.blocks}}));
+  const StoredRecord stored{record, format_time(record.snapshot.saved), format_time(record.snapshot.used)};
+  return write_record(record_path(account_, record.snapshot.id), snapshot_version, encode(stored));
 }
 
 Status SnapshotStore::commit(const SnapshotRecord& record) const {

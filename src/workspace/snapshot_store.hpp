@@ -32,8 +32,6 @@ class SnapshotStore {
   [[nodiscard]] std::string scratch() const { return folder_ + "/unpacked"; }
   /// Nothing if there is no such record.
   [[nodiscard]] Result<std::optional<SnapshotRecord>> record(const std::string& id) const;
-  /// Verified against the id.
-  [[nodiscard]] Result<Manifest> manifest(const SnapshotRecord& record) const;
 
   Status write(const SnapshotRecord& record) const;
   /// Publishes the new blocks, and then the record.

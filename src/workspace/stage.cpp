@@ -259,6 +259,7 @@ Status Stage::settle() {
   if (!has(ChangeState::waiting) && !has(ChangeState::applied)) return remove();
   TRY(save_changes());
   for (std::size_t root = 0; root < header_.roots.size(); ++root) TRY(remove_tree(lock_.get(), work(root)));
+  TRY(remove_tree(lock_.get(), saved_index));
   return move_to(has(ChangeState::waiting) ? Shelf::waiting : Shelf::applied);
 }
 

@@ -51,6 +51,8 @@ enum class Shelf : std::uint8_t {
 /// Holds the stage's lock. Not thread-safe.
 class Stage {
  public:
+  static constexpr const char* saved_index = "index";  ///< See `Baseline::save`.
+
   /// Syncs nothing, so that a run which changes nothing costs next to nothing.
   static Result<Stage> create(const std::string& state, StageHeader header);
   /// Refuses while another process has it. One that does not exist has the code ENOENT.

@@ -4,6 +4,7 @@
 
 #include <sys/stat.h>
 
+#include <array>
 #include <cstdint>
 #include <functional>
 #include <string>
@@ -18,6 +19,10 @@ namespace cofferdam::workspace {
 
 /// `other` is a socket, a device or an overlay's whiteout. None of them is ever carried anywhere.
 enum class NodeType : std::uint8_t { none, file, link, pipe, folder, other };
+
+constexpr std::array<std::string_view, 6> enum_names(NodeType /*type*/) {
+  return {"none", "file", "link", "pipe", "folder", "other"};
+}
 
 struct Node {
   NodeType type = NodeType::none;

@@ -72,7 +72,7 @@ def test_if_the_reader_of_gits_files_crashes_nothing_is_applied_and_nothing_lost
         box, f"{script}; for n in $(seq 60); do cp -r r0 r$n; done", "true", "cofferdam-git"
     )
     assert status != 0 and "cofferdam-git was ended by signal" in errors and "cofferdam apply" in errors
-    assert host_sh(box, "git log --format=%s; git --no-optional-locks status -s") == "one\n"
+    assert host_sh(box, "git log --format=%s; touch src/a; git status -s") == "one\n"
     box.cli("apply")
     assert host_sh(box, "git log --format=%s") == "two\none\n" and waiting_files(box) == [".git/config"]
 
@@ -86,3 +86,15 @@ def test_if_the_merger_crashes_both_versions_stay(box):
     assert host_sh(box, "sed -n '1p;$p' src/a") == "user\n20\n"
     box.cli("apply")
     assert host_sh(box, "sed -n '1p;$p' src/a") == "user\nrun\n"
+
+
+def test_if_the_reader_of_archives_crashes_no_snapshot_is_made_or_harmed(box):
+    box.sh("head -c 2M /dev/urandom >~/data", flags=["--name", "n"])
+    saved = box.cli("snapshot", "save", "n").stdout
+    # Nobody feeds the one or drains the other, so each worker waits.
+    for arguments in (["import", "/dev/stdin"], ["export", "n", "-"]):
+        process = box.start("snapshot", *arguments, errors="replace")
+        crash(process.pid, "cofferdam-snap")
+        assert "cofferdam-snap was ended by signal" in process.communicate()[1] and process.returncode == 3
+    assert box.cli("snapshot", "list").stdout.count(saved.strip()[:12]) == 1
+    assert box.sh("wc -c <~/data", flags=["--from", saved.strip()]).stdout == "2097152\n"

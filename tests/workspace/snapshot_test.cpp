@@ -180,5 +180,12 @@ TEST_F(Snapshotting, ADamagedRecordCanBeDeleted) {
   EXPECT_TRUE(must(snapshots.list()).empty());
 }
 
+TEST(Manifests, OneOfManyShortEntriesIsRead) {
+  Manifest manifest{.name = "work", .memory = Json::array()};
+  for (int count = 0; count < 150'000; ++count)
+    manifest.entries.push_back({std::to_string(count), {.type = NodeType::file, .mode = 0644}});
+  EXPECT_EQ(must(Manifest::parse(manifest.text())).entries.back().path, "149999");
+}
+
 }  // namespace
 }  // namespace cofferdam::workspace
