@@ -8,19 +8,21 @@ namespace {
 constexpr int queue_format_version = 1;
 
 /// It names the contact, but no address or key.
+void declare_progress(Delivery& delivery, Shape& shape) {
+  shape.field("contact", delivery.contact.name);
+  shape.field("channel", delivery.contact.medium);
+  shape.field("attempts", delivery.attempts);
+  shape.defaulted("delivered", delivery.delivered);
+  shape.field("error", delivery.error);
+}
+
 struct ShownDelivery : Delivery {
-  void fields(Shape& shape) {
-    shape.field("contact", contact.name);
-    shape.field("channel", contact.medium);
-    shape.field("attempts", attempts);
-    shape.defaulted("delivered", delivered);
-    shape.field("error", error);
-  }
+  void fields(Shape& shape) { declare_progress(*this, shape); }
 };
 
-struct StoredDelivery : ShownDelivery {
+struct StoredDelivery : Delivery {
   void fields(Shape& shape) {
-    ShownDelivery::fields(shape);
+    declare_progress(*this, shape);
     shape.field("url", contact.url);
     shape.field("routing_key", contact.routing_key);
     shape.field("command", contact.command);

@@ -153,8 +153,8 @@ Status Database::run(const std::string& sql, const std::vector<Value>& values,
     if (const auto* text = std::get_if<std::string_view>(&value)) {
       sqlite3_bind_text64(statement, index++, text->empty() ? "" : text->data(), text->size(), SQLITE_STATIC,
                           SQLITE_UTF8);
-    } else {
-      sqlite3_bind_int64(statement, index++, std::get<std::int64_t>(value));
+    } else if (const auto* number = std::get_if<std::int64_t>(&value)) {
+      sqlite3_bind_int64(statement, index++, *number);
     }
   }
   Status outcome;
