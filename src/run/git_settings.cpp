@@ -44,19 +44,25 @@ constexpr std::string_view git_identity_keys =
 constexpr std::string_view git_comfort_keys =
     " core.editor core.pager interactive.difffilter sequence.editor ";
 
-/// Git shows what an SSH signer prints, and not what GnuPG does. A key that was made inside still signs.
-constexpr const char* git_signer = R"(#!/bin/sh
-previous=
+/// Git shows what an SSH signer prints, and not what GnuPG does. With no words, this is asked for the key;
+/// with words, a repository has named one, and one that was made inside still signs. When a signer fails,
+/// older releases of git make the tag unsigned, so a tag is stopped by giving no signature.
+constexpr const char* git_signer = R"sh(#!/bin/sh
+why="git is set to sign this, and Cofferdam keeps your signing key outside the sandbox. Sign it outside, or"
+why="$why pass --no-gpg-sign (for a tag, --no-sign) if it may go unsigned."
+key= last=
 for word; do
-  if [ "$2" = sign ] && [ "$previous" = -f ] && [ ! -e "$word" ]; then
-    echo "git is set to sign this, and Cofferdam keeps your signing key outside the sandbox." \
-      "Sign it outside, or pass --no-gpg-sign (for a tag, --no-sign) if it may go unsigned." >&2
-    exit 1
-  fi
-  previous=$word
+  if [ "$last" = -f ]; then key=$word; fi
+  last=$word
 done
-exec ssh-keygen "$@"
-)";
+if [ $# != 0 ] && { [ "$2" != sign ] || [ -e "$key" ]; }; then exec ssh-keygen "$@"; fi
+if [ $# != 0 ] && [ "$(head -c 7 "$last")" = "object " ]; then
+  echo "$why" >>/proc/$PPID/fd/2
+  exit 0
+fi
+echo "$why" >&2
+exit 1
+)sh";
 
 bool lists_git_name(std::string_view list, const std::string& name) {
   return list.contains(" " + name + " ");
@@ -64,6 +70,15 @@ bool lists_git_name(std::string_view list, const std::string& name) {
 
 std::string spell_git_setting(const GitSetting& setting) {
   return setting.header() + setting.assignment();
+}
+
+/// A search of the repository's config that parses nothing.
+bool may_sign(const std::string& workspace) {
+  const workspace::View host;
+  const std::optional<std::string> folder = workspace::git_folder_of(host, workspace);
+  if (!folder) return false;
+  const std::string config = join_path(workspace::common_git_folder(host, *folder), "config");
+  return lower(host.read(config, workspace::max_git_config).value_or("")).contains("gpgsign");
 }
 
 class GitSettings {
@@ -88,6 +103,7 @@ class GitSettings {
     if (host_.get("GIT_CONFIG_NOSYSTEM").value_or("0") == "0")
       system = carried_text(host_.get("GIT_CONFIG_SYSTEM").value_or(system_git_config));
     only_identity_ = !is_users_own;
+    signs_ = is_users_own && (signs_ || may_sign(request.directory));
     if (is_users_own || with_identity_) add_users_config();
     if (is_users_own) TRY(add_what_repository_names(request.directory));
     if (uses_lfs_ && is_users_own) add_lfs_program();
@@ -300,7 +316,7 @@ class GitSettings {
       const std::string signer = join_path(git_files_inside, "sign");
       spec_.files.push_back({signer, git_signer, 0755});
       text += fmt::format(
-          "[gpg]\n\tformat = ssh\n[gpg \"ssh\"]\n\tprogram = {0}\n[user]\n\tsigningkey = {0}-key\n", signer);
+          "[gpg]\n\tformat = ssh\n[gpg \"ssh\"]\n\tprogram = {0}\n\tdefaultKeyCommand = {0}\n", signer);
     }
     for (const char* name :
          {"GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL", "EMAIL"}) {

@@ -42,6 +42,11 @@ class ReachSearch final : public Part {
     // Answers are the local user's, and do not speak for the users of a server.
     if (!context_.request().owner.empty()) return {};
     answers_ = TRY(gate::ReachAnswers::load(context_.host().state, context_.request().directory));
+    if (const std::string& start = context_.request().start; !start.empty()) {
+      gate::ReachAnswers below = TRY(gate::ReachAnswers::load(context_.host().state, start));
+      answers_.accepted.merge(below.accepted);
+      answers_.hidden.merge(below.hidden);
+    }
     for (const std::string& path : answers_.hidden) {
       spec.mounts.push_back({sandbox::MountKind::hidden, sandbox::Purpose::configured, path});
     }

@@ -218,7 +218,10 @@ class WorkspaceKeeper final : public WorkspacePart {
     header.protection = {protected_patterns(), protected_paths(), options().memory, context_.host().home};
     header.protection.memory.files = also_from_start(options().memory.files);
     header.taint = taint_;
-    TRY(workspace_.prepare(state, std::move(header)));
+    Status prepared = workspace_.prepare(state, std::move(header));
+    if (!prepared && !request().start.empty())
+      prepared.error().message += "; `repository = false` in [workspace] keeps the run to this subfolder";
+    TRY(std::move(prepared));
     has_stage_ = true;
 
     const workspace::Stage& stage = workspace_.stage();

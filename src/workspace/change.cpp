@@ -53,7 +53,7 @@ std::string_view Change::verb() const {
 }
 
 std::string Change::reason() const {
-  if (conflict && !obstacle.starts_with(switched_branch)) return "you changed it during the run";
+  if (conflict && !is_held_along()) return "you changed it during the run";
   if (!obstacle.empty()) return obstacle;
   return guard.empty() ? "held for review" : guard;
 }

@@ -17,6 +17,9 @@ class GitReader;
 /// How the obstacle of a change starts that would land on another branch than the run's.
 inline constexpr std::string_view switched_branch = "during the run you switched";
 
+/// How that of a change starts that waits only for another.
+inline constexpr std::string_view goes_together = "goes together with ";
+
 struct Version {
   Node node;
   /// If set, it decides whether a file is still this version, in place of the size and time.
@@ -74,6 +77,10 @@ struct Change {
   }
   /// The git folder whose refs and index cannot move without it; empty for none.
   [[nodiscard]] const std::string& leads() const;
+  /// Whether what holds it back is not the change itself.
+  [[nodiscard]] bool is_held_along() const {
+    return obstacle.starts_with(switched_branch) || obstacle.starts_with(goes_together);
+  }
   /// "added", "modified" or "deleted".
   [[nodiscard]] std::string_view verb() const;
   /// Why it has not been applied.

@@ -21,7 +21,7 @@ std::string staged_file(const Stage& stage, std::size_t index) {
 }
 
 bool is_in_conflict(const Change& change) {
-  if (change.obstacle.starts_with(switched_branch)) return false;
+  if (change.is_held_along()) return false;
   return change.conflict || change.obstacle.starts_with("you changed") ||
          change.obstacle.starts_with("something");
 }
@@ -30,7 +30,8 @@ bool is_in_conflict(const Change& change) {
 std::string waiting_commit(const Stage& stage) {
   for (std::size_t index = 0; index < stage.changes().size() && !stage.header().review; ++index) {
     const Change& change = stage.changes()[index];
-    if (!change.is_unapplied() || !change.is_bound() || !("/" + change.path).contains("/refs/heads/"))
+    if (!change.is_unapplied() || change.obstacle == "undone" || !change.is_bound() ||
+        !("/" + change.path).contains("/refs/heads/"))
       continue;
     Result<Tree> store = Tree::open(stage.folder());
     const std::string id(trim(store ? store->read(stage.staged_slot(index), 80).value_or("") : ""));

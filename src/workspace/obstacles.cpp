@@ -117,7 +117,7 @@ void block_dependants(const Stage& stage, std::vector<Tree>& hosts, std::vector<
       if (!move.is_moving()) continue;
       const Change& change = *move.change;
       const auto cause = stuck.find(move.repository());
-      std::string obstacle = cause != stuck.end() ? "goes together with " + printable(cause->second)
+      std::string obstacle = cause != stuck.end() ? std::string(goes_together) + printable(cause->second)
                                                   : find_dependency(hosts[change.root], move, removals);
       if (obstacle.empty()) continue;
       move.block(std::move(obstacle));

@@ -186,7 +186,7 @@ class Reconciler {
     change.original.clear();
   }
 
-  /// Tries the transfer's checks on a copy.
+  /// Tries the transfer's checks. What they block stays blocked, for its true reason, and is not restated.
   void drop_blocked(std::vector<Settlement>& settlements) {
     std::vector<Change> untouched = stage_.changes();
     for (const Settlement& settlement : settlements) restate(settlement);
@@ -196,7 +196,12 @@ class Reconciler {
     std::erase_if(settlements, [&](const Settlement& settlement) {
       return stage_.changes()[settlement.index].state != ChangeState::due;
     });
-    std::ranges::move(untouched, stage_.changes().begin());
+    for (std::size_t index = 0; index < untouched.size(); ++index) {
+      Change& change = stage_.changes()[index];
+      untouched[index].state = change.state;
+      untouched[index].obstacle = std::move(change.obstacle);
+      change = std::move(untouched[index]);
+    }
   }
 
   Status commit(const Settlement& settlement) {

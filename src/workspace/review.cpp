@@ -217,7 +217,9 @@ Result<Outcome> Review::apply(const std::vector<std::string>& paths, OnConflict 
   for (const std::size_t index : TRY(select(paths, true))) {
     Change& change = changes[index];
     change.state = ChangeState::due;
-    if (on_conflict == OnConflict::overwrite) TRY(accept_host_version(stage_, change));
+    // An edit that merges is no conflict.
+    const bool merges = change.repository.empty() && change.obstacle.starts_with(goes_together);
+    if (on_conflict == OnConflict::overwrite && !merges) TRY(accept_host_version(stage_, change));
     if (!change.after.node.exists()) continue;
     for (std::string at = parent_path(change.path); !at.empty(); at = parent_path(at)) {
       if (!above.emplace(change.root, at).second) break;

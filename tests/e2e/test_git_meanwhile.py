@@ -12,8 +12,8 @@ STATE = "git fsck --no-dangling; git log --format=%s; git status -s"
 
 
 @pytest.fixture
-def app(box):
-    return app_with_history(box)
+def app(user_box):
+    return app_with_history(user_box)
 
 
 def ends(app, name="src/a"):
@@ -75,6 +75,13 @@ def test_a_conflict_holds_the_whole_commit_and_every_way_on_works(app):
 
     [command] = re.findall("`(git merge .*?)`", conflict())
     assert host_sh(app, f"git checkout -q src/a; {command} -q; {STATE}") == "two\none\n"
+
+
+def test_overwriting_a_conflict_keeps_the_edits_that_merge(app):
+    summary = meanwhile(app, f"{LAST_LINE}; echo run >b; git commit -qam two", f"{FIRST_LINE}; echo user >b")
+    assert "src/a (goes together with b)" in summary and summary.count("conflict:") == 1
+    app.cli("apply", "--overwrite")
+    assert (ends(app), ends(app, "b")) == (("user", "run"), ("run", "run"))
 
 
 def test_a_conflict_outside_the_commit_does_not_hold_it(app):

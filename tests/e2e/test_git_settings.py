@@ -104,6 +104,12 @@ def test_a_filter_or_a_signature_that_cannot_be_had_fails_the_commit(app):
     assert "tools/strip" in done.stderr and "clean filter 'strip' failed" in done.stderr
     assert app.sh("echo a >f.up; git add f.up; rm f.up; git checkout -q f.up; cat f.up").stdout == "A\n"
 
+    host_sh(app, "git config tag.gpgSign true")
+    for named_key in ("", "-c user.signingKey=ABCD1234"):
+        for command in ("tag -m v1 v1", "commit -S --allow-empty -m two"):
+            assert "keeps your signing key outside" in app.sh(f"git {named_key} {command}", expect=128).stderr
+    assert host_sh(app, "git tag") == ""
+    host_sh(app, "git config --unset tag.gpgSign")
     add_settings(app, "[commit]\ngpgSign = true\n[user]\nsigningKey = ABCD1234\n")
     done = app.sh("git commit -q --allow-empty -m two", expect=128)
     assert "keeps your signing key outside" in done.stderr and "--no-gpg-sign" in done.stderr

@@ -13,8 +13,8 @@ MODES = [(), ("--live",)]
 
 
 @pytest.fixture
-def app(box):
-    return app_with_history(box)
+def app(user_box):
+    return app_with_history(user_box)
 
 
 @pytest.mark.parametrize("flags", MODES)
