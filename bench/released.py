@@ -23,7 +23,8 @@ def with_own_state(box: Scratch, side: int) -> Scratch:
 def compare_starts(box: Scratch) -> None:
     config = box.root / "route.toml"
     config.write_text(ROUTE)
-    for name, flags in (("no route", []), ("a route", ["--config", str(config)])):
+    kinds: dict[str, list[str]] = {"no route": [], "a route": ["--config", str(config)]}
+    for name, flags in kinds.items():
         starts = [
             partial(with_own_state(box, side).run, program, "run", *flags, "--", "true")
             for side, program in enumerate(PROGRAMS)
@@ -51,7 +52,7 @@ def compare_brokers(box: Scratch, stack: contextlib.ExitStack) -> None:
     }
     for name, load in loads.items():
         rounds = [[load(shell) for shell in shells] for _ in range(broker.ROUNDS)]
-        ours, theirs = map(statistics.median, zip(*rounds))
+        ours, theirs = (statistics.median(rates[side] for rates in rounds) for side in (0, 1))
         detail = f"{ours:.0f} against {theirs:.0f} a second"
         report(f"broker, {name}: time over the release's", theirs / ours, detail, at_most=SLOWEST)
 
@@ -71,7 +72,8 @@ def compare_gateways(box: Scratch) -> None:
             times = median_seconds(gateway.CALLS, *calls)
         return times
 
-    ours, theirs = map(statistics.mean, zip(*(measure_once() for _ in range(gateway.STARTS))))
+    starts = [measure_once() for _ in range(gateway.STARTS)]
+    ours, theirs = (statistics.mean(times[side] for times in starts) for side in (0, 1))
     detail = f"{ours * 1e6:.0f} µs against {theirs * 1e6:.0f} µs"
     report("a call through the gateway, times the release", ours / theirs, detail, at_most=SLOWEST)
 
