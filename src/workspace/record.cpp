@@ -127,7 +127,7 @@ bool is_digest(std::string_view text) {
 }
 
 bool is_plain_path(std::string_view path) {
-  if (path.empty() || path.find('\0') != std::string_view::npos) return false;
+  if (path.empty() || path.contains('\0')) return false;
   const std::vector<std::string_view> parts = split(path, '/');
   return std::none_of(parts.begin(), parts.end(),
                       [](std::string_view part) { return part.empty() || part == "." || part == ".."; });

@@ -184,6 +184,7 @@ std::string Stage::shown_path(const Change& change) const {
 
 Result<std::vector<Tree>> Stage::open_roots() const {
   std::vector<Tree> trees;
+  trees.reserve(header_.roots.size());
   for (const std::string& root : header_.roots) trees.push_back(TRY(Tree::open(root)));
   return trees;
 }
