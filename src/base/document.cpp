@@ -39,7 +39,7 @@ Result<std::string> decode_text(std::string bytes) {
   if (std::string_view(bytes).substr(0, 4).contains('\0'))
     return bad_input("the file looks like UTF-16 with no byte-order mark, or UTF-32; save it as UTF-8");
   if (bytes.starts_with("\xEF\xBB\xBF")) bytes.erase(0, 3);
-  if (bytes.find('\n') == std::string::npos) bytes = replace_all(bytes, "\r", "\n");
+  if (!bytes.contains('\n')) bytes = replace_all(bytes, "\r", "\n");
   std::uint32_t line = 1;
   for (std::size_t at = 0; at < bytes.size();) {
     const auto c = next_utf8(bytes, at);

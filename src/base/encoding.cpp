@@ -17,8 +17,8 @@ namespace {
 
 std::optional<char> hex_byte(std::string_view pair) {
   unsigned char byte = 0;
-  const char* const end = pair.data() + pair.size();
-  if (pair.size() != 2 || std::from_chars(pair.data(), end, byte, 16).ptr != end) return std::nullopt;
+  if (pair.size() != 2 || std::from_chars(pair.begin(), pair.end(), byte, 16).ptr != pair.end())
+    return std::nullopt;
   return static_cast<char>(byte);
 }
 

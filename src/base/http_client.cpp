@@ -178,9 +178,11 @@ class Transfer {
   void take_body(std::string_view bytes) {
     if (receiver_.data) {
       if (!bytes.empty() && !receiver_.data(bytes)) ended_ = Status();
-    } else if ((reply_.body += bytes).size() > options_.max_body) {
-      ended_ = fail("the reply is longer than {}", format_size(options_.max_body));
+      return;
     }
+    reply_.body += bytes;
+    if (reply_.body.size() > options_.max_body)
+      ended_ = fail("the reply is longer than {}", format_size(options_.max_body));
   }
 
   /// Gives up when `interruption`, if there is one, becomes readable.
