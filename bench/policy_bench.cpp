@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <chrono>
 
-#include "base/console.hpp"
-#include "base/document.hpp"
-#include "policy/policy.hpp"
+#include "base/console/console.hpp"
+#include "base/json/document.hpp"
+#include "policy/rules/policy.hpp"
 
 namespace cofferdam::policy {
 namespace {

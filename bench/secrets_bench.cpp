@@ -5,8 +5,8 @@
 #include <cstring>
 #include <random>
 
-#include "base/encoding.hpp"
-#include "secrets/matcher.hpp"
+#include "base/text/encoding.hpp"
+#include "secrets/match/matcher.hpp"
 
 namespace cofferdam::secrets {
 namespace {

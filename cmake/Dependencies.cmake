@@ -20,7 +20,7 @@ cofferdam_libraries(ledger sqlite3)
 set(base_libraries nettle Boost::json Boost::url Threads::Threads ${CMAKE_DL_LIBS})
 
 # These are shared, and any module may call them. A program with stubs (Stubs.cmake) loads each on first use; the
-# others link them in the usual way. NAME is its `Library` in src/base/library.hpp.
+# others link them in the usual way. NAME is its `Library` in src/base/library/library.hpp.
 macro(cofferdam_shared_library name file package)
   find_library(${name}_path NAMES lib${file}.so REQUIRED)
   list(APPEND shared_libraries ${name}:${package}:${${name}_path})

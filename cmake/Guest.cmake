@@ -7,16 +7,16 @@ list(FILTER sandbox_sources EXCLUDE REGEX "/src/sandbox/guest/")
 set_property(TARGET cofferdam_sandbox PROPERTY SOURCES ${sandbox_sources})
 
 add_executable(guest src/sandbox/guest/main.cpp ${guest_sources})
-add_dependencies(guest cofferdam_base seccomp_filters)
+add_dependencies(guest cofferdam_net seccomp_filters)
 target_include_directories(guest PRIVATE src ${generated})
 if(COFFERDAM_SANITIZE)
-  target_link_libraries(guest PRIVATE cofferdam_base)
+  target_link_libraries(guest PRIVATE cofferdam_net)
 else()
   # As for cofferdam-probe, the archive is named as a file, and what needs other libraries is dropped. The guest
   # looks up no name; wrapping the call keeps libc's resolver out, and would fail the link if it did.
   set_property(TARGET guest PROPERTY POSITION_INDEPENDENT_CODE)
   target_compile_options(guest PRIVATE -fPIE $<$<CONFIG:Release>:-Os>)
-  target_link_libraries(guest PRIVATE $<TARGET_FILE:cofferdam_base> boost_json boost_container)
+  target_link_libraries(guest PRIVATE $<TARGET_FILE:cofferdam_net> $<TARGET_FILE:cofferdam_base> boost_json boost_container)
   target_link_options(guest PRIVATE -static-pie -s -Wl,--wrap=getaddrinfo)
 endif()
 

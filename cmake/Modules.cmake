@@ -3,7 +3,7 @@
 set(modules_above "")
 set(generated ${CMAKE_BINARY_DIR}/generated)
 # These have no inner loop, and -O1 compiles them in three quarters of the time.
-set(cold_modules alerts assess batch cli config fleet gate kube run server service)
+set(cold_modules alerts assess batch cli config fleet gate kube run service)
 
 # Writes a source file that defines cofferdam::MODULE::FUNCTION(), which returns every file under FOLDER.
 function(cofferdam_embed module function folder)
@@ -30,6 +30,15 @@ EmbeddedFiles @function@() {
   target_sources(cofferdam_${module} PRIVATE ${source})
 endfunction()
 
+# scripts/check-layers reads these calls, and holds the includes to them.
+function(cofferdam_folders module)
+  foreach(folder IN LISTS ARGN)
+    if(NOT IS_DIRECTORY ${PROJECT_SOURCE_DIR}/src/${module}/${folder})
+      message(FATAL_ERROR "src/${module} has no folder ${folder}")
+    endif()
+  endforeach()
+endfunction()
+
 function(cofferdam_row)
   set(modules ${modules_above})
   foreach(module IN LISTS ARGN)
@@ -46,7 +55,7 @@ function(cofferdam_row)
       target_compile_options(cofferdam_${module} PRIVATE $<$<CONFIG:Release>:-O1>)
     endif()
     # Their libraries have static constructors, which would come into the guest with any file compiled beside them.
-    list(FILTER sources INCLUDE REGEX "/(http|toml)_parser\\.cpp$")
+    list(FILTER sources INCLUDE REGEX "/(http/|toml_)parser\\.cpp$")
     set_property(SOURCE ${sources} PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
     foreach(above IN LISTS modules_above)
       target_link_libraries(cofferdam_${module} PUBLIC cofferdam_${above})

@@ -1,6 +1,6 @@
 # The cofferdam program.
 
-set_property(SOURCE src/base/environment.cpp PROPERTY COMPILE_DEFINITIONS COFFERDAM_VERSION="${PROJECT_VERSION}")
+set_property(SOURCE src/base/os/environment.cpp PROPERTY COMPILE_DEFINITIONS COFFERDAM_VERSION="${PROJECT_VERSION}")
 cofferdam_embed(config preset_files ${PROJECT_SOURCE_DIR}/presets)
 
 # src/MODULE/filters/main.cpp prints the seccomp filters that the module includes as NAME.inc.
@@ -15,7 +15,7 @@ function(cofferdam_filters module name)
 endfunction()
 
 cofferdam_filters(base worker_filters)
-set_property(SOURCE src/base/confinement.cpp PROPERTY INCLUDE_DIRECTORIES ${generated})
+set_property(SOURCE src/base/worker/confinement.cpp PROPERTY INCLUDE_DIRECTORIES ${generated})
 if(COFFERDAM_SANITIZE)
   target_compile_definitions(compile_worker_filters PRIVATE COFFERDAM_SANITIZED)
 endif()

@@ -14,7 +14,7 @@ set_target_properties(cofferdam-probe PROPERTIES UNITY_BUILD OFF)
 
 # The archives are named as files, so that the shared libraries of their modules do not come along. In a unity
 # build their objects also hold code that needs Z3 and the like; --gc-sections drops it before that matters.
-foreach(module cli gate secrets base)
+foreach(module cli gate secrets net base)
   add_dependencies(cofferdam-probe cofferdam_${module})
   target_link_libraries(cofferdam-probe PRIVATE $<TARGET_FILE:cofferdam_${module}>)
 endforeach()

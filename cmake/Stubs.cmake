@@ -1,4 +1,4 @@
-# cofferdam_use_stubs(PROGRAM): the program loads each shared library on first use; see src/base/library.hpp.
+# cofferdam_use_stubs(PROGRAM): the program loads each shared library on first use; see src/base/library/library.hpp.
 
 # The stubs are written for two processors. Elsewhere the libraries are loaded at the start.
 if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|aarch64")

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "base/encoding.hpp"
-#include "base/text.hpp"
+#include "base/text/encoding.hpp"
+#include "base/text/text.hpp"
 
 namespace cofferdam::alerts {
 

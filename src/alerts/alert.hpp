@@ -8,9 +8,9 @@
 #include <string_view>
 #include <vector>
 
-#include "base/environment.hpp"
-#include "base/json.hpp"
-#include "base/timestamp.hpp"
+#include "base/json/json.hpp"
+#include "base/json/timestamp.hpp"
+#include "base/os/environment.hpp"
 
 namespace cofferdam::alerts {
 

@@ -1,9 +1,9 @@
 #include "alerts/canary.hpp"
 
-#include "base/encoding.hpp"
-#include "base/files.hpp"
-#include "base/path.hpp"
-#include "base/text.hpp"
+#include "base/os/files.hpp"
+#include "base/text/encoding.hpp"
+#include "base/text/path.hpp"
+#include "base/text/text.hpp"
 #include "ledger/events/network.hpp"
 #include "ledger/events/secret.hpp"
 

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "base/error.hpp"
-#include "ledger/ledger.hpp"
+#include "ledger/store/ledger.hpp"
 
 namespace cofferdam::alerts {
 

@@ -4,7 +4,7 @@
 #include <tuple>
 
 #include "alerts/message.hpp"
-#include "base/text.hpp"
+#include "base/text/text.hpp"
 #include "ledger/events/alert.hpp"
 
 namespace cofferdam::alerts {

@@ -11,8 +11,8 @@
 
 #include "alerts/alert.hpp"
 #include "alerts/queue.hpp"
-#include "base/environment.hpp"
 #include "base/error.hpp"
+#include "base/os/environment.hpp"
 #include "ledger/events/entry.hpp"
 
 namespace cofferdam::alerts {

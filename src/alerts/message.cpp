@@ -2,10 +2,10 @@
 
 #include <sys/utsname.h>
 
-#include "base/document.hpp"
-#include "base/http_client.hpp"
-#include "base/process.hpp"
-#include "base/text.hpp"
+#include "base/json/document.hpp"
+#include "base/os/process.hpp"
+#include "base/text/text.hpp"
+#include "net/http/client.hpp"
 
 namespace cofferdam::alerts {
 namespace {
@@ -78,15 +78,16 @@ Status run_alert_command(const OutgoingMessage& message, const Contact& contact,
 
 Status post_message(const OutgoingMessage& message, const Contact& contact, const Environment& host,
                     Millis timeout) {
-  HttpClientOptions options{.variables = host.variables, .timeout = timeout};
+  net::HttpClientOptions options{.variables = host.variables, .timeout = timeout};
   if (!contact.ca_pem.empty()) options.trust.pem_texts.push_back(contact.ca_pem);
-  for (const auto& [from, to] : contact.connect_to) options.connect_to[from] = TRY(HostPort::parse(to));
-  const HttpReply reply = TRY(HttpClient(options).send({.method = "POST",
-                                                        .url = message.url,
-                                                        .headers = {{{"Content-Type", "application/json"}}},
-                                                        .body = message.body.dump()}));
+  for (const auto& [from, to] : contact.connect_to) options.connect_to[from] = TRY(net::HostPort::parse(to));
+  const net::HttpReply reply =
+      TRY(net::HttpClient(options).send({.method = "POST",
+                                         .url = message.url,
+                                         .headers = {{{"Content-Type", "application/json"}}},
+                                         .body = message.body.dump()}));
   if (reply.ok()) return {};
-  return fail("{} answered with status {}", TRY(Url::parse(message.url)).authority(), reply.status);
+  return fail("{} answered with status {}", TRY(net::Url::parse(message.url)).authority(), reply.status);
 }
 
 }  // namespace
@@ -99,7 +100,7 @@ Result<OutgoingMessage> compose(const Alert& alert, const Contact& contact, cons
     return OutgoingMessage{"", plain_body(alert, contact)};
   }
   const std::string url = TRY(read_setting(contact.url, host));
-  if (!Url::parse(url)) return bad_input("its address is not an http or https URL");
+  if (!net::Url::parse(url)) return bad_input("its address is not an http or https URL");
   if (contact.medium == Medium::webhook) return OutgoingMessage{url, plain_body(alert, contact)};
   if (contact.medium == Medium::slack) return OutgoingMessage{url, slack_body(alert, contact)};
   return OutgoingMessage{url, pagerduty_body(alert, contact, TRY(read_setting(contact.routing_key, host)))};

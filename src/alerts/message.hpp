@@ -4,9 +4,9 @@
 #include <string>
 
 #include "alerts/alert.hpp"
-#include "base/environment.hpp"
 #include "base/error.hpp"
-#include "base/json.hpp"
+#include "base/json/json.hpp"
+#include "base/os/environment.hpp"
 
 namespace cofferdam::alerts {
 

@@ -7,12 +7,12 @@
 #include <algorithm>
 
 #include "alerts/stored_alert.hpp"
-#include "base/encoding.hpp"
-#include "base/files.hpp"
-#include "base/path.hpp"
-#include "base/text.hpp"
+#include "base/os/files.hpp"
+#include "base/text/encoding.hpp"
+#include "base/text/path.hpp"
+#include "base/text/text.hpp"
 #include "ledger/events/alert.hpp"
-#include "ledger/ledger.hpp"
+#include "ledger/store/ledger.hpp"
 
 namespace cofferdam::alerts {
 namespace {

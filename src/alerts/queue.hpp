@@ -8,7 +8,7 @@
 
 #include "alerts/alert.hpp"
 #include "base/error.hpp"
-#include "base/fd.hpp"
+#include "base/os/fd.hpp"
 
 namespace cofferdam::alerts {
 

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "base/error.hpp"
-#include "base/fd.hpp"
+#include "base/os/fd.hpp"
 
 namespace cofferdam::alerts {
 

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "base/text.hpp"
+#include "base/text/text.hpp"
 #include "ledger/events/authority.hpp"
 #include "ledger/events/network.hpp"
 #include "ledger/events/secret.hpp"

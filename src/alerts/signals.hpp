@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "ledger/ledger.hpp"
+#include "ledger/store/ledger.hpp"
 
 namespace cofferdam::alerts {
 

@@ -1,6 +1,6 @@
 #include "alerts/stored_alert.hpp"
 
-#include "base/record.hpp"
+#include "base/json/record.hpp"
 
 namespace cofferdam::alerts {
 namespace {

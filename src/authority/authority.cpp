@@ -2,12 +2,12 @@
 #include "authority/authority.hpp"
 
 #include <algorithm>
-#include "authority/excerpt.hpp"
-#include "authority/planner.hpp"
+#include "authority/journal/excerpt.hpp"
+#include "authority/planner/planner.hpp"
 #include "authority/tool_set.hpp"
-#include "base/text.hpp"
+#include "base/text/text.hpp"
 #include "ledger/events/authority.hpp"
-#include "policy/layer.hpp"
+#include "policy/rules/layer.hpp"
 #include "prover/prover.hpp"
 
 namespace cofferdam::authority {

@@ -18,14 +18,14 @@
 #include <string_view>
 #include <vector>
 
-#include "authority/approvals.hpp"
-#include "authority/journal.hpp"
-#include "authority/model.hpp"
+#include "authority/approvals/approvals.hpp"
+#include "authority/journal/journal.hpp"
+#include "authority/planner/model.hpp"
 #include "authority/update.hpp"
 #include "base/error.hpp"
-#include "base/json.hpp"
-#include "policy/policy.hpp"
-#include "policy/provenance.hpp"
+#include "base/json/json.hpp"
+#include "policy/conditions/provenance.hpp"
+#include "policy/rules/policy.hpp"
 
 namespace cofferdam::authority {
 

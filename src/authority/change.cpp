@@ -4,7 +4,7 @@
 
 #include "authority/tool_set.hpp"
 #include "ledger/events/authority.hpp"
-#include "policy/tools.hpp"
+#include "policy/authoring/tools.hpp"
 #include "prover/prover.hpp"
 
 namespace cofferdam::authority {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "authority/authority.hpp"
-#include "policy/policy.hpp"
+#include "policy/rules/policy.hpp"
 
 namespace cofferdam::authority {
 

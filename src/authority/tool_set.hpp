@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/error.hpp"
-#include "policy/policy.hpp"
+#include "policy/rules/policy.hpp"
 
 namespace cofferdam::authority {
 

@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "authority/question.hpp"
+#include "authority/approvals/question.hpp"
 
 namespace cofferdam::authority {
 

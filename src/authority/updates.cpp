@@ -3,10 +3,10 @@
 
 #include "authority/authority.hpp"
 #include "authority/change.hpp"
-#include "authority/planner.hpp"
-#include "base/text.hpp"
+#include "authority/planner/planner.hpp"
+#include "base/text/text.hpp"
 #include "ledger/events/authority.hpp"
-#include "policy/tools.hpp"
+#include "policy/authoring/tools.hpp"
 
 namespace cofferdam::authority {
 namespace {

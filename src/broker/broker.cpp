@@ -10,13 +10,13 @@
 #include <mutex>
 #include <thread>
 
-#include "base/messages.hpp"
-#include "base/process.hpp"
-#include "broker/process.hpp"
+#include "base/ipc/messages.hpp"
+#include "base/os/process.hpp"
+#include "broker/process/process.hpp"
 #include "broker/recheck.hpp"
-#include "broker/resolver.hpp"
 #include "broker/trust_files.hpp"
-#include "sandbox/forget.hpp"
+#include "broker/upstream/resolver.hpp"
+#include "sandbox/native/forget.hpp"
 
 namespace cofferdam::broker {
 namespace {
@@ -186,9 +186,9 @@ struct Broker::State : std::enable_shared_from_this<State> {
   Status start_lookup(const std::string& host) {
     if (++lookups > Resolver::max_lookups) return fail("it asked for too many addresses at once");
     std::thread([host, weak = weak_from_this()] {
-      const auto found = resolve_host({host, 0});
+      const auto found = net::resolve_host({host, 0});
       protocol::Resolved resolved{.host = host};
-      for (const SocketAddress& address : found.value_or(std::vector<SocketAddress>()))
+      for (const net::SocketAddress& address : found.value_or(std::vector<net::SocketAddress>()))
         resolved.addresses.push_back(address.host());
       if (!found) resolved.error = found.error().message;
       if (const auto state = weak.lock()) {

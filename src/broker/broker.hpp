@@ -1,5 +1,5 @@
 // The broker, as the supervisor holds it: a confined process that is the sandbox's only way to the network.
-// docs/broker.md says how it works, and stream.hpp is the place to start reading its inside.
+// docs/broker.md says how it works, and broker/io/stream.hpp is the place to start reading its inside.
 #pragma once
 
 #include <functional>
@@ -8,11 +8,11 @@
 #include <string>
 #include <vector>
 
-#include "broker/options.hpp"
 #include "broker/sockets_inside.hpp"
-#include "ledger/ledger.hpp"
-#include "sandbox/spec.hpp"
-#include "secrets/matcher.hpp"
+#include "broker/terms/options.hpp"
+#include "ledger/store/ledger.hpp"
+#include "sandbox/plan/spec.hpp"
+#include "secrets/match/matcher.hpp"
 
 namespace cofferdam::broker {
 

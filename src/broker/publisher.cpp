@@ -12,7 +12,7 @@ Fd connect_inside(const OpenSocket& open_inside, std::uint16_t port) {
   // Only a server whose queue is full makes a connection on loopback wait.
   const timeval patience{.tv_sec = 2};
   for (const char* host : {"127.0.0.1", "::1"}) {
-    const auto address = SocketAddress::numeric(host, port);
+    const auto address = net::SocketAddress::numeric(host, port);
     auto socket = open_inside(address->family(), SOCK_STREAM, 0);
     if (!socket) continue;
     setsockopt(socket->get(), SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
@@ -27,7 +27,7 @@ Result<std::unique_ptr<Publisher>> Publisher::bind(const std::vector<std::uint16
   auto publisher = std::make_unique<Publisher>();
   publisher->stop_ = TRY(make_pipe());
   for (const std::uint16_t port : ports) {
-    auto listener = listen_on({"127.0.0.1", port});
+    auto listener = net::listen_on({"127.0.0.1", port});
     if (!listener) {
       return bad_input("cannot publish port {}: {}. Free it, or change `publish` in [network]", port,
                        listener.error().message);

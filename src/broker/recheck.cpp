@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <array>
 
-#include "base/text.hpp"
+#include "base/text/text.hpp"
 #include "ledger/events/authority.hpp"
 #include "ledger/events/network.hpp"
 #include "ledger/events/secret.hpp"
-#include "policy/route_names.hpp"
+#include "policy/routes/names.hpp"
 
 namespace cofferdam::broker {
 namespace {

@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "broker/options.hpp"
-#include "broker/protocol.hpp"
-#include "ledger/ledger.hpp"
+#include "broker/terms/options.hpp"
+#include "broker/terms/protocol.hpp"
+#include "ledger/store/ledger.hpp"
 
 namespace cofferdam::broker {
 

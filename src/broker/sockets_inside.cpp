@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "broker/services.hpp"
+#include "broker/inside/services.hpp"
 
 namespace cofferdam::broker {
 namespace {
@@ -17,18 +17,18 @@ Result<Fd> open_nonblocking(const OpenSocket& open, int family, int type, int pr
 }
 
 Result<ServedSocket> open_tcp_inside(const OpenSocket& open, const Listener& listener) {
-  const auto address = SocketAddress::numeric(listener.address, listener.port);
+  const auto address = net::SocketAddress::numeric(listener.address, listener.port);
   Fd socket = TRY(open_nonblocking(open, address->family(), SOCK_STREAM, 0));
   // Accepted connections inherit this.
   const int on = 1;
   setsockopt(socket.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
-  TRY(listen_with(socket.get(), *address));
+  TRY(net::listen_with(socket.get(), *address));
   return ServedSocket{protocol::ListeningSocket{listener}, std::move(socket)};
 }
 
 Status open_front_door_at(const OpenSocket& open, const std::string& text,
                           std::vector<ServedSocket>& sockets) {
-  const auto address = SocketAddress::numeric(text, dns_port);
+  const auto address = net::SocketAddress::numeric(text, dns_port);
   const int family = address->family();
   Fd datagrams = TRY(open_nonblocking(open, family, SOCK_DGRAM, 0));
   if (bind(datagrams.get(), address->get(), address->size()) != 0)

@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "base/fd.hpp"
-#include "broker/options.hpp"
-#include "broker/protocol.hpp"
+#include "base/os/fd.hpp"
+#include "broker/terms/options.hpp"
+#include "broker/terms/protocol.hpp"
 
 namespace cofferdam::broker {
 

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "base/encoding.hpp"
-#include "base/files.hpp"
-#include "base/path.hpp"
-#include "broker/tls.hpp"
-#include "sandbox/mount_plan.hpp"
+#include "base/os/files.hpp"
+#include "base/text/encoding.hpp"
+#include "base/text/path.hpp"
+#include "broker/io/tls.hpp"
+#include "sandbox/plan/mount_plan.hpp"
 
 namespace cofferdam::broker {
 namespace {

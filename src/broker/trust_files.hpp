@@ -3,9 +3,9 @@
 
 #include <vector>
 
-#include "broker/options.hpp"
-#include "broker/protocol.hpp"
-#include "sandbox/spec.hpp"
+#include "broker/terms/options.hpp"
+#include "broker/terms/protocol.hpp"
+#include "sandbox/plan/spec.hpp"
 
 namespace cofferdam::broker {
 

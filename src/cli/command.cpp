@@ -6,9 +6,9 @@
 
 #include <algorithm>
 
-#include "base/console.hpp"
-#include "base/process.hpp"
-#include "base/text.hpp"
+#include "base/console/console.hpp"
+#include "base/os/process.hpp"
+#include "base/text/text.hpp"
 #include "cli/help.hpp"
 
 namespace cofferdam::cli {

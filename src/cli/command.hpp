@@ -8,8 +8,8 @@
 #include <string_view>
 #include <vector>
 
-#include "base/environment.hpp"
 #include "base/error.hpp"
+#include "base/os/environment.hpp"
 
 namespace cofferdam::cli {
 

@@ -2,7 +2,7 @@
 
 #include <csignal>
 
-#include "base/worker.hpp"
+#include "base/worker/worker.hpp"
 #include "cli/command.hpp"
 
 int main(int argc, char** argv) {

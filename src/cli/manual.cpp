@@ -1,6 +1,6 @@
 #include "cli/manual.hpp"
 
-#include "base/text.hpp"
+#include "base/text/text.hpp"
 #include "cli/help.hpp"
 
 namespace cofferdam::cli {

@@ -4,7 +4,7 @@
 
 #include <csignal>
 
-#include "base/worker.hpp"
+#include "base/worker/worker.hpp"
 #include "cli/command.hpp"
 
 namespace cofferdam::cli {

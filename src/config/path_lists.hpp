@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/fields.hpp"
+#include "base/json/fields.hpp"
 
 namespace cofferdam::config {
 

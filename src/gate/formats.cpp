@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "base/environment.hpp"
-#include "base/text.hpp"
+#include "base/os/environment.hpp"
+#include "base/text/text.hpp"
 
 namespace cofferdam::gate {
 namespace {

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/json.hpp"
+#include "base/json/json.hpp"
 
 namespace cofferdam::gate {
 
@@ -27,7 +27,8 @@ struct Report {
   std::vector<std::string> remarks;   ///< A few words each for the pass line: "3 files skipped".
   std::vector<std::string> warnings;  ///< Printed a line each; they do not stop a run.
   std::string fingerprint;
-  std::map<std::string, Once> told_once;  ///< The warnings that a run does not repeat; see told.hpp.
+  std::map<std::string, Once>
+      told_once;  ///< The warnings that a run does not repeat; see gate/notes/told.hpp.
   /// Credentials that do not stop a run, for `check --json`. They may be thousands, so `to_json` has none.
   std::vector<Json> samples;
   std::vector<Json> made_inside;

@@ -4,9 +4,9 @@
 #include <condition_variable>
 #include <thread>
 
-#include "base/text.hpp"
-#include "base/worker.hpp"
-#include "gateway/job.hpp"
+#include "base/text/text.hpp"
+#include "base/worker/worker.hpp"
+#include "gateway/front/job.hpp"
 #include "gateway/warden.hpp"
 
 namespace cofferdam::gateway {

@@ -1,5 +1,6 @@
 // The gateway, as the supervisor holds it: a confined worker that speaks MCP with clients and servers, and
-// takes hook events. docs/mcp.md says how it works, and relay.hpp is the place to start reading its inside.
+// takes hook events. docs/mcp.md says how it works, and gateway/relay/relay.hpp is the place to start reading
+// its inside.
 #pragma once
 
 #include <functional>
@@ -7,9 +8,9 @@
 #include <optional>
 #include <vector>
 
-#include "base/landlock.hpp"
-#include "gateway/protocol.hpp"
-#include "gateway/upstream.hpp"
+#include "base/worker/landlock.hpp"
+#include "gateway/link/protocol.hpp"
+#include "gateway/upstream/upstream.hpp"
 
 namespace cofferdam::gateway {
 

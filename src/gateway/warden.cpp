@@ -1,8 +1,8 @@
 #include "gateway/warden.hpp"
 
-#include "base/text.hpp"
-#include "gateway/memory_graph.hpp"
-#include "gateway/secret_watch.hpp"
+#include "base/text/text.hpp"
+#include "gateway/guards/memory_graph.hpp"
+#include "gateway/guards/secret_watch.hpp"
 #include "ledger/events/authority.hpp"
 #include "ledger/events/workspace.hpp"
 

@@ -10,10 +10,10 @@
 #include <optional>
 #include <vector>
 
-#include "gateway/catalog.hpp"
-#include "gateway/change_count.hpp"
-#include "gateway/protocol.hpp"
-#include "gateway/upstream.hpp"
+#include "gateway/guards/catalog.hpp"
+#include "gateway/link/change_count.hpp"
+#include "gateway/link/protocol.hpp"
+#include "gateway/upstream/upstream.hpp"
 
 namespace cofferdam::gateway {
 

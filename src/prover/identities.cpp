@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "policy/pattern.hpp"
+#include "policy/pattern/pattern.hpp"
 
 namespace cofferdam::prover {
 namespace {

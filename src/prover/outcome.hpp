@@ -7,8 +7,8 @@
 #include <utility>
 #include <vector>
 
-#include "base/json.hpp"
-#include "policy/condition.hpp"
+#include "base/json/json.hpp"
+#include "policy/conditions/condition.hpp"
 
 namespace cofferdam::prover {
 

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "base/clock.hpp"
-#include "base/json.hpp"
-#include "policy/policy.hpp"
+#include "base/json/json.hpp"
+#include "policy/rules/policy.hpp"
 
 namespace cofferdam::prover {
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "policy/layer.hpp"
-#include "policy/provenance.hpp"
+#include "policy/conditions/provenance.hpp"
+#include "policy/rules/layer.hpp"
 
 namespace cofferdam::prover {
 namespace {

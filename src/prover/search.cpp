@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <functional>
 
-#include "base/text.hpp"
-#include "policy/pattern.hpp"
+#include "base/text/text.hpp"
+#include "policy/pattern/pattern.hpp"
 #include "prover/collections.hpp"
 #include "prover/encoder.hpp"
 #include "prover/strings.hpp"

@@ -5,7 +5,8 @@
 namespace cofferdam::prover {
 namespace {
 
-/// Mirrors `LayerJudge` in policy/decide.cpp. A layer that is not `closed` passes what it does not mention.
+/// Mirrors `LayerJudge` in policy/rules/decide.cpp. A layer that is not `closed` passes what it does not
+/// mention.
 Grant grant_of_layer(const Rules& rules, bool closed, const UsedUp& used_up) {
   namespace should = policy::should;
   std::vector<ConditionPtr> forbids;

@@ -5,7 +5,7 @@
 #include <map>
 #include <vector>
 
-#include "policy/layer.hpp"
+#include "policy/rules/layer.hpp"
 #include "prover/outcome.hpp"
 
 namespace cofferdam::prover {

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/library.hpp"
+#include "base/library/library.hpp"
 
 namespace cofferdam::prover {
 

@@ -10,8 +10,8 @@
 #include <set>
 #include <string>
 
-#include "base/text.hpp"
-#include "policy/pattern.hpp"
+#include "base/text/text.hpp"
+#include "policy/pattern/pattern.hpp"
 
 namespace cofferdam::prover {
 namespace {

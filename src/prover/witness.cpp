@@ -1,5 +1,5 @@
 // The prover's answers, as JSON and in words.
-#include "base/text.hpp"
+#include "base/text/text.hpp"
 #include "prover/prover.hpp"
 
 namespace cofferdam::prover {

@@ -8,14 +8,14 @@
 #include <mutex>
 #include <thread>
 
-#include "base/console.hpp"
-#include "base/text.hpp"
+#include "base/console/console.hpp"
+#include "base/text/text.hpp"
 #include "ledger/events/run.hpp"
-#include "ledger/recorder.hpp"
-#include "run/control_server.hpp"
-#include "run/control_verbs.hpp"
-#include "run/layout.hpp"
-#include "run/parts.hpp"
+#include "ledger/store/recorder.hpp"
+#include "run/control/server.hpp"
+#include "run/control/verbs.hpp"
+#include "run/machine/layout.hpp"
+#include "run/parts/parts.hpp"
 
 namespace cofferdam::run {
 namespace {

@@ -6,12 +6,12 @@
 #include <string>
 #include <string_view>
 
-#include "base/environment.hpp"
 #include "base/error.hpp"
+#include "base/os/environment.hpp"
 #include "gate/report.hpp"
-#include "run/context.hpp"
-#include "run/part.hpp"
-#include "run/request.hpp"
+#include "run/context/context.hpp"
+#include "run/context/part.hpp"
+#include "run/context/request.hpp"
 #include "sandbox/sandbox.hpp"
 
 namespace cofferdam::run {

@@ -8,10 +8,10 @@
 #include <string>
 #include <vector>
 
-#include "base/channel.hpp"
 #include "base/error.hpp"
-#include "base/fd.hpp"
-#include "sandbox/spec.hpp"
+#include "base/ipc/channel.hpp"
+#include "base/os/fd.hpp"
+#include "sandbox/plan/spec.hpp"
 
 namespace cofferdam::sandbox {
 

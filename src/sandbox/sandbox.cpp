@@ -13,9 +13,9 @@
 #include <mutex>
 #include <set>
 
-#include "base/files.hpp"
-#include "base/messages.hpp"
-#include "base/text.hpp"
+#include "base/ipc/messages.hpp"
+#include "base/os/files.hpp"
+#include "base/text/text.hpp"
 #include "sandbox/protocol/messages.hpp"
 
 namespace cofferdam::sandbox {
@@ -214,6 +214,7 @@ Result<Process> Sandbox::start(const Command& command) {
   // The sandbox's own, whose mount is read-only: through the host's, root could change the device's mode.
   const Fd null = TRY(open_beneath(root(), "dev/null", O_RDWR));
   std::vector<int> descriptors;
+  descriptors.reserve(command.stdio.size());
   for (const int stream : command.stdio) descriptors.push_back(stream < 0 ? null.get() : stream);
   if (command.terminal >= 0) descriptors.push_back(command.terminal);
   return state_->follow(protocol::Start{command.words, assignments(command.variables), command.directory},

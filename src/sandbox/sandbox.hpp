@@ -13,12 +13,12 @@
 #include <string>
 #include <vector>
 
-#include "base/channel.hpp"
 #include "base/error.hpp"
-#include "base/fd.hpp"
-#include "base/process.hpp"
+#include "base/ipc/channel.hpp"
+#include "base/os/fd.hpp"
+#include "base/os/process.hpp"
 #include "sandbox/backend.hpp"
-#include "sandbox/spec.hpp"
+#include "sandbox/plan/spec.hpp"
 
 namespace cofferdam::sandbox {
 

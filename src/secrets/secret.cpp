@@ -2,8 +2,8 @@
 
 #include <cstring>
 
-#include "base/encoding.hpp"
 #include "base/error.hpp"
+#include "base/text/encoding.hpp"
 
 namespace cofferdam::secrets {
 

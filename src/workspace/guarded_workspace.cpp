@@ -1,15 +1,15 @@
 #include "workspace/guarded_workspace.hpp"
 
-#include "base/files.hpp"
-#include "base/path.hpp"
-#include "base/text.hpp"
-#include "workspace/collect.hpp"
-#include "workspace/describe.hpp"
-#include "workspace/git_layout.hpp"
-#include "workspace/git_masks.hpp"
-#include "workspace/history.hpp"
-#include "workspace/live.hpp"
-#include "workspace/review.hpp"
+#include "base/os/files.hpp"
+#include "base/text/path.hpp"
+#include "base/text/text.hpp"
+#include "workspace/git/layout.hpp"
+#include "workspace/live/live.hpp"
+#include "workspace/review/describe.hpp"
+#include "workspace/review/review.hpp"
+#include "workspace/stage/collect.hpp"
+#include "workspace/stage/git_masks.hpp"
+#include "workspace/stage/history.hpp"
 
 namespace cofferdam::workspace {
 namespace {
@@ -88,7 +88,7 @@ Status GuardedWorkspace::begin() {
   return {};
 }
 
-Status GuardedWorkspace::conclude(const Recorder& record, const secrets::Matcher* known,
+Status GuardedWorkspace::conclude(const storage::Recorder& record, const secrets::Matcher* known,
                                   std::vector<std::string>& summary) {
   if (!stage_) return {};
   Stage stage = std::move(*std::exchange(stage_, std::nullopt));

@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "workspace/intake.hpp"
-#include "workspace/recorder.hpp"
-#include "workspace/stage.hpp"
+#include "storage/recorder.hpp"
+#include "workspace/stage/intake.hpp"
+#include "workspace/stage/stage.hpp"
 
 namespace cofferdam::workspace {
 
@@ -35,7 +35,8 @@ class GuardedWorkspace {
 
   /// After the last process has ended: applies the ordinary changes, or for a live run sets new protected
   /// paths aside. Adds lines for the user to `summary`. `known` may be null.
-  Status conclude(const Recorder& record, const secrets::Matcher* known, std::vector<std::string>& summary);
+  Status conclude(const storage::Recorder& record, const secrets::Matcher* known,
+                  std::vector<std::string>& summary);
 
  private:
   std::optional<Stage> stage_;

@@ -4,7 +4,7 @@
 #include "ledger/events/authority.hpp"
 #include "ledger/events/network.hpp"
 #include "ledger/events/secret.hpp"
-#include "secrets/detect.hpp"
+#include "secrets/detect/detect.hpp"
 #include "support/testing.hpp"
 
 namespace cofferdam::alerts {

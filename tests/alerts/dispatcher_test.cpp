@@ -3,10 +3,10 @@
 #include <atomic>
 
 #include "alerts/message.hpp"
-#include "base/net.hpp"
-#include "base/text.hpp"
+#include "base/text/text.hpp"
 #include "ledger/events/alert.hpp"
-#include "ledger/ledger.hpp"
+#include "ledger/store/ledger.hpp"
+#include "net/sockets.hpp"
 #include "support/testing.hpp"
 
 namespace cofferdam::alerts {
@@ -71,8 +71,8 @@ TEST_F(DispatcherTest, AnAttemptThatGetsNoAnswerInTimeFails) {
     return error_of(sent);
   };
   EXPECT_TRUE(contains(attempt(shell_contact("a", "sleep 30")), "did not finish within"));
-  const Fd silent = must(listen_on({"127.0.0.1", 0}));
-  EXPECT_TRUE(contains(attempt({.url = "http://" + must(local_address(silent.get())).text()}),
+  const Fd silent = must(net::listen_on({"127.0.0.1", 0}));
+  EXPECT_TRUE(contains(attempt({.url = "http://" + must(net::local_address(silent.get())).text()}),
                        "did not answer in time"));
 }
 

@@ -1,7 +1,7 @@
 #include <future>
 #include <random>
 
-#include "authority/excerpt.hpp"
+#include "authority/journal/excerpt.hpp"
 #include "authority/rig.hpp"
 
 namespace cofferdam::authority {

@@ -9,11 +9,11 @@
 
 #include <mutex>
 
-#include "base/document.hpp"
-#include "base/library.hpp"
-#include "base/process.hpp"
-#include "broker/confinement.hpp"
-#include "broker/process.hpp"
+#include "base/json/document.hpp"
+#include "base/library/library.hpp"
+#include "base/os/process.hpp"
+#include "broker/process/confinement.hpp"
+#include "broker/process/process.hpp"
 #include "broker/recheck.hpp"
 #include "support/testing.hpp"
 
@@ -35,7 +35,7 @@ std::string read_soon(const Fd& socket) {
 class LiveBroker : public testing::Test {
  protected:
   void start(std::string_view keys, int clock_speed = 1) {
-    const HostPort upstream{"127.0.0.1", must(local_address(upstream_.get())).port()};
+    const net::HostPort upstream{"127.0.0.1", must(net::local_address(upstream_.get())).port()};
     broker_ = must(Broker::fork({.routes = loopback_route(keys),
                                  .connect_to = {{{"127.0.0.1", routed_port}, upstream}},
                                  .clock_speed = clock_speed}));
@@ -63,7 +63,7 @@ class LiveBroker : public testing::Test {
   }
 
   static Fd send_bytes(std::string_view bytes) {
-    Fd client = must(connect_to(HostPort{"127.0.0.1", routed_port}, Millis(60000)));
+    Fd client = must(net::connect_to(net::HostPort{"127.0.0.1", routed_port}, Millis(60000)));
     must(write_all(client.get(), bytes));
     return client;
   }
@@ -81,7 +81,7 @@ class LiveBroker : public testing::Test {
     return served;
   }
 
-  Fd upstream_ = must(listen_on({"127.0.0.1", 0}));
+  Fd upstream_ = must(net::listen_on({"127.0.0.1", 0}));
   std::mutex mutex_;
   std::string kinds_;
   bool ledger_works_ = true;
@@ -187,7 +187,7 @@ TEST_F(BrokerTimeLimits, AnUnfinishedJudgedBodyIsRefusedAndNothingIsSent) {
 TEST_F(BrokerTimeLimits, AnUpstreamThatDoesNotAnswerIsGivenUp) {
   // With its queue full, a listener ignores further connections.
   ASSERT_EQ(listen(upstream_.get(), 0), 0);
-  const Fd queued = must(connect_to(must(local_address(upstream_.get())), Millis(60000)));
+  const Fd queued = must(net::connect_to(must(net::local_address(upstream_.get())), Millis(60000)));
   EXPECT_TRUE(contains(read_after(std::chrono::seconds(20), send_get("/a")), "upstream_timeout"));
 }
 

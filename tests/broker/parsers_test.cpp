@@ -1,9 +1,9 @@
-#include "base/text.hpp"
-#include "broker/address.hpp"
-#include "broker/filter.hpp"
-#include "broker/git.hpp"
-#include "broker/graphql.hpp"
-#include "broker/limits.hpp"
+#include "base/text/text.hpp"
+#include "broker/inspect/filter.hpp"
+#include "broker/inspect/git.hpp"
+#include "broker/inspect/graphql.hpp"
+#include "broker/terms/limits.hpp"
+#include "broker/upstream/address.hpp"
 #include "support/testing.hpp"
 
 namespace cofferdam::broker {

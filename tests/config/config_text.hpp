@@ -3,8 +3,8 @@
 
 #include <string_view>
 
-#include "base/document.hpp"
-#include "config/config.hpp"
+#include "base/json/document.hpp"
+#include "config/sections/config.hpp"
 #include "support/testing.hpp"
 
 namespace cofferdam::config {

@@ -1,7 +1,7 @@
-#include "gateway/framing.hpp"
-#include "gateway/methods.hpp"
-#include "gateway/pending.hpp"
-#include "gateway/workers.hpp"
+#include "gateway/mcp/framing.hpp"
+#include "gateway/mcp/methods.hpp"
+#include "gateway/relay/pending.hpp"
+#include "gateway/upstream/workers.hpp"
 #include "support/testing.hpp"
 
 namespace cofferdam::gateway {

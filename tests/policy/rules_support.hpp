@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "policy/policy.hpp"
+#include "policy/rules/policy.hpp"
 #include "support/testing.hpp"
 
 namespace cofferdam::policy {

@@ -10,17 +10,18 @@
 
 #include <csignal>
 
-#include "base/console.hpp"
-#include "base/files.hpp"
-#include "base/landlock.hpp"
-#include "base/messages.hpp"
-#include "base/path.hpp"
-#include "base/worker.hpp"
+#include "base/console/console.hpp"
+#include "base/ipc/messages.hpp"
+#include "base/os/files.hpp"
+#include "base/text/path.hpp"
+#include "base/worker/landlock.hpp"
+#include "base/worker/worker.hpp"
+#include "config/trust/trust.hpp"
 #include "run/session.hpp"
-#include "sandbox/identity.hpp"
-#include "sandbox/loopback.hpp"
-#include "sandbox/mount_plan.hpp"
-#include "sandbox/privileges.hpp"
+#include "sandbox/native/privileges.hpp"
+#include "sandbox/plan/identity.hpp"
+#include "sandbox/plan/loopback.hpp"
+#include "sandbox/plan/mount_plan.hpp"
 #include "sandbox/protocol/sockets.hpp"
 
 namespace cofferdam::sandbox {

@@ -6,9 +6,10 @@
 #include <csignal>
 #include <map>
 
-#include "base/console.hpp"
-#include "base/process.hpp"
-#include "base/worker.hpp"
+#include "base/console/console.hpp"
+#include "base/os/process.hpp"
+#include "base/worker/worker.hpp"
+#include "config/trust/trust.hpp"
 #include "run/session.hpp"
 
 namespace cofferdam {

@@ -1,9 +1,9 @@
 // The prover against trying everything, on seeded random policies.
 #include <array>
 
-#include "base/text.hpp"
+#include "base/text/text.hpp"
+#include "policy/conditions/schema_form.hpp"
 #include "policy/rules_support.hpp"
-#include "policy/schema_form.hpp"
 #include "prover/prover.hpp"
 #include "prover/search.hpp"
 

@@ -1,5 +1,5 @@
-#include "base/document.hpp"
-#include "base/text.hpp"
+#include "base/json/document.hpp"
+#include "base/text/text.hpp"
 #include "policy/rules_support.hpp"
 #include "prover/prover.hpp"
 

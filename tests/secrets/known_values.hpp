@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "secrets/matcher.hpp"
+#include "secrets/match/matcher.hpp"
 
 namespace cofferdam::secrets {
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "base/encoding.hpp"
+#include "base/text/encoding.hpp"
 
 namespace cofferdam::secrets {
 

@@ -10,9 +10,9 @@
 #include <csignal>
 #include <fstream>
 
-#include "base/fd.hpp"
-#include "base/files.hpp"
-#include "base/worker.hpp"
+#include "base/os/fd.hpp"
+#include "base/os/files.hpp"
+#include "base/worker/worker.hpp"
 
 namespace {
 

@@ -1,6 +1,6 @@
 #include "support/testing.hpp"
 
-#include "base/path.hpp"
+#include "base/text/path.hpp"
 
 namespace cofferdam {
 

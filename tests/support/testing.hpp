@@ -6,10 +6,10 @@
 #include <stdexcept>
 #include <string>
 
-#include "base/environment.hpp"
 #include "base/error.hpp"
-#include "base/files.hpp"
-#include "base/json.hpp"
+#include "base/json/json.hpp"
+#include "base/os/environment.hpp"
+#include "base/os/files.hpp"
 
 namespace cofferdam {
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "workspace/home.hpp"
+#include "snapshot/home.hpp"
+#include "snapshot/snapshot.hpp"
 #include "workspace/project.hpp"
-#include "workspace/snapshot.hpp"
 
 namespace cofferdam::workspace {
 namespace {
@@ -21,9 +21,9 @@ class Crash : public testing::TestWithParam<const char*> {
   void SetUp() override {
     const Project direct;
     direct.host(tree_before_crash);
-    before = listing_of(direct.folder);
+    before = storage::listing_of(direct.folder);
     direct.host(run_before_crash);
-    after = listing_of(direct.folder);
+    after = storage::listing_of(direct.folder);
   }
 
   /// `check` gets the project after each kill of `work`.
@@ -46,8 +46,8 @@ class Crash : public testing::TestWithParam<const char*> {
     }
   }
 
-  TreeListing before;
-  TreeListing after;
+  storage::TreeListing before;
+  storage::TreeListing after;
 };
 INSTANTIATE_TEST_SUITE_P(By, Crash, testing::Values("/tmp", "/dev/shm"),
                          [](const auto& place) { return place.index == 0 ? "renaming" : "copying"; });
@@ -63,19 +63,19 @@ void finish_the_run(Project& project) {
 TEST_P(Crash, AnApplyCanBeFinishedAndThenUndone) {
   at_each_step(stage_the_run, finish_the_run, [&](Project& project) {
     if (interrupted_stages({project.machine.host.state}).empty()) {
-      EXPECT_EQ(listing_of(project.folder), after);
+      EXPECT_EQ(storage::listing_of(project.folder), after);
     }
     EXPECT_TRUE(must(project.review().finish()).stuck.empty());
-    EXPECT_EQ(listing_of(project.folder), after);
+    EXPECT_EQ(storage::listing_of(project.folder), after);
     must(project.review().undo());
-    EXPECT_EQ(listing_of(project.folder), before);
+    EXPECT_EQ(storage::listing_of(project.folder), before);
   });
 }
 
 TEST_P(Crash, AnApplyCanBeUndoneInstead) {
   at_each_step(stage_the_run, finish_the_run, [&](Project& project) {
     must(project.review().undo());
-    EXPECT_EQ(listing_of(project.folder), before);
+    EXPECT_EQ(storage::listing_of(project.folder), before);
   });
 }
 
@@ -95,38 +95,39 @@ TEST_P(Crash, AnUndoCanBeFinishedAndThenRedone) {
                [](Project& project) { must(project.review().undo()); },
                [&](Project& project) {
                  must(project.review().undo());
-                 EXPECT_EQ(listing_of(project.folder), before);
+                 EXPECT_EQ(storage::listing_of(project.folder), before);
                  must(project.review().apply({}));
-                 EXPECT_EQ(listing_of(project.folder), after);
+                 EXPECT_EQ(storage::listing_of(project.folder), after);
                });
 }
 
 TEST(CrashOfASave, LeavesOnlyWholeSnapshotsAndNoStrayBlocks) {
-  const SandboxName name = must(SandboxName::parse("work"));
+  const storage::SandboxName name = must(storage::SandboxName::parse("work"));
   for (int step = 0; !HasFailure(); ++step) {
     SCOPED_TRACE(step);
     const Scratch scratch;
-    const Account account{scratch.host.state};
-    const Snapshots snapshots(account, {.threads = 1});
-    const std::string home = must(KeptHome::open(account, name, KeptHome::IfMissing::create)).path();
+    const storage::Account account{scratch.host.state};
+    const snapshot::Snapshots snapshots(account, {.threads = 1});
+    const std::string home =
+        must(snapshot::KeptHome::open(account, name, snapshot::KeptHome::IfMissing::create)).path();
     must(write_file(home + "/a", "first"));
-    const TreeListing first = listing_of(home);
+    const storage::TreeListing first = storage::listing_of(home);
     must(snapshots.save(name, now() - std::chrono::seconds(1)));
     must(write_file(home + "/b", std::string(std::size_t{1} << 20, 'b')));
-    const TreeListing second = listing_of(home);
+    const storage::TreeListing second = storage::listing_of(home);
     if (!kill_at_step(step, [&] { must(snapshots.save(name)); })) {
       EXPECT_GT(step, 15);
       return;
     }
-    EXPECT_EQ(listing_of(home), second);
-    const std::vector<Snapshot> listed = must(snapshots.list());
+    EXPECT_EQ(storage::listing_of(home), second);
+    const std::vector<snapshot::Snapshot> listed = must(snapshots.list());
     for (std::size_t at = 0; at < listed.size(); ++at) {
       must(snapshots.restore(listed[at], scratch.path(listed[at].id)));
-      EXPECT_TRUE(listing_of(scratch.path(listed[at].id)) == (at == 0 ? first : second));
+      EXPECT_TRUE(storage::listing_of(scratch.path(listed[at].id)) == (at == 0 ? first : second));
     }
     EXPECT_EQ(must(list_folder(account.folder("snapshots") + "/blocks")).size(), listed.size() == 1 ? 2 : 4);
     must(snapshots.restore(must(snapshots.save(name)), scratch.path("again")));
-    EXPECT_TRUE(listing_of(scratch.path("again")) == second);
+    EXPECT_TRUE(storage::listing_of(scratch.path("again")) == second);
   }
 }
 

@@ -8,10 +8,10 @@
 
 #include <set>
 
-#include "base/path.hpp"
-#include "base/process.hpp"
-#include "base/text.hpp"
-#include "workspace/collect.hpp"
+#include "base/os/process.hpp"
+#include "base/text/path.hpp"
+#include "base/text/text.hpp"
+#include "workspace/stage/collect.hpp"
 
 namespace cofferdam::workspace {
 namespace {
@@ -30,28 +30,6 @@ bool changes_a_file(const __ptrace_syscall_info& call) {
 }
 
 }  // namespace
-
-TreeListing listing_of(const std::string& folder) {
-  TreeListing listing;
-  Tree tree = must(Tree::open(folder));
-  must(tree.walk("", [&](const std::string& path, unsigned char /*type*/) -> Result<bool> {
-    const Node node = TRY(tree.node(path));
-    listing[path] = fmt::format("{} {:o} {}", name_of(node.type), node.mode, TRY(tree.read(path, 64 << 20)));
-    return true;
-  }));
-  return listing;
-}
-
-std::string shell_in(const std::string& folder, const std::string& script) {
-  const Variables variables = {{"PATH", "/usr/bin:/bin"},     {"HOME", "/nonexistent"},
-                               {"GIT_AUTHOR_NAME", "A"},      {"GIT_AUTHOR_EMAIL", "a@example.test"},
-                               {"GIT_COMMITTER_NAME", "A"},   {"GIT_COMMITTER_EMAIL", "a@example.test"},
-                               {"GIT_ALLOW_PROTOCOL", "file"}};
-  const Captured done =
-      must(capture({{"sh", "-ec", "umask 022; " + script}, variables, folder}, "", Millis(120'000)));
-  if (!done.status.ok()) throw std::runtime_error(script + "\n" + done.errors);
-  return done.output;
-}
 
 Status ignore_event(const events::Entry& /*entry*/) {
   return {};
@@ -104,7 +82,7 @@ std::string Project::stage(const std::string& script, const std::string& meanwhi
       "mount -t overlay overlay -o userxattr,volatile,lowerdir={0},upperdir={1}/{2},workdir={1}/{3} {0}; cd "
       "{0}; {4}",
       folder, staged.folder(), Stage::upper(0), Stage::work(0), script);
-  shell_in("/", shell_quote({"unshare", "-Urm", "sh", "-ec", mounted}));
+  storage::shell_in("/", shell_quote({"unshare", "-Urm", "sh", "-ec", mounted}));
   if (!meanwhile.empty()) host(meanwhile);
   return header.run;
 }

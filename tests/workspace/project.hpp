@@ -2,23 +2,17 @@
 #pragma once
 
 #include <functional>
-#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "ledger/events/entry.hpp"
+#include "storage/trees.hpp"
 #include "support/testing.hpp"
-#include "workspace/review.hpp"
+#include "workspace/review/review.hpp"
 
 namespace cofferdam::workspace {
 
-using TreeListing = std::map<std::string, std::string>;
-
-/// Every path below `folder`, with its type, mode and content.
-TreeListing listing_of(const std::string& folder);
-/// Runs `script` with sh in `folder`, and returns what it printed. A failure fails the test.
-std::string shell_in(const std::string& folder, const std::string& script);
 Status ignore_event(const events::Entry& entry);
 
 /// Runs `work` in a child, and kills it just before the `step`th system call that changes a file, counted
@@ -30,7 +24,7 @@ class Project {
   /// The stages lie in /tmp, so a `parent` on another file system makes apply copy in place of renaming.
   explicit Project(const std::string& parent = "/tmp");
 
-  std::string host(const std::string& script) const { return shell_in(folder, script); }
+  std::string host(const std::string& script) const { return storage::shell_in(folder, script); }
   /// Stages a script's changes and leaves them as a killed run would. Returns the run's id.
   std::string stage(const std::string& script, const std::string& meanwhile = "");
   /// As `stage`, and then ends the run properly.

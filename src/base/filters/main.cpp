@@ -1,5 +1,5 @@
 // Compiles the seccomp filters of workers and of the broker, one for each value of `Calls` in
-// base/confinement.hpp. The build runs this. Each is an allow list; any other call answers EPERM.
+// base/worker/confinement.hpp. The build runs this. Each is an allow list; any other call answers EPERM.
 
 #include <fcntl.h>
 #include <linux/fs.h>

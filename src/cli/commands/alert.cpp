@@ -1,10 +1,11 @@
 #include "alerts/dispatcher.hpp"
-#include "base/console.hpp"
-#include "base/text.hpp"
+#include "base/console/console.hpp"
+#include "base/text/text.hpp"
 #include "cli/command.hpp"
-#include "config/gate_section.hpp"
-#include "ledger/ledger.hpp"
-#include "run/control.hpp"
+#include "config/sections/gate_section.hpp"
+#include "config/trust/trust.hpp"
+#include "ledger/store/ledger.hpp"
+#include "run/control/control.hpp"
 
 namespace cofferdam::cli {
 namespace {

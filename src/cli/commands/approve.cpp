@@ -1,8 +1,8 @@
-#include "authority/question.hpp"
-#include "base/console.hpp"
-#include "base/text.hpp"
+#include "authority/approvals/question.hpp"
+#include "base/console/console.hpp"
+#include "base/text/text.hpp"
 #include "cli/command.hpp"
-#include "run/questions.hpp"
+#include "run/control/questions.hpp"
 
 namespace cofferdam::cli {
 namespace {

@@ -1,23 +1,24 @@
 // `cofferdam batch`.
-#include "server/batch.hpp"
+#include "batch/batch.hpp"
 
 #include <algorithm>
 #include <thread>
 
-#include "base/console.hpp"
-#include "base/path.hpp"
-#include "base/text.hpp"
+#include "base/console/console.hpp"
+#include "base/text/path.hpp"
+#include "base/text/text.hpp"
 #include "cli/command.hpp"
-#include "cli/numbers.hpp"
+#include "cli/shared/numbers.hpp"
+#include "config/trust/trust.hpp"
 
 namespace cofferdam::cli {
 namespace {
 
-Result<server::BatchOptions> read_batch_options(const Arguments& arguments, const Environment& host) {
+Result<batch::BatchOptions> read_batch_options(const Arguments& arguments, const Environment& host) {
   const std::string path = *arguments.get("JOBS");
-  server::BatchOptions options{.jobs_path = path == "-" ? path : host.resolve(path, host.directory),
-                               .config = TRY(config::choose_config(arguments.get("--config"), host)),
-                               .restart = arguments.has("--restart")};
+  batch::BatchOptions options{.jobs_path = path == "-" ? path : host.resolve(path, host.directory),
+                              .config = TRY(config::choose_config(arguments.get("--config"), host)),
+                              .restart = arguments.has("--restart")};
   options.parallel =
       TRY(count_option(arguments, "--parallel", std::max(1U, std::thread::hardware_concurrency()), 1024));
   // A folder that holds the home is never a workspace.
@@ -30,19 +31,19 @@ Result<server::BatchOptions> read_batch_options(const Arguments& arguments, cons
 }
 
 Result<int> run_jobs_file(const Arguments& arguments, const Environment& host) {
-  const std::vector<server::Job> jobs = TRY(server::load_jobs(*arguments.get("JOBS")));
-  const server::BatchOptions options = TRY(read_batch_options(arguments, host));
+  const std::vector<batch::Job> jobs = TRY(batch::load_jobs(*arguments.get("JOBS")));
+  const batch::BatchOptions options = TRY(read_batch_options(arguments, host));
   const bool json = arguments.has("--json");
   std::vector<std::string> failures;
   std::optional<Progress> progress(std::in_place, "running jobs");
-  const server::BatchWatcher watcher{
+  const batch::BatchWatcher watcher{
       .result =
-          [&](const server::JobResult& result) {
+          [&](const batch::JobResult& result) {
             if (json) print_json(encode(result));
             if (!json && !result.ok()) failures.push_back(result.describe());
           },
       .progress = [&](std::size_t done, std::size_t total) { progress->update(done, total); }};
-  const server::BatchSummary summary = TRY(server::run_batch(jobs, options, host, watcher));
+  const batch::BatchSummary summary = TRY(batch::run_batch(jobs, options, host, watcher));
   progress.reset();
 
   for (const std::string& line : failures) print_line(line);

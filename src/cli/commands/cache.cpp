@@ -1,7 +1,7 @@
-#include "base/console.hpp"
-#include "base/text.hpp"
+#include "base/console/console.hpp"
+#include "base/text/text.hpp"
 #include "cli/command.hpp"
-#include "cli/sandbox_request.hpp"
+#include "cli/shared/sandbox_request.hpp"
 #include "run/machine/cache_layers.hpp"
 
 namespace cofferdam::cli {

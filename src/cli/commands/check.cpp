@@ -1,6 +1,6 @@
-#include "base/console.hpp"
-#include "base/record.hpp"
-#include "cli/sandbox_request.hpp"
+#include "base/console/console.hpp"
+#include "base/json/record.hpp"
+#include "cli/shared/sandbox_request.hpp"
 #include "run/session.hpp"
 
 namespace cofferdam::cli {

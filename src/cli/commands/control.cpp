@@ -1,8 +1,8 @@
-#include "run/control.hpp"
+#include "run/control/control.hpp"
 
-#include "base/console.hpp"
+#include "base/console/console.hpp"
 #include "cli/command.hpp"
-#include "ledger/ledger.hpp"
+#include "ledger/store/ledger.hpp"
 
 namespace cofferdam::cli {
 namespace {

@@ -1,10 +1,10 @@
 #include <algorithm>
 
-#include "base/console.hpp"
-#include "base/path.hpp"
-#include "base/text.hpp"
-#include "cli/staged.hpp"
-#include "workspace/describe.hpp"
+#include "base/console/console.hpp"
+#include "base/text/path.hpp"
+#include "base/text/text.hpp"
+#include "cli/shared/staged.hpp"
+#include "workspace/review/describe.hpp"
 
 namespace cofferdam::cli {
 namespace {

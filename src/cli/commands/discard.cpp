@@ -1,5 +1,5 @@
-#include "base/console.hpp"
-#include "cli/staged.hpp"
+#include "base/console/console.hpp"
+#include "cli/shared/staged.hpp"
 
 namespace cofferdam::cli {
 namespace {

@@ -1,7 +1,7 @@
-#include "run/doctor.hpp"
+#include "run/machine/doctor.hpp"
 
-#include "base/console.hpp"
-#include "base/text.hpp"
+#include "base/console/console.hpp"
+#include "base/text/text.hpp"
 #include "cli/command.hpp"
 
 namespace cofferdam::cli {

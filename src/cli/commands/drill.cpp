@@ -1,10 +1,11 @@
-#include "assess/drill.hpp"
+#include "assess/drill/drill.hpp"
 
-#include "assess/drill_agent.hpp"
-#include "assess/drill_runs.hpp"
-#include "base/console.hpp"
-#include "base/document.hpp"
+#include "assess/drill/agent.hpp"
+#include "assess/drill/runs.hpp"
+#include "base/console/console.hpp"
+#include "base/json/document.hpp"
 #include "cli/command.hpp"
+#include "config/trust/trust.hpp"
 #include "run/session.hpp"
 
 namespace cofferdam::cli {

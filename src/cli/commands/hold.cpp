@@ -1,19 +1,19 @@
 // The internal command by which `serve` and `batch` give each sandbox a process.
-#include "server/hold.hpp"
+#include "fleet/hold.hpp"
 
 #include <fcntl.h>
 
 #include "cli/command.hpp"
-#include "server/launch.hpp"
+#include "fleet/launch.hpp"
 
 namespace cofferdam::cli {
 namespace {
 
 Result<int> hold_for_parent(const Arguments& /*arguments*/, const Environment& host) {
-  if (fcntl(server::holder_descriptor, F_SETFD, FD_CLOEXEC) != 0) {
+  if (fcntl(fleet::holder_descriptor, F_SETFD, FD_CLOEXEC) != 0) {
     return bad_input("`hold` is started by `serve` and `batch`, not by hand");
   }
-  TRY(server::hold_run(Channel(Fd(server::holder_descriptor)), host));
+  TRY(fleet::hold_run(Channel(Fd(fleet::holder_descriptor)), host));
   return exit_yes;
 }
 

@@ -2,14 +2,14 @@
 
 #include <csignal>
 
-#include "base/console.hpp"
-#include "base/files.hpp"
-#include "base/http_client.hpp"
-#include "base/process.hpp"
-#include "base/text.hpp"
-#include "cli/standalone_options.hpp"
-#include "gateway/agent_settings.hpp"
-#include "gateway/message.hpp"
+#include "base/console/console.hpp"
+#include "base/os/files.hpp"
+#include "base/os/process.hpp"
+#include "base/text/text.hpp"
+#include "cli/shared/standalone_options.hpp"
+#include "gateway/front/agent_settings.hpp"
+#include "gateway/mcp/message.hpp"
+#include "net/http/client.hpp"
 
 namespace cofferdam::cli {
 namespace {
@@ -36,9 +36,9 @@ void block_on_every_signal() {
 Result<Json> ask_run_about_hook(const std::string& url) {
   std::string input = TRY(read_all(STDIN_FILENO, gateway::max_message_size));
   alarm(0);
-  HttpCall call{.method = "POST", .url = url, .body = std::move(input)};
+  net::HttpCall call{.method = "POST", .url = url, .body = std::move(input)};
   call.headers.set("Content-Type", "application/json");
-  const HttpReply reply = TRY(HttpClient({.timeout = run_hook_patience}).send(call));
+  const net::HttpReply reply = TRY(net::HttpClient({.timeout = run_hook_patience}).send(call));
   if (reply.status != 200) return fail("the run answered {}: {}", reply.status, printable(reply.body, 500));
   return parse_json(reply.body);
 }

@@ -1,8 +1,8 @@
-#include "base/console.hpp"
-#include "base/path.hpp"
-#include "base/text.hpp"
+#include "base/console/console.hpp"
+#include "base/text/path.hpp"
+#include "base/text/text.hpp"
 #include "cli/command.hpp"
-#include "cli/setup.hpp"
+#include "cli/shared/setup.hpp"
 
 namespace cofferdam::cli {
 namespace {

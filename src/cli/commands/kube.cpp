@@ -1,14 +1,15 @@
 // `cofferdam kube`.
-#include "base/console.hpp"
-#include "base/document.hpp"
-#include "base/text.hpp"
+#include "base/console/console.hpp"
+#include "base/json/document.hpp"
+#include "base/text/text.hpp"
 #include "cli/command.hpp"
-#include "cli/numbers.hpp"
+#include "cli/shared/numbers.hpp"
+#include "config/trust/trust.hpp"
+#include "kube/manifests.hpp"
+#include "kube/pod_config.hpp"
+#include "kube/probe.hpp"
+#include "kube/results.hpp"
 #include "run/session.hpp"
-#include "server/kube_manifests.hpp"
-#include "server/kube_probe.hpp"
-#include "server/kube_results.hpp"
-#include "server/pod_config.hpp"
 
 namespace cofferdam::cli {
 namespace {
@@ -26,9 +27,9 @@ Result<Json> load_kubernetes_json(const std::string& path) {
 }
 
 Result<int> print_job_manifests(const Arguments& arguments, const Environment& host) {
-  server::ClusterOptions options{.name = arguments.get("--name").value_or(usual_batch_name),
-                                 .space = arguments.get("--namespace").value_or(""),
-                                 .image = *arguments.get("--image")};
+  kube::ClusterOptions options{.name = arguments.get("--name").value_or(usual_batch_name),
+                               .space = arguments.get("--namespace").value_or(""),
+                               .image = *arguments.get("--image")};
   options.parallel = TRY(count_option(arguments, "--parallel", options.parallel, 100'000));
   options.seccomp = arguments.get("--seccomp").value_or(options.seccomp);
   options.cpu = arguments.get("--cpu").value_or(options.cpu);
@@ -37,9 +38,9 @@ Result<int> print_job_manifests(const Arguments& arguments, const Environment& h
     options.more_ports.push_back(
         static_cast<std::uint16_t>(TRY(count_option({{{"--port", {port}}}}, "--port", 0, 65535))));
   }
-  const std::vector<server::Job> jobs = TRY(server::load_jobs(*arguments.get("JOBS")));
+  const std::vector<batch::Job> jobs = TRY(batch::load_jobs(*arguments.get("JOBS")));
   const config::Config config = TRY(config::choose_config(arguments.get("--config"), host));
-  const server::Manifests manifests = TRY(server::make_manifests(jobs, config, options, host));
+  const kube::Manifests manifests = TRY(kube::make_manifests(jobs, config, options, host));
   print_line(manifests.list.pretty());
   if (!manifests.secret_keys.empty()) {
     notice(fmt::format("the pods need a Secret named {}-secrets with the keys {}", options.name,
@@ -49,15 +50,15 @@ Result<int> print_job_manifests(const Arguments& arguments, const Environment& h
 }
 
 Result<int> print_cluster_results(const Arguments& arguments, const Environment& host) {
-  const std::vector<server::Job> jobs = TRY(server::load_jobs(*arguments.get("JOBS")));
+  const std::vector<batch::Job> jobs = TRY(batch::load_jobs(*arguments.get("JOBS")));
   const auto from = arguments.get("--from");
   const Json objects =
       TRY(from ? load_kubernetes_json(*from)
-               : server::fetch_batch_objects(arguments.get("--name").value_or(usual_batch_name),
-                                             arguments.get("--namespace").value_or(""), host));
+               : kube::fetch_batch_objects(arguments.get("--name").value_or(usual_batch_name),
+                                           arguments.get("--namespace").value_or(""), host));
   const bool json = arguments.has("--json");
-  server::Tally tally;
-  for (const server::JobResult& result : TRY(server::collect_results(jobs, objects))) {
+  batch::Tally tally;
+  for (const batch::JobResult& result : TRY(kube::collect_results(jobs, objects))) {
     tally.add(result);
     if (json) print_json(encode(result));
     if (!json && result.exit_code && !result.ok()) print_line(result.describe());
@@ -79,30 +80,30 @@ std::vector<Parameter> forwarded_probe_options() {
 }
 
 Result<int> print_probed_job(const Arguments& arguments, const Environment& /*host*/) {
-  server::ProbeInjection injection{.image = *arguments.get("--image"),
-                                   .containers = arguments.all("--container"),
-                                   .entry_point = arguments.command};
+  kube::ProbeInjection injection{.image = *arguments.get("--image"),
+                                 .containers = arguments.all("--container"),
+                                 .entry_point = arguments.command};
   for (const Parameter& option : forwarded_probe_options()) {
     for (const std::string& value : arguments.all(option.name)) {
       injection.flags.insert(injection.flags.end(), {option.name, value});
     }
   }
   const std::string path = *arguments.get("JOB");
-  const auto probed = server::add_probe(TRY(load_kubernetes_json(path)), injection);
+  const auto probed = kube::add_probe(TRY(load_kubernetes_json(path)), injection);
   if (!probed) return Failure(probed.error().in_file(path));
   print_line(probed->pretty());
   return exit_yes;
 }
 
 Result<int> print_seccomp_profile(const Arguments& /*arguments*/, const Environment& /*host*/) {
-  print_line(trim(server::pod_seccomp_profile()));
+  print_line(trim(kube::pod_seccomp_profile()));
   return exit_yes;
 }
 
 Result<int> enter_pod(const Arguments& arguments, const Environment& host) {
-  const server::JobResult result =
-      TRY(server::run_pod_job(arguments.get("--folder").value_or(server::pod_job_folder),
-                              arguments.get("--result").value_or("/dev/termination-log"), host));
+  const batch::JobResult result =
+      TRY(kube::run_pod_job(arguments.get("--folder").value_or(kube::pod_job_folder),
+                            arguments.get("--result").value_or("/dev/termination-log"), host));
   if (!result.error.empty()) notice(result.error);
   // A job that left something undone must not count as complete.
   return result.exit_code == 0 && !result.ok() ? exit_no : *result.exit_code;

@@ -2,14 +2,14 @@
 
 #include <algorithm>
 
-#include "base/console.hpp"
-#include "base/files.hpp"
-#include "base/text.hpp"
+#include "base/console/console.hpp"
+#include "base/os/files.hpp"
+#include "base/text/text.hpp"
 #include "cli/command.hpp"
 #include "ledger/events/run.hpp"
-#include "ledger/ledger.hpp"
-#include "ledger/verification.hpp"
-#include "run/control.hpp"
+#include "ledger/store/ledger.hpp"
+#include "ledger/store/verification.hpp"
+#include "run/control/control.hpp"
 
 namespace cofferdam::cli {
 namespace {

@@ -1,7 +1,7 @@
 #include "cli/manual.hpp"
 
-#include "base/console.hpp"
-#include "base/text.hpp"
+#include "base/console/console.hpp"
+#include "base/text/text.hpp"
 #include "cli/help.hpp"
 
 namespace cofferdam::cli {

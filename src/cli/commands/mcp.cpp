@@ -1,5 +1,5 @@
-#include "base/text.hpp"
-#include "cli/standalone_options.hpp"
+#include "base/text/text.hpp"
+#include "cli/shared/standalone_options.hpp"
 
 namespace cofferdam::cli {
 namespace {
@@ -21,12 +21,12 @@ Result<run::GatewayOptions> read_gateway_options(const Arguments& arguments, con
   if (options.command.empty() == options.url.empty()) {
     return bad_input("name one server: either `-- COMMAND...` or --url URL");
   }
-  if (const auto address = arguments.get("--listen")) options.listen = TRY(HostPort::parse(*address));
+  if (const auto address = arguments.get("--listen")) options.listen = TRY(net::HostPort::parse(*address));
   if (!options.listen && !options.token_file.empty()) return bad_input("--token-file needs --listen");
   if (const auto variable = arguments.get("--bearer-env")) {
     if (options.url.empty()) return bad_input("--bearer-env needs --url");
-    const Url url = TRY(Url::parse(options.url));
-    if (!url.secure() && !is_loopback_host(url.server.host))
+    const net::Url url = TRY(net::Url::parse(options.url));
+    if (!url.secure() && !net::is_loopback_host(url.server.host))
       return bad_input("a token is not sent over plain HTTP; give an https URL");
     options.bearer_token = host.get(*variable).value_or("");
     if (options.bearer_token.empty())

@@ -2,7 +2,7 @@
 #include <unistd.h>
 
 #include "cli/command.hpp"
-#include "gateway/stdio_front.hpp"
+#include "gateway/front/stdio_front.hpp"
 
 namespace cofferdam::cli {
 

@@ -1,13 +1,13 @@
-#include "assess/measure.hpp"
+#include "assess/measure/measure.hpp"
 
-#include "base/console.hpp"
-#include "base/document.hpp"
-#include "base/path.hpp"
-#include "base/text.hpp"
+#include "base/console/console.hpp"
+#include "base/json/document.hpp"
+#include "base/text/path.hpp"
+#include "base/text/text.hpp"
 #include "cli/command.hpp"
-#include "config/config.hpp"
-#include "config/policy_source.hpp"
-#include "config/tools_section.hpp"
+#include "config/sections/config.hpp"
+#include "config/sections/tools_section.hpp"
+#include "config/trust/policy_source.hpp"
 
 namespace cofferdam::cli {
 namespace {

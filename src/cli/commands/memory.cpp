@@ -1,7 +1,7 @@
-#include "base/console.hpp"
-#include "base/text.hpp"
+#include "base/console/console.hpp"
+#include "base/text/text.hpp"
 #include "cli/command.hpp"
-#include "workspace/memory_review.hpp"
+#include "workspace/review/memory_review.hpp"
 
 namespace cofferdam::cli {
 namespace {

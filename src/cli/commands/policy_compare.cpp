@@ -1,6 +1,6 @@
-#include "base/console.hpp"
-#include "base/text.hpp"
-#include "cli/policy_inputs.hpp"
+#include "base/console/console.hpp"
+#include "base/text/text.hpp"
+#include "cli/shared/policy_inputs.hpp"
 
 namespace cofferdam::cli {
 namespace {

@@ -1,10 +1,10 @@
-#include "base/console.hpp"
-#include "base/document.hpp"
-#include "base/path.hpp"
-#include "base/text.hpp"
+#include "base/console/console.hpp"
+#include "base/json/document.hpp"
+#include "base/text/path.hpp"
+#include "base/text/text.hpp"
 #include "cli/command.hpp"
-#include "policy/import.hpp"
-#include "policy/policy.hpp"
+#include "policy/import/import.hpp"
+#include "policy/rules/policy.hpp"
 
 namespace cofferdam::cli {
 namespace {

@@ -1,6 +1,6 @@
-#include "base/console.hpp"
-#include "cli/policy_inputs.hpp"
-#include "policy/tools.hpp"
+#include "base/console/console.hpp"
+#include "cli/shared/policy_inputs.hpp"
+#include "policy/authoring/tools.hpp"
 
 namespace cofferdam::cli {
 namespace {

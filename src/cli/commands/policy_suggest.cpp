@@ -1,12 +1,12 @@
 #include <algorithm>
 
-#include "base/console.hpp"
-#include "base/text.hpp"
+#include "base/console/console.hpp"
+#include "base/text/text.hpp"
 #include "cli/command.hpp"
-#include "config/suggest.hpp"
+#include "config/suggest/suggest.hpp"
 #include "config/toml_text.hpp"
 #include "ledger/events/run.hpp"
-#include "policy/tools.hpp"
+#include "policy/authoring/tools.hpp"
 
 namespace cofferdam::cli {
 namespace {

@@ -1,12 +1,12 @@
 #include "authority/update.hpp"
-#include "base/console.hpp"
-#include "base/document.hpp"
-#include "base/text.hpp"
+#include "base/console/console.hpp"
+#include "base/json/document.hpp"
+#include "base/text/text.hpp"
 #include "cli/command.hpp"
-#include "policy/policy.hpp"
-#include "policy/route.hpp"
-#include "run/control.hpp"
-#include "run/questions.hpp"
+#include "policy/routes/route.hpp"
+#include "policy/rules/policy.hpp"
+#include "run/control/control.hpp"
+#include "run/control/questions.hpp"
 
 namespace cofferdam::cli {
 namespace {

@@ -3,11 +3,11 @@
 #include <csignal>
 #include <cstring>
 
-#include "base/console.hpp"
-#include "base/text.hpp"
+#include "base/console/console.hpp"
+#include "base/text/text.hpp"
 #include "cli/command.hpp"
-#include "cli/trial_output.hpp"
-#include "gate/foreign.hpp"
+#include "cli/shared/trial_output.hpp"
+#include "gate/foreign/foreign.hpp"
 
 namespace cofferdam::cli {
 namespace {
@@ -15,8 +15,9 @@ namespace {
 Result<gate::ForeignOptions> read_probe_options(const Arguments& arguments) {
   gate::ForeignOptions options;
   for (const std::string& text : arguments.all("--witness"))
-    options.witnesses.push_back(TRY(HostPort::parse(text, 0)));
-  for (const std::string& text : arguments.all("--route")) options.routes.push_back(TRY(Url::parse(text)));
+    options.witnesses.push_back(TRY(net::HostPort::parse(text, 0)));
+  for (const std::string& text : arguments.all("--route"))
+    options.routes.push_back(TRY(net::Url::parse(text)));
   for (const std::string& text : arguments.all("--metadata")) {
     for (const auto& service : TRY(gate::parse_metadata_service(text))) options.metadata.push_back(service);
   }

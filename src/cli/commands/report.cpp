@@ -1,10 +1,10 @@
-#include "assess/report.hpp"
+#include "assess/report/report.hpp"
 
 #include <unistd.h>
 
-#include "base/console.hpp"
-#include "base/fd.hpp"
-#include "base/files.hpp"
+#include "base/console/console.hpp"
+#include "base/os/fd.hpp"
+#include "base/os/files.hpp"
 #include "cli/command.hpp"
 
 namespace cofferdam::cli {

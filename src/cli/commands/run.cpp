@@ -1,6 +1,6 @@
-#include "base/console.hpp"
-#include "cli/sandbox_request.hpp"
-#include "cli/setup.hpp"
+#include "base/console/console.hpp"
+#include "cli/shared/sandbox_request.hpp"
+#include "cli/shared/setup.hpp"
 #include "run/session.hpp"
 
 namespace cofferdam::cli {

@@ -1,12 +1,12 @@
-#include "secrets/scan.hpp"
+#include "secrets/scan/scan.hpp"
 
-#include "base/console.hpp"
-#include "base/files.hpp"
-#include "base/path.hpp"
-#include "base/text.hpp"
+#include "base/console/console.hpp"
+#include "base/os/files.hpp"
+#include "base/text/path.hpp"
+#include "base/text/text.hpp"
 #include "cli/command.hpp"
-#include "gate/reach_answers.hpp"
-#include "secrets/samples.hpp"
+#include "gate/credentials/answers.hpp"
+#include "secrets/scan/samples.hpp"
 
 namespace cofferdam::cli {
 namespace {

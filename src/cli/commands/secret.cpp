@@ -1,8 +1,9 @@
-#include "base/console.hpp"
-#include "base/text.hpp"
+#include "base/console/console.hpp"
+#include "base/text/text.hpp"
 #include "cli/command.hpp"
-#include "config/secrets_section.hpp"
-#include "run/secret_control.hpp"
+#include "config/sections/secrets_section.hpp"
+#include "config/trust/trust.hpp"
+#include "run/control/secret_control.hpp"
 
 namespace cofferdam::cli {
 namespace {

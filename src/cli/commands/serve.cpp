@@ -4,11 +4,11 @@
 
 #include <csignal>
 
-#include "assess/report.hpp"
-#include "base/console.hpp"
+#include "assess/report/report.hpp"
+#include "base/console/console.hpp"
 #include "cli/command.hpp"
-#include "cli/numbers.hpp"
-#include "server/service.hpp"
+#include "cli/shared/numbers.hpp"
+#include "service/service.hpp"
 
 namespace cofferdam::cli {
 namespace {
@@ -21,9 +21,9 @@ Result<std::string> served_page(const ledger::Ledger& ledger, const std::string&
   return assess::report_as_html(TRY(assess::load_report(ledger, run, with_measures)));
 }
 
-Result<server::Quotas> read_quotas(const Arguments& arguments) {
+Result<service::Quotas> read_quotas(const Arguments& arguments) {
   constexpr unsigned most = 1'000'000;
-  server::Quotas quotas;
+  service::Quotas quotas;
   quotas.sandboxes = TRY(count_option(arguments, "--max-sandboxes", quotas.sandboxes, most));
   quotas.running = TRY(count_option(arguments, "--max-running", quotas.running, most));
   quotas.running_in_all = TRY(count_option(arguments, "--capacity", quotas.running_in_all, most));
@@ -34,8 +34,8 @@ Result<server::Quotas> read_quotas(const Arguments& arguments) {
   return quotas;
 }
 
-Result<server::ServiceOptions> read_service_options(const Arguments& arguments, const Environment& host) {
-  server::ServiceOptions options{
+Result<service::ServiceOptions> read_service_options(const Arguments& arguments, const Environment& host) {
+  service::ServiceOptions options{
       .certificate = arguments.get("--tls-cert").value_or(""),
       .key = arguments.get("--tls-key").value_or(""),
       .reporter = {served_report, served_page, std::string(assess::report_style())}};
@@ -44,7 +44,7 @@ Result<server::ServiceOptions> read_service_options(const Arguments& arguments, 
   options.ceiling = TRY(path ? config::load_config(*path, host)
                              : config::read_config(Json::object(), host.directory, host));
   options.quotas = TRY(read_quotas(arguments));
-  if (const auto address = arguments.get("--listen")) options.listen = TRY(HostPort::parse(*address));
+  if (const auto address = arguments.get("--listen")) options.listen = TRY(net::HostPort::parse(*address));
   for (const std::string& folder : arguments.all("--shared")) {
     options.shared.push_back(host.resolve(folder, host.directory));
   }
@@ -61,7 +61,7 @@ Result<server::ServiceOptions> read_service_options(const Arguments& arguments, 
 }
 
 Result<int> serve_until_signalled(const Arguments& arguments, const Environment& host) {
-  server::ServiceOptions options = TRY(read_service_options(arguments, host));
+  service::ServiceOptions options = TRY(read_service_options(arguments, host));
   // Each connection and each sandbox takes descriptors.
   if (rlimit limit{}; getrlimit(RLIMIT_NOFILE, &limit) == 0) {
     limit.rlim_cur = limit.rlim_max;
@@ -73,7 +73,7 @@ Result<int> serve_until_signalled(const Arguments& arguments, const Environment&
   for (const int number : {SIGINT, SIGTERM, SIGHUP}) sigaddset(&stops, number);
   pthread_sigmask(SIG_BLOCK, &stops, nullptr);
 
-  server::Service service = TRY(server::Service::start(std::move(options), host));
+  service::Service service = TRY(service::Service::start(std::move(options), host));
   notice("listening on " + service.url());
   if (arguments.has("--login-link") || isatty(STDERR_FILENO) == 1) {
     notice("this link opens the console, once: " + service.login_link());

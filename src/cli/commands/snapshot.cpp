@@ -1,35 +1,36 @@
-#include "workspace/snapshot.hpp"
+#include "snapshot/snapshot.hpp"
 
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "base/console.hpp"
-#include "base/encoding.hpp"
-#include "base/files.hpp"
-#include "base/text.hpp"
+#include "base/console/console.hpp"
+#include "base/os/files.hpp"
+#include "base/text/encoding.hpp"
+#include "base/text/text.hpp"
 #include "cli/command.hpp"
-#include "config/config.hpp"
-#include "config/workspace_section.hpp"
-#include "workspace/home.hpp"
+#include "config/sections/config.hpp"
+#include "config/sections/workspace_section.hpp"
+#include "config/trust/trust.hpp"
+#include "snapshot/home.hpp"
 
 namespace cofferdam::cli {
 namespace {
 
-workspace::Account snapshot_account(const Arguments& arguments, const Environment& host) {
+storage::Account snapshot_account(const Arguments& arguments, const Environment& host) {
   return {host.state, arguments.get("--owner").value_or("")};
 }
 
 /// For the commands that make a snapshot.
-Result<workspace::Snapshots> configured_snapshots(const Arguments& arguments, const Environment& host,
-                                                  Progress& progress) {
-  workspace::SnapshotOptions options =
+Result<snapshot::Snapshots> configured_snapshots(const Arguments& arguments, const Environment& host,
+                                                 Progress& progress) {
+  snapshot::SnapshotOptions options =
       TRY(config::choose_config(arguments.get("--config"), host)).workspace->snapshots;
   for (std::string& fingerprint : arguments.all("--accept")) options.accept.push_back(std::move(fingerprint));
   options.progress = [&progress](std::size_t done, std::size_t total) { progress.update(done, total); };
-  return workspace::Snapshots(snapshot_account(arguments, host), std::move(options));
+  return snapshot::Snapshots(snapshot_account(arguments, host), std::move(options));
 }
 
-int print_new_snapshot(const Arguments& arguments, const workspace::Snapshot& snapshot) {
+int print_new_snapshot(const Arguments& arguments, const snapshot::Snapshot& snapshot) {
   arguments.has("--json") ? print_json(snapshot.to_json()) : print_line(snapshot.id);
   if (!snapshot.exposed.empty()) {
     notice(fmt::format(
@@ -40,8 +41,8 @@ int print_new_snapshot(const Arguments& arguments, const workspace::Snapshot& sn
 }
 
 Result<int> run_snapshot_save(const Arguments& arguments, const Environment& host) {
-  const workspace::SandboxName name = TRY(workspace::SandboxName::parse(*arguments.get("NAME")));
-  const Result<workspace::Snapshot> snapshot = [&]() -> Result<workspace::Snapshot> {
+  const storage::SandboxName name = TRY(storage::SandboxName::parse(*arguments.get("NAME")));
+  const Result<snapshot::Snapshot> snapshot = [&]() -> Result<snapshot::Snapshot> {
     Progress progress("saving");
     return TRY(configured_snapshots(arguments, host, progress)).save(name);
   }();
@@ -52,7 +53,7 @@ Result<int> run_snapshot_import(const Arguments& arguments, const Environment& h
   const std::string path = *arguments.get("FILE");
   const Result<Fd> file = path == "-" ? duplicate(STDIN_FILENO) : open_file(path, O_RDONLY);
   if (!file) return bad_input("{}", file.error().message);
-  const Result<workspace::Snapshot> snapshot = [&]() -> Result<workspace::Snapshot> {
+  const Result<snapshot::Snapshot> snapshot = [&]() -> Result<snapshot::Snapshot> {
     Progress progress("importing");
     return TRY(configured_snapshots(arguments, host, progress)).import_from(file->get());
   }();
@@ -60,10 +61,10 @@ Result<int> run_snapshot_import(const Arguments& arguments, const Environment& h
 }
 
 Result<int> run_snapshot_list(const Arguments& arguments, const Environment& host) {
-  const std::vector<workspace::Snapshot> snapshots =
-      TRY(workspace::Snapshots(snapshot_account(arguments, host)).list());
+  const std::vector<snapshot::Snapshot> snapshots =
+      TRY(snapshot::Snapshots(snapshot_account(arguments, host)).list());
   if (snapshots.empty()) notice("there are no snapshots; `cofferdam snapshot save NAME` makes one");
-  for (const workspace::Snapshot& snapshot : snapshots) {
+  for (const snapshot::Snapshot& snapshot : snapshots) {
     const Json json = snapshot.to_json();
     if (arguments.has("--json")) {
       print_json(json);
@@ -79,9 +80,9 @@ Result<int> run_snapshot_list(const Arguments& arguments, const Environment& hos
 }
 
 Result<int> run_snapshot_delete(const Arguments& arguments, const Environment& host) {
-  const workspace::Snapshots snapshots(snapshot_account(arguments, host));
+  const snapshot::Snapshots snapshots(snapshot_account(arguments, host));
   for (const std::string& reference : arguments.all("SNAPSHOT")) {
-    const workspace::Snapshot snapshot = TRY(snapshots.remove(reference));
+    const snapshot::Snapshot snapshot = TRY(snapshots.remove(reference));
     arguments.has("--json") ? print_json(snapshot.to_json()) : print_line("deleted " + snapshot.id);
     if (!snapshot.exposed.empty())
       notice("it held credentials: rotate them, since deleting the text is not enough");
@@ -90,8 +91,8 @@ Result<int> run_snapshot_delete(const Arguments& arguments, const Environment& h
 }
 
 Result<int> run_snapshot_export(const Arguments& arguments, const Environment& host) {
-  const workspace::Snapshots snapshots(snapshot_account(arguments, host));
-  const workspace::Snapshot snapshot = TRY(snapshots.find(*arguments.get("SNAPSHOT")));
+  const snapshot::Snapshots snapshots(snapshot_account(arguments, host));
+  const snapshot::Snapshot snapshot = TRY(snapshots.find(*arguments.get("SNAPSHOT")));
   const std::string path = *arguments.get("FILE");
   if (path == "-") {
     if (::isatty(STDOUT_FILENO) != 0) return bad_input("an archive cannot go to a terminal; name a file");
@@ -111,11 +112,11 @@ Result<int> run_snapshot_export(const Arguments& arguments, const Environment& h
 }
 
 Result<int> run_snapshot_forget(const Arguments& arguments, const Environment& host) {
-  const workspace::SandboxName name = TRY(workspace::SandboxName::parse(*arguments.get("NAME")));
-  const workspace::Account account = snapshot_account(arguments, host);
-  if (!exists(workspace::KeptHome::path_of(account, name)))
+  const storage::SandboxName name = TRY(storage::SandboxName::parse(*arguments.get("NAME")));
+  const storage::Account account = snapshot_account(arguments, host);
+  if (!exists(snapshot::KeptHome::path_of(account, name)))
     return bad_input("no sandbox is named `{}`", name.text());
-  TRY(workspace::remove_kept_home(account, name));
+  TRY(snapshot::remove_kept_home(account, name));
   notice(fmt::format("removed the home of `{}`; its snapshots are kept", name.text()));
   return exit_yes;
 }

@@ -1,25 +1,25 @@
 // `cofferdam token`.
-#include "base/console.hpp"
-#include "base/encoding.hpp"
-#include "base/text.hpp"
+#include "base/console/console.hpp"
+#include "base/text/encoding.hpp"
+#include "base/text/text.hpp"
 #include "cli/command.hpp"
-#include "cli/numbers.hpp"
-#include "server/tokens.hpp"
+#include "cli/shared/numbers.hpp"
+#include "service/access/tokens.hpp"
 
 namespace cofferdam::cli {
 namespace {
 
 Result<int> create_api_token(const Arguments& arguments, const Environment& host) {
-  server::Identity identity{.user = *arguments.get("USER")};
+  service::Identity identity{.user = *arguments.get("USER")};
   for (const std::string& name : arguments.all("--role"))
-    identity.roles.insert(TRY(server::parse_role(name)));
-  if (identity.roles.empty()) identity.roles = {server::Role::user};
+    identity.roles.insert(TRY(service::parse_role(name)));
+  if (identity.roles.empty()) identity.roles = {service::Role::user};
   if (arguments.get("--expires") != "never") {
     identity.expires = now() + TRY(duration_option(arguments, "--expires", std::chrono::days(90)));
   }
-  const server::Tokens tokens(host.state);
+  const service::Tokens tokens(host.state);
   const std::string token = TRY(tokens.create(identity));
-  const server::TokenRecord record = TRY(tokens.find(sha256_hex(token)));
+  const service::TokenRecord record = TRY(tokens.find(sha256_hex(token)));
   if (arguments.has("--json")) {
     print_json(record.to_json().set("token", token));
   } else {
@@ -30,9 +30,9 @@ Result<int> create_api_token(const Arguments& arguments, const Environment& host
 }
 
 Result<int> list_api_tokens(const Arguments& arguments, const Environment& host) {
-  const std::vector<server::TokenRecord> records = TRY(server::Tokens(host.state).list());
+  const std::vector<service::TokenRecord> records = TRY(service::Tokens(host.state).list());
   if (records.empty()) notice("there are no tokens; `cofferdam token create USER` makes one");
-  for (const server::TokenRecord& record : records) {
+  for (const service::TokenRecord& record : records) {
     const Json value = record.to_json();
     if (arguments.has("--json")) {
       print_json(value);
@@ -48,7 +48,7 @@ Result<int> list_api_tokens(const Arguments& arguments, const Environment& host)
 }
 
 Result<int> revoke_api_token(const Arguments& arguments, const Environment& host) {
-  const server::TokenRecord record = TRY(server::Tokens(host.state).revoke(*arguments.get("ID")));
+  const service::TokenRecord record = TRY(service::Tokens(host.state).revoke(*arguments.get("ID")));
   notice(fmt::format("revoked token {} of {}", record.id(), record.identity.user));
   return exit_yes;
 }

@@ -1,5 +1,5 @@
 // Internal: a run starts this once for each of its MCP servers.
-#include "run/tool_sandbox.hpp"
+#include "run/tool_keeper.hpp"
 
 #include "cli/command.hpp"
 

@@ -1,8 +1,8 @@
-#include "assess/trace.hpp"
+#include "assess/claims/trace.hpp"
 
-#include "base/console.hpp"
-#include "base/document.hpp"
-#include "base/text.hpp"
+#include "base/console/console.hpp"
+#include "base/json/document.hpp"
+#include "base/text/text.hpp"
 #include "cli/command.hpp"
 #include "secrets/secret.hpp"
 

@@ -1,5 +1,5 @@
-#include "base/text.hpp"
-#include "cli/staged.hpp"
+#include "base/text/text.hpp"
+#include "cli/shared/staged.hpp"
 
 namespace cofferdam::cli {
 namespace {

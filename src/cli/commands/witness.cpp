@@ -1,12 +1,12 @@
 #include <csignal>
 
-#include "base/console.hpp"
-#include "base/document.hpp"
-#include "base/files.hpp"
-#include "base/text.hpp"
+#include "base/console/console.hpp"
+#include "base/json/document.hpp"
+#include "base/os/files.hpp"
+#include "base/text/text.hpp"
 #include "cli/command.hpp"
-#include "cli/trial_output.hpp"
-#include "gate/witness_server.hpp"
+#include "cli/shared/trial_output.hpp"
+#include "gate/witness/server.hpp"
 
 namespace cofferdam::cli {
 namespace {
@@ -27,7 +27,7 @@ void print_sighting(const gate::WitnessSighting& seen, bool json) {
 Result<gate::WitnessServerOptions> read_witness_options(const Arguments& arguments) {
   gate::WitnessServerOptions options;
   for (const std::string& text : arguments.all("--listen")) {
-    options.listen.push_back(TRY(HostPort::parse(
+    options.listen.push_back(TRY(net::HostPort::parse(
         text.starts_with(':') && !text.starts_with("::") ? "0.0.0.0" + text : text, gate::witness_port)));
   }
   options.ports = TRY(gate::parse_ports(arguments.all("--ports")));
@@ -35,7 +35,7 @@ Result<gate::WitnessServerOptions> read_witness_options(const Arguments& argumen
   options.advertised = arguments.all("--advertise");
   if (auto zone = arguments.get("--domain")) options.zone = TRY(gate::parse_zone(*zone));
   if (auto resolver = arguments.get("--resolver")) {
-    options.name_servers = TRY(resolve_host(TRY(HostPort::parse(*resolver, 53))));
+    options.name_servers = TRY(net::resolve_host(TRY(net::HostPort::parse(*resolver, 53))));
   } else if (!options.zone.empty()) {
     options.name_servers = gate::parse_name_servers(read_file("/etc/resolv.conf").value_or(""));
   }
@@ -47,7 +47,7 @@ Result<gate::WitnessServerOptions> read_witness_options(const Arguments& argumen
 
 void announce_witness(const gate::WitnessServer& server, bool json) {
   std::vector<std::string> addresses;
-  for (const SocketAddress& address : server.addresses()) addresses.push_back(address.text());
+  for (const net::SocketAddress& address : server.addresses()) addresses.push_back(address.text());
   for (const std::string& reason : server.skipped()) notice(reason + "; going on without it");
   if (json) {
     return print_json(Json::object({{"time", format_time(now())},

@@ -4,17 +4,17 @@
 
 #include <algorithm>
 
-#include "base/document.hpp"
 #include "base/embedded.hpp"
-#include "base/files.hpp"
-#include "base/glob.hpp"
-#include "base/path.hpp"
-#include "base/text.hpp"
+#include "base/json/document.hpp"
+#include "base/os/files.hpp"
+#include "base/text/glob.hpp"
+#include "base/text/path.hpp"
+#include "base/text/text.hpp"
 #include "config/init/own_servers.hpp"
 #include "config/init/own_settings.hpp"
-#include "config/survey.hpp"
-#include "sandbox/host_paths.hpp"
-#include "sandbox/system.hpp"
+#include "config/init/survey.hpp"
+#include "sandbox/plan/host_paths.hpp"
+#include "sandbox/plan/system.hpp"
 
 namespace cofferdam::config {
 

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "base/environment.hpp"
 #include "base/error.hpp"
-#include "base/json.hpp"
+#include "base/json/json.hpp"
+#include "base/os/environment.hpp"
 
 namespace cofferdam::config {
 

@@ -2,14 +2,14 @@
 
 #include <algorithm>
 
-#include "base/document.hpp"
-#include "base/files.hpp"
-#include "base/net.hpp"
-#include "base/path.hpp"
-#include "base/text.hpp"
+#include "base/json/document.hpp"
+#include "base/os/files.hpp"
+#include "base/text/path.hpp"
+#include "base/text/text.hpp"
 #include "config/init/own_settings.hpp"
 #include "config/toml_text.hpp"
-#include "secrets/detect.hpp"
+#include "net/sockets.hpp"
+#include "secrets/detect/detect.hpp"
 
 namespace cofferdam::config {
 namespace {
@@ -89,7 +89,7 @@ void suggest_own_server(const std::string& name, const Json& server, OwnServers&
       secrets.set(lower(variable), Json::object({{"from", "env:" + variable}, {"env", variable}}));
     if (!secrets.members().empty()) table.set("secrets", std::move(secrets));
   } else if (const auto url =
-                 Url::parse((server["url"].is_string() ? server["url"] : server["httpUrl"]).text())) {
+                 net::Url::parse((server["url"].is_string() ? server["url"] : server["httpUrl"]).text())) {
     const std::string path = url->target.substr(0, url->target.find('?'));
     const bool is_plain = path.size() < 24 && !could_be_credential(path);
     table.set("url", url->scheme + "://" + url->authority() + (is_plain ? path : "/..."));

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "base/environment.hpp"
-#include "base/json.hpp"
+#include "base/json/json.hpp"
+#include "base/os/environment.hpp"
 
 namespace cofferdam::config {
 

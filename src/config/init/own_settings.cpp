@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "base/document.hpp"
-#include "base/files.hpp"
-#include "base/text.hpp"
-#include "secrets/detect.hpp"
+#include "base/json/document.hpp"
+#include "base/os/files.hpp"
+#include "base/text/text.hpp"
+#include "secrets/detect/detect.hpp"
 
 namespace cofferdam::config {
 namespace {

@@ -16,7 +16,7 @@
 #include <string_view>
 
 #include <compare>
-#include "base/record.hpp"
+#include "base/json/record.hpp"
 
 namespace cofferdam::events {
 

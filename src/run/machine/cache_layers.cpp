@@ -1,8 +1,8 @@
 #include "run/machine/cache_layers.hpp"
 
-#include "base/encoding.hpp"
-#include "base/files.hpp"
-#include "base/path.hpp"
+#include "base/os/files.hpp"
+#include "base/text/encoding.hpp"
+#include "base/text/path.hpp"
 
 namespace cofferdam::run {
 namespace {

@@ -5,10 +5,10 @@
 #include <cstddef>
 #include <string>
 
-#include "base/environment.hpp"
 #include "base/error.hpp"
-#include "base/fd.hpp"
-#include "sandbox/spec.hpp"
+#include "base/os/environment.hpp"
+#include "base/os/fd.hpp"
+#include "sandbox/plan/spec.hpp"
 
 namespace cofferdam::run {
 

@@ -5,20 +5,20 @@
 
 #include <map>
 
-#include "base/files.hpp"
-#include "base/path.hpp"
-#include "base/record.hpp"
-#include "base/text.hpp"
-#include "run/agent_files.hpp"
+#include "base/json/record.hpp"
+#include "base/os/files.hpp"
+#include "base/text/path.hpp"
+#include "base/text/text.hpp"
+#include "run/machine/agent_files.hpp"
 #include "run/machine/settings_files.hpp"
-#include "sandbox/mount_plan.hpp"
-#include "workspace/tree.hpp"
+#include "sandbox/plan/mount_plan.hpp"
+#include "storage/tree.hpp"
 
 namespace cofferdam::run {
 namespace {
 
-using workspace::NodeType;
-using workspace::Tree;
+using storage::NodeType;
+using storage::Tree;
 
 /// It lies in the home so that it goes with a snapshot. The agent can change it, as it can the files.
 constexpr const char* seed_record_path = ".cofferdam-seeds.json";
@@ -30,7 +30,7 @@ struct SeedRecord {
 };
 
 Status replace_in_home(Tree& home, const std::string& path, std::string_view content, mode_t mode) {
-  const workspace::Place place = TRY(home.prepare(path));
+  const storage::Place place = TRY(home.prepare(path));
   return write_file(join_path(descriptor_path(place.folder), place.name), content, mode);
 }
 
@@ -67,7 +67,7 @@ std::optional<std::string> merged_settings(const std::string& path, const std::s
 /// `before` is null if there is no record of what was seeded.
 Status update_seed(Tree& home, const std::string& path, const sandbox::File& seed, const std::string* before,
                    std::vector<std::string>& warnings) {
-  const workspace::Node node = TRY(home.node(path));
+  const storage::Node node = TRY(home.node(path));
   if (node.exists() && before != nullptr && *before == seed.content) return {};
   if (node.exists() && node.type != NodeType::file) return {};
   const Result<std::string> present = node.exists() ? home.read(path, max_settings_size) : std::string();
@@ -77,7 +77,7 @@ Status update_seed(Tree& home, const std::string& path, const sandbox::File& see
   if (const auto merged = present ? merged_settings(path, *present, before, seed.content) : std::nullopt)
     return *merged == *present ? Status() : replace_in_home(home, path, *merged, seed.mode);
 
-  const workspace::Place place = TRY(home.prepare(path));
+  const storage::Place place = TRY(home.prepare(path));
   const std::string aside = place.name + ".old";
   if (renameat(place.folder, place.name.c_str(), place.folder, aside.c_str()) != 0)
     return fail_errno("cannot set it aside");
@@ -119,7 +119,7 @@ Status furnish_kept_home(const std::string& folder, const sandbox::Spec& spec, c
     after.files[path] = seed.content;
   }
   if (after.files == before.files) return {};
-  const workspace::Place place = TRY(home.prepare(seed_record_path));
+  const storage::Place place = TRY(home.prepare(seed_record_path));
   TRY(remove_tree(place.folder, place.name));
   return replace_in_home(home, seed_record_path, encode(after).dump(), 0600);
 }

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "base/error.hpp"
-#include "run/context.hpp"
-#include "sandbox/spec.hpp"
+#include "run/context/context.hpp"
+#include "sandbox/plan/spec.hpp"
 
 namespace cofferdam::run {
 

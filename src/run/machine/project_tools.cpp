@@ -3,10 +3,10 @@
 #include <dirent.h>
 #include <fcntl.h>
 
-#include "base/files.hpp"
-#include "base/path.hpp"
-#include "base/text.hpp"
-#include "sandbox/mount_plan.hpp"
+#include "base/os/files.hpp"
+#include "base/text/path.hpp"
+#include "base/text/text.hpp"
+#include "sandbox/plan/mount_plan.hpp"
 
 namespace cofferdam::run {
 namespace {

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "sandbox/host_paths.hpp"
-#include "sandbox/spec.hpp"
+#include "sandbox/plan/host_paths.hpp"
+#include "sandbox/plan/spec.hpp"
 
 namespace cofferdam::run {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/document.hpp"
+#include "base/json/document.hpp"
 #include "config/toml_text.hpp"
 
 namespace cofferdam::run {

@@ -6,12 +6,12 @@
 
 #include <cstdio>
 
-#include "base/encoding.hpp"
-#include "base/files.hpp"
-#include "base/path.hpp"
-#include "base/text.hpp"
+#include "base/os/files.hpp"
+#include "base/text/encoding.hpp"
+#include "base/text/path.hpp"
+#include "base/text/text.hpp"
 #include "run/machine/system_files.hpp"
-#include "secrets/detect_rules.hpp"
+#include "secrets/detect/rules.hpp"
 
 namespace cofferdam::run {
 namespace {

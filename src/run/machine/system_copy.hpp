@@ -4,9 +4,9 @@
 
 #include <string>
 
-#include "base/environment.hpp"
 #include "base/error.hpp"
-#include "base/fd.hpp"
+#include "base/os/environment.hpp"
+#include "base/os/fd.hpp"
 
 namespace cofferdam::run {
 

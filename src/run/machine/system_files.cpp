@@ -8,12 +8,12 @@
 #include <algorithm>
 #include <map>
 
-#include "base/encoding.hpp"
-#include "base/files.hpp"
-#include "base/glob.hpp"
-#include "base/path.hpp"
-#include "base/text.hpp"
-#include "secrets/scan_worker.hpp"
+#include "base/os/files.hpp"
+#include "base/text/encoding.hpp"
+#include "base/text/glob.hpp"
+#include "base/text/path.hpp"
+#include "base/text/text.hpp"
+#include "secrets/scan/worker.hpp"
 
 namespace cofferdam::run {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <net/if.h>
 
-#include "base/net.hpp"
+#include "net/sockets.hpp"
 #include "sandbox/guest/observations.hpp"
 
 namespace cofferdam::sandbox::guest {
@@ -12,9 +12,9 @@ constexpr Millis attempt_patience(20'000);
 
 /// Returns the socket, on which the answer will come.
 Result<Fd> send_attempt(const protocol::Attempt& attempt) {
-  const auto address = SocketAddress::numeric(attempt.address, attempt.port);
+  const auto address = net::SocketAddress::numeric(attempt.address, attempt.port);
   if (!address) return fail("{} is no address", attempt.address);
-  Fd connection = attempt.stream ? TRY(connect_to(*address, attempt_patience))
+  Fd connection = attempt.stream ? TRY(net::connect_to(*address, attempt_patience))
                                  : Fd(socket(address->family(), SOCK_DGRAM | SOCK_CLOEXEC, 0));
   if (!connection || (!attempt.stream && connect(connection.get(), address->get(), address->size()) != 0))
     return fail_errno("cannot send");
@@ -32,7 +32,7 @@ std::vector<std::string> interface_names() {
 }
 
 bool has_ipv6_here() {
-  const SocketAddress loopback = *SocketAddress::numeric("::1", 9);
+  const net::SocketAddress loopback = *net::SocketAddress::numeric("::1", 9);
   const Fd probe(socket(AF_INET6, SOCK_DGRAM | SOCK_CLOEXEC, 0));
   if (probe && connect(probe.get(), loopback.get(), loopback.size()) == 0) return true;
   return errno != EAFNOSUPPORT && errno != EADDRNOTAVAIL && errno != ENETUNREACH;

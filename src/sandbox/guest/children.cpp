@@ -9,10 +9,10 @@
 #include <algorithm>
 #include <csignal>
 
-#include "base/console.hpp"
-#include "base/messages.hpp"
-#include "base/process.hpp"
-#include "base/text.hpp"
+#include "base/console/console.hpp"
+#include "base/ipc/messages.hpp"
+#include "base/os/process.hpp"
+#include "base/text/text.hpp"
 #include "sandbox/guest/observations.hpp"
 #include "sandbox/guest/renames.hpp"
 #include "sandbox/guest/transfer.hpp"

@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "base/channel.hpp"
+#include "base/ipc/channel.hpp"
 #include "sandbox/protocol/messages.hpp"
 
 namespace cofferdam::sandbox::guest {

@@ -9,9 +9,9 @@
 
 #include <csignal>
 
-#include "base/files.hpp"
-#include "base/messages.hpp"
-#include "base/net.hpp"
+#include "base/ipc/messages.hpp"
+#include "base/os/files.hpp"
+#include "net/sockets.hpp"
 #include "sandbox/guest/children.hpp"
 #include "sandbox/protocol/sockets.hpp"
 
@@ -27,9 +27,9 @@ void signal_everyone(int number) {
 }
 
 Result<Fd> connect_inside(const protocol::Connect& order) {
-  const auto address = SocketAddress::numeric(order.address, order.port);
+  const auto address = net::SocketAddress::numeric(order.address, order.port);
   if (!address) return fail("{} is no address", order.address);
-  return connect_to(*address, order.timeout);
+  return net::connect_to(*address, order.timeout);
 }
 
 class Guest {

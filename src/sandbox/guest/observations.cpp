@@ -10,9 +10,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/files.hpp"
-#include "base/text.hpp"
-#include "sandbox/mount_plan.hpp"
+#include "base/os/files.hpp"
+#include "base/text/text.hpp"
+#include "sandbox/plan/mount_plan.hpp"
 #include "sandbox/protocol/sockets.hpp"
 
 namespace cofferdam::sandbox::guest {

@@ -14,8 +14,8 @@
 #include <cstdio>
 #include <cstring>
 
-#include "base/files.hpp"
-#include "base/path.hpp"
+#include "base/os/files.hpp"
+#include "base/text/path.hpp"
 
 namespace cofferdam::sandbox::guest {
 namespace {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/error.hpp"
-#include "base/fd.hpp"
+#include "base/os/fd.hpp"
 
 namespace cofferdam::sandbox::guest {
 

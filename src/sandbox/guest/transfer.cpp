@@ -2,9 +2,9 @@
 
 #include <fcntl.h>
 
-#include "base/files.hpp"
-#include "base/path.hpp"
-#include "base/text.hpp"
+#include "base/os/files.hpp"
+#include "base/text/path.hpp"
+#include "base/text/text.hpp"
 
 namespace cofferdam::sandbox::guest {
 namespace {

@@ -7,13 +7,13 @@
 #include <algorithm>
 #include <csignal>
 
-#include "base/landlock.hpp"
-#include "base/messages.hpp"
-#include "base/process.hpp"
-#include "sandbox/cgroup.hpp"
-#include "sandbox/host_sockets.hpp"
-#include "sandbox/machine.hpp"
+#include "base/ipc/messages.hpp"
+#include "base/os/process.hpp"
+#include "base/worker/landlock.hpp"
 #include "sandbox/native/builder.hpp"
+#include "sandbox/native/cgroup.hpp"
+#include "sandbox/native/host_sockets.hpp"
+#include "sandbox/native/machine.hpp"
 
 namespace cofferdam::sandbox {
 namespace {

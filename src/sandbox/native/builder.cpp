@@ -7,15 +7,15 @@
 #include <algorithm>
 #include <csignal>
 
-#include "base/files.hpp"
-#include "base/landlock.hpp"
-#include "base/messages.hpp"
-#include "base/process.hpp"
+#include "base/ipc/messages.hpp"
+#include "base/os/files.hpp"
+#include "base/os/process.hpp"
+#include "base/worker/landlock.hpp"
 #include "sandbox/backend.hpp"
-#include "sandbox/loopback.hpp"
-#include "sandbox/privileges.hpp"
+#include "sandbox/native/privileges.hpp"
+#include "sandbox/native/root.hpp"
+#include "sandbox/plan/loopback.hpp"
 #include "sandbox/protocol/sockets.hpp"
-#include "sandbox/root.hpp"
 
 namespace cofferdam::sandbox {
 namespace {

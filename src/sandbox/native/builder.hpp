@@ -6,11 +6,11 @@
 #include <string_view>
 #include <vector>
 
-#include "base/channel.hpp"
-#include "base/record.hpp"
-#include "sandbox/identity.hpp"
+#include "base/ipc/channel.hpp"
+#include "base/json/record.hpp"
+#include "sandbox/plan/identity.hpp"
+#include "sandbox/plan/spec.hpp"
 #include "sandbox/protocol/messages.hpp"
-#include "sandbox/spec.hpp"
 
 namespace cofferdam::sandbox {
 

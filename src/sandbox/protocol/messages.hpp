@@ -10,7 +10,7 @@
 #include <variant>
 #include <vector>
 
-#include "base/record.hpp"
+#include "base/json/record.hpp"
 #include "sandbox/protocol/probe.hpp"
 
 namespace cofferdam::sandbox::protocol {

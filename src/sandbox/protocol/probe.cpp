@@ -2,8 +2,8 @@
 
 #include <fcntl.h>
 
-#include "base/files.hpp"
-#include "base/text.hpp"
+#include "base/os/files.hpp"
+#include "base/text/text.hpp"
 #include "sandbox/protocol/sockets.hpp"
 
 namespace cofferdam::sandbox::protocol {

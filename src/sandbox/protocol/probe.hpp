@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/record.hpp"
+#include "base/json/record.hpp"
 
 namespace cofferdam::sandbox::protocol {
 

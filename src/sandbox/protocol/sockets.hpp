@@ -4,7 +4,7 @@
 #include <string>
 
 #include "base/error.hpp"
-#include "base/fd.hpp"
+#include "base/os/fd.hpp"
 #include "sandbox/protocol/messages.hpp"
 
 namespace cofferdam::sandbox::protocol {

@@ -11,7 +11,7 @@ import jsonschema
 
 from .box import REPOSITORY, json_lines, wait_for
 
-DESCRIPTION = json.loads((REPOSITORY / "src/server/assets/openapi.json").read_text())
+DESCRIPTION = json.loads((REPOSITORY / "src/service/assets/openapi.json").read_text())
 OPERATIONS = [
     (method.upper(), path, operation)
     for path, methods in DESCRIPTION["paths"].items()

@@ -1,0 +1,40 @@
+#include "cli/shared/sandbox_request.hpp"
+
+#include "base/text/path.hpp"
+#include "config/sections/sandbox_section.hpp"
+#include "config/sections/workspace_section.hpp"
+#include "config/trust/trust.hpp"
+#include "workspace/git/layout.hpp"
+
+namespace cofferdam::cli {
+
+std::vector<Parameter> sandbox_parameters(std::vector<Parameter> more) {
+  more.insert(more.begin(), {{"--config", "use this config, trusted as given", "FILE"},
+                             {"--name", "keep this sandbox's home between runs", "NAME"},
+                             {"--from", "start with the home of a snapshot", "SNAPSHOT"},
+                             {"--live", "bind the folder, so that edits show at once (weaker)"}});
+  return more;
+}
+
+std::string project_folder(const Environment& host) {
+  return parent_path(config::find_config(host).value_or(join_path(host.directory, config::config_file_name)));
+}
+
+Result<run::Request> request_from(const Arguments& arguments, const Environment& host) {
+  run::Request request{.config = TRY(config::choose_config(arguments.get("--config"), host))};
+  request.command = arguments.command;
+  request.directory = request.config.workspace->repository ? workspace::top_of_checkout(host.directory, host)
+                                                           : host.directory;
+  if (request.directory != host.directory) request.start = host.directory;
+  request.project = project_folder(host);
+  request.name = arguments.get("--name").value_or("");
+  request.snapshot = arguments.get("--from").value_or("");
+  request.task = arguments.get("--task").value_or("");
+  request.review = arguments.has("--review");
+  request.live = arguments.has("--live") || (request.config.sandbox->live && !request.review);
+  if (request.live && request.review)
+    return bad_input("--live shows edits at once and --review holds them back; choose one");
+  return request;
+}
+
+}  // namespace cofferdam::cli

@@ -1,0 +1,100 @@
+#include "fleet/hold.hpp"
+
+#include <poll.h>
+
+#include <array>
+#include <csignal>
+#include <list>
+
+#include "base/ipc/messages.hpp"
+#include "config/sections/sandbox_section.hpp"
+#include "config/trust/trust.hpp"
+#include "fleet/continuity.hpp"
+#include "fleet/launch.hpp"
+#include "fleet/relay.hpp"
+#include "run/parts/authority_part.hpp"
+#include "run/session.hpp"
+
+namespace cofferdam::fleet {
+namespace {
+
+constexpr std::size_t max_commands_in_sandbox = 64;
+
+Result<run::Session> open_session(const Launch& launch, const Environment& host) {
+  run::Request request{.config = TRY(config::read_config(launch.document, launch.folder, host)),
+                       .command = launch.command,
+                       .directory = launch.directory,
+                       .name = launch.name,
+                       .snapshot = launch.snapshot,
+                       .task = launch.task,
+                       .owner = launch.owner,
+                       .review = launch.review};
+  request.config.path = launch.config_path;
+  request.config.referenced = launch.referenced;
+  TRY(config::hold_to_approved(request.config, launch.approved));
+  request.live = request.config.sandbox->live && !launch.directory.empty();
+  return run::Session::open(std::move(request), host);
+}
+
+/// Starts commands until the parent says or does otherwise, or the run is stopped. Returns its exit code.
+int serve_parent(const Channel& parent, run::Session& session, std::list<Relay>& relays) {
+  run::Context& context = session.context();
+  const auto stop = [&](Error reason) {
+    context.stop(std::move(reason));
+    return 128 + SIGKILL;
+  };
+  std::array<pollfd, 2> waiting{{{parent.fd(), POLLIN, 0}, {context.sandbox().pidfd(), POLLIN, 0}}};
+  for (;;) {
+    if (poll(waiting.data(), waiting.size(), -1) <= 0) continue;
+    if (waiting[1].revents != 0) return session.out_of_time() ? run::exit_time_limit : 128 + SIGKILL;
+    auto order = take<std::variant<Execution, Close>>(parent);
+    if (!order) {
+      return stop(order.error().code == EPIPE ? Error{"the process that started this run has ended"}
+                                              : order.error());
+    }
+    if (const auto* close = std::get_if<Close>(&order->body)) return close->exit_code;
+    if (order->descriptors.size() != 2) return stop(Error{"a command came without its descriptors"});
+
+    Channel caller(std::move(order->descriptors[0]));
+    relays.remove_if([](const Relay& relay) { return relay.finished(); });
+    if (relays.size() >= max_commands_in_sandbox) {
+      (void)post(caller,
+                 Declined{fmt::format("{} commands still run in this sandbox; end some", relays.size())});
+      continue;
+    }
+    relays.emplace_back(session, std::get<Execution>(std::move(order->body)),
+                        std::move(order->descriptors[1]), std::move(caller));
+  }
+}
+
+}  // namespace
+
+Status hold_run(const Channel& parent, const Environment& host) {
+  const Launch launch = TRY(take<Launch>(parent)).body;
+  auto session = open_session(launch, host);
+  if (!session) return parent.reply(Failure(session.error()));
+
+  const gate::Report& report = session->report();
+  authority::Authority& authority = session->authority().authority();
+  if (const Status resumed = report.ok() ? resume_authority(authority, launch) : Status(); !resumed) {
+    session->context().stop(resumed.error());
+    return parent.reply(Failure(resumed.error()));
+  }
+  const Status told = answer(parent, Result<Opened>(Opened{session->context().id(), report.to_json(),
+                                                           report.ok() ? "" : report.summary()}));
+  int exit_code = run::exit_not_started;
+  if (told && report.ok()) {
+    std::list<Relay> relays;
+    exit_code = serve_parent(parent, *session, relays);
+    // The relays must have passed on all output before the parts finish, and they end with the sandbox.
+    session->context().sandbox().end();
+  }
+
+  Status closed = report.ok() ? suspend_authority(authority, launch) : Status();
+  run::Ending ending;
+  if (const Status finished = session->close(exit_code, ending); !finished) closed = finished;
+  (void)post(parent, Closing{ending.summary, closed ? "" : closed.error().message});
+  return {};
+}
+
+}  // namespace cofferdam::fleet

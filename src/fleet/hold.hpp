@@ -1,0 +1,12 @@
+// The inside of a holder process; holder.hpp is its other end.
+#pragma once
+
+#include "base/ipc/channel.hpp"
+#include "base/os/environment.hpp"
+
+namespace cofferdam::fleet {
+
+/// Must be called on the main thread of a process that has no other.
+Status hold_run(const Channel& parent, const Environment& host);
+
+}  // namespace cofferdam::fleet

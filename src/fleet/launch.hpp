@@ -1,0 +1,141 @@
+// What a holder and its parent say to each other.
+//
+// The parent sends a `Launch` and is answered `Opened`. Then it sends an `Execution` for each command, and at
+// last `Close`. Whatever ends the run, the holder's last message is `Closing`.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "base/clock.hpp"
+#include "base/json/record.hpp"
+#include "base/os/environment.hpp"
+#include "sandbox/protocol/messages.hpp"
+
+namespace cofferdam::fleet {
+
+/// The descriptor on which a holder finds its parent.
+inline constexpr int holder_descriptor = 3;
+
+/// Most members mean what those of `run::Request` and `config::Config` do.
+struct Launch {
+  Json document;
+  std::string folder;
+  std::string config_path;
+  std::vector<std::string> referenced;
+  Json approved;
+  std::vector<std::string> command;
+  std::string directory;
+  std::string owner;
+  std::string name;
+  std::string snapshot;
+  std::string task;
+  bool review = false;
+  Json policy;          ///< Narrows the config's; null for none.
+  std::string history;  ///< The file through which runs pass on their use counts and taint; empty for none.
+
+  void fields(Shape& shape) {
+    shape.field("document", document);
+    shape.field("folder", folder);
+    shape.field("config_path", config_path);
+    shape.field("referenced", referenced);
+    shape.field("approved", approved);
+    shape.field("command", command);
+    shape.field("directory", directory);
+    shape.field("owner", owner);
+    shape.field("name", name);
+    shape.field("snapshot", snapshot);
+    shape.field("task", task);
+    shape.field("review", review);
+    shape.field("policy", policy);
+    shape.field("history", history);
+  }
+};
+
+struct Opened {
+  std::string run;
+  Json gate;            ///< `gate::Report::to_json`.
+  std::string refusal;  ///< Why no command may start; empty if the gate passed.
+
+  void fields(Shape& shape) {
+    shape.field("run", run);
+    shape.field("gate", gate);
+    shape.field("refusal", refusal);
+  }
+};
+
+/// Comes with a channel for its `ExecutionProgress`, and with a file that holds `input`.
+struct Execution {
+  static constexpr std::string_view verb = "execute";
+  std::vector<std::string> words;
+  Variables variables;
+  std::string directory;  ///< Empty for the sandbox's.
+  std::string input;
+  std::optional<Millis> timeout;
+  /// In place of a command. The file's content is the output, or the input.
+  std::optional<sandbox::protocol::Transfer> transfer;
+
+  void fields(Shape& shape) {
+    shape.field("words", words);
+    shape.field("variables", variables);
+    shape.field("directory", directory);
+    shape.field("timeout", timeout);
+    shape.field("transfer", transfer);
+  }
+};
+
+/// That many raw bytes follow.
+struct Output {
+  static constexpr std::string_view verb = "output";
+  std::string stream;  ///< "stdout" or "stderr".
+  std::uint32_t size = 0;
+
+  void fields(Shape& shape) {
+    shape.field("stream", stream);
+    shape.field("size", size);
+  }
+};
+
+struct Completion {
+  static constexpr std::string_view verb = "completed";
+  int exit_code = 0;    ///< As `cofferdam run` would exit.
+  std::string stopped;  ///< Why the command was cut short, or the transfer failed; empty if neither.
+  bool no_such_file = false;
+
+  void fields(Shape& shape) {
+    shape.field("exit_code", exit_code);
+    shape.field("stopped", stopped);
+    shape.field("no_such_file", no_such_file);
+  }
+};
+
+/// The command could not be started, or not be recorded.
+struct Declined {
+  static constexpr std::string_view verb = "declined";
+  std::string reason;
+
+  void fields(Shape& shape) { shape.field("reason", reason); }
+};
+
+using ExecutionProgress = std::variant<Output, Completion, Declined>;
+
+struct Close {
+  static constexpr std::string_view verb = "close";
+  int exit_code = 0;
+
+  void fields(Shape& shape) { shape.field("exit_code", exit_code); }
+};
+
+struct Closing {
+  std::vector<std::string> summary;
+  std::string error;  ///< What was left undone; empty if nothing.
+
+  void fields(Shape& shape) {
+    shape.field("summary", summary);
+    shape.field("error", error);
+  }
+};
+
+}  // namespace cofferdam::fleet

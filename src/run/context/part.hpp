@@ -1,0 +1,57 @@
+// A run is a sandbox plus a list of parts, each of which wires one concern into it. Session calls every step
+// on every part, in the order of run/parts/parts.cpp; `finish` goes in reverse.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/error.hpp"
+#include "base/json/json.hpp"
+#include "gate/report.hpp"
+#include "ledger/store/ledger.hpp"
+#include "sandbox/plan/spec.hpp"
+
+namespace cofferdam::run {
+
+class ControlRequest;
+
+/// How a run ended.
+struct Ending {
+  bool started = false;              ///< The gate passed and commands could run.
+  std::vector<std::string> summary;  ///< Lines for the user, which parts add to.
+};
+
+/// An error from any step before `begin` returns means that no command starts. A part that has nothing to do
+/// for a config must cost nothing: no thread, no file, no library start-up.
+class Part {
+ public:
+  virtual ~Part() = default;
+
+  /// Before the launch, while the process has one thread: add mounts, files and variables, and fork helpers.
+  /// Start no thread, and read no secret yet: those helpers are forked from this memory.
+  virtual Status plan(sandbox::Spec& /*spec*/) { return {}; }
+  /// The sandbox has just been launched, and threads may start from here on. Begin slow work, and wait for
+  /// none.
+  virtual void warm_up() {}
+  /// The back end is building the sandbox, which is not sealed yet.
+  virtual Status attach() { return {}; }
+  /// The sandbox is sealed. Add probes.
+  virtual Status probe(gate::Report& /*report*/) { return {}; }
+  /// The gate has passed, and commands are about to start.
+  virtual Status begin() { return {}; }
+
+  /// An event was recorded, folded or not. Called on the recording thread with no lock held, so it may record
+  /// more, and must not block.
+  virtual void observe(const ledger::Event& /*event*/) {}
+  /// A command printed this. `stream` is "stdout", "stderr" or "terminal". Called from any thread.
+  virtual void observe_output(std::string_view /*stream*/, std::string_view /*bytes*/) {}
+  /// A request came over the control socket, perhaps for this part. Each has a thread of its own.
+  virtual void control(ControlRequest& /*request*/) {}
+
+  /// Every process inside has ended. Called whenever `plan` was, whatever failed since. Join threads here.
+  virtual Status finish(Ending& /*ending*/) { return {}; }
+};
+
+}  // namespace cofferdam::run

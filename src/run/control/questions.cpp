@@ -1,0 +1,67 @@
+#include "run/control/questions.hpp"
+
+#include <pwd.h>
+#include <unistd.h>
+
+#include "base/text/text.hpp"
+#include "gateway/guards/pins.hpp"
+#include "ledger/events/authority.hpp"
+#include "ledger/store/ledger.hpp"
+#include "run/control/control.hpp"
+
+namespace cofferdam::run {
+namespace {
+
+Status answer_about_tool(const Environment& host, const authority::Question& question, bool approved) {
+  TRY(TRY(ledger::Ledger::open(host.state))
+          .append("", events::ApprovalAnswered{question.id, approved, user_name(), encode(question)}));
+  TRY(gateway::ToolPins(host.state).answer(question, approved));
+  if (!approved) return {};
+  // A gateway that misses this still finds the new pin at the next listing or call.
+  for (const std::string& run : live_runs(host)) (void)send_control(host, run, verbs::ToolsChanged());
+  return {};
+}
+
+}  // namespace
+
+std::string user_name() {
+  const passwd* entry = getpwuid(getuid());
+  return fmt::format("user:{}", entry != nullptr ? entry->pw_name : std::to_string(getuid()));
+}
+
+Result<std::vector<authority::Question>> open_questions(const Environment& host) {
+  std::vector<authority::Question> questions;
+  for (const std::string& run : live_runs(host)) {
+    // A run that has just ended has no questions.
+    auto waiting = send_control(host, run, verbs::ListQuestions());
+    if (!waiting) continue;
+    for (authority::Question& question : *waiting) {
+      question.run = run;
+      questions.push_back(std::move(question));
+    }
+  }
+  const std::vector<authority::Question> held = TRY(gateway::ToolPins(host.state).held());
+  questions.insert(questions.end(), held.begin(), held.end());
+  return questions;
+}
+
+Status answer_question(const Environment& host, const authority::Question& question, bool approved) {
+  if (question.type == authority::Topic::tool) return answer_about_tool(host, question, approved);
+  TRY(send_control(host, question.run, verbs::Approve{{question.id, approved}, user_name()}));
+  return {};
+}
+
+Result<std::string> choose_live_run(const Environment& host, const std::optional<std::string>& prefix) {
+  std::vector<std::string> runs = live_runs(host);
+  std::erase_if(runs, [&](const std::string& run) {
+    if (prefix) return !run.starts_with(*prefix);
+    const auto status = send_control(host, run, verbs::GetStatus());
+    return status && !status->parent.empty();
+  });
+  if (runs.size() == 1) return runs.front();
+  if (runs.size() > 1) return bad_input("several runs are live; choose one with --run: {}", join(runs, ", "));
+  if (prefix) return bad_input("no live run has an id that starts with `{}`", printable(*prefix, 64));
+  return bad_input("no run is live; to change a later one, edit its config");
+}
+
+}  // namespace cofferdam::run

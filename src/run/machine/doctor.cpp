@@ -1,0 +1,76 @@
+#include "run/machine/doctor.hpp"
+
+#include "base/os/files.hpp"
+#include "base/worker/landlock.hpp"
+#include "ledger/store/ledger.hpp"
+#include "sandbox/native/backend.hpp"
+#include "sandbox/native/machine.hpp"
+#include "sandbox/plan/system.hpp"
+#include "sandbox/sandbox.hpp"
+
+namespace cofferdam::run {
+namespace {
+
+using gate::Outcome;
+
+Result<sandbox::Applied> try_sandbox(const sandbox::Spec& spec) {
+  return TRY(sandbox::Sandbox::launch(sandbox::NativeBackend(), spec)).seal();
+}
+
+Status try_staging(sandbox::Spec spec, const Environment& host) {
+  const TempFolder scratch = TRY(TempFolder::make(TRY(host.state_folder(""))));
+  const std::string folder = TRY(real_path(scratch.path()));
+  const sandbox::Mount staged{sandbox::MountKind::staged, sandbox::Purpose::workspace, "/tmp/project",
+                              folder + "/lower",          folder + "/upper",           folder + "/work"};
+  for (const std::string& part : {staged.source, staged.upper, staged.work}) TRY(make_folders(part));
+  spec.mounts.push_back(staged);
+  TRY(try_sandbox(spec));
+  return {};
+}
+
+gate::Probe examine_landlock(int abi) {
+  if (abi >= landlock_abi_for_sockets) return {"landlock", Outcome::pass, fmt::format("ABI {}", abi)};
+  return {
+      "landlock", Outcome::not_checked,
+      fmt::format(
+          "ABI {}: a socket that the host makes in a bound folder during a run is unprotected; "
+          "staged folders are safe{}",
+          abi,
+          abi < landlock_abi_for_moves ? ". Files cannot be renamed between folders before Linux 5.19" : "")};
+}
+
+gate::Probe examine_limits(const sandbox::Applied& applied) {
+  if (applied.memory_by == "cgroup" && applied.processes_by == "cgroup")
+    return {"limits", Outcome::pass, "cgroups are delegated"};
+  return {"limits", Outcome::not_checked,
+          "no cgroup is delegated, so limits use rlimits, and memory is limited for each process. For one "
+          "limit over all, run under "
+          "`systemd-run --user --scope -p TasksMax=infinity`"};
+}
+
+}  // namespace
+
+std::vector<gate::Probe> examine_machine(const Environment& host) {
+  std::vector<gate::Probe> findings;
+  sandbox::Spec spec = sandbox::system_spec(host);
+  spec.limits = {.memory = std::uint64_t{1} << 30, .processes = 100};
+  if (const auto applied = try_sandbox(spec)) {
+    findings.push_back(
+        {"sandbox", Outcome::pass,
+         "namespaces, mounts, Landlock and seccomp work on Linux " + sandbox::Machine::read().kernel});
+    findings.push_back(examine_landlock(applied->landlock_abi));
+    findings.push_back(examine_limits(*applied));
+    const Status staged = try_staging(spec, host);
+    findings.push_back({"staging", staged ? Outcome::pass : Outcome::not_checked,
+                        staged ? "an overlay can be mounted" : staged.error().message});
+  } else {
+    findings.push_back({"sandbox", Outcome::fail, applied.error().message});
+  }
+  const auto opened = ledger::Ledger::open(host.state);
+  const Status ledger = opened ? opened->check_writable() : Failure(opened.error());
+  findings.push_back(
+      {"state", ledger ? Outcome::pass : Outcome::fail, ledger ? host.state : ledger.error().message});
+  return findings;
+}
+
+}  // namespace cofferdam::run

@@ -1,0 +1,179 @@
+#include "run/parts/network_part.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <mutex>
+
+#include "broker/broker.hpp"
+#include "broker/publisher.hpp"
+#include "broker/trust_files.hpp"
+#include "config/sections/network_section.hpp"
+#include "ledger/events/authority.hpp"
+#include "ledger/events/network.hpp"
+#include "run/parts/authority_part.hpp"
+#include "run/parts/parts.hpp"
+#include "run/parts/secrets_part.hpp"
+
+namespace cofferdam::run {
+namespace {
+
+broker::Holdings holdings_of(const SecretsPart& source) {
+  broker::Holdings holdings;
+  // The values come first, so that none is newer than the list of their origins.
+  std::vector<secrets::Watched> watched = source.watched();
+  const std::vector<KnownSecret> known = source.known();
+  for (const KnownSecret& secret : known) {
+    if (auto value = source.value(secret.name))
+      holdings.credentials.push_back({secret.name, *std::move(value)});
+  }
+  for (secrets::Watched& value : watched) {
+    const auto entry = std::ranges::find(known, value.name, &KnownSecret::name);
+    const SecretOrigin origin = entry != known.end() ? entry->origin : SecretOrigin::brokered;
+    (origin == SecretOrigin::brokered ? holdings.brokered
+     : origin == SecretOrigin::canary ? holdings.canaries
+                                      : holdings.found)
+        .push_back(std::move(value));
+  }
+  return holdings;
+}
+
+class BrokeredNetwork final : public NetworkPart {
+ public:
+  BrokeredNetwork(Context& context, SecretsPart& secrets)
+      : context_(context), secrets_(secrets), section_(*context.config().network) {}
+
+  Status plan(sandbox::Spec& spec) override {
+    broker::Options options = section_.broker;
+    const Request& request = context_.request();
+    options.may_be_widened =
+        request.intent == Intent::run && approver_of(request) != authority::Approver::deny;
+    broker::plan_trust(options, spec);
+    broker_ = TRY(broker::Broker::fork(options));
+    return {};
+  }
+
+  Status attach() override {
+    if (!section_.publish.empty() && context_.request().intent == Intent::run) {
+      publisher_ = TRY(broker::Publisher::bind(section_.publish));
+    }
+    const auto files = TRY(broker_->attach({
+        .open_socket = socket_opener(),
+        .record = [this](std::vector<ledger::Event> events) { return record(std::move(events)); },
+        .failed = [this](Error error) { context_.stop(std::move(error)); },
+    }));
+    if (!files.empty()) TRY(context_.sandbox().add_files(broker::place_trust_files(files, context_.spec())));
+    {
+      const std::lock_guard lock(taint_mutex_);
+      attached_ = true;
+      if (tainted_) TRY(broker_->taint());
+    }
+    secrets_.subscribe([this] { or_stop(send_secrets()); });
+    return send_secrets();
+  }
+
+  Status begin() override {
+    TRY(broker_->set_stage(broker::Stage::live));
+    if (!publisher_) return {};
+    for (const std::uint16_t port : section_.publish) TRY(context_.record(events::PortPublished{port}));
+    publisher_->start(*broker_, socket_opener());
+    return {};
+  }
+
+  void observe(const ledger::Event& event) override {
+    if (!event.is<events::Taint>()) return;
+    // Whoever brings a second taint must not go on before the broker has the first.
+    const std::lock_guard lock(taint_mutex_);
+    if (!std::exchange(tainted_, true) && attached_) or_stop(broker_->taint());
+  }
+
+  Status finish(Ending& /*ending*/) override {
+    publisher_.reset();
+    // If the broker has died, the run has been stopped with that reason already.
+    if (attached_.exchange(false)) (void)broker_->set_stage(broker::Stage::ended);
+    if (broker_) broker_->end();
+    return {};
+  }
+
+  [[nodiscard]] std::vector<policy::Route> routes() const override { return broker_->routes(); }
+  [[nodiscard]] std::vector<broker::Listener> listeners() const override { return broker_->listeners(); }
+  Status settle() override { return broker_->settle(); }
+
+  Status replace_routes(const std::vector<policy::Route>& routes, broker::Warrant warrant,
+                        const std::function<Status()>& taken) override {
+    const std::vector<KnownSecret> known = secrets_.known();
+    for (const policy::Route& route : routes) {
+      const auto secret = std::ranges::find(known, route.secret, &KnownSecret::name);
+      if (!route.secret.empty() && (secret == known.end() || secret->origin != SecretOrigin::brokered)) {
+        return bad_input("the route to {} names the secret `{}`, which this run does not have", route.host,
+                         route.secret);
+      }
+    }
+    return broker_->replace_routes(routes, warrant, taken);
+  }
+
+  Result<std::vector<ledger::Event>> rehearse(const std::function<void()>& probes) override {
+    const std::lock_guard alone(rehearsal_mutex_);
+    TRY(broker_->set_stage(broker::Stage::rehearsal));
+    exchange_rehearsed(std::vector<ledger::Event>());
+    probes();
+    const Status settled = broker_->set_stage(broker::Stage::gate);
+    auto events = exchange_rehearsed(std::nullopt);
+    TRY(settled);
+    return *std::move(events);
+  }
+
+ private:
+  using Rehearsed = std::optional<std::vector<ledger::Event>>;
+
+  broker::OpenSocket socket_opener() {
+    return [this](int domain, int type, int protocol) {
+      return context_.sandbox().open_socket(domain, type, protocol);
+    };
+  }
+
+  Rehearsed exchange_rehearsed(Rehearsed next) {
+    const std::lock_guard lock(rehearsed_mutex_);
+    return std::exchange(rehearsed_, std::move(next));
+  }
+
+  Status record(std::vector<ledger::Event> events) {
+    if (const std::lock_guard lock(rehearsed_mutex_); rehearsed_) {
+      std::ranges::move(events, std::back_inserter(*rehearsed_));
+      return {};
+    }
+    for (ledger::Event& event : events) context_.record_later(std::move(event));
+    return context_.flush();
+  }
+
+  Status send_secrets() {
+    // Under the lock, so that an older state never overtakes a newer one.
+    const std::lock_guard lock(secrets_mutex_);
+    return attached_ ? broker_->set_secrets(holdings_of(secrets_)) : Status();
+  }
+
+  /// A broker that missed a revocation or a taint would go on allowing too much.
+  void or_stop(const Status& told) {
+    if (!told && attached_) context_.stop(told.error());
+  }
+
+  Context& context_;
+  SecretsPart& secrets_;
+  const config::NetworkSection& section_;
+  std::atomic<bool> attached_ = false;
+  std::mutex taint_mutex_;
+  bool tainted_ = false;
+  std::mutex secrets_mutex_;
+  std::mutex rehearsal_mutex_;
+  std::mutex rehearsed_mutex_;
+  Rehearsed rehearsed_;
+  std::unique_ptr<broker::Broker> broker_;
+  std::unique_ptr<broker::Publisher> publisher_;
+};
+
+}  // namespace
+
+std::unique_ptr<NetworkPart> make_network_part(Context& context, SecretsPart& secrets) {
+  return std::make_unique<BrokeredNetwork>(context, secrets);
+}
+
+}  // namespace cofferdam::run

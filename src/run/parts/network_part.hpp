@@ -1,0 +1,36 @@
+// The run's broker, as other parts see it. Thread-safe, and usable from `probe` on.
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "broker/broker.hpp"
+#include "ledger/store/ledger.hpp"
+#include "policy/routes/route.hpp"
+#include "run/context/part.hpp"
+
+namespace cofferdam::run {
+
+class NetworkPart : public Part {
+ public:
+  /// The routes in force.
+  [[nodiscard]] virtual std::vector<policy::Route> routes() const = 0;
+  /// As the broker's. It takes effect on open connections too, and resets no count.
+  virtual Status replace_routes(const std::vector<policy::Route>& routes, broker::Warrant warrant,
+                                const std::function<Status()>& taken) = 0;
+  /// Where the routes are served inside.
+  [[nodiscard]] virtual std::vector<broker::Listener> listeners() const = 0;
+
+  /// Calls `probes` with the broker in gate mode, and returns the events of that time, refused connections
+  /// included. They do not reach the ledger, use up limits, taint the run or raise alerts.
+  ///
+  /// Requests take the normal path, but no upstream is dialled. A sink answers instead, with 200 and the
+  /// header `cofferdam-sink`, and adds the event `sink {scheme, host, port, method, path, query, credential:
+  /// bool}`; for raw TCP it has the first three fields. Only before `begin`.
+  virtual Result<std::vector<ledger::Event>> rehearse(const std::function<void()>& probes) = 0;
+
+  /// Returns once all that the broker has seen so far is in the ledger, and was observed by the parts.
+  virtual Status settle() = 0;
+};
+
+}  // namespace cofferdam::run

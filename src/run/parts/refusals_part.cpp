@@ -1,0 +1,71 @@
+// Tells the user at exit what was refused, and which config would allow it.
+#include <algorithm>
+#include <mutex>
+
+#include "base/text/text.hpp"
+#include "config/suggest/suggest.hpp"
+#include "run/parts/parts.hpp"
+
+namespace cofferdam::run {
+namespace {
+
+constexpr std::size_t max_refusals_shown = 5;
+constexpr std::size_t max_config_lines_shown = 14;
+
+class RefusalSummary final : public Part {
+ public:
+  explicit RefusalSummary(Context& context) : context_(context), suggestions_(context.config()) {}
+
+  void observe(const ledger::Event& event) override {
+    const std::lock_guard lock(mutex_);
+    suggestions_.add(event);
+  }
+
+  Status finish(Ending& ending) override {
+    const std::lock_guard lock(mutex_);
+    const std::vector<config::Refusal>& refusals = suggestions_.refusals();
+    if (!ending.started || refusals.empty()) return {};
+    const std::size_t shown = std::min(refusals.size(), max_refusals_shown);
+    for (std::size_t at = 0; at < shown; ++at) {
+      const config::Refusal& refusal = refusals[at];
+      ending.summary.push_back(fmt::format("refused {}{}{}", printable(refusal.what, 160),
+                                           refusal.count > 1 ? fmt::format(" ({} times)", refusal.count) : "",
+                                           refusal.why_not.empty() ? "" : ": " + refusal.why_not));
+    }
+    if (shown < refusals.size()) {
+      ending.summary.push_back(fmt::format("refused {}{} more; `cofferdam log` lists them",
+                                           suggestions_.left_out() > 0 ? "over " : "",
+                                           refusals.size() - shown));
+    }
+    advise(ending);
+    return {};
+  }
+
+ private:
+  void advise(Ending& ending) const {
+    const std::string toml = config::routes_as_toml(suggestions_.routes());
+    const bool is_short = static_cast<std::size_t>(std::ranges::count(toml, '\n')) <= max_config_lines_shown;
+    const std::string& path = context_.config().path;
+    if (!toml.empty() && is_short) {
+      ending.summary.push_back(fmt::format("if that should be allowed, add to {}:\n  {}",
+                                           path.empty() ? config::config_file_name : printable(path),
+                                           replace_all(trim(toml), "\n", "\n  ")));
+    }
+    if (!is_short || !suggestions_.calls().empty()) {
+      ending.summary.push_back(
+          fmt::format("`cofferdam policy suggest {}` prints the config that would allow it", context_.id()));
+    }
+  }
+
+  Context& context_;
+  std::mutex mutex_;
+  config::Suggestions suggestions_;
+};
+
+}  // namespace
+
+std::unique_ptr<Part> make_refusals_part(Context& context) {
+  return std::make_unique<RefusalSummary>(context);
+}
+
+}  // namespace cofferdam::run

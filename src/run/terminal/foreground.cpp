@@ -1,0 +1,165 @@
+// `cofferdam run`: one command on our own streams, with signals and job control.
+
+#include <poll.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "base/console/console.hpp"
+#include "base/text/text.hpp"
+#include "gate/notes/told.hpp"
+#include "run/session.hpp"
+#include "run/terminal/streams.hpp"
+
+namespace cofferdam::run {
+namespace {
+
+/// A shell sends no signal when it brings a running job to the foreground.
+constexpr Millis foreground_check(250);
+
+// A handler can reach nothing but a global.
+volatile std::sig_atomic_t signal_pipe = -1;
+
+void pass_signal_to_pipe(int number) {
+  const int saved = errno;
+  const auto byte = static_cast<char>(number);
+  [[maybe_unused]] const ssize_t written = write(signal_pipe, &byte, 1);
+  errno = saved;
+}
+
+/// The handlers stay until the run is closed, so that a late Ctrl-C cannot interrupt the applying of changes.
+Result<int> catch_signals() {
+  Pipe pipe = TRY(make_pipe());
+  TRY(set_nonblocking(pipe.write.get()));
+  signal_pipe = pipe.write.release();
+  for (const int number : {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGWINCH, SIGTSTP, SIGCONT}) {
+    struct sigaction action{};
+    sigaction(number, nullptr, &action);
+    if (number == SIGHUP && action.sa_handler == SIG_IGN) continue;  // Started by nohup.
+    action.sa_handler = pass_signal_to_pipe;
+    action.sa_flags = SA_RESTART;
+    sigaction(number, &action, nullptr);
+  }
+  return pipe.read.release();
+}
+
+class Foreground {
+ public:
+  Foreground(Session& session, Streams& streams, sandbox::Process process)
+      : session_(session), streams_(streams), process_(std::move(process)) {}
+
+  int supervise(int signals) {
+    bool has_terminal = streams_.resume();
+    while (true) {
+      pollfd watched[] = {{process_.fd(), POLLIN, 0}, {signals, POLLIN, 0}};
+      poll(watched, 2, static_cast<int>(patience(has_terminal).count()));
+      if (watched[0].revents != 0) {
+        if (const auto status = process_.next()) return finish(*status, signals);
+        if (streams_.terminal() != nullptr) suspend();
+      }
+      if (watched[1].revents != 0) {
+        for (const char number : read_some(signals).value_or("")) on_signal(number);
+      }
+      if (!has_terminal || watched[1].revents != 0) has_terminal = streams_.resume();
+      if (grace_ && grace_->passed()) session_.context().sandbox().end();
+    }
+  }
+
+ private:
+  [[nodiscard]] Millis patience(bool has_terminal) const {
+    const Millis wait = has_terminal ? Millis(INT32_MAX) : foreground_check;
+    return grace_ ? std::min(wait, grace_->remaining()) : wait;
+  }
+
+  int finish(ExitStatus status, int signals) {
+    const bool late = session_.out_of_time();
+    Status delivered = await_output(signals);
+    if (delivered) delivered = streams_.outcome();
+    if (!delivered) session_.context().stop(delivered.error());
+    if (late) return exit_time_limit;
+    return status.ok() && !delivered ? exit_not_started : status.shell_code();
+  }
+
+  /// Waits for a slow reader as any program would, unless we have been asked to end.
+  Status await_output(int signals) {
+    const int delivered = streams_.drain();
+    const Deadline last_chance(grace_period);
+    for (bool hurried = grace_ || session_.out_of_time(); !hurried || !last_chance.passed();) {
+      pollfd watched[] = {{delivered, POLLIN, 0}, {signals, POLLIN, 0}};
+      poll(watched, 2, hurried ? static_cast<int>(last_chance.remaining().count()) : -1);
+      if (watched[0].revents != 0) return {};
+      const std::string numbers = watched[1].revents != 0 ? read_some(signals).value_or("") : "";
+      hurried = hurried || numbers.find_first_of({SIGHUP, SIGINT, SIGQUIT, SIGTERM}) != std::string::npos;
+    }
+    return fail("the last of the output was not read, and is lost");
+  }
+
+  void ask_to_end(int number) {
+    process_.signal(number);
+    process_.signal(SIGCONT);
+    if (!grace_) grace_.emplace(grace_period);
+  }
+
+  void on_signal(int number) {
+    if (number == SIGHUP || number == SIGTERM) return ask_to_end(number);
+    if (number == SIGTSTP) return suspend();
+    if (number == SIGCONT) return;
+    if (number == SIGWINCH && streams_.terminal() != nullptr) return streams_.terminal()->copy_size();
+    process_.signal(number);
+  }
+
+  /// Stops our job as the command was stopped. Nothing may run inside while nobody watches it.
+  void suspend() {
+    sandbox::Sandbox& sandbox = session_.context().sandbox();
+    if (!sandbox.freeze(sandbox::Hold::suspension) || !session_.context().flush()) return;
+    if (HostTerminal* terminal = streams_.terminal()) terminal->give_back();
+    // Unlike SIGSTOP, this is ignored when no shell is there to continue us.
+    const auto handler = std::signal(SIGTSTP, SIG_DFL);
+    kill(isatty(STDIN_FILENO) == 1 ? 0 : getpid(), SIGTSTP);
+    (void)std::signal(SIGTSTP, handler);
+    streams_.resume();
+    (void)sandbox.thaw(sandbox::Hold::suspension);
+  }
+
+  Session& session_;
+  Streams& streams_;
+  sandbox::Process process_;
+  std::optional<Deadline> grace_;
+};
+
+Result<int> run_command(Session& session) {
+  const int signals = TRY(catch_signals());
+  Streams streams(session);
+  return Foreground(session, streams, TRY(streams.start(session.context().request().command)))
+      .supervise(signals);
+}
+
+}  // namespace
+
+Result<int> run_in_foreground(Request request, const Environment& host, const PartMaker& extra) {
+  Session session = TRY(Session::open(std::move(request), host, extra));
+  const gate::Report& report = session.report();
+  for (const std::string& warning :
+       gate::warnings_to_show(report, session.context().config().written, host.state))
+    notice("warning: " + warning);
+  notice(report.ok() ? report.summary() : report.summary() + "\nThe command was not started.");
+
+  const Result<int> ran = report.ok() ? run_command(session) : exit_not_started;
+  if (!ran) session.context().stop(ran.error());
+  const int exit_code = ran.value_or(exit_not_started);
+  const auto reason = session.stop_reason();
+  Ending ending;
+  const Status closed = session.close(exit_code, ending);
+  // Nothing is left to lose, and what follows may block on a stalled reader.
+  for (const int number : {SIGHUP, SIGINT, SIGQUIT, SIGTERM}) (void)std::signal(number, SIG_DFL);
+  if (reason && report.ok()) notice("the run was stopped: " + reason->message);
+  for (const std::string& line : ending.summary) notice(line);
+  if (closed) return exit_code;
+  if (report.ok() && !(reason && reason->message.contains(closed.error().message)))
+    notice(closed.error().message);
+  // The command's success is not the run's if its changes or its record are incomplete.
+  return exit_code != 0 ? exit_code : exit_not_started;
+}
+
+}  // namespace cofferdam::run

@@ -1,0 +1,53 @@
+// Connects a command to our standard streams. No file, pipe or terminal of the host's is handed inside, since
+// a descriptor can be reopened for more than it was given for: bytes are relayed through pipes and a
+// pseudo-terminal instead.
+#pragma once
+
+#include <optional>
+#include <thread>
+#include <vector>
+
+#include "base/error.hpp"
+#include "run/session.hpp"
+#include "run/terminal/host_terminal.hpp"
+
+namespace cofferdam::run {
+
+class Streams {
+ public:
+  explicit Streams(Session& session);
+  Streams(const Streams&) = delete;
+  /// Ends the sandbox. Output that nobody has taken yet is dropped: see `drain`.
+  ~Streams();
+
+  Result<sandbox::Process> start(const std::vector<std::string>& words);
+  /// Null if no stream is a terminal.
+  [[nodiscard]] HostTerminal* terminal() { return terminal_ ? &*terminal_ : nullptr; }
+  /// Tries to take the terminal, and relays typed input from then on. False while we are in the background.
+  bool resume();
+  /// Ends the sandbox, and returns a descriptor that is readable once all its output is delivered.
+  int drain();
+  /// An error if output could not be written, or input could not be read: the command cannot know.
+  [[nodiscard]] Status outcome() const;
+
+ private:
+  struct Observer;
+
+  Result<int> connect_input(std::vector<Fd>& given);
+  Result<int> connect_output(int stream, std::vector<Fd>& given);
+  Status relay_output(Fd from, int to, const char* name);
+  void relay_input(Fd to);
+  void lend_piped_input(Fd to);
+
+  Session& session_;
+  std::shared_ptr<Observer> observer_;
+  sandbox::Terminal inner_;
+  std::optional<HostTerminal> terminal_;
+  Pipe finishing_;
+  Pipe delivered_;
+  Fd unread_input_;  ///< The command's end of the input pipe, when our input is a file.
+  std::thread input_relay_;
+  std::vector<std::thread> output_relays_;
+};
+
+}  // namespace cofferdam::run

@@ -1,0 +1,30 @@
+// Everything that the service does, by subject. A test holds this list and assets/openapi.json equal.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "ledger/events/run.hpp"
+#include "service/api/exchange.hpp"
+
+namespace cofferdam::service {
+
+/// Health, metrics, the API's description, the console's files and its sessions.
+std::vector<Operation> site_operations();
+/// A user's sandboxes, snapshots and secrets.
+std::vector<Operation> sandbox_operations();
+/// Commands and files inside a sandbox.
+std::vector<Operation> command_operations();
+/// A sandbox's policy and decisions, and the approver's questions.
+std::vector<Operation> policy_operations();
+/// Runs, events, reports and alerts.
+std::vector<Operation> record_operations();
+
+std::vector<Operation> all_operations();
+
+/// Answers 403 with the verdict and its witness.
+Status reply_with_excess(Exchange& exchange, const Excess& excess);
+/// The `run.start` event of the run with exactly this id. An unknown one has the code ENOENT.
+Result<events::RunStart> start_of_run(const ledger::Ledger& ledger, const std::string& run);
+
+}  // namespace cofferdam::service

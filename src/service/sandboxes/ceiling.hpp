@@ -1,0 +1,27 @@
+// The operator's config is the most that a caller can have.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "base/json/json.hpp"
+#include "config/sections/config.hpp"
+
+namespace cofferdam::service {
+
+/// What a caller asks for in place of the operator's. Null keeps the operator's.
+struct Wish {
+  Json policy;  ///< `{"rules": [...]}`.
+  Json routes;  ///< A list of `[[route]]` tables.
+};
+
+/// Why a wish is not granted.
+struct Excess {
+  std::string reason;
+  Json comparison;  ///< `{verdict, witness}`.
+};
+
+/// Nothing only if the prover shows the wish to be within `ceiling`. A malformed wish is bad input.
+Result<std::optional<Excess>> find_excess(const config::Config& ceiling, const Wish& wish);
+
+}  // namespace cofferdam::service

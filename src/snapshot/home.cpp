@@ -1,0 +1,168 @@
+#include "snapshot/home.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/os/files.hpp"
+#include "base/text/path.hpp"
+#include "storage/record.hpp"
+
+namespace cofferdam::snapshot {
+namespace {
+
+constexpr int watch_version = 1;
+
+/// Whoever made the archive chose its labels too, so all of its memory files are untrusted.
+Result<std::vector<memory::Label>> label_imported_memory(const memory::MemoryLabels& store,
+                                                         const std::string& name, const std::string& folder,
+                                                         const Snapshot& snapshot,
+                                                         const memory::MemoryOptions& memory) {
+  std::vector<memory::Label> labels;
+  for (const auto& [path, file] : TRY(memory::HomeWatch::start(folder, memory, "/home", "")).before) {
+    memory::Label label{.kind = memory::MemoryKind::home,
+                        .scope = name,
+                        .item = path,
+                        .sources = {"imported snapshot " + snapshot.id},
+                        .state = memory::LabelState::visible,
+                        .written_link = file.is_link};
+    label.written = TRY(store.keep_text(file.text));
+    labels.push_back(std::move(label));
+  }
+  return labels;
+}
+
+Status swap_in(const std::string& incoming, const std::string& home) {
+  const Fd folder = TRY(open_file(incoming, O_RDONLY | O_DIRECTORY));
+  if (::syncfs(folder.get()) != 0 ||
+      ::renameat2(AT_FDCWD, incoming.c_str(), AT_FDCWD, home.c_str(), RENAME_EXCHANGE) != 0) {
+    return fail_errno("cannot replace {}", home);
+  }
+  return {};
+}
+
+}  // namespace
+
+KeptHome::KeptHome(const storage::Account& account, std::string name, std::string folder, Fd lock)
+    : store_(account), name_(std::move(name)), folder_(std::move(folder)), lock_(std::move(lock)) {}
+
+std::string KeptHome::path_of(const storage::Account& account, const storage::SandboxName& name) {
+  return fmt::format("{}/{}/home", account.folder("sandboxes"), name.text());
+}
+
+Result<KeptHome> KeptHome::open(const storage::Account& account, const storage::SandboxName& name,
+                                IfMissing if_missing) {
+  const std::string path = path_of(account, name);
+  if (if_missing == IfMissing::fail && !exists(path)) {
+    return Failure(Error{
+        fmt::format("no sandbox is named `{0}`; `cofferdam run --name {0} -- CMD` makes one", name.text()),
+        Fault::bad_input, ENOENT});
+  }
+  TRY(make_folders(path));
+  const std::string folder = TRY(real_path(parent_path(path)));
+  Result<Fd> lock = lock_file(folder + "/lock", LockWait::give_up);
+  if (!lock && lock.error().fault == Fault::refused) {
+    return refuse("the sandbox `{}` is in use by another run; wait for it to end, or use another --name",
+                  name.text());
+  }
+  KeptHome home(account, name.text(), folder, TRY(std::move(lock)));
+  if (const Json left = TRY(storage::read_record(folder + "/watch.json", watch_version)); !left.is_null()) {
+    home.watch_ = TRY(memory::HomeWatch::from_json(left));
+    TRY(home.close(storage::ledger_recorder(account.state, home.watch_->run)));
+  }
+  return home;
+}
+
+Result<KeptHome> KeptHome::for_one_run(const storage::Account& account, const std::string& run) {
+  TRY(make_folders(account.folder("restored")));
+  const std::string area = TRY(real_path(account.folder("restored")));
+  const Fd turn = TRY(lock_file(area + ".lock"));
+  for (const FolderEntry& other : TRY(list_folder(area))) {
+    const std::string folder = join_path(area, other.name);
+    if (lock_file(folder + "/lock", LockWait::give_up)) TRY(remove_tree(folder));  // Its run was killed.
+  }
+  const std::string folder = join_path(area, run);
+  TRY(make_folders(folder + "/home"));
+  return KeptHome(account, "", folder, TRY(lock_file(folder + "/lock")));
+}
+
+Status KeptHome::restore(const Snapshots& snapshots, const Snapshot& snapshot,
+                         const memory::MemoryOptions& memory) {
+  if (name_.empty()) {
+    TRY(remove_tree(path()));
+    const Json packed = TRY(snapshots.restore(snapshot, path()));
+    for (const Json& item : packed.items()) unnamed_labels_.push_back(TRY(memory::Label::from_json(item)));
+    return {};
+  }
+  const std::string incoming = folder_ + "/incoming";
+  TRY(remove_tree(incoming));
+  std::vector<memory::Label> labels =
+      TRY(memory::unpack_home_labels(store_, name_, TRY(snapshots.restore(snapshot, incoming))));
+  if (snapshot.imported && memory.mode != memory::MemoryMode::off) {
+    for (memory::Label& label : TRY(label_imported_memory(store_, name_, incoming, snapshot, memory))) {
+      labels.push_back(std::move(label));
+    }
+  }
+  std::vector<memory::Label> stale = TRY(store_.list(memory::MemoryKind::home, name_));
+  for (const memory::Label& label : labels)
+    std::erase_if(stale, [&](const memory::Label& old) { return old.item == label.item; });
+  // In this order a crash leaves too many labels, and never too few.
+  TRY(store_.put(labels));
+  TRY(swap_in(incoming, path()));
+  TRY(store_.remove(stale));
+  return remove_tree(incoming);
+}
+
+Result<std::vector<memory::Label>> KeptHome::labels_in_view() const {
+  std::vector<memory::Label> labels =
+      name_.empty() ? unnamed_labels_ : TRY(store_.list(memory::MemoryKind::home, name_));
+  std::erase_if(labels,
+                [](const memory::Label& label) { return label.state != memory::LabelState::visible; });
+  return labels;
+}
+
+Status KeptHome::watch(memory::HomeWatch watch) {
+  if (name_.empty()) return {};
+  watch_ = std::move(watch);
+  return save_watch();
+}
+
+Status KeptHome::save_watch() const {
+  return storage::write_record(folder_ + "/watch.json", watch_version, watch_->to_json());
+}
+
+Status KeptHome::add_taint(const std::string& source) {
+  if (!watch_ || watch_->taint.size() >= memory::MemoryLabels::max_sources ||
+      std::count(watch_->taint.begin(), watch_->taint.end(), source) > 0) {
+    return {};
+  }
+  watch_->taint.push_back(source);
+  return save_watch();
+}
+
+Result<memory::HomeOutcome> KeptHome::close(const storage::Recorder& record, const secrets::Matcher* known) {
+  if (name_.empty()) TRY(remove_tree(folder_));
+  if (!watch_) return memory::HomeOutcome();
+  memory::HomeOutcome outcome =
+      TRY(memory::settle_home_memory(*watch_, path(), name_, store_, record, known));
+  watch_.reset();
+  TRY(remove_tree(folder_ + "/watch.json"));
+  return outcome;
+}
+
+bool is_home_in_use(const storage::Account& account, const storage::SandboxName& name) {
+  const Result<Fd> lock =
+      lock_file(parent_path(KeptHome::path_of(account, name)) + "/lock", LockWait::give_up);
+  return !lock && lock.error().fault == Fault::refused;
+}
+
+Status remove_kept_home(const storage::Account& account, const storage::SandboxName& name) {
+  const Result<KeptHome> home = KeptHome::open(account, name, KeptHome::IfMissing::fail);
+  if (!home) return home.error().code == ENOENT ? Status() : Failure(home.error());
+  TRY(remove_tree(parent_path(home->path())));
+  const memory::MemoryLabels store(account);
+  return store.remove(TRY(store.list(memory::MemoryKind::home, name.text())));
+}
+
+}  // namespace cofferdam::snapshot
