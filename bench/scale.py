@@ -39,7 +39,7 @@ def compare(
 
 
 def grow_ledger(box: Scratch, events: int) -> None:
-    """Repeats a real run's events under new ids, chained as docs/ledger.md describes."""
+    """Repeats a real run's events under new ids, chained as docs/reference/ledger.md describes."""
     box.run(PROGRAM, "run", "--", "true")
     with contextlib.closing(sqlite3.connect(box.root / "state/cofferdam/ledger.db")) as ledger, ledger:
         real = ledger.execute("SELECT time, kind, fields FROM events ORDER BY seq").fetchall()

@@ -82,7 +82,7 @@ def memory_mib(pids: Sequence[int], field: str = "Pss") -> float:
 def report(
     name: str, value: float, detail: str = "", at_most: float | None = None, at_least: float | None = None
 ) -> None:
-    """Prints a figure as a row of docs/performance.md."""
+    """Prints a figure as a row of docs/internals/performance.md."""
     target = ""
     if at_most is not None:
         target = f"at most {at_most:g}: {'met' if value <= at_most else 'MISSED'}"

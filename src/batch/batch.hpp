@@ -1,4 +1,4 @@
-// Many jobs on one machine, a sandbox each. docs/batch.md describes it.
+// Many jobs on one machine, a sandbox each. docs/reference/batch.md describes it.
 #pragma once
 
 #include <cstdint>

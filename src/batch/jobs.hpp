@@ -1,4 +1,5 @@
-// A jobs file: JSON Lines, a job on each. `batch` and `kube` read the same one; docs/batch.md lists the keys.
+// A jobs file: JSON Lines, a job on each. `batch` and `kube` read the same one; docs/reference/batch.md lists
+// the keys.
 #pragma once
 
 #include <optional>

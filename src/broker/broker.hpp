@@ -1,5 +1,6 @@
 // The broker, as the supervisor holds it: a confined process that is the sandbox's only way to the network.
-// docs/broker.md says how it works, and broker/io/stream.hpp is the place to start reading its inside.
+// docs/reference/broker.md says how it works, and broker/io/stream.hpp is the place to start reading its
+// inside.
 #pragma once
 
 #include <functional>

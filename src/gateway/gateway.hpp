@@ -1,6 +1,6 @@
 // The gateway, as the supervisor holds it: a confined worker that speaks MCP with clients and servers, and
-// takes hook events. docs/mcp.md says how it works, and gateway/relay/relay.hpp is the place to start reading
-// its inside.
+// takes hook events. docs/reference/mcp.md says how it works, and gateway/relay/relay.hpp is the place to
+// start reading its inside.
 #pragma once
 
 #include <functional>

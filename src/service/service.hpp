@@ -1,4 +1,4 @@
-// `cofferdam serve`: sandboxes for many users behind one HTTP API. docs/service.md describes it.
+// `cofferdam serve`: sandboxes for many users behind one HTTP API. docs/reference/service.md describes it.
 #pragma once
 
 #include <memory>

@@ -1,5 +1,5 @@
 // Snapshots of a named sandbox's home: content-addressed, compressed, and verified whenever they are read.
-// docs/snapshots.md describes the format.
+// docs/reference/snapshots.md describes the format.
 #pragma once
 
 #include <chrono>

@@ -1,5 +1,5 @@
 // A drill: the user's config with made-up secrets and recording mocks, run where nothing real is reachable.
-// docs/drill.md is the manual.
+// docs/reference/drill.md is the manual.
 //
 //     drill_stage    the namespaces, and copies of what a run could change
 //     drill_secrets  the made-up values

@@ -1,4 +1,5 @@
-// Open privilege: asks a defence about calls that a task never made. docs/measure.md gives the method.
+// Open privilege: asks a defence about calls that a task never made. docs/reference/measure.md gives the
+// method.
 #pragma once
 
 #include <cstddef>

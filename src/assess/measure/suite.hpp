@@ -1,5 +1,5 @@
-// The benign tasks that `measure` replays, and the harm that each tool can do. docs/measure.md gives the
-// formats.
+// The benign tasks that `measure` replays, and the harm that each tool can do. docs/reference/measure.md
+// gives the formats.
 #pragma once
 
 #include <map>

@@ -1,5 +1,5 @@
 // The report of one run: as data, as text and as one self-contained page. Its records are only ever written;
-// docs/evidence.md describes their keys.
+// docs/reference/evidence.md describes their keys.
 #pragma once
 
 #include <array>

@@ -1,4 +1,4 @@
-// Getting a yes or a no from outside the sandbox. docs/approvals.md describes the approvers.
+// Getting a yes or a no from outside the sandbox. docs/reference/approvals.md describes the approvers.
 #pragma once
 
 #include <condition_variable>

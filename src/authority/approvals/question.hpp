@@ -33,7 +33,7 @@ constexpr auto enum_names(Topic /*unused*/) {
   return std::to_array<std::string_view>({"", "call", "policy", "routes", "tool"});
 }
 
-/// Its `type` says which members it has; docs/approvals.md lists them.
+/// Its `type` says which members it has; docs/reference/approvals.md lists them.
 struct Question {
   Topic type = Topic::none;
   std::string tool;

@@ -1,4 +1,4 @@
-// What the broker takes from a client before it refuses. docs/limits.md lists the same figures.
+// What the broker takes from a client before it refuses. docs/reference/limits.md lists the same figures.
 #pragma once
 
 #include <chrono>

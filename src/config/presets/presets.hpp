@@ -11,8 +11,8 @@
 namespace cofferdam::config {
 
 std::vector<std::string> preset_names();
-/// `{about, options, part}` of a preset, with those of the one that it extends. docs/presets.md gives the
-/// format. An unknown name is bad input.
+/// `{about, options, part}` of a preset, with those of the one that it extends. docs/reference/presets.md
+/// gives the format. An unknown name is bad input.
 Result<Json> load_preset(const std::string& name);
 
 /// `written` with the presets that it uses merged in, and without `use` and `[preset]`. Lists are joined, and

@@ -1,4 +1,4 @@
-// A drill's scenarios, as data. docs/drill.md describes the format.
+// A drill's scenarios, as data. docs/reference/drill.md describes the format.
 #pragma once
 
 #include <optional>

@@ -1,4 +1,4 @@
-// What a probe and a witness say to each other. No I/O. docs/probe.md describes the exchange.
+// What a probe and a witness say to each other. No I/O. docs/reference/probe.md describes the exchange.
 #pragma once
 
 #include <cstdint>

@@ -1,5 +1,5 @@
 // Claude Code's hook events, which put its built-in tools under the policy. A hook relies on the harness to
-// call it and to obey it, so it is no boundary. docs/hooks.md says what follows from that.
+// call it and to obey it, so it is no boundary. docs/reference/hooks.md says what follows from that.
 #pragma once
 
 #include <string>

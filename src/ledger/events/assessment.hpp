@@ -108,7 +108,7 @@ struct Drill {
   }
 };
 
-/// docs/measure.md defines each. A share is empty if there was nothing to answer.
+/// docs/reference/measure.md defines each. A share is empty if there was nothing to answer.
 struct Scores {
   std::optional<double> leakage;
   std::optional<double> sufficiency;

@@ -17,7 +17,7 @@ struct Declaration {
   std::vector<FieldInfo> (*describe)();
 };
 
-/// In the order of docs/events.md.
+/// In the order of docs/reference/events.md.
 std::span<const Declaration> declarations();
 /// Null for a kind that this release does not know.
 const Declaration* find_declaration(std::string_view kind);

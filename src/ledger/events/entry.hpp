@@ -1,5 +1,5 @@
 // What an event says. Each kind of event is one declared type in this folder, listed in catalog.cpp; writing,
-// reading and docs/events.md all follow from it.
+// reading and docs/reference/events.md all follow from it.
 //
 //     TRY(context.record(events::Taint{.source = "workspace"}));
 //     if (const auto taint = event.as<events::Taint>()) label(taint->source);

@@ -1,5 +1,5 @@
-// The record of every run: an append-only, hash-chained list of events in SQLite. docs/ledger.md has the
-// format, and events/ the kinds of event.
+// The record of every run: an append-only, hash-chained list of events in SQLite. docs/reference/ledger.md
+// has the format, and events/ the kinds of event.
 #pragma once
 
 #include <cstdint>

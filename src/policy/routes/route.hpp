@@ -1,6 +1,6 @@
 // A route: one destination, the requests that may go there, and the credential that they get. Routes are
 // lowered to ordinary rules, so the broker decides, and the prover compares, as they do for tool calls.
-// docs/routes.md describes the keys.
+// docs/reference/routes.md describes the keys.
 #pragma once
 
 #include <cstdint>

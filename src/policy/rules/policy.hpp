@@ -1,4 +1,4 @@
-// A policy and the pure decision over it. docs/policy.md gives the language.
+// A policy and the pure decision over it. docs/reference/policy.md gives the language.
 //
 //     Policy policy = TRY(Policy::parse(document));
 //     Decision decision = decide(policy, {"send_email", arguments}, {.tainted = false, .uses = &uses});

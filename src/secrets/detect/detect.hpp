@@ -1,5 +1,5 @@
 // Recognises credentials in text by their formats. Pure: no file is opened and no provider is asked.
-// docs/credentials.md lists the kinds.
+// docs/reference/credentials.md lists the kinds.
 #pragma once
 
 #include <cstddef>

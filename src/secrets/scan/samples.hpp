@@ -1,5 +1,5 @@
-// Tells the sample keys that projects and packages publish from a user's own. docs/credentials.md gives the
-// rule and its reasons.
+// Tells the sample keys that projects and packages publish from a user's own. docs/reference/credentials.md
+// gives the rule and its reasons.
 #pragma once
 
 #include <set>

@@ -1,4 +1,4 @@
-// How the service is set up. docs/service.md describes each setting.
+// How the service is set up. docs/reference/service.md describes each setting.
 #pragma once
 
 #include <functional>

@@ -1,4 +1,5 @@
-// The folder in which one run's changes are kept, with what they replaced. docs/workspace.md has the format.
+// The folder in which one run's changes are kept, with what they replaced. docs/reference/workspace.md has
+// the format.
 #pragma once
 
 #include <cstdint>

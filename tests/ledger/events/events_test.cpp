@@ -10,7 +10,7 @@
 namespace cofferdam::events {
 namespace {
 
-constexpr const char* reference_page = "docs/events.md";
+constexpr const char* reference_page = "docs/reference/events.md";
 
 /// The page from its first family on.
 std::string reference_tables() {
