@@ -14,6 +14,7 @@ from support.keys import made_up_key
 from support.models import ScriptedClaude, with_clients
 
 BLOCK = re.compile(r'^```(\w+)(?: (file|append)="(.*)")?\n((?:.*\n)*?)```$', re.M)
+COMMAND = re.compile(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", re.M)
 # What differs from one run or machine to the next.
 VARYING = re.compile(
     r"\d{8}-\d{6}-[0-9a-f]{6}|\d{4}-\d\d-\d\dT[\d:.]+Z|\d\d:\d\d:\d\d[.\d]*|\b[0-9a-f]{12,}\b"
@@ -43,22 +44,26 @@ class Reader:
     def type(self, command):
         done = self.box.host("bash", "-c", command, stderr=subprocess.STDOUT, expect=None)
         if command.startswith("cofferdam init"):
-            self.write("cofferdam.toml", self.network, "append")
-            self.box.cli("trust")
+            self.lead_to_the_mocks("cofferdam.toml")
         return done.stdout.replace(str(self.box.home), "/home/you")
+
+    def lead_to_the_mocks(self, config):
+        self.write(config, self.network, "append")
+        if config == "cofferdam.toml":
+            self.box.cli("trust")
 
     def write(self, name, content, how):
         with open(self.box.project / name, "a" if how == "append" else "w") as file:
             file.write(f"\n{content}" if how == "append" else content)
-            if how == "file" and name.endswith(".toml"):
-                file.write(self.network)
+        if how == "file" and name.endswith(".toml"):
+            self.lead_to_the_mocks(name)
 
     def follow(self, page):
         commands, wrong = 0, []
         for kind, how, name, body in BLOCK.findall((REPOSITORY / page).read_text()):
             if how:
                 self.write(name, body, how)
-            for command, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", body * (kind == "console"), re.M):
+            for command, shown in COMMAND.findall(body if kind == "console" else ""):
                 commands += 1
                 if not matches(shown, printed := self.type(command)):
                     wrong.append(f"$ {command}\n{printed}")
@@ -70,6 +75,12 @@ class Reader:
 def test_a_wrong_line_is_noticed():
     assert matches("a 3 probes\n...\nz\n", "a 41 probes\nb\nc\nz\n")
     assert not matches("a\nz\n", "a\nb\nz\n") and not matches("exit 0\n", "exit 1\n")
+
+
+def test_the_readme(box, make_upstream):
+    api = make_upstream("api.github.com", handler=lambda request: (200, {}, b'{"login": "octocat"}\n'))
+    box.env["GITHUB_TOKEN"] = made_up_key()
+    Reader(box, api.network()).follow("README.md")
 
 
 def test_a_first_day(box, clients, make_upstream):
