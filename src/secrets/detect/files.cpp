@@ -28,6 +28,13 @@ std::string_view field_value(std::string_view rest) {
   return rest.substr(0, size);
 }
 
+/// Whether the unquoted `rest` begins as `load_key(` or `keys.all[` does. Some configuration is a program.
+bool begins_call(std::string_view rest) {
+  const std::string_view callee =
+      leading(rest, [](char c) { return is_base64url(c) || c == '.' || c == ':'; });
+  return rest.substr(callee.size()).find_first_of("([") == 0 && !looks_random(callee);
+}
+
 Naming naming_of_field(std::string_view name, FileRole role) {
   if (role == FileRole::store && (name == "auth" || name == "_auth" || name == "npmAuthIdent"))
     return Naming::secret;
@@ -76,10 +83,15 @@ void find_named_values(std::string_view text, FileRole role, Hits& hits) {
     if (at == text.size() || !std::string_view("=:>").contains(text[at])) continue;
     const Naming naming = naming_of_field(name, role);
     if (naming == Naming::nothing) continue;
-    ++at;
+    const bool is_tag = text[at++] == '>';
     skip(" \t");
     if (text.substr(at).starts_with('{') || text.substr(at).starts_with('[')) continue;
     const std::string_view value = field_value(text.substr(at));
+    // In `optional<Secret> value`, no tag closes.
+    const bool is_code = is_tag
+                             ? !trim(text.substr(offset_in(text, value) + value.size(), 80)).starts_with("</")
+                             : begins_call(text.substr(at));
+    if (role == FileRole::config && is_code) continue;
     // In "https://x-access-token:TOKEN@host" the user reads as a name, but an exact rule has the token
     // already.
     if (is_secret_field(naming, value, role) && !earlier.overlap(offset_in(text, value), value.size())) {

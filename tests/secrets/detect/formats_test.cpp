@@ -120,6 +120,15 @@ TEST(Encodings, AKnownValueIsFoundInAnySpelling) {
   EXPECT_EQ(search.search("a pin1", FileRole::ordinary).size(), 1U);
 }
 
+TEST(Names, CodeInAFolderOfSecretsIsNoSecret) {
+  for (const char* line : {"  std::optional<Secret> value(std::string_view name) const;",
+                           "  std::optional<TokenSpan> match(std::string_view text, std::size_t at) const;",
+                           "token = fetch_v2(Kind::X509,n);"})
+    EXPECT_EQ(kinds_in(line, "src/secrets/keyring.hpp"), "") << line;
+  EXPECT_EQ(kinds_in("<password>" + made_up_text(20) + "</password>", "app.config"), "named-secret");
+  EXPECT_EQ(kinds_in("PASSWORD = '" + made_up_text(20) + "'", "secrets.py"), "named-secret");
+}
+
 TEST(Names, OrdinaryFilesOfSettingsAreRead) {
   const std::string line = "DB_PASSWORD=" + made_up_text(20) + "\n";
   for (const char* path :
