@@ -54,7 +54,8 @@ class NativeEnclosure final : public Enclosure {
   }
 
   Result<Sealed> seal() override {
-    auto sealed = TRY(ask(Seal()));
+    if (!guest_) return Failure(guest_.error());
+    auto sealed = TRY(ask(Seal(), {guest_->get()}));
     applied_.landlock_abi = sealed.body.landlock_abi;
     held_ = std::move(sealed.descriptors);
     return Sealed{applied_, std::move(held_.at(0)), std::move(channel_)};
@@ -67,8 +68,8 @@ class NativeEnclosure final : public Enclosure {
 
  private:
   template <class Order>
-  Result<Received<typename Order::Reply>> ask(const Order& order) {
-    auto reply = call(channel_, order, {}, builder_patience);
+  Result<Received<typename Order::Reply>> ask(const Order& order, const std::vector<int>& descriptors = {}) {
+    auto reply = call(channel_, order, descriptors, builder_patience);
     if (reply) return reply;
     // A late answer would be taken for the next request's.
     if (reply.error().code == ETIMEDOUT) kill();
@@ -80,6 +81,7 @@ class NativeEnclosure final : public Enclosure {
   Channel channel_;
   Applied applied_;
   std::vector<Fd> held_;
+  Result<Fd> guest_ = open_guest_program();  // Made here, while the builder mounts.
 };
 
 }  // namespace

@@ -11,7 +11,6 @@
 #include "base/os/files.hpp"
 #include "base/os/process.hpp"
 #include "base/worker/landlock.hpp"
-#include "sandbox/backend.hpp"
 #include "sandbox/native/privileges.hpp"
 #include "sandbox/native/root.hpp"
 #include "sandbox/plan/loopback.hpp"
@@ -42,10 +41,11 @@ class Builder {
   Status build(const Identity& identity) {
     TRY(set_up(identity));
     while (true) {
-      const auto order = TRY(take<std::variant<protocol::OpenSocket, AddFiles, Seal>>(supervisor_)).body;
+      const auto [order, descriptors] =
+          TRY(take<std::variant<protocol::OpenSocket, AddFiles, Seal>>(supervisor_));
       const Status done = std::visit([this](const auto& given) { return carry_out(given); }, order);
       if (!done) TRY(answer(supervisor_, done));
-      if (std::holds_alternative<Seal>(order)) return done ? become_guest() : done;
+      if (std::holds_alternative<Seal>(order)) return done ? become_guest(descriptors.at(0).get()) : done;
     }
   }
 
@@ -63,7 +63,6 @@ class Builder {
       return fail_errno("cannot set the host name");
     if (layers.network_namespace) TRY(configure_loopback());
     if (layers.mount_namespace) root_.emplace(TRY(Root::build(spec_, identity.owns_roots_files)));
-    guest_ = TRY(open_guest_program());
     return {};
   }
 
@@ -104,17 +103,16 @@ class Builder {
     return answer(supervisor_, Result<SealedLayers>(SealedLayers{abi}), handed);
   }
 
-  Status become_guest() const {
+  Status become_guest(int program) const {
     dup2(supervisor_.fd(), STDIN_FILENO);
     const std::vector<std::string> words = {"init"};
-    fexecve(guest_.get(), c_strings(words).data(), c_strings({}).data());
+    fexecve(program, c_strings(words).data(), c_strings({}).data());
     return fail_errno("cannot execute the sandbox's own program");
   }
 
   const Spec& spec_;
   const Channel& supervisor_;
   std::optional<Root> root_;
-  Fd guest_;
 };
 
 }  // namespace

@@ -38,7 +38,7 @@ struct SealedLayers {
   void fields(Shape& shape) { shape.field("landlock_abi", landlock_abi); }
 };
 
-/// The next message on the channel is the guest's greeting.
+/// Comes with the guest's program. The next message on the channel is the guest's greeting.
 struct Seal {
   static constexpr std::string_view verb = "seal";
   using Reply = SealedLayers;
