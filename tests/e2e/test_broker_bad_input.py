@@ -190,13 +190,17 @@ def test_http2_has_budgets_for_resets_empty_frames_and_control_frames(box, upstr
             return struct.pack(">I", len(payload))[1:] + struct.pack(">BBI", kind, flags, stream) + payload
         def head(stream, method, flags):
             return frame(1, flags, stream, bytes([method, 0x87, 0x84, 1, 8]) + b"api.test")
-        def goaway_after(frames):
+        def goaway_after(frames, tries=10):
             context = ssl.create_default_context()
             context.set_alpn_protocols(["h2"])
             plain = socket.create_connection(("api.test", 443), 60)
             connection = context.wrap_socket(plain, server_hostname="api.test")
-            connection.sendall(b"PRI * HTTP/2.0\\r\\n\\r\\nSM\\r\\n\\r\\n" + frame(4, 0, 0) +
-                               b"".join(frames))
+            frames = list(frames)
+            try:
+                connection.sendall(b"PRI * HTTP/2.0\\r\\n\\r\\nSM\\r\\n\\r\\n" + frame(4, 0, 0) +
+                                   b"".join(frames))
+            except OSError:  # The broker hung up while we still sent, so its answer cannot be read.
+                return goaway_after(frames, tries - 1) if tries else None
             reader = connection.makefile("rb")
             while header := reader.read(9):
                 payload = reader.read(int.from_bytes(header[:3], "big"))

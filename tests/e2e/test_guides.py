@@ -17,8 +17,8 @@ BLOCK = re.compile(r'^```(\w+)(?: (file|append)="(.*)")?\n((?:.*\n)*?)```$', re.
 COMMAND = re.compile(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", re.M)
 # What differs from one run or machine to the next.
 VARYING = re.compile(
-    r"\d{8}-\d{6}-[0-9a-f]{6}|\d{4}-\d\d-\d\dT[\d:.]+Z|\d\d:\d\d:\d\d[.\d]*|\b[0-9a-f]{12,}\b"
-    r"|\d+ (probes|events|files?)\b|\b\d+(\.\d+)? ?m?s\b"
+    r"\d{8}-\d{6}-[0-9a-f]{8}|\d{4}-\d\d-\d\d[T ][\d:.]+Z?|\b[0-9a-f]{12,}\b"
+    r"|\d+ (probes|events|files?|skipped|times|refused)\b|\b\d+(\.\d+)? ?m?s\b"
 )
 
 
@@ -84,8 +84,8 @@ def test_the_readme(box, make_upstream):
 
 
 def test_a_first_day(box, clients, make_upstream):
-    work = "from pathlib import Path as P; P('greet.py').write_text('print(\\"Hello\\")\\n'); "
-    work += "P('.envrc').write_text('export PYTHONPATH=.\\n')"
+    work = """open("greet.py", "w").write("print('Hello')\\n")\n"""
+    work += """open(".envrc", "w").write("export PYTHONPATH=.\\n")"""
     call = ("Bash", {"command": shlex.join(["python3", "-c", work])})
     model = ScriptedClaude(call, answer="I mended the greeting, and added an .envrc.")
     api = make_upstream("api.anthropic.com", handler=model)
