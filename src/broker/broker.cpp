@@ -12,6 +12,7 @@
 
 #include "base/ipc/messages.hpp"
 #include "base/os/process.hpp"
+#include "broker/io/tls.hpp"
 #include "broker/process/process.hpp"
 #include "broker/recheck.hpp"
 #include "broker/trust_files.hpp"
@@ -215,6 +216,7 @@ void Broker::end() {
 Result<std::unique_ptr<Broker>> Broker::fork(const Options& options) {
   auto [control, brokers_control] = TRY(Channel::make_pair());
   auto [reports, brokers_reports] = TRY(Channel::make_pair());
+  if (has_https_route(options.routes)) TRY(warm_up_openssl());
   const pid_t supervisor = getpid();
   const pid_t pid = ::fork();
   if (pid < 0) return fail_errno("cannot start the broker");

@@ -203,7 +203,6 @@ class Session::State final : public Context {
   Status launch_and_probe() {
     sandbox_.emplace(
         TRY(sandbox::Sandbox::launch(*request_.backend, spec_, [this](const Error& why) { halt(why); })));
-    for (const auto& part : parts_) part->warm_up();
     TRY(recorder_.open());
     for (const auto& part : parts_) TRY(part->attach());
     release_held_events();

@@ -7,11 +7,14 @@
 
 #include <map>
 
+#include "base/library/library.hpp"
 #include "base/os/files.hpp"
 #include "policy/routes/names.hpp"
 
 namespace cofferdam::broker {
 namespace {
+
+constexpr std::uint64_t openssl_options = OPENSSL_INIT_NO_LOAD_CONFIG | OPENSSL_INIT_NO_ATEXIT;
 
 using TlsContext = std::unique_ptr<SSL_CTX, decltype(&SSL_CTX_free)>;
 
@@ -159,11 +162,18 @@ bool chose_http2(const SSL* session) {
   return std::string_view(reinterpret_cast<const char*>(name), size) == "h2";
 }
 
+Status warm_up_openssl() {
+  TRY(load_libraries({Library::ssl}));
+  OPENSSL_init_ssl(openssl_options, nullptr);
+  SSL_CTX_free(SSL_CTX_new(TLS_method()));  // The first one looks up every algorithm.
+  return {};
+}
+
 Tls::Tls(std::unique_ptr<State> state) : state_(std::move(state)) {}
 Tls::~Tls() = default;
 
 Result<std::unique_ptr<Tls>> Tls::make(std::string_view upstream_ca) {
-  OPENSSL_init_ssl(OPENSSL_INIT_NO_LOAD_CONFIG | OPENSSL_INIT_NO_ATEXIT, nullptr);
+  OPENSSL_init_ssl(openssl_options, nullptr);
   auto state = std::make_unique<State>(
       State{.authority = TRY(net::CertificateAuthority::make("Cofferdam run authority"))});
   if (!upstream_ca.empty()) {

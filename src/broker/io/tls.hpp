@@ -45,4 +45,8 @@ class Tls {
   std::unique_ptr<State> state_;
 };
 
+/// Starting OpenSSL takes a seventh of a run's start. Done before the broker is forked, it serves the gate's
+/// route checks too.
+Status warm_up_openssl();
+
 }  // namespace cofferdam::broker

@@ -1,5 +1,6 @@
 #include "gate/routes/sender.hpp"
 
+#include <algorithm>
 #include <optional>
 
 #include "base/os/side_by_side.hpp"
@@ -70,15 +71,14 @@ class RouteLine {
 
 }  // namespace
 
-Result<net::TlsContext> make_route_tls() {
+std::vector<std::vector<RouteReply>> send_route_orders(const std::vector<RouteOrder>& orders,
+                                                       const RouteDialer& dial) {
+  const bool any_tls =
+      std::ranges::any_of(orders, [](const RouteOrder& order) { return !order.tls_name.empty(); });
   // The other end is our own broker, and reading the bundle that vouches for it would take longer than all
   // else.
-  return net::TlsContext::client({.system = false, .anybody = true});
-}
-
-std::vector<std::vector<RouteReply>> send_route_orders(const std::vector<RouteOrder>& orders,
-                                                       const Result<net::TlsContext>& tls,
-                                                       const RouteDialer& dial) {
+  const Result<net::TlsContext> tls =
+      any_tls ? net::TlsContext::client({.system = false, .anybody = true}) : net::TlsContext();
   std::vector<std::vector<RouteReply>> replies(orders.size());
   side_by_side(orders.size(), listeners_at_once, [&](std::size_t index) {
     RouteLine line(orders[index], tls, dial);

@@ -8,7 +8,6 @@
 #include "base/clock.hpp"
 #include "gate/routes/request.hpp"
 #include "net/sockets.hpp"
-#include "net/tls/stream.hpp"
 
 namespace cofferdam::gate {
 
@@ -29,13 +28,9 @@ struct RouteReply {
 /// Connects from inside. Called from several threads.
 using RouteDialer = std::function<Result<Fd>(const RouteOrder&)>;
 
-/// For the orders that have a `tls_name`. Slow, since it loads and starts OpenSSL.
-Result<net::TlsContext> make_route_tls();
-
 /// Takes a list of orders, and gives a list of replies for each. Listeners are served side by side, and a
 /// connection is used for as long as the broker keeps it, since this precedes every run.
 std::vector<std::vector<RouteReply>> send_route_orders(const std::vector<RouteOrder>& orders,
-                                                       const Result<net::TlsContext>& tls,
                                                        const RouteDialer& dial);
 
 }  // namespace cofferdam::gate

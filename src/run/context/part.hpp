@@ -32,10 +32,7 @@ class Part {
   /// Before the launch, while the process has one thread: add mounts, files and variables, and fork helpers.
   /// Start no thread, and read no secret yet: those helpers are forked from this memory.
   virtual Status plan(sandbox::Spec& /*spec*/) { return {}; }
-  /// The sandbox has just been launched, and threads may start from here on. Begin slow work, and wait for
-  /// none.
-  virtual void warm_up() {}
-  /// The back end is building the sandbox, which is not sealed yet.
+  /// The back end is building the sandbox, which is not sealed yet. Threads may start from here on.
   virtual Status attach() { return {}; }
   /// The sandbox is sealed. Add probes.
   virtual Status probe(gate::Report& /*report*/) { return {}; }

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <future>
 
 #include "config/sections/network_section.hpp"
 #include "config/sections/sandbox_section.hpp"
@@ -19,12 +18,6 @@ constexpr Millis route_request_timeout{8000};
 class RouteGatePart : public Part {
  public:
   RouteGatePart(Context& context, NetworkPart& network) : context_(context), network_(network) {}
-
-  void warm_up() override {
-    const std::vector<policy::Route>& routes = context_.config().network->broker.routes;
-    if (std::ranges::count(routes, policy::Scheme::https, &policy::Route::scheme) > 0)
-      tls_ = std::async(std::launch::async, gate::make_route_tls);
-  }
 
   Status probe(gate::Report& report) override {
     if (context_.config().network->broker.routes.empty()) return {};
@@ -92,8 +85,7 @@ class RouteGatePart : public Part {
       orders.push_back(std::move(order));
     }
 
-    const Result<net::TlsContext> tls = tls_.valid() ? tls_.get() : net::TlsContext();
-    const auto replies = gate::send_route_orders(orders, tls, [this](const gate::RouteOrder& order) {
+    const auto replies = gate::send_route_orders(orders, [this](const gate::RouteOrder& order) {
       return context_.sandbox().connect({order.listener.host, order.listener.port, order.timeout});
     });
     for (std::size_t index = 0; index < plans.size(); ++index) {
@@ -121,7 +113,6 @@ class RouteGatePart : public Part {
 
   Context& context_;
   NetworkPart& network_;
-  std::shared_future<Result<net::TlsContext>> tls_;
 };
 
 }  // namespace
