@@ -14,6 +14,8 @@ from support import PROGRAM, QUICK, Scratch, median_seconds, report, scratch
 
 PROGRAMS = (PROGRAM, Path(os.environ["COFFERDAM_RELEASED"]))
 SLOWEST = 1.1
+# Two loads on one broker differ by a third at times, so each round is compared with its neighbour.
+LOAD_ROUNDS = 2 if QUICK else 9
 
 
 def with_own_state(box: Scratch, side: int) -> Scratch:
@@ -51,10 +53,11 @@ def compare_brokers(box: Scratch, stack: contextlib.ExitStack) -> None:
         "bulk": lambda shell: broker.mib_a_second(shell, "https://api.test/bulk", broker.BULK_MIB),
     }
     for name, load in loads.items():
-        rounds = [[load(shell) for shell in shells] for _ in range(broker.ROUNDS)]
+        rounds = [[load(shell) for shell in shells] for _ in range(LOAD_ROUNDS)]
         ours, theirs = (statistics.median(rates[side] for rates in rounds) for side in (0, 1))
         detail = f"{ours:.0f} against {theirs:.0f} a second"
-        report(f"broker, {name}: time over the release's", theirs / ours, detail, at_most=SLOWEST)
+        ratio = statistics.median(rates[1] / rates[0] for rates in rounds)
+        report(f"broker, {name}: time over the release's", ratio, detail, at_most=SLOWEST)
 
 
 def compare_gateways(box: Scratch) -> None:
