@@ -45,14 +45,14 @@ def test_files_move_with_no_shell_inside(box):
 
 
 def test_the_time_limit_asks_first_in_a_run_and_in_a_batch(box):
-    box.configure('[limits]\ntime = "1s"')
+    box.configure('[limits]\ntime = "3s"')
     script = "trap 'echo asked; exit 0' TERM; sleep 100 & wait"
     box.write("jobs.jsonl", f'{{"id": "a", "command": ["sh", "-c", "{script}"]}}\n')
     batch = box.start("batch", "jobs.jsonl", "--json", *box.config_flags())
     done = box.sh(script, expect=124)
-    assert done.stdout == "asked\n" and "time limit of 1s" in done.stderr
+    assert done.stdout == "asked\n" and "time limit of 3s" in done.stderr
     (result,) = json_lines(batch.communicate(timeout=60)[0])
-    assert result["exit_code"] == 124 and "time limit of 1s" in result["error"]
+    assert result["exit_code"] == 124 and "time limit of 3s" in result["error"]
     with open(result["stdout"]) as printed:
         assert printed.read() == "asked\n"
 
