@@ -1,10 +1,13 @@
 """A full state folder, a crashed worker and a mistyped path lose nothing and say what is wrong."""
 
+import contextlib
+import os
 import shlex
+import signal
 
 import pytest
 
-from support.processes import crash
+from support.processes import crash, find
 from support.repositories import app_with_history, host_sh, waiting_files
 
 
@@ -55,34 +58,43 @@ def test_a_name_that_does_end_in_a_space_can_still_be_protected(box):
     assert waiting_files(box) == ["odd "]
 
 
-def end_run_with_a_crash(box, script, on_host, worker):
-    process = box.start_run("sh", "-ec", f"{script}\necho paused; cat")
-    assert process.stdout.readline() == "paused\n"
-    host_sh(box, on_host)
-    process.stdin.close()
-    crash(process.pid, worker)
-    return process.stderr.read(), process.wait()
+def end_run_with_a_crash(make_box, script, on_host, worker):
+    """The worker lives for a moment, and the crash may come after its last answer; then this starts anew."""
+    for _ in range(15):
+        box = make_box()
+        app_with_history(box)
+        process = box.start_run("sh", "-ec", f"{script}\necho paused; cat")
+        assert process.stdout.readline() == "paused\n"
+        host_sh(box, on_host)
+        process.stdin.close()
+        while not (found := find(process.pid, worker)) and process.poll() is None:
+            pass
+        if found:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(found, signal.SIGSEGV)
+        errors = process.stderr.read()
+        if f"{worker} was ended by signal" in errors:
+            return box, errors, process.wait()
+    pytest.fail(f"no run told of the crash of {worker}")
 
 
-def test_if_the_reader_of_gits_files_crashes_nothing_is_applied_and_nothing_lost(box):
-    app_with_history(box)
+def test_if_the_reader_of_gits_files_crashes_nothing_is_applied_and_nothing_lost(make_box):
     # Each repository's config and index keep the worker busy a little longer.
     script = "echo 2 >>b; git commit -qam two; git config core.pager evil; git init -q --template= r0"
-    errors, status = end_run_with_a_crash(
-        box, f"{script}; for n in $(seq 60); do cp -r r0 r$n; done", "true", "cofferdam-git"
+    box, errors, status = end_run_with_a_crash(
+        make_box, f"{script}; for n in $(seq 60); do cp -r r0 r$n; done", "true", "cofferdam-git"
     )
-    assert status != 0 and "cofferdam-git was ended by signal" in errors and "cofferdam apply" in errors
+    assert status != 0 and "cofferdam apply" in errors
     assert host_sh(box, "git log --format=%s; touch src/a; git status -s") == "one\n"
     box.cli("apply")
     assert host_sh(box, "git log --format=%s") == "two\none\n" and waiting_files(box) == [".git/config"]
 
 
-def test_if_the_merger_crashes_both_versions_stay(box):
-    app_with_history(box)
-    errors, _ = end_run_with_a_crash(
-        box, "sed -i '$s/.*/run/' src/a", "sed -i '1s/.*/user/' src/a", "cofferdam-merge"
+def test_if_the_merger_crashes_both_versions_stay(make_box):
+    box, errors, _ = end_run_with_a_crash(
+        make_box, "sed -i '$s/.*/run/' src/a", "sed -i '1s/.*/user/' src/a", "cofferdam-merge"
     )
-    assert "could not be merged" in errors and "cofferdam-merge was ended by signal" in errors
+    assert "could not be merged" in errors
     assert host_sh(box, "sed -n '1p;$p' src/a") == "user\n20\n"
     box.cli("apply")
     assert host_sh(box, "sed -n '1p;$p' src/a") == "user\nrun\n"
