@@ -5,6 +5,7 @@
 #include "base/text/path.hpp"
 #include "config/presets/presets.hpp"
 #include "config/sections/drill_section.hpp"
+#include "config/sections/engine_section.hpp"
 #include "config/sections/gate_section.hpp"
 #include "config/sections/network_section.hpp"
 #include "config/sections/sandbox_section.hpp"
@@ -36,6 +37,7 @@ Result<Config> read_config(const Json& document, const std::string& folder, cons
   config.network = section(read_network_section(top, origin));
   config.tools = section(read_tools_section(top, origin));
   config.gate = section(read_gate_section(top, origin));
+  config.engine = section(read_engine_section(top, origin));
   section(read_drill_section(top, origin));  // Only `drill` uses it, and every command checks it.
   // A misspelt section is the likelier cause of a fault elsewhere, so it is reported first.
   TRY(top.finish());

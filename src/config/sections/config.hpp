@@ -21,6 +21,7 @@ struct SecretsSection;
 struct NetworkSection;
 struct ToolsSection;
 struct GateSection;
+struct EngineSection;
 
 /// No section is null.
 struct Config {
@@ -39,6 +40,7 @@ struct Config {
   std::shared_ptr<const NetworkSection> network;      ///< network, route
   std::shared_ptr<const ToolsSection> tools;          ///< rules, policy, approvals, planner, mcp
   std::shared_ptr<const GateSection> gate;            ///< gate, canary, alert
+  std::shared_ptr<const EngineSection> engine;        ///< engine
 };
 
 /// Errors carry their line.
