@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
-#include "alerts/message.hpp"
+#include "alerts/incident.hpp"
 #include "base/text/text.hpp"
 #include "ledger/events/alert.hpp"
 
@@ -46,13 +46,20 @@ Status Dispatcher::rehearse(const Alert& alert) const {
   return {};
 }
 
-Result<Alert> Dispatcher::test(const Alert& alert) {
+Result<Alert> Dispatcher::test(const Alert& alert, bool awaits_person) {
   TRY(queue_.add(alert));
   journal_(alert, raising_of(alert));
   start(alert, test_attempts);
   std::unique_lock lock(mutex_);
   changed_.wait(lock, [&] { return !working_.contains(alert.id); });
-  return alerts_[alert.id];
+  Alert outcome = alerts_[alert.id];
+  lock.unlock();
+  if (!awaits_person || !outcome.is_delivered()) settle(outcome);
+  return outcome;
+}
+
+void Dispatcher::settle(const Alert& test) const {
+  settle_incidents(test, host_);
 }
 
 Status Dispatcher::resume() {
@@ -96,16 +103,21 @@ void Dispatcher::deliver(const Alert& alert, std::size_t index, int attempts) {
     return;
   }
   Millis pause = first_pause;
-  for (int made = 1; !attempt(alert, index) && made != attempts; ++made) {
+  for (int made = 1;; ++made) {
+    const Sent sent = attempt(alert, index);
+    if (sent.status || sent.is_final || made == attempts) return;
+    // Somebody is waiting for the outcome of a limited number of attempts.
+    if (attempts != 0 && sent.wait > longest_pause) return;
     std::unique_lock lock(mutex_);
-    if (changed_.wait_for(lock, pause, [&] { return closed_; })) return;
+    if (changed_.wait_for(lock, std::max(pause, sent.wait), [&] { return closed_; })) return;
     pause = std::min(pause * 2, max_pause_);
   }
 }
 
-bool Dispatcher::attempt(const Alert& alert, std::size_t index) {
+Sent Dispatcher::attempt(const Alert& alert, std::size_t index) {
   const Contact& contact = alert.deliveries[index].contact;
-  const Status sent = send(alert, contact, host_);
+  Sent outcome = send(alert, contact, host_);
+  const Status& sent = outcome.status;
   const auto note = [&](Alert& changed) {
     Delivery& delivery = changed.deliveries.at(index);
     ++delivery.attempts;
@@ -127,7 +139,7 @@ bool Dispatcher::attempt(const Alert& alert, std::size_t index) {
     journal_(alert, events::AlertFailed{alert.id, contact.name, channel, alert.is_test(),
                                         sent.error().message, raised_in});
   }
-  return sent.has_value();
+  return outcome;
 }
 
 std::vector<Alert> Dispatcher::close(Millis grace) {

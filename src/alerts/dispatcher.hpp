@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "alerts/alert.hpp"
+#include "alerts/message.hpp"
 #include "alerts/queue.hpp"
 #include "base/error.hpp"
 #include "base/os/environment.hpp"
@@ -38,8 +39,11 @@ class Dispatcher {
   Status raise(const Alert& alert);
   /// Does all that `raise` does short of sending and keeping the alert.
   [[nodiscard]] Status rehearse(const Alert& alert) const;
-  /// Sends a test alert, and returns it once each contact has it or has failed `test_attempts` times.
-  Result<Alert> test(const Alert& alert);
+  /// Sends a test alert, and returns it once each contact has it or has failed `test_attempts` times. Its
+  /// incidents are resolved at once, unless it `awaits_person` and was delivered: then see `settle`.
+  Result<Alert> test(const Alert& alert, bool awaits_person = false);
+  /// Resolves the incidents of a test that nobody waits for any more.
+  void settle(const Alert& test) const;
   /// Starts one more attempt at each alert that earlier runs left undelivered.
   Status resume();
 
@@ -51,7 +55,7 @@ class Dispatcher {
   /// `attempts` of 0 means no limit.
   void start(const Alert& alert, int attempts);
   void deliver(const Alert& alert, std::size_t index, int attempts);
-  bool attempt(const Alert& alert, std::size_t index);
+  Sent attempt(const Alert& alert, std::size_t index);
 
   Environment host_;
   Journal journal_;

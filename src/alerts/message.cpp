@@ -2,6 +2,8 @@
 
 #include <sys/utsname.h>
 
+#include <algorithm>
+
 #include "base/json/document.hpp"
 #include "base/os/process.hpp"
 #include "base/text/text.hpp"
@@ -9,6 +11,10 @@
 
 namespace cofferdam::alerts {
 namespace {
+
+/// What PagerDuty asks for after a 429, which it sends with no Retry-After.
+constexpr Millis rate_limit_pause = std::chrono::seconds(30);
+constexpr std::int64_t longest_retry_after_seconds = 600;
 
 Result<std::string> read_setting(const std::string& setting, const Environment& host) {
   if (setting.starts_with("file:")) return std::string(trim(TRY(read_text(setting.substr(5), 65536))));
@@ -50,6 +56,11 @@ Json slack_body(const Alert& alert, const Contact& contact) {
 }
 
 /// The id is the dedup key, so a retry after a lost answer opens no second incident.
+Json pagerduty_event(const Alert& alert, std::string_view action, const std::string& routing_key) {
+  return Json::object(
+      {{"routing_key", routing_key}, {"event_action", action}, {"dedup_key", "cofferdam-" + alert.id}});
+}
+
 Json pagerduty_body(const Alert& alert, const Contact& contact, const std::string& routing_key) {
   const Json payload = Json::object({{"summary", headline_of(alert)},
                                      {"source", machine_name()},
@@ -58,11 +69,7 @@ Json pagerduty_body(const Alert& alert, const Contact& contact, const std::strin
                                      {"component", "cofferdam"},
                                      {"class", alert.cause},
                                      {"custom_details", plain_body(alert, contact)}});
-  return Json::object({{"routing_key", routing_key},
-                       {"event_action", "trigger"},
-                       {"dedup_key", "cofferdam-" + alert.id},
-                       {"client", "Cofferdam"},
-                       {"payload", payload}});
+  return pagerduty_event(alert, "trigger", routing_key).set("client", "Cofferdam").set("payload", payload);
 }
 
 Status run_alert_command(const OutgoingMessage& message, const Contact& contact, const Environment& host,
@@ -76,18 +83,46 @@ Status run_alert_command(const OutgoingMessage& message, const Contact& contact,
   return fail("the command {}{}{}", result.status.describe(), said.empty() ? "" : ": ", said);
 }
 
-Status post_message(const OutgoingMessage& message, const Contact& contact, const Environment& host,
-                    Millis timeout) {
+Result<net::HttpReply> post_json(const OutgoingMessage& message, const Contact& contact,
+                                 const Environment& host, Millis timeout) {
   net::HttpClientOptions options{.variables = host.variables, .timeout = timeout};
   if (!contact.ca_pem.empty()) options.trust.pem_texts.push_back(contact.ca_pem);
   for (const auto& [from, to] : contact.connect_to) options.connect_to[from] = TRY(net::HostPort::parse(to));
-  const net::HttpReply reply =
-      TRY(net::HttpClient(options).send({.method = "POST",
-                                         .url = message.url,
-                                         .headers = {{{"Content-Type", "application/json"}}},
-                                         .body = message.body.dump()}));
-  if (reply.ok()) return {};
-  return fail("{} answered with status {}", TRY(net::Url::parse(message.url)).authority(), reply.status);
+  return net::HttpClient(options).send({.method = "POST",
+                                        .url = message.url,
+                                        .headers = {{{"Content-Type", "application/json"}}},
+                                        .body = message.body.dump()});
+}
+
+/// The service's own reason. A page from anybody else may quote the address, which is a credential.
+std::string stated_cause(const net::HttpReply& reply, const OutgoingMessage& message, Medium medium) {
+  const std::string_view body = trim(reply.body);
+  if (medium == Medium::slack)
+    return body.find_first_not_of("abcdefghijklmnopqrstuvwxyz_") == body.npos ? printable(body, 60) : "";
+  if (medium != Medium::pagerduty || reply.status != 400) return "";
+  const auto refusal = parse_json(body);
+  const std::string cause = refusal ? join((*refusal)["errors"].texts(), "; ") : std::string(body);
+  return printable(replace_all(cause, message.body["routing_key"].text(), "[key]"), 200);
+}
+
+Sent post_message(const OutgoingMessage& message, const Contact& contact, const Environment& host,
+                  Millis timeout) {
+  const Result<net::HttpReply> reply = post_json(message, contact, host, timeout);
+  if (!reply) return {Failure(reply.error())};
+  if (reply->ok()) return {};
+  const bool is_limited = reply->status == 429;
+  const std::string cause = is_limited ? "its rate limit" : stated_cause(*reply, message, contact.medium);
+  Sent sent{fail("{} answered with status {}{}", net::Url::parse(message.url)->authority(), reply->status,
+                 cause.empty() ? "" : " (" + cause + ")")};
+  // Nothing is known of a webhook's statuses: its 404 may last only as long as a deployment.
+  sent.is_final =
+      contact.medium != Medium::webhook && reply->status < 500 && reply->status != 408 && !is_limited;
+  if (const auto seconds = parse_int(reply->headers.get("Retry-After").value_or(""))) {
+    sent.wait = std::chrono::seconds(std::clamp<std::int64_t>(*seconds, 0, longest_retry_after_seconds));
+  } else if (is_limited) {
+    sent.wait = rate_limit_pause;
+  }
+  return sent;
 }
 
 }  // namespace
@@ -106,10 +141,19 @@ Result<OutgoingMessage> compose(const Alert& alert, const Contact& contact, cons
   return OutgoingMessage{url, pagerduty_body(alert, contact, TRY(read_setting(contact.routing_key, host)))};
 }
 
-Status send(const Alert& alert, const Contact& contact, const Environment& host, Millis timeout) {
-  const OutgoingMessage message = TRY(compose(alert, contact, host));
-  if (contact.medium == Medium::command) return run_alert_command(message, contact, host, timeout);
-  return post_message(message, contact, host, timeout);
+Sent send(const Alert& alert, const Contact& contact, const Environment& host, Millis timeout) {
+  const Result<OutgoingMessage> message = compose(alert, contact, host);
+  if (!message) return {Failure(message.error())};
+  if (contact.medium == Medium::command) return {run_alert_command(*message, contact, host, timeout)};
+  return post_message(*message, contact, host, timeout);
+}
+
+Sent send_incident_update(const Alert& alert, const Contact& contact, const Environment& host) {
+  Result<OutgoingMessage> message = compose(alert, contact, host);
+  if (!message) return {.status = Failure(message.error()), .is_final = true};
+  message->body = pagerduty_event(alert, alert.is_test() ? "resolve" : "acknowledge",
+                                  message->body["routing_key"].text());
+  return post_message(*message, contact, host, attempt_timeout);
 }
 
 }  // namespace cofferdam::alerts

@@ -67,13 +67,23 @@ Result<Alert> Queue::find(const std::string& prefix) const {
   return load_alert(path_of(ids[0] + ".json"));
 }
 
-Result<std::vector<Alert>> Queue::list() const {
-  std::vector<Alert> alerts;
+Result<Listing> Queue::survey() const {
+  Listing listing;
   for (const std::string& id : TRY(alert_ids_in(path_of(""), alert_suffix))) {
-    alerts.push_back(TRY(load_alert(path_of(id + ".json"))));
+    Result<Alert> alert = load_alert(path_of(id + ".json"));
+    if (alert)
+      listing.alerts.push_back(std::move(*alert));
+    else
+      listing.damaged.push_back(std::move(alert).error());
   }
-  std::ranges::stable_sort(alerts, {}, [](const Alert& alert) -> Time { return alert.time; });
-  return alerts;
+  std::ranges::stable_sort(listing.alerts, {}, [](const Alert& alert) -> Time { return alert.time; });
+  return listing;
+}
+
+Result<std::vector<Alert>> Queue::list() const {
+  Listing listing = TRY(survey());
+  if (!listing.damaged.empty()) return Failure(listing.damaged.front());
+  return std::move(listing.alerts);
 }
 
 Result<std::vector<std::string>> Queue::pending() const {

@@ -12,6 +12,12 @@
 
 namespace cofferdam::alerts {
 
+/// What the queue holds. One damaged file hides no other.
+struct Listing {
+  std::vector<Alert> alerts;   ///< Oldest first.
+  std::vector<Error> damaged;  ///< Each names its file.
+};
+
 /// Safe to use from several threads and processes. Making one touches no file.
 class Queue {
  public:
@@ -24,7 +30,8 @@ class Queue {
   Status check_writable() const;
   /// The alert whose id starts with `prefix`. None, or more than one, is bad input.
   Result<Alert> find(const std::string& prefix) const;
-  /// Oldest first.
+  Result<Listing> survey() const;
+  /// As `survey`, but a damaged file is an error.
   Result<std::vector<Alert>> list() const;
   /// The ids of real alerts that some contact has yet to get, and that nobody has acknowledged.
   Result<std::vector<std::string>> pending() const;

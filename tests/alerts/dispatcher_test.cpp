@@ -66,7 +66,7 @@ TEST_F(DispatcherTest, ThePauseStopsDoublingAtItsLimit) {
 TEST_F(DispatcherTest, AnAttemptThatGetsNoAnswerInTimeFails) {
   const auto attempt = [&](const Contact& contact) {
     const Deadline usual(attempt_timeout);
-    const Status sent = send(real_alert({contact}), contact, scratch.host, Millis(100));
+    const Status sent = send(real_alert({contact}), contact, scratch.host, Millis(100)).status;
     EXPECT_FALSE(usual.passed());
     return error_of(sent);
   };

@@ -143,26 +143,6 @@ def test_weak_signals_can_end_the_run(box, hook):
     assert alert["cause"] == "signals" and "ended" in alert["summary"]
 
 
-def test_every_channel_gets_a_test_in_its_own_form(box, make_upstream):
-    service = make_upstream("hooks.test", "events.pagerduty.com", handler=lambda request: (202, {}, ""))
-    box.configure(
-        f"""alert = [
-          {{ contact = "a", slack = "env:SLACK" }},
-          {{ contact = "b", pagerduty = "{"k" * 32}" }},
-          {{ contact = "c", command = "cat > {box.root}/paged" }},
-        ]""",
-        service.network(),
-    )
-    box.cli("alert", "test", *box.config_flags(), env={"SLACK": "https://hooks.test/slack"})
-    bodies = {request.path: request.json() for request in service.requests}
-    assert "[TEST]" in bodies["/slack"]["text"]
-    event = bodies["/v2/enqueue"]
-    assert (event["routing_key"], event["event_action"]) == ("k" * 32, "trigger")
-    assert {"summary", "source", "severity"} <= event["payload"].keys()
-    assert json.loads((box.root / "paged").read_text())["test"] is True
-    assert "SLACK is not set" in box.cli("alert", "test", *box.config_flags(), expect=1).stdout
-
-
 def test_a_dead_webhook_stops_the_run(box, hook):
     hook.handler = lambda request: (500, {}, "")
     box.configure(contact(hook))

@@ -1,4 +1,5 @@
 #include "alerts/dispatcher.hpp"
+#include "alerts/incident.hpp"
 #include "base/console/console.hpp"
 #include "base/text/text.hpp"
 #include "cli/command.hpp"
@@ -40,14 +41,17 @@ Result<int> test_alerts(const Arguments& arguments, const Environment& host) {
 
 Result<int> acknowledge_alert(const Arguments& arguments, const Environment& host) {
   const std::string by = arguments.get("--by").value_or(host.get("USER").value_or("the local user"));
-  print_alert(TRY(alerts::Queue(host.state).acknowledge(arguments.get("ID").value_or(""), by)), arguments);
+  print_alert(TRY(alerts::acknowledge(arguments.get("ID").value_or(""), by, host)), arguments);
   return exit_yes;
 }
 
 Result<int> list_alerts(const Arguments& arguments, const Environment& host) {
-  const std::vector<alerts::Alert> all = TRY(alerts::Queue(host.state).list());
-  for (const alerts::Alert& alert : all) print_alert(alert, arguments);
-  if (all.empty() && !arguments.has("--json")) notice("there are no alerts");
+  const alerts::Listing listing = TRY(alerts::Queue(host.state).survey());
+  for (const alerts::Alert& alert : listing.alerts) print_alert(alert, arguments);
+  for (const Error& damage : listing.damaged) notice(damage.message);
+  if (!listing.damaged.empty())
+    return bad_input("{} cannot be read", counted(listing.damaged.size(), "alert"));
+  if (listing.alerts.empty() && !arguments.has("--json")) notice("there are no alerts");
   return exit_yes;
 }
 

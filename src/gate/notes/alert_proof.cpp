@@ -26,17 +26,23 @@ Result<alerts::Alert> proving_alert(const AlertProofTerms& terms, alerts::Dispat
   const std::string reason = earlier
                                  ? "the last one is older than " + format_duration(terms.lifetime)
                                  : fmt::format("the setup {} has no proof of delivery", terms.fingerprint);
-  alerts::Alert alert = TRY(dispatcher.test(alerts::make_test_alert(terms.run, reason, terms.contacts)));
+  const bool awaits_person = terms.acknowledge_within.has_value();
+  if (earlier && awaits_person && !earlier->acknowledged) dispatcher.settle(*earlier);
+  alerts::Alert alert =
+      TRY(dispatcher.test(alerts::make_test_alert(terms.run, reason, terms.contacts), awaits_person));
   if (alert.is_delivered()) TRY(note.save(Json::object({{"alert", alert.id}})));
   return alert;
 }
 
-Status prove_acknowledgement(const AlertProofTerms& terms, const alerts::Alert& alert, Report& report) {
+Status prove_acknowledgement(const AlertProofTerms& terms, const alerts::Dispatcher& dispatcher,
+                             const alerts::Alert& alert, Report& report) {
   const alerts::Queue queue(terms.state);
   const std::string command = fmt::format("`cofferdam alert ack {}`", alert.id);
   const std::string wait = format_duration(*terms.acknowledge_within);
   if (!alert.acknowledged) terms.tell(fmt::format("waiting up to {} for somebody to run {}", wait, command));
   if (TRY(alerts::await_acknowledgement(queue, alert.id, *terms.acknowledge_within))) {
+    // Whoever acknowledged it may lack the variable that holds the routing key.
+    if (!alert.acknowledged) dispatcher.settle(alert);
     report.add("alerts.acknowledged", Outcome::pass,
                fmt::format("{} acknowledged the test alert {}",
                            printable(TRY(queue.find(alert.id)).acknowledged_by), alert.id));
@@ -68,7 +74,7 @@ Status prove_alerts(const AlertProofTerms& terms, alerts::Dispatcher& dispatcher
   report.add("alerts.delivery", Outcome::pass,
              fmt::format("the test alert {} reached {} at {}", alert.id, contact_names(terms.contacts),
                          format_time(alert.time)));
-  return terms.acknowledge_within ? prove_acknowledgement(terms, alert, report) : Status();
+  return terms.acknowledge_within ? prove_acknowledgement(terms, dispatcher, alert, report) : Status();
 }
 
 Status forget_alert_proof(const std::string& state, const std::string& fingerprint) {

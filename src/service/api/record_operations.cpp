@@ -2,6 +2,7 @@
 #include <limits>
 #include <set>
 
+#include "alerts/incident.hpp"
 #include "alerts/queue.hpp"
 #include "base/json/timestamp.hpp"
 #include "ledger/events/authority.hpp"
@@ -181,7 +182,8 @@ Status acknowledge_alert(Exchange& exchange) {
   const auto alert = queue.find(exchange.parameter("alert"));
   if (!alert && alert.error().fault != Fault::bad_input) return Failure(alert.error());
   if (!alert || alert->id != exchange.parameter("alert")) return no_such("alert");
-  return exchange.reply(200, TRY(queue.acknowledge(alert->id, exchange.caller.describe())).to_json());
+  return exchange.reply(
+      200, TRY(alerts::acknowledge(alert->id, exchange.caller.describe(), exchange.backend.host)).to_json());
 }
 
 }  // namespace
