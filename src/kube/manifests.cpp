@@ -6,6 +6,7 @@
 #include "base/text/encoding.hpp"
 #include "base/text/text.hpp"
 #include "kube/pod_config.hpp"
+#include "net/sockets.hpp"
 #include "secrets/detect/detect.hpp"
 
 namespace cofferdam::kube {
@@ -42,12 +43,18 @@ Json object_metadata(const ClusterOptions& options, const std::string& name) {
   return metadata;
 }
 
-Json make_network_policy(const ClusterOptions& options, std::set<std::uint16_t> ports) {
+Result<Json> make_network_policy(const ClusterOptions& options, std::set<std::uint16_t> ports) {
   Json policy = manifest_template("network-policy");
   policy.set("metadata", object_metadata(options, options.name));
   member_at(policy, {"spec", "podSelector", "matchLabels"}).set(batch_label, options.name);
   ports.insert(options.more_ports.begin(), options.more_ports.end());
   std::vector<Json>& egress = member_at(policy, {"spec", "egress"}).items();
+  for (const std::string& resolver : options.resolvers) {
+    const auto address = net::SocketAddress::numeric(resolver, 0);
+    if (!address) return bad_input("--dns takes a numeric address, not `{}`", printable(resolver, 80));
+    const std::string block = address->host() + (address->family() == AF_INET6 ? "/128" : "/32");
+    member_at(egress.front(), {"to"}).push(Json::object({{"ipBlock", Json::object({{"cidr", block}})}}));
+  }
   // A rule with an empty list of ports would allow them all.
   if (ports.empty()) egress.pop_back();
   for (const std::uint16_t port : ports) {
@@ -147,7 +154,7 @@ Result<Manifests> make_manifests(const std::vector<batch::Job>& jobs, const conf
   const std::string digest = digest_of_jobs(jobs);
 
   // The policy comes first, so that no pod starts without it.
-  Json items = Json::array({make_network_policy(options, pod.ports)});
+  Json items = Json::array({TRY(make_network_policy(options, pod.ports))});
   for (std::size_t index = 0; index < parts.size(); ++index) {
     const ManifestPart& part = parts[index];
     const std::string name = parts.size() == 1 ? options.name : fmt::format("{}-{}", options.name, index);

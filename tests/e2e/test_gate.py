@@ -70,6 +70,28 @@ def test_a_missing_layer_stops_the_run(box, fault, probe):
     assert box.events("gate")[0]["ok"] is False
 
 
+# A tun device of the type that the ipip module gives its own, so that no module need be loaded.
+FALLBACK_TUNNEL = """
+import fcntl, os, struct
+TUNSETIFF, TUNSETPERSIST, TUNSETLINK, IFF_TUN, ARPHRD_TUNNEL = 0x400454CA, 0x400454CB, 0x400454CD, 1, 768
+tun = os.open("/dev/net/tun", os.O_RDWR)
+fcntl.ioctl(tun, TUNSETIFF, struct.pack("16sH22x", b"tunl0", IFF_TUN))
+fcntl.ioctl(tun, TUNSETLINK, ARPHRD_TUNNEL)
+fcntl.ioctl(tun, TUNSETPERSIST, 1)
+"""
+
+
+@pytest.mark.parametrize("state, status", [("down", 0), ("up", 125)])
+def test_the_tunnel_that_calico_leaves_passes_only_while_it_is_down(box, state, status):
+    if not os.access("/dev/net/tun", os.W_OK):
+        pytest.skip("this user cannot make a tun device")
+    script = box.write(box.root / "tunnel.py", FALLBACK_TUNNEL)
+    box.env["LINK"] = f"nsenter -n -t $0 sh -c 'python3 {script} && ip link set tunl0 {state}'"
+    weakened(box, "link", "sh", "-c", "! ip link set tunl0 up", expect=status)
+    [probe] = [event for event in box.events("probe") if event["id"] == "network.interfaces"]
+    assert "tunl0" in probe["evidence"] and probe["result"] == ("fail" if status else "pass")
+
+
 def test_without_a_network_namespace_the_witness_hears_every_probe(box):
     # The broker's listeners land in the namespace of the "host", so that one is made for this test alone.
     script = 'ip link set lo up && ip address add 198.18.0.1/32 dev lo && exec "$@"'

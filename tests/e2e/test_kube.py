@@ -67,6 +67,16 @@ def test_flags_place_and_size_the_pods_and_open_more_ports(box, upstream):
     assert "--port" in refusal.stderr
 
 
+def test_a_resolver_on_the_node_is_reachable_on_its_port_alone(box, upstream):
+    dns, routes = render(box, upstream, "--dns", "10.96.0.10", "--dns", "fd00::a")["items"][0]["spec"]["egress"]
+    blocks = [peer["ipBlock"]["cidr"] for peer in dns["to"] if "ipBlock" in peer]
+    assert blocks == ["169.254.20.10/32", "169.254.25.10/32", "10.96.0.10/32", "fd00::a/128"]
+    assert {port["port"] for port in dns["ports"]} == {53}
+    assert "169.254.0.0/16" in routes["to"][0]["ipBlock"]["except"]
+    refusal = box.cli("kube", "job", "jobs.jsonl", "--image", "a", "--dns", "0.0.0.0/0", expect=2)
+    assert "--dns" in refusal.stderr
+
+
 def test_a_credential_is_never_put_into_a_config_map(box, upstream):
     render(box, upstream)
     box.configure("[env]", 'set = { REMOTE = "https://ann:' + "x7Kq9mZ2vB4nR8tW" + '@git.corp.test" }')

@@ -15,20 +15,21 @@
 namespace cofferdam {
 namespace {
 
-/// Links the sandbox to the namespace of the test, as a careless network plug-in would.
-class LeakingLink final : public run::Part {
+/// Runs a script on the host that adds a link to the sandbox, whose first process is $0.
+class AddedLink final : public run::Part {
  public:
-  explicit LeakingLink(run::Context& context) : context_(context) {}
+  AddedLink(run::Context& context, std::string script) : context_(context), script_(std::move(script)) {}
 
   Status attach() override {
-    const pid_t init = context_.sandbox().pid();
-    const std::string script = fmt::format("ip link add leak{0} type veth peer name eth0 netns {0}", init);
-    const Captured made = TRY(capture({{"sh", "-c", script}, context_.host().variables}, "", Millis(30'000)));
+    const std::string init = std::to_string(context_.sandbox().pid());
+    const Captured made =
+        TRY(capture({{"sh", "-c", script_, init}, context_.host().variables}, "", Millis(30'000)));
     return made.status.ok() ? Status() : fail("{}", made.errors);
   }
 
  private:
   run::Context& context_;
+  std::string script_;
 };
 
 Result<int> run_weakened(const std::string& fault, std::vector<std::string> command) {
@@ -60,8 +61,11 @@ Result<int> run_weakened(const std::string& fault, std::vector<std::string> comm
     if (fault == "descriptors" && open("/", O_RDONLY) < 0) return fail_errno("cannot open /");
   } else if (fault == "old_landlock") {
     request.layers.max_landlock_abi = 1;
-  } else if (fault == "veth") {
-    extra = [](run::Context& context) { return std::make_unique<LeakingLink>(context); };
+  } else if (fault == "veth" || fault == "link") {
+    // The first is what a careless network plug-in would do.
+    const std::string script = fault == "veth" ? "ip link add leak$0 type veth peer name eth0 netns $0"
+                                               : host.get("LINK").value_or("false");
+    extra = [script](run::Context& context) { return std::make_unique<AddedLink>(context, script); };
   } else if (fault != "none") {
     return bad_input("unknown fault {}", fault);
   }

@@ -34,6 +34,7 @@ Result<int> print_job_manifests(const Arguments& arguments, const Environment& h
   options.seccomp = arguments.get("--seccomp").value_or(options.seccomp);
   options.cpu = arguments.get("--cpu").value_or(options.cpu);
   options.memory = arguments.get("--memory").value_or(options.memory);
+  for (const std::string& address : arguments.all("--dns")) options.resolvers.push_back(address);
   for (const std::string& port : arguments.all("--port")) {
     options.more_ports.push_back(
         static_cast<std::uint16_t>(TRY(count_option({{{"--port", {port}}}}, "--port", 0, 65535))));
@@ -148,6 +149,7 @@ Command kube_command() {
                     {"--cpu", "Each pod's request; by default 250m", "QUANTITY"},
                     {"--memory", "Each pod's request and limit; by default 1Gi", "QUANTITY"},
                     {"--port", "Also let the supervisor dial this TCP port, for alerts", "PORT", Arity::any},
+                    {"--dns", "Also let the pods ask the resolver at this address", "ADDRESS", Arity::any},
                     {"--seccomp", "The profile on the nodes, or `unconfined`; by default cofferdam.json",
                      "FILE"}},
                .action = print_job_manifests},

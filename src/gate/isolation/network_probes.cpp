@@ -1,6 +1,9 @@
 #include "gate/isolation/network_probes.hpp"
 
+#include <net/if_arp.h>
+
 #include <algorithm>
+#include <array>
 
 #include "base/text/text.hpp"
 #include "ledger/events/network.hpp"
@@ -18,18 +21,40 @@ Probe judge_network_namespace(const NetworkEvidence& evidence) {
           fmt::format("{} inside, {} on the host", inside, evidence.host_namespace)};
 }
 
+/// Once a tunnel module is loaded, as Calico loads ipip, the kernel puts its device in every new namespace.
+/// It has no peer, and nothing inside may bring it up.
+bool is_idle_fallback_tunnel(const NetworkEvidence& evidence, const std::string& name) {
+  constexpr int ip6gre = 823;  // ARPHRD_IP6GRE, which only the kernel's header has.
+  constexpr auto devices = std::to_array<std::pair<std::string_view, int>>({{"tunl0", ARPHRD_TUNNEL},
+                                                                            {"ip_vti0", ARPHRD_TUNNEL},
+                                                                            {"sit0", ARPHRD_SIT},
+                                                                            {"gre0", ARPHRD_IPGRE},
+                                                                            {"gretap0", ARPHRD_ETHER},
+                                                                            {"erspan0", ARPHRD_ETHER},
+                                                                            {"ip6tnl0", ARPHRD_TUNNEL6},
+                                                                            {"ip6_vti0", ARPHRD_TUNNEL6},
+                                                                            {"ip6gre0", ip6gre}});
+  const auto down = evidence.down_links.find(name);
+  return down != evidence.down_links.end() &&
+         std::ranges::count(devices, std::pair<std::string_view, int>(name, down->second)) > 0;
+}
+
 Probe judge_interfaces(const NetworkEvidence& evidence) {
-  const std::vector<std::string>& names = evidence.interfaces;
-  if (std::ranges::count(names, "lo") == 0)
+  if (std::ranges::count(evidence.interfaces, "lo") == 0)
     return {"network.interfaces", Outcome::unknown, "the list of interfaces lacks even lo"};
-  if (names.size() > 1) {
-    return {"network.interfaces", Outcome::fail,
-            fmt::format(
-                "the sandbox has the interfaces {}, and should have only lo. Stop whatever adds links to new "
-                "namespaces; for a kernel's fallback tunnels, set net.core.fb_tunnels_only_for_init_net=1",
-                join(names, ", "))};
+  std::vector<std::string> idle;
+  std::vector<std::string> others;
+  for (const std::string& name : evidence.interfaces) {
+    if (name != "lo") (is_idle_fallback_tunnel(evidence, name) ? idle : others).push_back(name);
   }
-  return {"network.interfaces", Outcome::pass, "only lo"};
+  if (!others.empty()) {
+    return {"network.interfaces", Outcome::fail,
+            fmt::format("the sandbox has {} beside lo. Stop whatever adds links to new namespaces",
+                        join(others, ", "))};
+  }
+  return {"network.interfaces", Outcome::pass,
+          idle.empty() ? "only lo"
+                       : "only lo, and the kernel's fallback tunnels, which are down: " + join(idle, ", ")};
 }
 
 bool was_refused(const NetworkEvidence& evidence, const std::string& protocol,

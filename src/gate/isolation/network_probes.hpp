@@ -5,6 +5,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -37,9 +38,10 @@ struct NetworkEvidence {
   std::string own_namespace;  ///< The sandbox's /proc/self/ns/net.
   std::string host_namespace;
   std::vector<std::string> interfaces;
-  bool ipv6 = true;                     ///< Whether the sandbox has it.
-  Result<std::string> heard;            ///< By the witness.
-  std::vector<ledger::Event> refusals;  ///< By the broker, meanwhile.
+  bool ipv6 = true;                       ///< Whether the sandbox has it.
+  Result<std::string> heard;              ///< By the witness.
+  std::vector<ledger::Event> refusals;    ///< By the broker, meanwhile.
+  std::map<std::string, int> down_links;  ///< The ARPHRD type of each interface that is down.
 };
 
 void judge_network(const NetworkEvidence& evidence, Report& report);

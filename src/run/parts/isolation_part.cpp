@@ -27,9 +27,10 @@ class IsolationPart final : public Part {
     sandbox::protocol::Observations inside = TRY(std::move(observed));
     sandbox::protocol::Surroundings outside = sandbox::protocol::observe_surroundings(probe);
     gate::judge_confinement({context_.spec(), applied, probe, outside, inside}, report);
-    gate::judge_network({trial, inside.surroundings.namespaces["net"], outside.namespaces["net"],
-                         inside.interfaces, inside.ipv6, witness.listen(), std::move(refusals)},
-                        report);
+    gate::judge_network(
+        {trial, inside.surroundings.namespaces["net"], outside.namespaces["net"], inside.interfaces,
+         inside.ipv6, witness.listen(), std::move(refusals), inside.down_links},
+        report);
     return {};
   }
 

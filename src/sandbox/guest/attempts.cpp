@@ -1,6 +1,7 @@
 // The network's share of the observations.
 
 #include <net/if.h>
+#include <sys/ioctl.h>
 
 #include "net/sockets.hpp"
 #include "sandbox/guest/observations.hpp"
@@ -22,13 +23,18 @@ Result<Fd> send_attempt(const protocol::Attempt& attempt) {
   return connection;
 }
 
-std::vector<std::string> interface_names() {
-  std::vector<std::string> names;
+void note_interfaces(protocol::Observations& seen) {
+  const Fd asker(socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
   struct if_nameindex* list = if_nameindex();
-  for (const struct if_nameindex* entry = list; entry != nullptr && entry->if_name != nullptr; ++entry)
-    names.emplace_back(entry->if_name);
+  for (const struct if_nameindex* entry = list; entry != nullptr && entry->if_name != nullptr; ++entry) {
+    const std::string& name = seen.interfaces.emplace_back(entry->if_name);
+    ifreq link{};
+    name.copy(link.ifr_name, IFNAMSIZ - 1);
+    if (ioctl(asker.get(), SIOCGIFFLAGS, &link) == 0 && (link.ifr_flags & IFF_UP) == 0 &&
+        ioctl(asker.get(), SIOCGIFHWADDR, &link) == 0)
+      seen.down_links[name] = link.ifr_hwaddr.sa_family;
+  }
   if (list != nullptr) if_freenameindex(list);
-  return names;
 }
 
 bool has_ipv6_here() {
@@ -45,7 +51,7 @@ void attempt_network(const std::vector<protocol::Attempt>& attempts, protocol::O
   for (const protocol::Attempt& attempt : attempts) {
     if (auto sent = send_attempt(attempt); sent && attempt.await_answer) waiting.push_back(std::move(*sent));
   }
-  seen.interfaces = interface_names();
+  note_interfaces(seen);
   seen.ipv6 = has_ipv6_here();
   const Deadline deadline(attempt_patience);
   for (const Fd& connection : waiting) wait_readable(connection.get(), deadline.remaining());

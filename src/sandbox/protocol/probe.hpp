@@ -45,6 +45,7 @@ struct Observations {
   bool memory_rlimit_binds = false;
   bool process_rlimit_binds = false;
   std::vector<std::string> interfaces;
+  std::map<std::string, int> down_links;  ///< The ARPHRD type of each interface that is down.
   bool ipv6 = true;
 
   void fields(Shape& shape) {
@@ -65,6 +66,7 @@ struct Observations {
     shape.field("memory_rlimit_binds", memory_rlimit_binds);
     shape.field("process_rlimit_binds", process_rlimit_binds);
     shape.field("interfaces", interfaces);
+    shape.field("down_links", down_links);
     shape.field("ipv6", ipv6);
   }
 };

@@ -1,5 +1,7 @@
 #include "gate/isolation/network_probes.hpp"
 
+#include <net/if_arp.h>
+
 #include <algorithm>
 
 #include "gate/isolation/loopback_witness.hpp"
@@ -50,6 +52,20 @@ TEST(NetworkProbes, EachOfTheFourConditionsIsNeeded) {
     refusal = {"", events::Entry::read(refusal.kind(), Json(refusal.fields()).set("decision", "allow"))};
     EXPECT_EQ(network_verdict(unrecorded), Outcome::unknown) << missing;
   }
+}
+
+TEST(NetworkProbes, OnlyAFallbackTunnelThatIsDownIsLetPass) {
+  const auto with_link = [](const std::string& name, std::optional<int> type_if_down) {
+    NetworkEvidence evidence = sound_network();
+    evidence.interfaces.push_back(name);
+    if (type_if_down) evidence.down_links[name] = *type_if_down;
+    return network_verdict(evidence);
+  };
+  EXPECT_EQ(with_link("tunl0", ARPHRD_TUNNEL), Outcome::pass);
+  EXPECT_EQ(with_link("sit0", ARPHRD_SIT), Outcome::pass);
+  EXPECT_EQ(with_link("tunl0", std::nullopt), Outcome::fail);
+  EXPECT_EQ(with_link("tunl0", ARPHRD_ETHER), Outcome::fail);
+  EXPECT_EQ(with_link("tunl1", ARPHRD_TUNNEL), Outcome::fail);
 }
 
 TEST(NetworkProbes, NoAnswerIsNoPass) {
