@@ -5,13 +5,16 @@
 #include <array>
 #include <csignal>
 #include <list>
+#include <set>
 
 #include "base/ipc/messages.hpp"
+#include "base/text/encoding.hpp"
 #include "config/sections/sandbox_section.hpp"
 #include "config/trust/trust.hpp"
 #include "fleet/continuity.hpp"
 #include "fleet/launch.hpp"
 #include "fleet/relay.hpp"
+#include "ledger/events/run.hpp"
 #include "run/parts/authority_part.hpp"
 #include "run/session.hpp"
 
@@ -36,6 +39,22 @@ Result<run::Session> open_session(const Launch& launch, const Environment& host)
   return run::Session::open(std::move(request), host);
 }
 
+/// A server that listens on "localhost" may have taken either address. The first use of a port is recorded.
+Result<Fd> connect_to_port(run::Context& context, std::uint16_t port, std::set<std::uint16_t>& recorded) {
+  constexpr Millis patience(2000);
+  if (!recorded.contains(port)) {
+    const std::string id = random_hex(8);
+    TRY(context.record(events::CommandStart{id, {"connect-port", std::to_string(port)}}));
+    TRY(context.record(events::CommandEnd{id, 0}));
+    recorded.insert(port);
+  }
+  sandbox::Sandbox& sandbox = context.sandbox();
+  auto socket = sandbox.connect({"127.0.0.1", port, patience});
+  if (socket || socket.error().code != ECONNREFUSED) return socket;
+  auto second = sandbox.connect({"::1", port, patience});
+  return second ? std::move(second) : std::move(socket);
+}
+
 /// Starts commands until the parent says or does otherwise, or the run is stopped. Returns its exit code.
 int serve_parent(const Channel& parent, run::Session& session, std::list<Relay>& relays) {
   run::Context& context = session.context();
@@ -43,19 +62,28 @@ int serve_parent(const Channel& parent, run::Session& session, std::list<Relay>&
     context.stop(std::move(reason));
     return 128 + SIGKILL;
   };
+  std::set<std::uint16_t> dialled;
   std::array<pollfd, 2> waiting{{{parent.fd(), POLLIN, 0}, {context.sandbox().pidfd(), POLLIN, 0}}};
   for (;;) {
     if (poll(waiting.data(), waiting.size(), -1) <= 0) continue;
     if (waiting[1].revents != 0) return session.out_of_time() ? run::exit_time_limit : 128 + SIGKILL;
-    auto order = take<std::variant<Execution, Close>>(parent);
+    auto order = take<std::variant<Execution, Dial, Close>>(parent);
     if (!order) {
       return stop(order.error().code == EPIPE ? Error{"the process that started this run has ended"}
                                               : order.error());
     }
     if (const auto* close = std::get_if<Close>(&order->body)) return close->exit_code;
-    if (order->descriptors.size() != 2) return stop(Error{"a command came without its descriptors"});
+    const auto* dial = std::get_if<Dial>(&order->body);
+    if (order->descriptors.size() != (dial != nullptr ? 1U : 2U))
+      return stop(Error{"an order came without its descriptors"});
 
     Channel caller(std::move(order->descriptors[0]));
+    if (dial != nullptr) {
+      const Result<Fd> socket = connect_to_port(context, dial->port, dialled);
+      (void)(socket ? answer(caller, Result<Done>(), {socket->get()})
+                    : caller.reply(Failure(socket.error())));
+      continue;
+    }
     relays.remove_if([](const Relay& relay) { return relay.finished(); });
     if (relays.size() >= max_commands_in_sandbox) {
       (void)post(caller,

@@ -1,11 +1,9 @@
 #include "fleet/holder.hpp"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include <array>
 #include <csignal>
 
 #include "base/ipc/messages.hpp"
@@ -23,20 +21,6 @@ Result<Fd> make_input_file(std::string_view content) {
     return fail_errno("cannot hold the command's input");
   }
   return file;
-}
-
-Failure sandbox_has_ended() {
-  return Failure(Error{"the sandbox stopped before the command ended", Fault::refused, EBUSY});
-}
-
-Result<std::string> read_output(const Channel& channel, std::size_t size) {
-  std::string bytes;
-  while (bytes.size() < size) {
-    const std::string more = read_some(channel.fd(), size - bytes.size()).value_or("");
-    if (more.empty()) return sandbox_has_ended();
-    bytes += more;
-  }
-  return bytes;
 }
 
 }  // namespace
@@ -70,26 +54,41 @@ bool Holder::ended() const {
   return wait_readable(channel_.fd(), Millis(0));
 }
 
-Result<Completion> Holder::execute(const Execution& execution, const OutputSink& sink, int caller) {
+template <class Order>
+Result<Channel> Holder::order(const Order& order, int input) {
   auto [ours, theirs] = TRY(Channel::make_pair());
-  {
-    const Fd input = TRY(make_input_file(execution.input));
-    const std::lock_guard lock(mutex_);
-    if (closing_ || !post(channel_, execution, {theirs.fd(), input.get()})) return sandbox_has_ended();
-  }
-  theirs = Channel();
+  std::vector<int> descriptors = {theirs.fd()};
+  if (input >= 0) descriptors.push_back(input);
+  const std::lock_guard lock(mutex_);
+  if (closing_ || !post(channel_, order, descriptors)) return sandbox_has_ended();
+  return std::move(ours);
+}
 
-  std::array<pollfd, 2> waiting{{{ours.fd(), POLLIN, 0}, {caller, POLLRDHUP, 0}}};
-  for (;;) {
-    if (poll(waiting.data(), waiting.size(), -1) < 0) continue;
-    if (waiting[1].revents != 0) return fail("the caller has gone");
-    const auto progress = take<ExecutionProgress>(ours);
-    if (!progress) return progress.error().code == EPIPE ? sandbox_has_ended() : Failure(progress.error());
-    if (const auto* completion = std::get_if<Completion>(&progress->body)) return *completion;
-    if (const auto* declined = std::get_if<Declined>(&progress->body)) return refuse("{}", declined->reason);
-    const auto& output = std::get<Output>(progress->body);
-    TRY(sink(output.stream, TRY(read_output(ours, output.size))));
-  }
+Result<std::shared_ptr<Command>> Holder::spawn(const Execution& execution) {
+  if (!execution.streams_input) return spawn(execution, TRY(make_input_file(execution.input)).get());
+  Pipe input = TRY(make_pipe());
+  return spawn(execution, input.read.get(), std::move(input.write));
+}
+
+Result<std::shared_ptr<Command>> Holder::spawn(const Execution& execution, int input, Fd writing_end) {
+  Channel channel = TRY(order(execution, input));
+  auto first = take<std::variant<Started, Declined>>(channel);
+  if (!first) return first.error().code == EPIPE ? sandbox_has_ended() : Failure(first.error());
+  if (const auto* declined = std::get_if<Declined>(&first->body)) return refuse("{}", declined->reason);
+  if (!first->descriptors.empty()) writing_end = std::move(first->descriptors[0]);
+  return std::make_shared<Command>(std::move(channel), std::move(writing_end),
+                                   execution.terminal.has_value());
+}
+
+Result<Completion> Holder::execute(const Execution& execution, const OutputSink& sink, int caller) {
+  return TRY(spawn(execution))->follow(sink, caller);
+}
+
+Result<Fd> Holder::connect(std::uint16_t port) {
+  auto reply = take_answer<Done>(TRY(order(Dial{port}, -1)));
+  if (!reply) return reply.error().code == EPIPE ? sandbox_has_ended() : Failure(reply.error());
+  if (reply->descriptors.size() != 1) return fail("the sandbox's process gave no connection");
+  return std::move(reply->descriptors[0]);
 }
 
 Closing Holder::close(int exit_code) {

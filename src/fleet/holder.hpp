@@ -3,7 +3,6 @@
 // nothing of other users, and it ends its run when its parent dies.
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -14,12 +13,10 @@
 #include "base/ipc/channel.hpp"
 #include "base/os/environment.hpp"
 #include "base/os/process.hpp"
+#include "fleet/command.hpp"
 #include "fleet/launch.hpp"
 
 namespace cofferdam::fleet {
-
-/// Gets "stdout" or "stderr", and some bytes. An error kills the command.
-using OutputSink = std::function<Status(std::string_view stream, std::string_view bytes)>;
 
 /// Thread-safe.
 class Holder {
@@ -37,12 +34,23 @@ class Holder {
   /// Whether the run is over: closed, stopped by an alarm, or at its time limit.
   [[nodiscard]] bool ended() const;
 
+  /// Returns once the command has been started. One that cannot be found or run says so, and exits with 127
+  /// or 126.
+  Result<std::shared_ptr<Command>> spawn(const Execution& execution);
+  /// The same, with a borrowed descriptor for its input.
+  Result<std::shared_ptr<Command>> spawn(const Execution& execution, int input, Fd writing_end = Fd());
+  /// A TCP connection to a port inside. If nothing listens there, the error's code is ECONNREFUSED.
+  Result<Fd> connect(std::uint16_t port);
   /// Runs a command to its end. A hang-up on the socket `caller` kills it.
   Result<Completion> execute(const Execution& execution, const OutputSink& sink, int caller = -1);
   /// Ends the run and waits until nothing of it is left. Later calls give the same answer.
   Closing close(int exit_code = 0);
 
  private:
+  /// Sends `order` with a new channel and `input`, if there is one, and returns our end of that channel.
+  template <class Order>
+  Result<Channel> order(const Order& order, int input);
+
   Child child_;
   Channel channel_;
   const Opened opened_;

@@ -1,7 +1,8 @@
 // What a holder and its parent say to each other.
 //
-// The parent sends a `Launch` and is answered `Opened`. Then it sends an `Execution` for each command, and at
-// last `Close`. Whatever ends the run, the holder's last message is `Closing`.
+// The parent sends a `Launch` and is answered `Opened`. Then it sends an `Execution` for each command and a
+// `Dial` for each connection, and at last `Close`. Whatever ends the run, the holder's last message is
+// `Closing`.
 #pragma once
 
 #include <optional>
@@ -66,16 +67,29 @@ struct Opened {
   }
 };
 
-/// Comes with a channel for its `ExecutionProgress`, and with a file that holds `input`.
+struct TerminalSize {
+  std::uint16_t rows = 24;
+  std::uint16_t columns = 80;
+
+  void fields(Shape& shape) {
+    shape.field("rows", rows);
+    shape.field("columns", columns);
+  }
+};
+
+/// Comes with a channel for its `ExecutionProgress`, on which a `protocol::Signal` may be sent, and with its
+/// input.
 struct Execution {
   static constexpr std::string_view verb = "execute";
   std::vector<std::string> words;
   Variables variables;
   std::string directory;  ///< Empty for the sandbox's.
-  std::string input;
+  std::string input;      ///< All of it, unless `streams_input` or `terminal`.
   std::optional<Millis> timeout;
-  /// In place of a command. The file's content is the output, or the input.
+  /// In place of a command; see files.hpp.
   std::optional<sandbox::protocol::Transfer> transfer;
+  bool streams_input = false;            ///< Its input comes through `Command::write_input`.
+  std::optional<TerminalSize> terminal;  ///< So does a terminal's, and all that it shows is "stdout".
 
   void fields(Shape& shape) {
     shape.field("words", words);
@@ -83,7 +97,23 @@ struct Execution {
     shape.field("directory", directory);
     shape.field("timeout", timeout);
     shape.field("transfer", transfer);
+    shape.field("terminal", terminal);
   }
+};
+
+/// Comes with a channel for the answer, which brings a TCP connection to that port of the sandbox's loopback.
+struct Dial {
+  static constexpr std::string_view verb = "dial";
+  std::uint16_t port = 0;
+
+  void fields(Shape& shape) { shape.field("port", port); }
+};
+
+/// The first progress. It brings the terminal's master, if there is one.
+struct Started {
+  static constexpr std::string_view verb = "started";
+
+  void fields(Shape& /*shape*/) {}
 };
 
 /// That many raw bytes follow.
@@ -103,11 +133,13 @@ struct Completion {
   int exit_code = 0;    ///< As `cofferdam run` would exit.
   std::string stopped;  ///< Why the command was cut short, or the transfer failed; empty if neither.
   bool no_such_file = false;
+  bool bad_archive = false;  ///< The fault of a transfer lies in the archive that was given.
 
   void fields(Shape& shape) {
     shape.field("exit_code", exit_code);
     shape.field("stopped", stopped);
     shape.field("no_such_file", no_such_file);
+    shape.field("bad_archive", bad_archive);
   }
 };
 
@@ -119,7 +151,7 @@ struct Declined {
   void fields(Shape& shape) { shape.field("reason", reason); }
 };
 
-using ExecutionProgress = std::variant<Output, Completion, Declined>;
+using ExecutionProgress = std::variant<Started, Output, Completion, Declined>;
 
 struct Close {
   static constexpr std::string_view verb = "close";

@@ -27,10 +27,10 @@ constexpr Millis message_patience(10'000);
 constexpr std::size_t max_guest_message = std::size_t{1} << 20;
 constexpr std::size_t max_guest_text = 1000;
 
-void send_signal(const Channel& command, int number) {
+void send_signal(const Channel& command, const protocol::Signal& order) {
   // It may have ended already; and a guest that does not read must not hold us up.
   pollfd writable{command.fd(), POLLOUT, 0};
-  if (poll(&writable, 1, 0) == 1) (void)post(command, protocol::Signal{static_cast<std::uint8_t>(number)});
+  if (poll(&writable, 1, 0) == 1) (void)post(command, order);
 }
 
 bool has_socket_option(int socket, int option, int wanted) {
@@ -142,7 +142,11 @@ ExitStatus Process::wait() {
 }
 
 void Process::signal(int number) const {
-  send_signal(*channel_, number);
+  signal(protocol::Signal{static_cast<std::uint8_t>(number)});
+}
+
+void Process::signal(const protocol::Signal& order) const {
+  send_signal(*channel_, order);
 }
 
 Sandbox::Sandbox(std::unique_ptr<State> state) : state_(std::move(state)) {}
@@ -230,7 +234,7 @@ bool Sandbox::signal_commands(int number) {
   bool any = false;
   for (const auto& command : state_->commands) {
     const auto channel = command.lock();
-    if (channel) send_signal(*channel, number);
+    if (channel) send_signal(*channel, {static_cast<std::uint8_t>(number)});
     any = any || channel;
   }
   return any;

@@ -26,6 +26,7 @@ namespace protocol {
 struct Connect;
 struct Observations;
 struct Probe;
+struct Signal;
 struct Transfer;
 }  // namespace protocol
 
@@ -53,6 +54,7 @@ class Process {
   ExitStatus wait();
   /// To its process group. Thread-safe, and never blocks.
   void signal(int number) const;
+  void signal(const protocol::Signal& order) const;
   /// Why a transfer failed, once it has ended.
   [[nodiscard]] const std::optional<Error>& failure() const { return failure_; }
 
@@ -92,7 +94,7 @@ class Sandbox {
   Result<Fd> connect(const protocol::Connect& order);
   Result<Terminal> open_terminal();
   Result<Process> start(const Command& command);
-  /// The file's content goes to, or comes from, the borrowed descriptor.
+  /// The content goes to, or comes from, the borrowed socket.
   Result<Process> transfer(const protocol::Transfer& order, int content);
   /// Signals every Process that exists, and says whether there was one; 0 only asks. Never blocks.
   bool signal_commands(int number);

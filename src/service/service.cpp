@@ -56,7 +56,7 @@ struct Service::State {
 Result<Service> Service::start(ServiceOptions options, Environment host) {
   TRY(check_service_options(options, host));
   net::HttpServerOptions http{.tls = TRY(load_service_tls(options)),
-                              .max_body = max_file_body,
+                              .max_body = max_json_body,
                               .max_connections = max_service_connections};
   Fd listener = TRY(net::listen_on(options.listen));
   const net::HostPort address{options.listen.host, TRY(net::local_address(listener.get())).port()};
@@ -66,6 +66,7 @@ Result<Service> Service::start(ServiceOptions options, Environment host) {
   state->url = (http.tls ? "https://" : "http://") + address.text();
   Router& router = state->router;
   http.screen = [&router](const net::HttpRequest& request) { return router.screen(request); };
+  http.streams_body = [&router](const net::HttpRequest& request) { return router.streams_body(request); };
   const auto handle = [&router](const net::HttpRequest& request, net::HttpResponder& responder) {
     router.handle(request, responder);
   };

@@ -44,7 +44,8 @@ def test_no_route_gives_anything_without_the_owners_token(box):
     asking = ann.send("POST", "/v1/sandboxes/work/decisions", {"tool": "pay"})
     [question] = wait_for(lambda: boss.get("/v1/approvals")["approvals"])
     real = dict(label="work", snapshot=snapshot, run=question["run"], question=question["id"], user="ann")
-    real.update(secret="key", alert="any")
+    process = ann.post("/v1/sandboxes/work/processes", {"command": ["echo", "private words"]})["id"]
+    real.update(secret="key", alert="any", process=process, port="8000")
     made_up = {**{name: "0" * len(value) for name, value in real.items()}, "secret": "key"}
 
     open_paths = {path for _, path, operation in OPERATIONS if operation.get("security") == []}
@@ -136,7 +137,7 @@ def test_bad_requests_get_a_4xx_with_the_cause(box):
     too_long = {"Content-Length": str((1 << 20) + 1)}
     assert "1 MiB" in ann.post("/v1/sandboxes", headers=too_long, expect=413)["error"]
     service.caller().post("/v1/sandboxes", headers=too_long, expect=401)
-    ann.write("big", None, headers={"Content-Length": str((16 << 20) + 1)}, expect=413)
+    ann.write("big", None, headers={"Content-Length": str((32 << 30) + 1)}, expect=413)
     ann.post("/v1/sandboxes", iter([b" " * (1 << 20), b"{}"]), expect=413)
     with socket.create_connection(("127.0.0.1", urlsplit(service.url).port)) as link:
         link.sendall(b"NOT HTTP\r\n\r\n")

@@ -3,6 +3,17 @@
 from .client import Client
 from .errors import CofferdamError, CommandFailed, Denied
 from .guard import Guard
-from .sandbox import Completed, Decision, Sandbox
+from .process import Completed, Process
+from .sandbox import Decision, Sandbox
 
-__all__ = ["Client", "CofferdamError", "CommandFailed", "Completed", "Decision", "Denied", "Guard", "Sandbox"]
+__all__ = [
+    "Client",
+    "CofferdamError",
+    "CommandFailed",
+    "Completed",
+    "Decision",
+    "Denied",
+    "Guard",
+    "Process",
+    "Sandbox",
+]

@@ -4,12 +4,26 @@ import contextlib
 import http.client
 import ipaddress
 import json
+import socket
 import ssl
-from collections.abc import Generator, Iterator, Mapping
-from typing import Any
+from collections.abc import Generator, Iterable, Iterator, Mapping
+from typing import Any, BinaryIO
 from urllib.parse import urlencode, urlsplit
 
 from .errors import CofferdamError
+
+Content = str | bytes | BinaryIO | Iterable[bytes]
+PIECE = 1 << 18
+
+
+def pieces_of(content: Content) -> bytes | Iterator[bytes]:
+    """A body that is sent as it is read."""
+    if isinstance(content, str):
+        return content.encode()
+    if isinstance(content, (bytes, bytearray, memoryview)):
+        return bytes(content)
+    read = getattr(content, "read", None)
+    return iter(lambda: read(PIECE), b"") if read else iter(content)
 
 
 def _is_loopback(host: str) -> bool:
@@ -43,31 +57,70 @@ class Connection:
         self._token = token
         self._timeout = timeout
 
+    def _link(self) -> http.client.HTTPConnection:
+        if self._tls:
+            return http.client.HTTPSConnection(
+                self._host, self._url.port, timeout=self._timeout, context=self._tls
+            )
+        return http.client.HTTPConnection(self._host, self._url.port, timeout=self._timeout)
+
+    def _target(self, path: str, query: Mapping[str, object]) -> str:
+        return self._url.path.rstrip("/") + path + (f"?{urlencode(query)}" if query else "")
+
+    def _silence(self, error: Exception) -> CofferdamError:
+        return CofferdamError(f"no whole answer came from {self._url.netloc}: {error!r}")
+
     @contextlib.contextmanager
     def _open(
         self, method: str, path: str, body: object, query: Mapping[str, object]
     ) -> Iterator[http.client.HTTPResponse]:
         headers = {"Authorization": f"Bearer {self._token}"}
-        content = body if isinstance(body, bytes) else None
+        content = body if isinstance(body, (bytes, Iterator)) else None
         if body is not None and content is None:
             content = json.dumps(body, allow_nan=False).encode()
             headers["Content-Type"] = "application/json"
-        target = self._url.path.rstrip("/") + path + (f"?{urlencode(query)}" if query else "")
-        link = (
-            http.client.HTTPSConnection(self._host, self._url.port, timeout=self._timeout, context=self._tls)
-            if self._tls
-            else http.client.HTTPConnection(self._host, self._url.port, timeout=self._timeout)
-        )
+        link = self._link()
         try:
-            link.request(method, target, content, headers)
+            # The service may refuse a long body before it has all been sent, and its answer says why.
+            with contextlib.suppress(BrokenPipeError, ConnectionResetError, ssl.SSLEOFError):
+                link.request(method, self._target(path, query), content, headers)
             with link.getresponse() as response:
                 if response.status >= 300:
                     raise _refusal(response)
                 yield response
         except (OSError, http.client.HTTPException) as error:
-            raise CofferdamError(f"no whole answer came from {self._url.netloc}: {error!r}") from error
+            raise self._silence(error) from error
         finally:
             link.close()
+
+    def tunnel(self, path: str) -> socket.socket:
+        headers = {"Authorization": f"Bearer {self._token}", "Connection": "Upgrade", "Upgrade": "tcp"}
+        link = self._link()
+        try:
+            link.request("GET", self._target(path, {}), headers=headers)
+            response = http.client.HTTPResponse(link.sock)
+            # A buffer would swallow the first bytes of a server that speaks first.
+            response.fp.close()
+            response.fp = link.sock.makefile("rb", buffering=1)
+            with response:
+                response.begin()
+                if response.status != 101:
+                    raise _refusal(response)
+            joined: socket.socket = link.sock
+            link.sock = None
+            return joined
+        except (OSError, http.client.HTTPException) as error:
+            raise self._silence(error) from error
+        finally:
+            link.close()
+
+    def pieces(
+        self, method: str, path: str, body: object = None, /, **query: object
+    ) -> Generator[bytes, None, None]:
+        """The answer as it arrives. Closing the iterator hangs up."""
+        with self._open(method, path, body, query) as response:
+            while piece := response.read1(PIECE):
+                yield piece
 
     def raw(self, method: str, path: str, body: object = None, /, **query: object) -> bytes:
         with self._open(method, path, body, query) as response:
@@ -79,10 +132,9 @@ class Connection:
     def lines(
         self, method: str, path: str, body: object = None, /, **query: object
     ) -> Generator[Any, None, None]:
-        """Each line as it arrives. Closing the iterator hangs up."""
-        with self._open(method, path, body, query) as response:
+        with contextlib.closing(self.pieces(method, path, body, **query)) as pieces:
             pending = b""
             # readline would take a stream that broke off for one that ended.
-            while piece := response.read1(1 << 16):
+            for piece in pieces:
                 *whole, pending = (pending + piece).split(b"\n")
                 yield from map(json.loads, whole)

@@ -2,6 +2,8 @@
 
 #include <poll.h>
 
+#include <utility>
+
 #include "base/text/text.hpp"
 #include "net/http/parser.hpp"
 #include "net/sockets.hpp"
@@ -26,18 +28,52 @@ Result<std::string> format_response(const HttpResponse& response, bool keep_aliv
   return text;
 }
 
+bool expects_continue(const HttpRequest& request) {
+  return equal_ignoring_case(request.headers.get("Expect").value_or(""), "100-continue");
+}
+
+constexpr std::string_view continue_response = "HTTP/1.1 100 Continue\r\n\r\n";
+
 class ConnectionResponder final : public HttpResponder {
  public:
-  ConnectionResponder(Stream& stream, const ParsedHttp& request, Millis timeout)
+  /// `input` holds what has been read and not yet parsed.
+  ConnectionResponder(Stream& stream, HttpParser& parser, std::string& input, bool owes_continue,
+                      Millis timeout)
       : stream_(stream),
+        parser_(parser),
+        input_(input),
         timeout_(timeout),
-        head_only_(request.method == "HEAD"),
-        chunked_(request.version == 11),
-        keep_alive_(request.keep_alive && chunked_) {}
+        owes_continue_(owes_continue),
+        head_only_(parser.message().method == "HEAD"),
+        chunked_(parser.message().version == 11),
+        keep_alive_(parser.message().keep_alive && chunked_) {}
+
+  Result<std::string> read_body() override {
+    ParsedHttp& message = parser_.message();
+    if (std::exchange(owes_continue_, false) && phase_ == Phase::fresh) TRY(transmit(continue_response));
+    for (;;) {
+      TRY(parser_.feed(input_));
+      if (message.complete || !message.body.empty()) return std::exchange(message.body, {});
+      const auto bytes = stream_.read(timeout_);
+      if (!bytes && bytes.error().code == ETIMEDOUT)
+        return bad_input("the request's body stalled for {}", format_duration(timeout_));
+      if (!bytes || bytes->empty()) return bad_input("the request's body broke off");
+      input_ += *bytes;
+    }
+  }
+
+  Result<UpgradedConnection> upgrade(int status, const HttpHeaders& headers) override {
+    if (phase_ != Phase::fresh) return fail("a response has already begun");
+    const std::string head = TRY(format_response_head(status, headers, true));
+    phase_ = Phase::done;
+    keep_alive_ = false;
+    TRY(transmit(head));
+    return UpgradedConnection{stream_, std::exchange(input_, {})};
+  }
 
   Status send(const HttpResponse& response) override {
     if (phase_ != Phase::fresh) return fail("a response has already begun");
-    const std::string text = TRY(format_response(response, keep_alive_, head_only_));
+    const std::string text = TRY(format_response(response, may_go_on(), head_only_));
     phase_ = Phase::done;
     return transmit(text);
   }
@@ -48,7 +84,7 @@ class ConnectionResponder final : public HttpResponder {
     framed.erase("Content-Length");
     framed.erase("Transfer-Encoding");
     if (chunked_) framed.set("Transfer-Encoding", "chunked");
-    const std::string head = TRY(format_response_head(status, std::move(framed), keep_alive_));
+    const std::string head = TRY(format_response_head(status, std::move(framed), may_go_on()));
     phase_ = Phase::streaming;
     return transmit(head);
   }
@@ -72,11 +108,14 @@ class ConnectionResponder final : public HttpResponder {
   bool finish() {
     if (phase_ == Phase::fresh) (void)send(HttpResponse::error(500, "the server gave no answer"));
     if (phase_ == Phase::streaming && chunked_ && !head_only_) (void)transmit("0\r\n\r\n");
-    return phase_ != Phase::broken && keep_alive_;
+    return phase_ != Phase::broken && may_go_on();
   }
 
  private:
   enum class Phase { fresh, streaming, done, broken };
+
+  /// What is left of a body must not be taken for the next request.
+  [[nodiscard]] bool may_go_on() const { return keep_alive_ && parser_.message().complete; }
 
   Status transmit(std::string_view bytes) {
     Status written = stream_.write(bytes, timeout_);
@@ -85,7 +124,10 @@ class ConnectionResponder final : public HttpResponder {
   }
 
   Stream& stream_;
+  HttpParser& parser_;
+  std::string& input_;
   Millis timeout_;
+  bool owes_continue_;
   bool head_only_;
   bool chunked_;
   bool keep_alive_;
@@ -105,16 +147,22 @@ class ServedConnection {
     HttpParser parser(HttpParser::Kind::request, options_.max_header);
     HttpRequest request;
     if (const auto refusal = read_request(parser, request)) {
-      send_and_linger(*refusal);
+      (void)stream_.write(format_last_response(*refusal), linger_time);
+      linger();
       return false;
     }
-    ConnectionResponder responder(stream_, parser.message(), options_.idle_timeout);
+    const bool owes_continue = !parser.message().complete && expects_continue(request);
+    ConnectionResponder responder(stream_, parser, input_, owes_continue, options_.idle_timeout);
     handler(request, responder);
-    return responder.finish();
+    const bool goes_on = responder.finish();
+    if (!parser.message().complete) linger();
+    return goes_on;
   }
 
  private:
-  /// A refusal, or nothing once `request` is whole.
+  static constexpr Millis linger_time{2000};
+
+  /// A refusal, or nothing once `request` is ready for the handler.
   std::optional<HttpResponse> read_request(HttpParser& parser, HttpRequest& request) {
     const Deadline deadline(options_.request_timeout);
     ParsedHttp& message = parser.message();
@@ -128,11 +176,10 @@ class ServedConnection {
     if (options_.screen) {
       if (auto refusal = options_.screen(request)) return refusal;
     }
+    if (options_.streams_body && options_.streams_body(request)) return std::nullopt;
     if (message.length.value_or(0) > options_.max_body) return too_long();
-    if (!message.complete &&
-        equal_ignoring_case(request.headers.get("Expect").value_or(""), "100-continue")) {
-      (void)stream_.write("HTTP/1.1 100 Continue\r\n\r\n", deadline.remaining());
-    }
+    if (!message.complete && expects_continue(request))
+      (void)stream_.write(continue_response, deadline.remaining());
     while (!message.complete) {
       if (auto refusal = advance(parser, deadline)) return refusal;
       if (message.body.size() > options_.max_body) return too_long();
@@ -163,9 +210,8 @@ class ServedConnection {
   }
 
   /// Closing with unread input resets the connection, and the client would lose the answer.
-  void send_and_linger(const HttpResponse& response) {
-    const Deadline deadline(Millis(2000));
-    (void)stream_.write(format_last_response(response), deadline.remaining());
+  void linger() {
+    const Deadline deadline(linger_time);
     stream_.finish_writing();
     while (!deadline.passed() && !stream_.read(deadline.remaining()).value_or("").empty()) {
     }

@@ -41,6 +41,15 @@ struct HttpResponse {
   static HttpResponse content(int status, std::string type, std::string body);
 };
 
+/// A connection that no longer speaks HTTP. It closes when the handler returns.
+struct UpgradedConnection {
+  Stream& stream;
+  std::string early;  ///< What the client had sent past its request.
+
+  /// Copies bytes both ways between the client and a socket, each end of input too, until both are done.
+  void splice(int socket);
+};
+
 /// Answers one request: either `send`, or `begin` and then `write`. A handler that does neither gives a 500.
 /// Not thread-safe. An error means that the client has gone.
 class HttpResponder {
@@ -50,6 +59,11 @@ class HttpResponder {
   virtual Status begin(int status, const HttpHeaders& headers) = 0;
   /// Sent at once.
   virtual Status write(std::string_view bytes) = 0;
+  /// The next bytes of a body that `HttpServerOptions::streams_body` chose; empty at its end. A body that
+  /// breaks off or stalls is bad input. Its length is the handler's to limit.
+  virtual Result<std::string> read_body() = 0;
+  /// In place of `send` and `begin`: sends just this head, and leaves the connection to the handler.
+  virtual Result<UpgradedConnection> upgrade(int status, const HttpHeaders& headers) = 0;
   /// Breaks off a streamed response, so that the client cannot take it for complete.
   virtual void abandon() = 0;
   /// Whether the client has hung up or the server is stopping. A handler that waits must watch this.
@@ -73,6 +87,8 @@ struct HttpServerOptions {
   Millis idle_timeout{60000};                      ///< Between requests, and for each write.
   /// May be empty. Sees each request before its body is read; a response is sent in the handler's place.
   std::function<std::optional<HttpResponse>(const HttpRequest&)> screen;
+  /// May be empty. Where it says yes, the handler is called once the head is in, and uses `read_body`.
+  std::function<bool(const HttpRequest&)> streams_body;
 };
 
 /// Uses no CPU while idle.

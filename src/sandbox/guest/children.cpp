@@ -13,6 +13,7 @@
 #include "base/ipc/messages.hpp"
 #include "base/os/process.hpp"
 #include "base/text/text.hpp"
+#include "sandbox/guest/lineage.hpp"
 #include "sandbox/guest/observations.hpp"
 #include "sandbox/guest/renames.hpp"
 #include "sandbox/guest/transfer.hpp"
@@ -89,6 +90,7 @@ void Children::become_command(const protocol::Start& command, const std::vector<
   }
   close_other_descriptors({});
   if (const Status limited = limit_child(); !limited) give_up(125, limited.error().message);
+  mark_lineage(started_);
   reset_signals();
 
   const std::string& directory = command.directory.empty() ? terms_.directory : command.directory;
@@ -112,6 +114,7 @@ Status Children::start(const protocol::Start& command, std::vector<Fd> descripto
   if (descriptors.size() < terminal_slot) return fail("the command came without its streams");
   if (descriptors.size() > terminal_slot) ioctl(descriptors[terminal_slot].get(), TIOCSCTTY, 0);
   auto [ours, theirs] = TRY(Channel::make_pair());
+  ++started_;
   const pid_t pid = fork();
   if (pid < 0) return fail_errno("cannot start the command");
   if (pid == 0) become_command(command, descriptors, theirs);
@@ -119,7 +122,7 @@ Status Children::start(const protocol::Start& command, std::vector<Fd> descripto
   // Either the listener arrives or the channel closes; by then the child has its own process group.
   if (auto sent = take<Done>(ours, Millis(10'000)))
     std::ranges::move(sent->descriptors, std::back_inserter(rename_listeners_));
-  commands_.emplace(pid, Channel(std::move(descriptors[0])));
+  commands_.emplace(pid, Followed{Channel(std::move(descriptors[0])), started_});
   return {};
 }
 
@@ -129,13 +132,13 @@ Status Children::transfer(const protocol::Transfer& order, std::vector<Fd> descr
   const pid_t pid = fork();
   if (pid < 0) return fail_errno("cannot start the transfer");
   if (pid > 0) {
-    commands_.emplace(pid, std::move(progress));
+    commands_.emplace(pid, Followed{std::move(progress), ++started_});
     return {};
   }
   close_other_descriptors({progress.fd(), descriptors[1].get()});
   reset_signals();
   Status moved = limit_child();
-  if (moved) moved = transfer_file(order, terms_.directory, descriptors[1].get());
+  if (moved) moved = transfer_file(order, terms_.directory, Channel(std::move(descriptors[1])));
   if (!moved) (void)post(progress, protocol::Failed{moved.error().message, moved.error().code});
   _exit(moved ? 0 : 1);
 }
@@ -161,18 +164,18 @@ void Children::reap() {
     const auto command = commands_.find(pid);
     if (command == commands_.end()) continue;
     if (WIFSTOPPED(status)) {
-      (void)post(command->second, protocol::Stopped());
+      (void)post(command->second.channel, protocol::Stopped());
       continue;
     }
     const ExitStatus end = ExitStatus::from_wait(status);
-    (void)post(command->second,
+    (void)post(command->second.channel,
                protocol::Exited{static_cast<std::uint8_t>(end.code), static_cast<std::uint8_t>(end.signal)});
     commands_.erase(command);
   }
 }
 
 void Children::watch(std::vector<pollfd>& watched) const {
-  for (const auto& [pid, channel] : commands_) watched.push_back({channel.fd(), POLLIN, 0});
+  for (const auto& [pid, command] : commands_) watched.push_back({command.channel.fd(), POLLIN, 0});
   for (const Fd& listener : rename_listeners_) watched.push_back({listener.get(), POLLIN, 0});
 }
 
@@ -184,15 +187,17 @@ void Children::serve(const pollfd& ready) {
     return;
   }
   const auto command =
-      std::ranges::find(commands_, ready.fd, [](const auto& entry) { return entry.second.fd(); });
+      std::ranges::find(commands_, ready.fd, [](const auto& entry) { return entry.second.channel.fd(); });
   if (command == commands_.end()) return;
-  const auto signal = take<protocol::Signal>(command->second);
+  const auto signal = take<protocol::Signal>(command->second.channel);
   if (!signal) {
     commands_.erase(command);
     return;
   }
-  const pid_t group = getpgid(command->first);
-  kill(group > 1 ? -group : command->first, signal->body.number);
+  const auto [number, reach] = signal->body;
+  const pid_t group = reach == protocol::Reach::process ? 0 : getpgid(command->first);
+  kill(group > 1 ? -group : command->first, number);
+  if (reach == protocol::Reach::descendants) signal_lineage(command->second.serial, number);
 }
 
 }  // namespace cofferdam::sandbox::guest

@@ -29,12 +29,18 @@ class Children {
   void serve(const pollfd& ready);
 
  private:
+  struct Followed {
+    Channel channel;
+    std::uint64_t serial = 0;  ///< For lineage.hpp.
+  };
+
   Status limit_child() const;
   [[noreturn]] void become_command(const protocol::Start& command, const std::vector<Fd>& descriptors,
                                    const Channel& guest) const;
 
   protocol::Greet terms_;
-  std::map<pid_t, Channel> commands_;
+  std::map<pid_t, Followed> commands_;
+  std::uint64_t started_ = 0;
   std::vector<Fd> rename_listeners_;
 };
 

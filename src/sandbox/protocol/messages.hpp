@@ -15,7 +15,7 @@
 
 namespace cofferdam::sandbox::protocol {
 
-inline constexpr int version = 1;
+inline constexpr int version = 2;
 
 struct Greeted {
   int version = 0;
@@ -98,22 +98,32 @@ struct Start {
   }
 };
 
-enum class Direction { read, write };
+enum class Direction { read, write, describe, pack, unpack };
 constexpr auto enum_names(Direction /*direction*/) {
-  return std::to_array<std::string_view>({"read", "write"});
+  return std::to_array<std::string_view>({"read", "write", "describe", "pack", "unpack"});
 }
 
-/// Reads or writes one regular file, in a child that has a command's rights and is followed as a command is.
-/// Comes with that child's channel, and with the descriptor to which or from which the content goes.
+/// Moves files, in a child that has a command's rights and is followed as a command is. Comes with that
+/// child's channel, and with a socket for the content. `read` sends a regular file's bytes. The others use
+/// the items of contents.hpp: `write` takes one file's, `describe` sends one `Member`, `pack` sends a file or
+/// a tree, and `unpack` takes any, beneath the folder `path`.
 struct Transfer {
   static constexpr std::string_view verb = "transfer";
   using Reply = Done;
   Direction direction = Direction::read;
   std::string path;
+  std::string name;  ///< For `pack`: what `path` is called; "." for a folder's content alone.
+  std::optional<std::uint32_t> mode;  ///< For `write`; otherwise the old file's, or the umask's.
+  bool owners = false;                ///< For `unpack`: give files the owners that they state.
+  bool make_folder = false;           ///< For `unpack`: `path` need not exist.
 
   void fields(Shape& shape) {
     shape.field("direction", direction);
     shape.field("path", path);
+    shape.sparse("name", name);
+    shape.field("mode", mode);
+    shape.sparse("owners", owners);
+    shape.sparse("make_folder", make_folder);
   }
 };
 
@@ -127,11 +137,22 @@ struct Freeze {
 
 using Request = std::variant<Greet, Probe, OpenSocket, Connect, OpenTerminal, Start, Transfer, Freeze>;
 
-/// On a command's own channel, to the guest. It goes to the command's process group.
-struct Signal {
-  std::uint8_t number = 0;
+/// `descendants` is all that the command started, whatever group or session they have moved to.
+enum class Reach { group, process, descendants };
+constexpr auto enum_names(Reach /*reach*/) {
+  return std::to_array<std::string_view>({"group", "process", "descendants"});
+}
 
-  void fields(Shape& shape) { shape.field("number", number); }
+/// On a command's own channel, to the guest.
+struct Signal {
+  static constexpr std::string_view verb = "signal";
+  std::uint8_t number = 0;
+  Reach reach = Reach::group;
+
+  void fields(Shape& shape) {
+    shape.field("number", number);
+    shape.field("reach", reach);
+  }
 };
 
 struct Stopped {

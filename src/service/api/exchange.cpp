@@ -9,7 +9,9 @@ namespace {
 int http_status_of(const Error& error) {
   if (error.fault == Fault::no_answer) return 500;
   if (error.code == ENOENT) return 404;
-  if (error.code == EEXIST || error.code == EBUSY) return 409;
+  if (error.code == EEXIST || error.code == EBUSY || error.code == EPIPE) return 409;
+  if (error.code == EFBIG) return 413;
+  if (error.code == ECONNREFUSED) return 502;
   if (error.code == EDQUOT) return 429;
   if (error.code == EAGAIN) return 503;
   return error.fault == Fault::refused ? 403 : 400;
@@ -23,6 +25,17 @@ const std::string& Exchange::parameter(std::string_view name) const {
 
 Result<SandboxKey> Exchange::sandbox() const {
   return SandboxKey{caller.user, TRY(storage::SandboxName::parse(parameter("label")))};
+}
+
+Result<Fleet::Lease> Exchange::lease() const {
+  return backend.fleet.lease(TRY(sandbox()));
+}
+
+Result<std::string> Exchange::read_body() {
+  std::string bytes = TRY(responder_.read_body());
+  received_ += bytes.size();
+  if (received_ <= max_streamed_body) return bytes;
+  return Failure(Error{"the body is longer than " + format_size(max_streamed_body), Fault::bad_input, EFBIG});
 }
 
 Result<Json> Exchange::body() const {
@@ -61,6 +74,14 @@ Status Exchange::stream(std::string_view type, std::string_view bytes) {
 
 Status Exchange::stream_line(const Json& value) {
   return stream(json_lines_type, value.dump() + "\n");
+}
+
+Status Exchange::tunnel(int socket) {
+  status_ = 101;
+  net::HttpHeaders headers;
+  headers.set("Connection", "Upgrade").set("Upgrade", "tcp");
+  TRY(responder_.upgrade(status_, headers)).splice(socket);
+  return {};
 }
 
 void Exchange::answer_error(const Error& error) {

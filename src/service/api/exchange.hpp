@@ -17,7 +17,7 @@
 namespace cofferdam::service {
 
 inline constexpr std::size_t max_json_body = std::size_t{1} << 20;
-inline constexpr std::size_t max_file_body = std::size_t{16} << 20;
+inline constexpr std::size_t max_streamed_body = std::size_t{32} << 30;
 
 /// The parts of a service, which its handlers share.
 struct Backend {
@@ -50,6 +50,10 @@ class Exchange {
   [[nodiscard]] const std::string& parameter(std::string_view name) const;
   /// The caller's sandbox that "{label}" names. It may not exist.
   [[nodiscard]] Result<SandboxKey> sandbox() const;
+  /// That sandbox, started if need be.
+  [[nodiscard]] Result<Fleet::Lease> lease() const;
+  /// For an operation with `streams_body`: the next bytes, and none at the end.
+  Result<std::string> read_body();
   /// The body, which must be a JSON object; an empty one for no body.
   [[nodiscard]] Result<Json> body() const;
   /// A query parameter from 0 to `max`.
@@ -62,17 +66,21 @@ class Exchange {
   Status stream(std::string_view type, std::string_view bytes);
   /// Adds a line to a stream of JSON Lines.
   Status stream_line(const Json& value);
+  /// Answers 101, and joins the connection to `socket` until both have ended.
+  Status tunnel(int socket);
   /// Answers with the status that fits `error`, or breaks off a stream.
   void answer_error(const Error& error);
 
   /// What was sent; 0 before that.
   [[nodiscard]] int status() const { return status_; }
   [[nodiscard]] int connection() const { return responder_.fd(); }
+  [[nodiscard]] bool gone() const { return responder_.gone(); }
 
  private:
   net::HttpResponder& responder_;
   PathParameters parameters_;
   int status_ = 0;
+  std::size_t received_ = 0;
 };
 
 inline constexpr std::string_view json_lines_type = "application/jsonl";
@@ -89,7 +97,9 @@ struct Operation {
   std::vector<Role> roles;
   Status (*handle)(Exchange&);
   bool open = false;  ///< It needs no token.
-  std::size_t max_body = max_json_body;
+  bool streams_body = false;
+
+  [[nodiscard]] std::size_t max_body() const { return streams_body ? max_streamed_body : max_json_body; }
 };
 
 }  // namespace cofferdam::service

@@ -13,8 +13,10 @@ namespace cofferdam::service {
 std::vector<Operation> site_operations();
 /// A user's sandboxes, snapshots and secrets.
 std::vector<Operation> sandbox_operations();
-/// Commands and files inside a sandbox.
+/// Commands, background processes and ports inside a sandbox.
 std::vector<Operation> command_operations();
+/// Its files and folders.
+std::vector<Operation> file_operations();
 /// A sandbox's policy and decisions, and the approver's questions.
 std::vector<Operation> policy_operations();
 /// Runs, events, reports and alerts.

@@ -30,9 +30,9 @@ std::optional<net::HttpResponse> check_operation(const Operation& operation, con
   if (operation.open && (stated > 0 || request.headers.get("Transfer-Encoding"))) {
     return net::HttpResponse::error(413, "this takes no body");
   }
-  if (std::max(static_cast<std::size_t>(stated), request.body.size()) > operation.max_body) {
+  if (std::max(static_cast<std::size_t>(stated), request.body.size()) > operation.max_body()) {
     return net::HttpResponse::error(
-        413, fmt::format("the body is longer than {}", format_size(operation.max_body)));
+        413, fmt::format("the body is longer than {}", format_size(operation.max_body())));
   }
   return std::nullopt;
 }
@@ -77,6 +77,13 @@ std::optional<net::HttpResponse> Router::screen(const net::HttpRequest& request)
   backend_.metrics.count_request(admission.operation != nullptr ? admission.operation->id : "none",
                                  admission.refusal->status);
   return with_safe_headers(std::move(*admission.refusal));
+}
+
+bool Router::streams_body(const net::HttpRequest& request) const {
+  return std::ranges::any_of(operations_, [&](const Operation& operation) {
+    return operation.streams_body && operation.method == request.method &&
+           match_path(operation.path, request.path());
+  });
 }
 
 void Router::handle(const net::HttpRequest& request, net::HttpResponder& responder) {

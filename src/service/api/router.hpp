@@ -20,6 +20,7 @@ class Router {
 
   /// For `HttpServerOptions::screen`.
   std::optional<net::HttpResponse> screen(const net::HttpRequest& request);
+  [[nodiscard]] bool streams_body(const net::HttpRequest& request) const;
   void handle(const net::HttpRequest& request, net::HttpResponder& responder);
 
  private:

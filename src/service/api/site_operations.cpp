@@ -67,7 +67,7 @@ std::vector<Operation> site_operations() {
 
 std::vector<Operation> all_operations() {
   std::vector<Operation> all;
-  for (const auto& group : {site_operations(), sandbox_operations(), command_operations(),
+  for (const auto& group : {site_operations(), sandbox_operations(), command_operations(), file_operations(),
                             policy_operations(), record_operations()}) {
     all.insert(all.end(), group.begin(), group.end());
   }

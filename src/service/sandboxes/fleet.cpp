@@ -31,6 +31,7 @@ Failure over_quota(std::string message) {
 struct Fleet::Slot {
   const SandboxKey key;
   std::mutex changing;  ///< Held while the sandbox is started, stopped, saved or removed.
+  std::shared_ptr<Processes> processes = std::make_shared<Processes>();  ///< Under `changing`.
 
   // Under the fleet's mutex.
   std::shared_ptr<fleet::Holder> holder;
@@ -116,6 +117,15 @@ Result<Fleet::Lease> Fleet::lease(const SandboxKey& key) {
   const Change change(*this, key);
   if (Lease running = lease_if_running(change.slot)) return running;
   return start(change, "");
+}
+
+Result<Fleet::Handles> Fleet::handles(const SandboxKey& key, Wake wake) {
+  const Change change(*this, key);
+  if (Lease running = lease_if_running(change.slot)) return Handles{running, change.slot->processes};
+  TRY(change.record());
+  if (wake == Wake::no) return Handles{nullptr, std::make_shared<Processes>()};
+  Lease started = TRY(start(change, ""));
+  return Handles{std::move(started), change.slot->processes};
 }
 
 Status Fleet::stop(const SandboxKey& key) {
@@ -293,6 +303,7 @@ void Fleet::halt(Slot& slot) {
     const fleet::Closing closing = holder->close();
     if (!closing.error.empty()) notice(fmt::format("{}: {}", whole_name(slot.key), printable(closing.error)));
   }
+  slot.processes = std::make_shared<Processes>();
   lock.lock();
   slot.counted = false;
 }

@@ -12,6 +12,7 @@
 #include "fleet/holder.hpp"
 #include "service/operator/metrics.hpp"
 #include "service/operator/options.hpp"
+#include "service/sandboxes/processes.hpp"
 #include "service/sandboxes/user_store.hpp"
 #include "snapshot/snapshot.hpp"
 
@@ -29,6 +30,11 @@ class Fleet {
  public:
   /// A running sandbox. It is not idle while a copy of this lives, and the fleet must outlive them all.
   using Lease = std::shared_ptr<fleet::Holder>;
+  enum class Wake : bool { no, yes };
+  struct Handles {
+    Lease holder;  ///< Null if the sandbox is stopped, and then there is no process.
+    std::shared_ptr<Processes> processes;
+  };
 
   Fleet(const ServiceOptions& options, const Environment& host, Metrics& metrics);
   ~Fleet();
@@ -39,6 +45,8 @@ class Fleet {
   Result<Lease> create(const std::string& user, const SandboxRecord& record, const std::string& snapshot);
   /// Starts the sandbox, through the gate, unless it runs.
   Result<Lease> lease(const SandboxKey& key);
+  /// The handles on its background processes.
+  Result<Handles> handles(const SandboxKey& key, Wake wake);
   /// Ends its processes and keeps its home.
   Status stop(const SandboxKey& key);
   /// Removes its home too. Its snapshots and events stay.

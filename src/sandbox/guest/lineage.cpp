@@ -1,0 +1,47 @@
+#include "sandbox/guest/lineage.hpp"
+
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <csignal>
+#include <set>
+
+#include "base/os/files.hpp"
+#include "base/text/text.hpp"
+
+namespace cofferdam::sandbox::guest {
+namespace {
+
+/// Against a command that forks as fast as it is killed.
+constexpr int max_lineage_passes = 100;
+
+rlim_t lineage_mark(std::uint64_t serial) {
+  rlimit own{};
+  getrlimit(RLIMIT_LOCKS, &own);
+  return std::min<rlim_t>(own.rlim_max, rlim_t{1} << 62) - serial;
+}
+
+}  // namespace
+
+void mark_lineage(std::uint64_t serial) {
+  const rlim_t mark = lineage_mark(serial);
+  const rlimit limit{mark, mark};
+  setrlimit(RLIMIT_LOCKS, &limit);
+}
+
+void signal_lineage(std::uint64_t serial, int number) {
+  const rlim_t mark = lineage_mark(serial);
+  std::set<pid_t> signalled;
+  for (int pass = 0; pass < max_lineage_passes; ++pass) {
+    const std::size_t before = signalled.size();
+    for (const FolderEntry& entry : list_folder("/proc").value_or(std::vector<FolderEntry>())) {
+      const auto pid = static_cast<pid_t>(parse_int(entry.name).value_or(0));
+      rlimit limit{};
+      if (pid <= 1 || prlimit(pid, RLIMIT_LOCKS, nullptr, &limit) != 0 || limit.rlim_max != mark) continue;
+      if (signalled.insert(pid).second) kill(pid, number);
+    }
+    if (signalled.size() == before) return;
+  }
+}
+
+}  // namespace cofferdam::sandbox::guest
