@@ -15,6 +15,7 @@
 #include "broker/io/tls.hpp"
 #include "broker/process/process.hpp"
 #include "broker/recheck.hpp"
+#include "broker/terms/limits.hpp"
 #include "broker/trust_files.hpp"
 #include "broker/upstream/resolver.hpp"
 #include "sandbox/native/forget.hpp"
@@ -66,6 +67,7 @@ struct Broker::State : std::enable_shared_from_this<State> {
   std::thread reader;
   std::atomic<bool> closing = false;
   std::atomic<std::size_t> lookups = 0;
+  std::atomic<std::size_t> open_questions = 0;
   std::mutex control_mutex;
 
   std::mutex recording;  ///< Held while events are recorded, or must not be. Taken first.
@@ -134,6 +136,14 @@ struct Broker::State : std::enable_shared_from_this<State> {
     return {};
   }
 
+  [[nodiscard]] Status check_servable(const std::vector<policy::Route>& next) const {
+    TRY(policy::check_route_list(next));
+    if (has_authority || !has_https_route(next)) return {};
+    return refuse(
+        "this run began with no HTTPS route and nobody to approve one, so nothing inside trusts the broker; "
+        "add the route to the config and start again");
+  }
+
   Status change_routes(const std::vector<policy::Route>& next, Warrant warrant) {
     const std::lock_guard changing(routes_mutex);
     {
@@ -170,6 +180,12 @@ struct Broker::State : std::enable_shared_from_this<State> {
     if (const auto* wanted = std::get_if<protocol::Resolve>(&report)) {
       TRY(recheck.lookup(wanted->host));
       return start_lookup(wanted->host);
+    }
+    if (const auto* question = std::get_if<protocol::Ask>(&report)) {
+      lock.unlock();
+      if (!hooks.ask || ++open_questions > limits::open_questions) return fail("it asked too many questions");
+      hooks.ask(question->number, TRY(decode<events::Request>(question->request)));
+      return {};
     }
     auto checked = TRY(recheck.events(std::get<protocol::Batch>(std::move(report))));
     lock.unlock();
@@ -246,16 +262,39 @@ Status Broker::set_secrets(const Holdings& holdings) {
 
 Status Broker::replace_routes(const std::vector<policy::Route>& routes, Warrant warrant,
                               const std::function<Status()>& taken) {
-  TRY(policy::check_route_list(routes));
-  if (has_https_route(routes) && !state_->has_authority) {
-    return refuse(
-        "this run began with no HTTPS route and nobody to approve one, so nothing inside trusts the broker; "
-        "add "
-        "the route to the config and start again");
-  }
+  TRY(state_->check_servable(routes));
   const std::lock_guard in_order(state_->recording);
   TRY(state_->change_routes(routes, warrant));
   return taken();
+}
+
+Status Broker::answer(std::uint64_t number, const std::optional<policy::Route>& once, std::string refusal) {
+  protocol::Answered order{.number = number, .refusal = std::move(refusal)};
+  if (once) {
+    const std::lock_guard lock(state_->mutex);
+    state_->recheck.add_routes({*once});
+    order.once = once->written;
+  }
+  --state_->open_questions;
+  TRY(state_->ask(order));
+  return {};
+}
+
+Status Broker::rehearse(const std::vector<policy::Route>& routes) {
+  TRY(state_->check_servable(routes));
+  TRY(state_->ask(protocol::Rehearse{policy::routes_to_json(routes)}));
+  return {};
+}
+
+Result<Fd> Broker::visit(const Listener& listener) {
+  auto [ours, theirs] = TRY(make_socket_pair());
+  for (const Fd* end : {&ours, &theirs}) TRY(set_nonblocking(end->get()));
+  TRY(state_->ask(protocol::Visit{{listener}}, {theirs.get()}));
+  return std::move(ours);
+}
+
+Result<std::uint64_t> Broker::count_arrivals() {
+  return state_->ask(protocol::CountArrivals());
 }
 
 Status Broker::taint() {

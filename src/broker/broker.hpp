@@ -11,6 +11,7 @@
 
 #include "broker/sockets_inside.hpp"
 #include "broker/terms/options.hpp"
+#include "ledger/events/network.hpp"
 #include "ledger/store/ledger.hpp"
 #include "sandbox/plan/spec.hpp"
 #include "secrets/match/matcher.hpp"
@@ -24,6 +25,9 @@ struct Hooks {
   std::function<Status(std::vector<ledger::Event>)> record;
   /// The broker has gone, or was ended for what it said. The sandbox has no network from then on.
   std::function<void(Error)> failed;
+  /// A request waits for `Broker::answer`, and is described by the event that its refusal would be. This must
+  /// not block. Only with `Options::asks`.
+  std::function<void(std::uint64_t number, events::Request request)> ask;
 };
 
 /// The values that the broker holds.
@@ -57,6 +61,16 @@ class Broker {
   /// an error without it, nothing has changed.
   Status replace_routes(const std::vector<policy::Route>& routes, Warrant warrant,
                         const std::function<Status()>& taken);
+  /// With neither `once`, a route for that request alone, nor a `refusal`, it is judged again.
+  Status answer(std::uint64_t number, const std::optional<policy::Route>& once, std::string refusal);
+
+  /// For the route checks of a live run, one at a time. Each `visit` is then a connection that is judged by
+  /// `routes`, has a sink for every upstream, and leaves no event. Other traffic goes on as before.
+  Status rehearse(const std::vector<policy::Route>& routes);
+  Result<Fd> visit(const Listener& listener);
+  /// How many requests and raw connections have reached that sink since the last count.
+  Result<std::uint64_t> count_arrivals();
+
   Status taint();
   /// Carries bytes between two connected sockets.
   Status join(const Fd& outside, const Fd& inside);

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/text/text.hpp"
+#include "ledger/events/activity.hpp"
 #include "ledger/events/authority.hpp"
 #include "ledger/events/network.hpp"
 #include "ledger/events/secret.hpp"
@@ -13,10 +14,10 @@ namespace cofferdam::broker {
 namespace {
 
 constexpr std::array reported_kinds = {
-    events::Request::kind,          events::Response::kind,      events::Dns::kind,
-    events::Connection::kind,       events::Taint::kind,         events::Sink::kind,
-    events::RouteUninspected::kind, events::SecretUsed::kind,    events::SecretSent::kind,
-    events::SecretSeen::kind,       events::SecretScrubbed::kind};
+    events::Request::kind,          events::Response::kind,       events::Dns::kind,
+    events::Connection::kind,       events::Taint::kind,          events::Sink::kind,
+    events::RouteUninspected::kind, events::SecretUsed::kind,     events::SecretSent::kind,
+    events::SecretSeen::kind,       events::SecretScrubbed::kind, events::ModelUsage::kind};
 
 /// The ledger's own keys would pass for its word.
 bool is_reportable(const events::Entry& entry) {

@@ -54,6 +54,11 @@ Result<Approver> parse_approver(std::string_view name) {
   return bad_input("`{}` is no approver: use deny, allow, person or command", printable(name));
 }
 
+bool Answer::is_deliberate() const {
+  return by != nobody_deny_all && by != nobody_timeout && by != nobody_closed && by != nobody_crowded &&
+         by != nobody_failed;
+}
+
 std::string Answer::describe() const {
   if (by == nobody_deny_all) return "nobody can be asked in this run (see `approver` under [approvals])";
   if (by == nobody_timeout) return "no answer came in time";
@@ -71,7 +76,9 @@ Answer Approvals::ask(Question question, const std::optional<Answer>& given) {
   if (!journal_.record(event_of(question))) return {false, nobody_failed};
 
   Answer answer = given ? *given : consult(question);
-  const Status recorded = journal_.record(events::ApprovalAnswered{question.id, answer.approved, answer.by});
+  events::ApprovalAnswered event{question.id, answer.approved, answer.by};
+  if (question.type == Topic::request && answer.approved) event.question.set("scope", encode(answer.scope));
+  const Status recorded = journal_.record(event);
   if (!recorded) return {false, nobody_failed};
   return answer;
 }
@@ -98,11 +105,13 @@ Answer Approvals::ask_person(const Question& question) {
   lock.unlock();
   journal_.tell(fmt::format("{} needs your answer within {}: in another terminal, run `cofferdam approve {}`",
                             headline(question), format_duration(options_.timeout), question.id));
+  const std::shared_ptr<void> announcement = listener_ ? listener_(question) : nullptr;
   lock.lock();
   answered_.wait_for(lock, options_.timeout, [&] { return entry->answer || closing_.triggered(); });
   Answer answer =
       entry->answer.value_or(Answer{false, closing_.triggered() ? nobody_closed : nobody_timeout});
   waiting_.erase(entry);
+  lock.unlock();  // Ending the announcement may wait for one who is about to answer.
   return answer;
 }
 
@@ -132,6 +141,10 @@ Status Approvals::answer(std::string_view id, Answer answer) {
   });
   if (entry == waiting_.end()) {
     return bad_input("no question `{}` is waiting: it was answered, or its time ran out", printable(id, 64));
+  }
+  if (answer.approved && answer.scope != Scope::once &&
+      std::ranges::count(entry->question.scopes, answer.scope) == 0) {
+    return refuse("`{}` is no answer to this question", events::name_of(answer.scope));
   }
   entry->answer = std::move(answer);
   answered_.notify_all();

@@ -3,7 +3,9 @@
 
 #include <condition_variable>
 #include <cstdint>
+#include <functional>
 #include <list>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -38,8 +40,11 @@ struct ApprovalOptions {
 
 struct Answer {
   bool approved = false;
-  std::string by;  ///< Who said so, or why nobody did: "timeout", "deny-all".
+  std::string by;             ///< Who said so, or why nobody did: "timeout", "deny-all".
+  Scope scope = Scope::once;  ///< Of a yes to a request.
 
+  /// Whether an approver gave it, as opposed to nobody's having answered.
+  [[nodiscard]] bool is_deliberate() const;
   /// For a no: "no answer came in time".
   [[nodiscard]] std::string describe() const;
 };
@@ -63,6 +68,11 @@ class Approvals {
   [[nodiscard]] std::vector<Question> waiting() const;
   /// An unknown id is bad input.
   Status answer(std::string_view id, Answer answer);
+  /// `listener` is called, with no lock held, as each question starts to wait for a person. What it returns
+  /// is kept until the question is over. Set it before anything is asked.
+  void on_waiting(std::function<std::shared_ptr<void>(const Question&)> listener) {
+    listener_ = std::move(listener);
+  }
   /// Says no to all that waits, now and later.
   void close();
 
@@ -79,6 +89,7 @@ class Approvals {
   const ApprovalOptions options_;
   const Variables variables_;
   Journal& journal_;
+  std::function<std::shared_ptr<void>(const Question&)> listener_;
   mutable std::mutex mutex_;
   std::condition_variable answered_;
   std::list<Waiting> waiting_;

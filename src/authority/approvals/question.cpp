@@ -11,6 +11,11 @@ void Question::fields(Shape& shape) {
     shape.field("arguments", arguments);
     shape.field("rule", rule);
     shape.field("reason", reason);
+  } else if (type == Topic::request) {
+    shape.field("method", method);
+    shape.field("url", url);
+    shape.field("added", change.added);
+    shape.field("scopes", scopes);
   } else if (type != Topic::none) {
     shape.field("added", change.added);
     shape.field("removed", change.removed);
@@ -33,6 +38,7 @@ void Question::fields(Shape& shape) {
 
 std::string headline(const Question& question) {
   if (question.type == Topic::call) return "a call of " + printable(question.tool, 200);
+  if (question.type == Topic::request) return printable(question.method + " " + question.url);
   if (question.type == Topic::tool) return "a changed definition of " + printable(question.tool, 200);
   return fmt::format("{} proposed by {}", question.type == Topic::routes ? "wider routes" : "a wider policy",
                      printable(question.proposed_by, 200));

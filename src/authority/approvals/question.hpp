@@ -28,9 +28,15 @@ struct Change {
   [[nodiscard]] bool is_narrowing() const { return verdict == Verdict::narrowing; }
 };
 
-enum class Topic : std::uint8_t { none, call, policy, routes, tool };
+enum class Topic : std::uint8_t { none, call, policy, routes, tool, request };
 constexpr auto enum_names(Topic /*unused*/) {
-  return std::to_array<std::string_view>({"", "call", "policy", "routes", "tool"});
+  return std::to_array<std::string_view>({"", "call", "policy", "routes", "tool", "request"});
+}
+
+/// How long a yes to a request holds.
+enum class Scope : std::uint8_t { once, run, always };
+constexpr auto enum_names(Scope /*unused*/) {
+  return std::to_array<std::string_view>({"once", "run", "always"});
 }
 
 /// Its `type` says which members it has; docs/reference/approvals.md lists them.
@@ -44,6 +50,9 @@ struct Question {
   std::string proposed_by;
   std::int64_t replaces = 0;  ///< The version.
   std::string server;
+  std::string method;
+  std::string url;
+  std::vector<Scope> scopes;  ///< Those that a yes to this request may have.
 
   std::string id;       ///< Once it is asked.
   std::string expires;  ///< While it waits for a person.

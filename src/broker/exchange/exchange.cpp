@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "base/text/text.hpp"
+#include "broker/exchange/meter.hpp"
+#include "broker/exchange/petition.hpp"
 #include "broker/inspect/account.hpp"
 #include "broker/inspect/credential.hpp"
 #include "broker/inspect/filter.hpp"
@@ -22,6 +24,7 @@ class Exchange final : public Task {
         hub_(hub),
         front_(std::move(stream)),
         account_(hub, *front_->request.head, request_, verdict_),
+        petition_(hub, request_, account_),
         response_(hub.vault, [this](const secrets::Match& match) { account_.note_scrubbed(match); }),
         place_(hub.exchanges),
         held_share_(hub.held_bytes, 0),
@@ -32,6 +35,7 @@ class Exchange final : public Task {
       verdict_.refusal = Refusal{503, "too_many_requests",
                                  fmt::format("more than {} requests are under way", limits::exchanges)};
     }
+    is_judged_ = !verdict_.refusal;
   }
 
  private:
@@ -92,13 +96,12 @@ class Exchange final : public Task {
   }
 
   Judged<void> judge_request() {
-    if (!verdict_.refusal) {
-      if (auto held = hold(); !held) return held;
-      table_ = hub_.table;
-      judged_tainted_ = hub_.tainted;
-      verdict_ = judge(*table_, request_, {held_, has_whole_body()}, judged_tainted_);
-    }
-    if (verdict_.refusal) return std::unexpected(*verdict_.refusal);
+    if (!is_judged_) return std::unexpected(*verdict_.refusal);
+    if (auto held = hold(); !held) return held;
+    table_ = petition_.routes();
+    judged_tainted_ = hub_.tainted;
+    verdict_ = judge(*table_, request_, {held_, has_whole_body()}, judged_tainted_);
+    if (verdict_.refusal) return plead();
     if (verdict_.route == nullptr) {
       invite_body();
       return await_body();
@@ -110,6 +113,15 @@ class Exchange final : public Task {
     clear_timer();
     invite_body();
     return {};
+  }
+
+  Judged<void> plead() {
+    if (front_->cancelled || timer_passed() || !petition_.has_grounds(*verdict_.refusal, held_.size()))
+      return std::unexpected(*verdict_.refusal);
+    invite_body();
+    if (!has_whole_body()) return await_body();
+    clear_timer();
+    return petition_.pursue(verdict_, held_, *this);
   }
 
   void replace_body(std::string decoded) {
@@ -150,6 +162,12 @@ class Exchange final : public Task {
     if (auto removed = remove_client_credentials(outgoing, route); !removed) return removed;
     if (auto searched = search(held_); !searched) return searched;
     if (!hub_.vault.brokered->empty()) limit_response_codings(outgoing.headers, !route.secret.empty());
+    auto meter = Meter::admit(hub_, request_, route);
+    if (!meter) return std::unexpected(meter.error());
+    if ((meter_ = *std::move(meter))) {
+      if (outgoing.headers.count("accept-encoding") > 0) outgoing.headers.set("Accept-Encoding", "identity");
+      if (auto within = meter_->see_request(held_); !within) return within;
+    }
     std::uint64_t size = request_.method.size() + request_.target.path.size() + request_.target.query.size();
     for (const auto& [name, value] : outgoing.headers.fields) size += name.size() + value.size();
 
@@ -218,6 +236,7 @@ class Exchange final : public Task {
     if (!to.ended && (!from.data.empty() || from.ended) && to.has_room()) {
       std::string data = std::exchange(from.data, {});
       Judged<void> passed = search(data);
+      if (passed && meter_) passed = meter_->see_request(data);
       if (passed && from.ended) passed = forward_trailers();
       if (passed && usage_ != nullptr) passed = usage_->send(*verdict_.route, data.size());
       if (!passed) return passed;
@@ -259,11 +278,13 @@ class Exchange final : public Task {
           .takes_codings = request_.headers.get("accept-encoding").value_or("identity") != "identity",
           .is_http2 = front_->is_http2};
       if (auto begun = response_.begin(from, to, terms); !begun) return begun;
+      if (meter_) meter_->see_head(*to.head);
       responding_ = true;
       broker::wake(front_->client);
     }
     const auto moved = responding_ ? response_.move(from, to, hub_.loop.window()) : false;
     if (!moved) return std::unexpected(moved.error());
+    if (*moved && meter_) meter_->see_response(to.data);
     if (to.ended) {
       conclude();
       return {};
@@ -294,20 +315,21 @@ class Exchange final : public Task {
     const bool tainted = has_sent_all ? judged_tainted_ : hub_.tainted;
     if (route.untainted && tainted)
       return refused(403, "tainted", "the route closed when the run read untrusted content");
-    if (table_ == hub_.table) return {};
-    const Verdict again = judge(*hub_.table, request_, {{}, !request_.has_body}, tainted);
+    const std::shared_ptr<const policy::RouteTable> table = petition_.routes();
+    if (table_ == table) return {};
+    const Verdict again = judge(*table, request_, {{}, !request_.has_body}, tainted);
     if (again.refusal) return std::unexpected(*again.refusal);
     // A body that must be judged is gone or going by now, so such a request goes on only under the same
     // routes.
-    const bool holds = again.route != nullptr
-                           ? again.route->secret == route.secret && again.route->model == route.model
-                           : std::ranges::equal(table_->serving(request_.destination),
-                                                hub_.table->serving(request_.destination), {},
-                                                &policy::Route::written, &policy::Route::written);
+    const bool holds =
+        again.route != nullptr
+            ? again.route->secret == route.secret && again.route->model == route.model
+            : std::ranges::equal(table_->serving(request_.destination), table->serving(request_.destination),
+                                 {}, &policy::Route::written, &policy::Route::written);
     if (!holds) return refused(403, "route_changed", "the route was changed while the request was under way");
     if (again.route != nullptr) {
       verdict_.route = again.route;
-      table_ = hub_.table;
+      table_ = table;
       if (usage_ != nullptr) usage_ = hub_.usage_of(*again.route);
     }
     return {};
@@ -325,6 +347,8 @@ class Exchange final : public Task {
     searches_rest_ = !leak_filter_ && !request_.websocket && !hub_.vault.watched->empty();
     if (refusal.is_denial()) {
       account_.note_denied(refusal);
+      if (hub_.is_door_open() && (refusal.code == "no_route" || refusal.code == "not_allowed"))
+        refusal.reason += "; the user can grant it now, with `cofferdam allow` outside the sandbox";
       drain();
       ticket_ = hub_.journal.commit(*this);
     }
@@ -361,6 +385,7 @@ class Exchange final : public Task {
   void conclude() {
     if (back_) {
       account_.note_outcome(0, back_->delivered);
+      if (meter_) meter_->close(back_->delivered, back_->response.is_drained());
       back_->cancel();
     }
     front_->leave();
@@ -374,7 +399,9 @@ class Exchange final : public Task {
   std::shared_ptr<const policy::RouteTable> table_;  ///< Keeps the verdict's route alive.
   Verdict verdict_;
   Account account_;
+  Petition petition_;
   ResponsePipe response_;
+  std::unique_ptr<Meter> meter_;
   std::unique_ptr<Filter> leak_filter_;
   RouteUsage* usage_ = nullptr;
   std::string held_;
@@ -383,6 +410,7 @@ class Exchange final : public Task {
   std::uint64_t generation_;
   Journal::Ticket ticket_ = 0;
   Phase phase_ = Phase::judging;
+  bool is_judged_ = false;  ///< It is well formed, so the routes decide.
   bool judged_tainted_ = false;
   bool responding_ = false;
   bool retried_ = false;

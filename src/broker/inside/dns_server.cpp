@@ -6,6 +6,7 @@
 #include "broker/inside/services.hpp"
 #include "broker/io/socket.hpp"
 #include "broker/terms/limits.hpp"
+#include "broker/upstream/address.hpp"
 #include "ledger/events/network.hpp"
 #include "net/dns.hpp"
 
@@ -21,6 +22,13 @@ struct DnsReply {
   bool is_denial = true;
 };
 
+/// Programs look up other names to learn where they are, and must go on hearing that there are none.
+bool leads_to_front_door(const Hub& hub, std::string_view name) {
+  const auto host = policy::Host::parse(name);
+  return hub.is_door_open() && host && host->text().contains('.') && !is_local_name(host->text()) &&
+         !policy::is_address(host->text()) && !hub.vault.revealing_form(name);
+}
+
 DnsReply answer_dns_query(Hub& hub, std::string_view message, std::string_view protocol,
                           const std::string& server) {
   const auto question = net::parse_dns_query(message);
@@ -28,17 +36,22 @@ DnsReply answer_dns_query(Hub& hub, std::string_view message, std::string_view p
     hub.note_refused(protocol, {server, dns_port}, "", "not a DNS query: " + question.error().message);
     return {net::make_dns_format_error(message).value_or("")};
   }
-  const std::string address = address_inside(hub.listeners, question->name);
+  std::string address = address_inside(hub.listeners, question->name);
+  const bool is_routed = !address.empty();
+  if (!is_routed && leads_to_front_door(hub, question->name)) {
+    address = front_door_ipv4;
+    hub.last_stranger = policy::Host::parse(question->name)->text();
+  }
   net::DnsAnswer answer{*question, address.empty() ? net::DnsCode::no_such_name : net::DnsCode::ok};
   if (in_addr ipv4{}; question->type == net::DnsType::a && inet_pton(AF_INET, address.c_str(), &ipv4) == 1) {
     answer.records.emplace_back(reinterpret_cast<const char*>(&ipv4), sizeof ipv4);
   }
   hub.journal.note(events::Dns{.name = hub.check_name(question->name),
                                .type = std::string(net::dns_type_name(question->type)),
-                               .decision = address.empty() ? events::Decision::deny : events::Decision::allow,
-                               .reason = address.empty() ? "no route has this name" : ""});
-  return {net::make_dns_answer(answer, dns_seconds_to_live).value_or(""),
-          address.empty() || hub.journal.is_crowded()};
+                               .decision = is_routed ? events::Decision::allow : events::Decision::deny,
+                               .reason = is_routed ? "" : "no route has this name"});
+  return {net::make_dns_answer(answer, is_routed ? dns_seconds_to_live : 0).value_or(""),
+          !is_routed || hub.journal.is_crowded()};
 }
 
 class DnsDatagrams final : public Task {

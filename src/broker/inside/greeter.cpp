@@ -32,6 +32,7 @@ class Greeter final : public Task {
         client_{
             std::make_unique<Socket>(hub.loop, std::move(socket), *this), {listener}, Share(hub.connections)},
         choose_host_([this](std::string_view asked) { return choose_host(asked); }) {
+    client_.entrance.is_open_door = listener.host.empty() && hub.is_door_open();
     set_timer(limits::head_time);
   }
 
@@ -56,7 +57,8 @@ class Greeter final : public Task {
     Socket& socket = *client_.socket;
     socket.receive();
     const bool starts_tls = socket.tls() == nullptr && socket.input.starts_with(tls_handshake_record);
-    const bool wants_tls = listener().scheme == policy::Scheme::https && !listener().host.empty();
+    const bool wants_tls = listener().scheme == policy::Scheme::https &&
+                           (!listener().host.empty() || client_.entrance.is_open_door);
     if (starts_tls && wants_tls && hub_.tls != nullptr) socket.start_tls(hub_.tls->accept(choose_host_));
     if (ticket_) return;
 
@@ -89,10 +91,14 @@ class Greeter final : public Task {
     // A client that dials an address sends no name.
     const auto name = policy::Host::parse(asked.empty() ? listener().host : asked);
     auto host = name ? client_.entrance.host_for(*name) : std::nullopt;
+    // A name that holds a secret gets no certificate, and stays out of every later record.
+    if (host && client_.entrance.is_open_door && hub_.vault.revealing_form(asked)) host.reset();
     if (host) {
       client_.entrance.server_name = *host;
     } else {
-      refuse("tls", hub_.check_name(asked), fmt::format("this address serves only {}", listener().host));
+      refuse("tls", hub_.check_name(asked),
+             listener().host.empty() ? "no route takes TLS at this address"
+                                     : fmt::format("this address serves only {}", listener().host));
     }
     return host;
   }

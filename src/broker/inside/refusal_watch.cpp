@@ -84,7 +84,8 @@ class RefusalWatch final : public Task {
   }
 
   void note(const RefusedAttempt& attempt) {
-    std::string host;
+    // Every name without a route has the front door's address, so this is the likeliest.
+    std::string host = attempt.to.host == front_door_ipv4 ? hub_.last_stranger : "";
     for (const Listener& listener : hub_.listeners) {
       if (listener.address == attempt.to.host) host = listener.host;
     }

@@ -89,12 +89,17 @@ events::Request Account::describe(events::Decision decision) const {
   return event;
 }
 
-void Account::note_denied(const Refusal& refusal) {
+events::Request Account::describe_denial(const Refusal& refusal) const {
   events::Request event = describe(events::Decision::deny);
+  event.calls = verdict_.calls;
   event.code = refusal.code;
   event.reason = clip(refusal.reason);
   event.hint = clip(refusal.hint);
-  hub_.journal.note(event);
+  return event;
+}
+
+void Account::note_denied(const Refusal& refusal) {
+  hub_.journal.note(describe_denial(refusal));
 }
 
 void Account::note_allowed() {

@@ -22,6 +22,12 @@ class Account {
   /// sandbox holds may go to a route with `client_credentials`. Any other value refuses the request.
   Judged<void> clear_head(const policy::Route* route);
 
+  /// Of the head, until `clear_head`.
+  [[nodiscard]] bool is_free_of_secrets() const {
+    return is_searched_ && in_credentials_.empty() && elsewhere_.empty();
+  }
+
+  [[nodiscard]] events::Request describe_denial(const Refusal& refusal) const;
   void note_denied(const Refusal& refusal);
   /// Before a request takes effect. `note_outcome` then adds an event of its own.
   void note_allowed();

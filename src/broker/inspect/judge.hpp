@@ -25,6 +25,7 @@ struct Verdict {
   std::optional<Refusal> refusal;
   std::string rule;
   Json call;            ///< For git and GraphQL: `{tool, arguments}` of the first refused call, or the first.
+  Json calls;           ///< For refused GraphQL: the arguments of all its calls.
   bool writes = false;  ///< It may change something upstream.
   /// The body as it was judged, decoded, if a server could read the one that came as something else.
   std::optional<std::string> mended_body;

@@ -46,7 +46,7 @@ Judged<void> read_destination(std::string_view written, const Entrance& entrance
   if (!authority) return refused(400, "bad_host", "the Host header is wrong: " + authority.error().message);
   const auto host = entrance.host_for(authority->host);
   destination.host = host ? *host : authority->host.text();
-  if (listener.host.empty()) {
+  if (listener.host.empty() && !entrance.is_open_door) {
     return refused(403, "no_route", fmt::format("no route leads to {}", destination.host),
                    fmt::format("[[route]] host = \"{}\"", destination.host));
   }
@@ -89,7 +89,7 @@ Judged<void> check_method_and_headers(const Request& request) {
 }  // namespace
 
 std::optional<std::string> Entrance::host_for(const policy::Host& name) const {
-  if (listener.host.empty()) return std::nullopt;
+  if (listener.host.empty()) return is_open_door ? std::optional(name.text()) : std::nullopt;
   if (policy::host_matches(listener.host, name.text())) return name.text();
   const bool other_name_for_loopback =
       net::is_loopback_host(listener.host) && net::is_loopback_host(name.text());

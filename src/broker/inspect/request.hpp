@@ -13,8 +13,9 @@ namespace cofferdam::broker {
 
 /// How a client came in.
 struct Entrance {
-  Listener listener;        ///< Its host is empty at the front door.
-  std::string server_name;  ///< The host whose certificate the client was shown; empty without TLS.
+  Listener listener;          ///< Its host is empty at the front door.
+  std::string server_name;    ///< The host whose certificate the client was shown; empty without TLS.
+  bool is_open_door = false;  ///< It is the front door, and serves any host.
 
   /// The routed host that a client means by `name` here; nothing if this listener does not serve it.
   [[nodiscard]] std::optional<std::string> host_for(const policy::Host& name) const;

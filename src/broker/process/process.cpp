@@ -12,6 +12,8 @@
 #include "broker/inside/services.hpp"
 #include "broker/io/tls.hpp"
 #include "broker/process/confinement.hpp"
+#include "broker/process/rehearsal.hpp"
+#include "broker/state/questions.hpp"
 #include "broker/terms/protocol.hpp"
 #include "broker/upstream/upstreams.hpp"
 
@@ -76,7 +78,11 @@ class Steward final : public Task {
       const Status done =
           order ? std::visit([&](auto& kind) { return obey(kind, order->descriptors); }, order->body)
                 : Failure(order.error());
-      if (!settling_) or_exit(answer(control_, done));
+      if (order && std::holds_alternative<protocol::CountArrivals>(order->body) && done) {
+        or_exit(answer(control_, Result<std::uint64_t>(rehearsal_->take_arrivals())));
+      } else if (!settling_) {
+        or_exit(answer(control_, done));
+      }
     }
   }
 
@@ -135,10 +141,35 @@ class Steward final : public Task {
     return {};
   }
 
+  Status obey(const protocol::Answered& order, std::vector<Fd>& /*descriptors*/) {
+    return hub_.questions != nullptr ? hub_.questions->answer(order) : fail("this broker asks nothing");
+  }
+
+  Status obey(const protocol::Rehearse& order, std::vector<Fd>& /*descriptors*/) {
+    TRY(leave_idleness());
+    if (!rehearsal_) rehearsal_ = std::make_unique<Rehearsal>(hub_);
+    return rehearsal_->set_routes(TRY(policy::parse_routes(order.routes)));
+  }
+
+  Status obey(const protocol::Visit& order, std::vector<Fd>& sockets) {
+    if (!rehearsal_ || sockets.size() != 1) return fail("a visit needs a rehearsal and one socket");
+    rehearsal_->serve(std::move(sockets[0]), order.listener);
+    return {};
+  }
+
+  Status obey(const protocol::CountArrivals& /*order*/, std::vector<Fd>& /*descriptors*/) {
+    return rehearsal_ ? Status() : fail("nothing is rehearsed");
+  }
+
+  Status leave_idleness() {
+    if (idle_) TRY(confine_broker());
+    idle_ = false;
+    return {};
+  }
+
   Status obey(const protocol::SetRoutes& order, std::vector<Fd>& /*descriptors*/) {
     if (order.routes) {
-      if (idle_) TRY(confine_broker());
-      idle_ = false;
+      TRY(leave_idleness());
       std::optional<std::vector<policy::Route>> approved;
       if (order.approved) approved = TRY(policy::parse_routes(*order.approved));
       hub_.table = std::make_shared<policy::RouteTable>(
@@ -170,6 +201,7 @@ class Steward final : public Task {
   Watch control_watch_;
   Watch reports_watch_;
   std::vector<std::shared_ptr<Acceptor>> acceptors_;
+  std::unique_ptr<Rehearsal> rehearsal_;
   bool idle_;  ///< It has never had a route, and has loaded no library.
   bool settling_ = false;
 };
@@ -196,7 +228,8 @@ Status serve_as_broker(const Options& options, const Channel& control, const Cha
   tune_broker_process();
   Fd epoll(epoll_create1(EPOLL_CLOEXEC));
   if (!epoll) return fail_errno("cannot make the broker's event loop");
-  TRY(options.routes.empty() ? confine_idle_broker() : confine_broker());
+  const bool idle = options.routes.empty() && !options.open_door;
+  TRY(idle ? confine_idle_broker() : confine_broker());
   const auto tls = options.needs_authority() ? TRY(Tls::make(options.upstream_ca)) : nullptr;
   const auto table = std::make_shared<policy::RouteTable>(
       TRY(policy::RouteTable::make(options.routes, options.approved_routes)));
@@ -209,7 +242,11 @@ Status serve_as_broker(const Options& options, const Channel& control, const Cha
   Resolver resolver(loop, [&](const std::string& host) { or_exit(post(reports, protocol::Resolve{host})); });
   Upstreams upstreams(options, resolver);
   Hub hub{.loop = loop, .journal = *journal, .upstreams = upstreams, .tls = tls.get(), .table = table};
-  loop.spawn<Steward>(hub, control, reports, options.routes.empty());
+  Questions questions([&](const protocol::Ask& question) { or_exit(post(reports, question)); });
+  hub.open_door = options.open_door;
+  hub.questions = options.asks ? &questions : nullptr;
+  hub.token_limit = options.token_limit;
+  loop.spawn<Steward>(hub, control, reports, idle);
   or_exit(answer(control, authority));
   for (;;) loop.turn();
 }

@@ -18,6 +18,7 @@
 
 namespace cofferdam::broker {
 
+class Questions;
 class Tls;
 class Upstreams;
 
@@ -74,6 +75,17 @@ struct Hub {
   std::size_t http2_streams = 0;
   std::size_t held_bytes = 0;
 
+  bool open_door = false;          ///< See `Options`.
+  Questions* questions = nullptr;  ///< Null unless the run asks.
+  std::string last_stranger;       ///< The last name that was led to the front door.
+  std::optional<std::uint64_t> token_limit;
+  std::uint64_t tokens_spent = 0;
+  std::uint64_t sunk = 0;   ///< Arrivals at the sink.
+  std::string own_address;  ///< Among its peers; empty unless the run is a container.
+  std::multimap<std::string, std::string, std::less<>> peer_addresses;  ///< By name.
+
+  /// The gate's probes find the door shut.
+  [[nodiscard]] bool is_door_open() const { return open_door && stage == Stage::live; }
   void changed();
   /// Null until the command has started, as the gate's own requests use up no limit.
   RouteUsage* usage_of(const policy::Route& route);

@@ -10,6 +10,7 @@ namespace cofferdam::broker::limits {
 
 inline constexpr std::size_t connections = 2048;  ///< From the sandbox, open at once.
 inline constexpr std::size_t exchanges = 2048;    ///< Requests in progress, over all connections.
+inline constexpr std::size_t open_questions = 32;
 inline constexpr std::size_t pooled_connections = 512;
 inline constexpr std::size_t head_size = std::size_t{64} << 10;
 inline constexpr std::size_t header_count = 200;

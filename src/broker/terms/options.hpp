@@ -43,6 +43,12 @@ struct Options {
   /// Somebody can approve wider routes later. Clients read whom to trust as they start, so the run has its
   /// authority from the first.
   bool may_be_widened = false;
+  /// Once commands run, a name that no route has leads to the front door, which reads the request and judges
+  /// it as any other. So a refusal names the whole request, and a yes needs no new look-up. It needs
+  /// `may_be_widened`.
+  bool open_door = false;
+  bool asks = false;  ///< A request that no route covers waits for an answer. It needs `open_door`.
+  std::optional<std::uint64_t> token_limit;
   int clock_speed = 1;  ///< Tests raise it to reach the time limits sooner. No config sets it.
 
   /// Whether the run has a certificate authority. Without one it never starts OpenSSL.

@@ -160,7 +160,56 @@ struct Settle {
   void fields(Shape& shape) { shape.field("stage", stage); }
 };
 
-using Order = std::variant<Serve, SetRoutes, SetSecrets, Taint, Resolved, Join, Settle>;
+/// With neither `once` nor `refusal`, the request is judged again.
+struct Answered {
+  static constexpr std::string_view verb = "answered";
+  using Reply = Done;
+  std::uint64_t number = 0;
+  std::optional<Json> once;  ///< A route, as written, for one request.
+  std::string refusal;       ///< Why the answer is no.
+
+  void fields(Shape& shape) {
+    shape.field("number", number);
+    shape.field("once", once);
+    shape.sparse("refusal", refusal);
+  }
+};
+
+/// Sets the routes by which `Visit` is served. They do not take effect.
+struct Rehearse {
+  static constexpr std::string_view verb = "rehearse";
+  using Reply = Done;
+  Json routes;
+
+  void fields(Shape& shape) { shape.field("routes", routes); }
+};
+
+/// With a connected socket, which is served as if it had come to this listener.
+struct Visit {
+  static constexpr std::string_view verb = "visit";
+  using Reply = Done;
+  ListeningSocket listener;
+
+  void fields(Shape& shape) { shape.field("listener", listener); }
+};
+
+/// The reply is how many visits' requests and raw connections have reached the sink since the last count.
+struct CountArrivals : Done {
+  static constexpr std::string_view verb = "arrivals";
+  using Reply = std::uint64_t;
+};
+
+/// With the descriptors that broker/inside/peers.hpp lists.
+struct ServePeers {
+  static constexpr std::string_view verb = "peers";
+  using Reply = Done;
+  std::string address;
+
+  void fields(Shape& shape) { shape.field("address", address); }
+};
+
+using Order = std::variant<Serve, SetRoutes, SetSecrets, Taint, Resolved, Join, Settle, Answered, Rehearse,
+                           Visit, CountArrivals>;
 
 // Reports.
 
@@ -189,6 +238,18 @@ struct Batch {
   void fields(Shape& shape) { shape.field("events", events); }
 };
 
-using Report = std::variant<Resolve, Batch>;
+/// A request waits for `Answered`.
+struct Ask {
+  static constexpr std::string_view verb = "ask";
+  std::uint64_t number = 0;
+  Json request;  ///< The event that its refusal would be.
+
+  void fields(Shape& shape) {
+    shape.field("number", number);
+    shape.field("request", request);
+  }
+};
+
+using Report = std::variant<Resolve, Batch, Ask>;
 
 }  // namespace cofferdam::broker::protocol

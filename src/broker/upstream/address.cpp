@@ -90,6 +90,16 @@ std::string_view name_of(AddressClass kind) {
   return names[static_cast<std::size_t>(kind)];
 }
 
+bool is_metadata_name(std::string_view name) {
+  return name.starts_with("metadata.") || name.starts_with("instance-data");
+}
+
+bool is_local_name(std::string_view name) {
+  return is_metadata_name(name) || name.ends_with(".arpa") || name.ends_with(".localhost") ||
+         name.ends_with(".invalid") || name.ends_with(".docker.internal") ||
+         name.ends_with(".containers.internal");
+}
+
 std::optional<AddressClass> classify_address(const std::string& text) {
   in_addr ipv4{};
   if (inet_aton(text.c_str(), &ipv4) != 0)

@@ -15,4 +15,9 @@ std::string_view name_of(AddressClass kind);
 /// carry an IPv4 address: mapped, compatible, NAT64 and 6to4. Nothing if the text is no address.
 std::optional<AddressClass> classify_address(const std::string& text);
 
+/// Whether a canonical name is that of a cloud's metadata service.
+bool is_metadata_name(std::string_view name);
+/// That, or one that means something only on the machine or the link where it is looked up.
+bool is_local_name(std::string_view name);
+
 }  // namespace cofferdam::broker

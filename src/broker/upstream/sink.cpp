@@ -50,6 +50,7 @@ void start_sink(Hub& hub, const std::shared_ptr<Stream>& stream, const Target& t
     wake(stream->client);
   }
   hub.journal.note(event);
+  ++hub.sunk;
   stream->server = hub.loop.spawn<Sink>(hub.loop, stream);
 }
 

@@ -123,6 +123,7 @@ Result<NetworkSection> read_network_section(Fields& top, Origin& origin) {
   Fields network(table, "[network]");
   network.texts("upstream_ca");
   network.list("publish");
+  section.broker.asks = network.flag("ask").value_or(false);
   const auto& redirections = network.entries("connect_to");
   section.broker.proxy = read_upstream_proxy(network, origin.host);
   TRY(network.finish());

@@ -50,12 +50,14 @@ Status read_env_table(const Json& table, SandboxSection& section) {
   return env.finish();
 }
 
-Status read_limits_table(const Json& table, sandbox::Limits& limits) {
+Status read_limits_table(const Json& table, SandboxSection& section) {
+  sandbox::Limits& limits = section.limits;
   constexpr std::uint64_t least_memory = 16 << 20;
   Fields fields(table, "[limits]");
   limits.time = fields.duration("time");
   limits.memory = fields.size("memory");
   limits.processes = fields.integer("processes", 1, 4'000'000);
+  section.tokens = fields.integer("tokens", 1, INT64_MAX);
   if (limits.time == Millis(0)) fields.reject("time", "must be more than zero; leave it out for no limit");
   if (limits.memory && *limits.memory < least_memory) fields.reject("memory", "must be at least \"16M\"");
   return fields.finish();
@@ -70,7 +72,7 @@ Result<SandboxSection> read_sandbox_section(Fields& top, Origin& origin) {
   SandboxSection section;
   TRY(read_files_table(files, origin, section));
   TRY(read_env_table(env, section));
-  TRY(read_limits_table(limits, section.limits));
+  TRY(read_limits_table(limits, section));
   return section;
 }
 

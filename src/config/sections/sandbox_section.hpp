@@ -1,6 +1,8 @@
 // [files], [env] and [limits].
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -21,6 +23,7 @@ struct SandboxSection {
   std::vector<std::string> pass;
   Variables set;
   sandbox::Limits limits;
+  std::optional<std::uint64_t> tokens;  ///< The broker enforces this limit.
 };
 
 Result<SandboxSection> read_sandbox_section(Fields& top, Origin& origin);

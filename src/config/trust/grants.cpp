@@ -44,6 +44,7 @@ constexpr auto wordings = [] {
       {"limits.time", limits, "stop after {}"},
       {"limits.memory", limits, "use at most {} of memory"},
       {"limits.processes", limits, "run at most {} processes"},
+      {"limits.tokens", limits, "spend at most {} tokens"},
       {"network.publish", grants, "offer its port {} on your machine"},
       {"network.upstream_ca", grants, "trust the certificate authority in {} for every upstream"},
       {"network.proxy", grants, "send its traffic through the proxy {}"},
@@ -115,6 +116,8 @@ class StatementList {
         add(grants, fmt::format("send what is meant for {} to {}", from, as_words(to)));
     } else if (key == "files.live" && value.is_true()) {
       add(grants, "change the project's files at once, with no staging");
+    } else if (key == "network.ask" && value.is_true()) {
+      add(grants, "hold a request that no route covers, and ask the approver");
     } else if (key == "agent.git_identity" && value.is_true()) {
       add(grants, "see your name and e-mail address for git");
     } else if (value.is_object()) {

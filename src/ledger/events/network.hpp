@@ -1,9 +1,12 @@
 // The events of the broker, but for those about secrets.
 #pragma once
 
+#include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "ledger/events/entry.hpp"
 
@@ -61,6 +64,7 @@ struct Request {
   bool websocket = false;
   std::string rule;
   Json call;
+  Json calls;
   std::string secret;
   int status = 0;
   std::string code;
@@ -80,6 +84,7 @@ struct Request {
     shape.sparse("websocket", websocket);
     shape.sparse("rule", rule, "that decided");
     shape.sparse("call", call, "`tool` and `arguments`, for git and GraphQL");
+    shape.sparse("calls", calls, "for refused GraphQL, the arguments of each top-level field");
     shape.sparse("secret", secret, "that the broker added");
     shape.sparse("status", status, "unless it was recorded before it was sent");
     shape.sparse("code", code, "of a denial or a failure");
@@ -139,8 +144,46 @@ struct PortPublished {
   static constexpr std::string_view kind = "port.published";
   static constexpr std::string_view meaning = "A port inside is reachable on the host's loopback.";
   int port = 0;
+  int host_port = 0;
+  std::string approved_by;
 
-  void fields(Shape& shape) { shape.field("port", port); }
+  void fields(Shape& shape) {
+    shape.field("port", port);
+    shape.sparse("host_port", host_port, "if `port` was taken on the host");
+    shape.sparse("approved_by", approved_by, "if it was added during the run");
+  }
+};
+
+struct RouteProbed {
+  static constexpr std::string_view kind = "route.probed";
+  static constexpr std::string_view meaning =
+      "Routes for a live run went through the [route checks](route-checks.md). They take effect only if "
+      "`ok`.";
+  std::vector<std::string> origins;
+  bool ok = false;
+  std::map<std::string, std::string> probes;
+
+  void fields(Shape& shape) {
+    shape.field("origins", origins);
+    shape.field("ok", ok);
+    shape.field("probes", probes, "the result of each, by its id");
+  }
+};
+
+struct ConfigSaved {
+  static constexpr std::string_view kind = "config.saved";
+  static constexpr std::string_view meaning = "A yes was written into the config, for later runs.";
+  std::string path;
+  std::string by;
+  Json routes;
+  std::vector<std::uint16_t> ports;
+
+  void fields(Shape& shape) {
+    shape.field("path", path);
+    shape.field("by", by);
+    shape.sparse("routes", routes, "that were added");
+    shape.sparse("ports", ports, "that were added to `publish`");
+  }
 };
 
 }  // namespace cofferdam::events

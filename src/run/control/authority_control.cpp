@@ -22,7 +22,7 @@ Result<authority::Update> offer_policy(authority::Authority& authority, const ve
 void control_authority(authority::Authority& authority, ControlRequest& request) {
   request.on<verbs::ListQuestions>([&](const auto&) { return authority.approvals().waiting(); });
   request.on<verbs::Approve>([&](const verbs::Approve& given) -> Result<verbs::Answered> {
-    TRY(authority.approvals().answer(given.id, {given.approved, given.by}));
+    TRY(authority.approvals().answer(given.id, {given.approved, given.by, given.scope}));
     return verbs::Answered{given.id, given.approved};
   });
   request.on<verbs::GetPolicy>([&](const auto&) {

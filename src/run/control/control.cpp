@@ -83,7 +83,8 @@ struct ControlServer::State {
   }
 
   [[nodiscard]] Result<Json> answer_on(const Channel& channel) const {
-    ControlRequest request(TRY(decode<ControlRequest::Verb>(TRY(channel.receive(Millis(5000))).body)));
+    ControlRequest request(TRY(decode<ControlRequest::Verb>(TRY(channel.receive(Millis(5000))).body)),
+                           &channel);
     handler(request);
     return request.answer(run);
   }

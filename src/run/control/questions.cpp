@@ -45,9 +45,11 @@ Result<std::vector<authority::Question>> open_questions(const Environment& host)
   return questions;
 }
 
-Status answer_question(const Environment& host, const authority::Question& question, bool approved) {
+Status answer_question(const Environment& host, const authority::Question& question, bool approved,
+                       authority::Scope scope) {
   if (question.type == authority::Topic::tool) return answer_about_tool(host, question, approved);
-  TRY(send_control(host, question.run, verbs::Approve{{question.id, approved}, user_name()}));
+  TRY(send_control(host, question.run, verbs::Approve{{question.id, approved}, user_name(), scope},
+                   Millis(60'000)));
   return {};
 }
 

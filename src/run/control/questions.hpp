@@ -13,7 +13,8 @@ namespace cofferdam::run {
 
 /// Those of a live run have `run`.
 Result<std::vector<authority::Question>> open_questions(const Environment& host);
-Status answer_question(const Environment& host, const authority::Question& question, bool approved);
+Status answer_question(const Environment& host, const authority::Question& question, bool approved,
+                       authority::Scope scope = authority::Scope::once);
 
 /// The live run whose id starts with `prefix`; with none, the only one that is no tool server's sandbox.
 Result<std::string> choose_live_run(const Environment& host, const std::optional<std::string>& prefix);

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "authority/update.hpp"
+#include "base/ipc/channel.hpp"
 #include "base/json/record.hpp"
 #include "policy/rules/records.hpp"
 
@@ -108,10 +109,12 @@ struct Approve : Answered {
   static constexpr std::string_view verb = "approve";
   using Reply = Answered;
   std::string by = "user";
+  authority::Scope scope = authority::Scope::once;
 
   void fields(Shape& shape) {
     Answered::fields(shape);
     shape.defaulted("by", by);
+    shape.sparse("scope", scope);
   }
 };
 
@@ -207,6 +210,84 @@ struct Taint {
   void fields(Shape& shape) { shape.field("source", source); }
 };
 
+/// A run that has the same home has read untrusted content.
+struct ShareTaint {
+  static constexpr std::string_view verb = "taint.shared";
+  using Reply = Nothing;
+  std::string source;
+
+  void fields(Shape& shape) { shape.field("source", source); }
+};
+
+// For its network.
+
+/// Something that the run was refused, and does not have yet.
+struct Refused {
+  std::string what;
+  std::int64_t count = 0;
+  Json route;                      ///< The table that would allow it; null if none should.
+  std::vector<std::string> grant;  ///< That, in words.
+  std::string why_not;
+
+  void fields(Shape& shape) {
+    shape.field("what", what);
+    shape.field("count", count);
+    shape.sparse("route", route);
+    shape.sparse("grant", grant);
+    shape.sparse("why_not", why_not);
+  }
+};
+
+/// The latest comes first.
+struct ListRefusals : Done {
+  static constexpr std::string_view verb = "refusals";
+  using Reply = std::vector<Refused>;
+};
+
+/// What would allow `request`, which is like "GET https://docs.corp.test/guide/**". It changes nothing.
+struct DraftRoute {
+  static constexpr std::string_view verb = "routes.draft";
+  using Reply = Refused;
+  std::string request;
+
+  void fields(Shape& shape) { shape.field("request", request); }
+};
+
+struct Allowed {
+  std::vector<std::uint16_t> host_ports;  ///< One for each of the ports.
+  std::string saved;                      ///< The config's path, if it was changed.
+
+  void fields(Shape& shape) {
+    shape.field("host_ports", host_ports);
+    shape.sparse("saved", saved);
+  }
+};
+
+/// The user's own yes.
+struct Allow {
+  static constexpr std::string_view verb = "allow";
+  using Reply = Allowed;
+  Json routes = Json::array();
+  std::vector<std::uint16_t> ports;
+  bool save = false;
+  std::string by = "user";
+
+  void fields(Shape& shape) {
+    shape.defaulted("route", routes);
+    shape.sparse("ports", ports);
+    shape.sparse("save", save);
+    shape.defaulted("by", by);
+  }
+};
+
+// For another terminal.
+
+/// The connection then carries the messages of run/control/exec_messages.hpp.
+struct Exec : Done {
+  static constexpr std::string_view verb = "exec";
+  using Reply = Nothing;
+};
+
 // For its gateway.
 
 /// A held tool was approved.
@@ -224,9 +305,19 @@ class ControlRequest {
   using Verb = std::variant<verbs::GetStatus, verbs::Freeze, verbs::Thaw, verbs::Stop, verbs::ListSecrets,
                             verbs::CheckSecrets, verbs::RevokeSecret, verbs::ListQuestions, verbs::Approve,
                             verbs::GetPolicy, verbs::UpdatePolicy, verbs::UpdateRoutes, verbs::Decide,
-                            verbs::TakeResult, verbs::Taint, verbs::ToolsChanged>;
+                            verbs::TakeResult, verbs::Taint, verbs::ShareTaint, verbs::ListRefusals,
+                            verbs::DraftRoute, verbs::Allow, verbs::Exec, verbs::ToolsChanged>;
 
-  explicit ControlRequest(Verb verb) : verb_(std::move(verb)) {}
+  explicit ControlRequest(Verb verb, const Channel* caller = nullptr)
+      : verb_(std::move(verb)), caller_(caller) {}
+
+  /// Null unless it is a `Kind`.
+  template <class Kind>
+  [[nodiscard]] const Kind* as() const {
+    return std::get_if<Kind>(&verb_);
+  }
+  /// The connection that it came on, for a verb that opens a conversation.
+  [[nodiscard]] const Channel& caller() const { return *caller_; }
 
   /// If this is a `Kind` that has no answer yet, `handle` gives it one: a `Kind::Reply`, or a Result of one.
   template <class Kind, class Handler>
@@ -242,6 +333,7 @@ class ControlRequest {
 
  private:
   Verb verb_;
+  const Channel* caller_;
   std::optional<Result<Json>> answer_;
 };
 
