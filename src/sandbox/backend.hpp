@@ -31,6 +31,7 @@ struct Sealed {
   Applied applied;
   Fd root;        ///< The sandbox's root folder, which stays readable while the enclosure lives.
   Channel guest;  ///< The other end is the guest's standard input.
+  Fd mounts;      ///< Its mount namespace, from a back end that can mediate.
 };
 
 /// One sandbox of a back end. Destroying it ends every process inside; so does the death of the thread that
@@ -63,6 +64,9 @@ class Backend {
   /// Called while the process has one thread. It may return while the sandbox is still being built, and
   /// report a fault of set-up at the next call. What it cannot do, it refuses by name.
   [[nodiscard]] virtual Result<std::unique_ptr<Enclosure>> launch(const Spec& spec) const = 0;
+
+  /// Why it cannot make a mount of the kind `mediated` on this machine. Called as `launch` is.
+  [[nodiscard]] virtual Status check_mediation() const { return refuse("this back end passes no calls out"); }
 };
 
 /// The guest's program, which ours carries, as a file in memory that can be executed.

@@ -16,6 +16,7 @@
 #include "base/ipc/messages.hpp"
 #include "base/os/files.hpp"
 #include "base/text/text.hpp"
+#include "sandbox/protocol/command_log.hpp"
 #include "sandbox/protocol/messages.hpp"
 
 namespace cofferdam::sandbox {
@@ -52,6 +53,8 @@ struct Sandbox::State {
   protocol::Greet terms;
   Limits limits;
   Sealed sealed;
+  Fd listener;
+  Fd command_log;
   std::atomic<bool> commands_started = false;
   std::mutex asking;
   std::mutex holding;
@@ -158,9 +161,13 @@ Result<Sandbox> Sandbox::launch(const Backend& backend, const Spec& spec, Breach
   state->enclosure = TRY(backend.launch(spec));
   state->on_breach = std::move(on_breach);
   state->limits = spec.limits;
+  const auto has = [&](MountKind kind) { return std::ranges::count(spec.mounts, kind, &Mount::kind) > 0; };
   state->terms = {.directory = spec.directory,
                   .variables = assignments(spec.variables),
-                  .mend_renames = std::ranges::count(spec.mounts, MountKind::staged, &Mount::kind) > 0};
+                  .mend_renames = has(MountKind::staged) && !has(MountKind::mediated),
+                  .report_writes = has(MountKind::mediated)};
+  if (has(MountKind::staged) || has(MountKind::mediated))
+    state->command_log = TRY(protocol::make_command_log());
   return Sandbox(std::move(state));
 }
 
@@ -190,7 +197,10 @@ Result<Applied> Sandbox::seal() {
   protocol::Greet& terms = state_->terms;
   if (applied().memory_by == "rlimit") terms.memory_rlimit = state_->limits.memory;
   if (applied().processes_by == "rlimit") terms.process_rlimit = state_->limits.processes;
-  if (const int version = TRY(state_->ask(terms)).body.version; version != protocol::version)
+  auto greeted = TRY(
+      state_->ask(terms, terms.mend_renames ? std::vector{state_->command_log.get()} : std::vector<int>()));
+  if (!greeted.descriptors.empty()) state_->listener = std::move(greeted.descriptors[0]);
+  if (const int version = greeted.body.version; version != protocol::version)
     return state_->breach(Error{fmt::format("it speaks version {} of the protocol", version)});
   return applied();
 }
@@ -227,6 +237,17 @@ Result<Process> Sandbox::start(const Command& command) {
 
 Result<Process> Sandbox::transfer(const protocol::Transfer& order, int content) {
   return state_->follow(order, {content});
+}
+
+Result<Mediation> Sandbox::take_mediation() {
+  if (!state_->listener) return fail("the guest gave no listener");
+  return Mediation{std::move(state_->listener), TRY(duplicate(root())),
+                   TRY(duplicate(state_->sealed.mounts.get())), TRY(duplicate(state_->command_log.get()))};
+}
+
+std::optional<protocol::CommandsSeen> Sandbox::commands_seen() const {
+  if (!state_->command_log) return std::nullopt;
+  return protocol::read_command_log(state_->command_log.get());
 }
 
 bool Sandbox::signal_commands(int number) {

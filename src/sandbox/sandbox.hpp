@@ -23,6 +23,7 @@
 namespace cofferdam::sandbox {
 
 namespace protocol {
+struct CommandsSeen;
 struct Connect;
 struct Observations;
 struct Probe;
@@ -69,6 +70,14 @@ struct Terminal {
   Fd slave;
 };
 
+/// What the mediator of a live workspace needs of a sandbox.
+struct Mediation {
+  Fd listener;
+  Fd root;
+  Fd mounts;
+  Fd command_log;
+};
+
 /// Why a sandbox is frozen. It runs again when no reason is left.
 enum class Hold { order, suspension };
 
@@ -96,6 +105,12 @@ class Sandbox {
   Result<Process> start(const Command& command);
   /// The content goes to, or comes from, the borrowed socket.
   Result<Process> transfer(const protocol::Transfer& order, int content);
+  /// Once, if a mount is `mediated`. Until somebody answers the listener, every write inside waits; once it
+  /// is closed, every write fails.
+  Result<Mediation> take_mediation();
+  /// Nothing unless a mount is staged or mediated. Valid after `end` too.
+  [[nodiscard]] std::optional<protocol::CommandsSeen> commands_seen() const;
+
   /// Signals every Process that exists, and says whether there was one; 0 only asks. Never blocks.
   bool signal_commands(int number);
   /// Stops or resumes every process inside.

@@ -39,6 +39,7 @@ Status confine(Calls calls, int ruleset) {
   std::array<__user_cap_data_struct, 2> none{};
   if (syscall(SYS_capset, &header, none.data()) != 0) return fail_errno("cannot drop the capabilities");
   if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0) return fail_errno("cannot set no_new_privs");
+  if (calls == Calls::any) return {};
   if (calls != Calls::working || ruleset >= 0) TRY(enforce_landlock(ruleset));
   TRY(allow_only(calls));
 

@@ -17,6 +17,7 @@ enum class Calls : std::uint8_t {
   dialling,   ///< As `reading`, with TCP and UDP.
   brokering,  ///< One thread that reads files and dials TCP.
   waiting,    ///< As `brokering`, and it loads libraries and can confine itself further.
+  any,        ///< No filter and no Landlock: it only loses its capabilities.
 };
 
 /// For good, in a process with one thread: no capability, no debugger, only `calls`, and only the files of

@@ -33,6 +33,7 @@ constexpr std::size_t longest_worker_error = 4096;
 
 /// The loader's index, and the folders of the libraries that we run on ourselves.
 Calls calls_for(const WorkerOptions& options) {
+  if (options.unconfined) return Calls::any;
   if (options.network) return Calls::dialling;
   if (std::ranges::count(options.grants, Access::write, &Grant::access) > 0) return Calls::writing;
   return options.libraries || !options.grants.empty() ? Calls::reading : Calls::working;
@@ -40,7 +41,7 @@ Calls calls_for(const WorkerOptions& options) {
 
 Result<Fd> ruleset_for(const WorkerOptions& options) {
   const int abi = landlock_abi();
-  if (abi == 0 && calls_for(options) == Calls::working) return Fd();
+  if (options.unconfined || (abi == 0 && calls_for(options) == Calls::working)) return Fd();
   std::vector<Grant> grants = options.grants;
   if (options.libraries || options.network) {
     for (std::string& path : library_paths()) grants.push_back({std::move(path), Access::read});
@@ -75,7 +76,7 @@ Result<std::unique_ptr<Worker>> start_worker(const WorkerJob& job, const WorkerO
                          .own_group = false};
   if (ruleset) process.descriptors.push_back(ruleset.get());
   Child child = TRY(Child::start(process));
-  Pipe lifeline = TRY(make_lifeline(child.pid()));
+  Pipe lifeline = options.unconfined ? Pipe() : TRY(make_lifeline(child.pid()));
   return std::make_unique<Worker>(job.name, std::move(child), std::move(ours), std::move(lifeline));
 }
 

@@ -50,7 +50,10 @@ struct WorkerOptions {
   std::vector<Grant> grants;
   bool libraries = false;  ///< It may load the system's libraries at any time.
   bool network = false;    ///< It may look up names, dial TCP and load libraries, and writes no file.
-  std::string argument;    ///< Every user of the machine can see it.
+  /// It acts for a sandbox, which Landlock would keep it from looking into. It has the user's rights, and
+  /// when its parent dies it ends in its own time.
+  bool unconfined = false;
+  std::string argument;  ///< Every user of the machine can see it.
 };
 
 /// Thread-safe. Destroying it kills the process.

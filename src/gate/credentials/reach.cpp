@@ -27,7 +27,7 @@ bool replaces_content(const sandbox::Mount& mount) {
 
 bool shows_host_content(const sandbox::Mount& mount) {
   return mount.kind == sandbox::MountKind::read_only || mount.kind == sandbox::MountKind::writable ||
-         mount.kind == sandbox::MountKind::staged;
+         mount.kind == sandbox::MountKind::staged || mount.kind == sandbox::MountKind::mediated;
 }
 
 bool is_git_place(const Reachable& item) {

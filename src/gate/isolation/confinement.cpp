@@ -190,7 +190,7 @@ sandbox::protocol::Probe confinement_probe(const sandbox::Spec& spec, const sand
   closed.insert(closed.end(), applied.covered.begin(), applied.covered.end());
   for (const sandbox::Mount& mount : spec.mounts) {
     if (mount.kind == sandbox::MountKind::hidden) closed.push_back(mount.target);
-    if (mount.kind == sandbox::MountKind::read_only &&
+    if ((mount.kind == sandbox::MountKind::read_only || mount.kind == sandbox::MountKind::mediated) &&
         sandbox::mount_showing(spec.mounts, mount.target) == &mount)
       read_only.push_back(mount.target);
   }

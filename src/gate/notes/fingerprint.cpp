@@ -31,6 +31,8 @@ std::string_view mount_fact_of(sandbox::MountKind kind) {
       return "writable";
     case sandbox::MountKind::staged:
       return "staged";
+    case sandbox::MountKind::mediated:
+      return "live";
     case sandbox::MountKind::empty:
       return "empty";
     default:

@@ -90,8 +90,9 @@ class GitSettings {
         warnings_(warnings),
         with_identity_(context.config().secrets->git_identity) {
     for (const sandbox::Mount& mount : spec.mounts) {
-      const bool is_writable =
-          mount.kind == sandbox::MountKind::writable || mount.kind == sandbox::MountKind::staged;
+      const bool is_writable = mount.kind == sandbox::MountKind::writable ||
+                               mount.kind == sandbox::MountKind::staged ||
+                               mount.kind == sandbox::MountKind::mediated;
       if (is_writable && mount.source == mount.target) writable_.push_back(mount.source);
     }
   }

@@ -10,6 +10,7 @@
 #include <cstdint>
 #include <cstdio>
 
+#include <fcntl.h>
 #include "base/filters/filter.hpp"
 
 namespace {
@@ -88,6 +89,23 @@ void print_argument_filter() {
   arguments.print("argument_filter");
 }
 
+// What a read-only mount would refuse. The mediator needs `umask` to know what a new file's mode should be.
+void print_write_filter() {
+  Filter writes(SCMP_ACT_ALLOW);
+  writes.search_by_halves();
+  writes.add(SCMP_ACT_NOTIFY, R"(
+    creat openat2 mkdir mkdirat rmdir mknod mknodat link linkat symlink symlinkat unlink unlinkat rename renameat
+    renameat2 chmod fchmod fchmodat fchmodat2 chown fchown lchown fchownat truncate utime utimes futimesat utimensat
+    setxattr lsetxattr removexattr lremovexattr bind umask execve execveat)");
+  for (const std::uint64_t flag : {O_WRONLY, O_RDWR, O_CREAT, O_TRUNC}) {
+    writes.add(SCMP_ACT_NOTIFY, "open", {{1, SCMP_CMP_MASKED_EQ, flag, flag}});
+    writes.add(SCMP_ACT_NOTIFY, "openat", {{2, SCMP_CMP_MASKED_EQ, flag, flag}});
+  }
+  writes.add(SCMP_ACT_NOTIFY, "access", {{1, SCMP_CMP_MASKED_EQ, W_OK, W_OK}});
+  writes.add(SCMP_ACT_NOTIFY, "faccessat faccessat2", {{2, SCMP_CMP_MASKED_EQ, W_OK, W_OK}});
+  writes.print("write_filter");
+}
+
 }  // namespace
 
 int main(int /*argc*/, char** argv) {
@@ -95,7 +113,8 @@ int main(int /*argc*/, char** argv) {
   print_call_filter();
   print_argument_filter();
   Filter renames(SCMP_ACT_ALLOW);
-  renames.add(SCMP_ACT_NOTIFY, "rename renameat renameat2");
+  renames.add(SCMP_ACT_NOTIFY, "rename renameat renameat2 execve execveat");
   renames.print("rename_filter");
+  print_write_filter();
   return std::fflush(stdout) == 0 ? 0 : 1;
 }

@@ -86,7 +86,8 @@ void Children::become_command(const protocol::Start& command, const std::vector<
   take_terminal(descriptors.size() > terminal_slot ? descriptors[terminal_slot].get() : -1);
   for (int stream = 0; stream < 3; ++stream) dup2(descriptors[stream + 1].get(), stream);
   if (terms_.mend_renames) {
-    if (const auto listener = report_renames()) (void)post(guest, Done(), {listener->get()});
+    if (const auto listener = protocol::report_calls(protocol::Reported::renames))
+      (void)post(guest, Done(), {listener->get()});
   }
   close_other_descriptors({});
   if (const Status limited = limit_child(); !limited) give_up(125, limited.error().message);
@@ -179,10 +180,18 @@ void Children::watch(std::vector<pollfd>& watched) const {
   for (const Fd& listener : rename_listeners_) watched.push_back({listener.get(), POLLIN, 0});
 }
 
+void Children::answer_call(int listener) {
+  seccomp_notif call{};
+  if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &call) != 0) return;
+  if (!protocol::CommandLog::is_start(call)) return answer_rename(listener, call);
+  log_.note(call);
+  protocol::pass_call(listener, call.id);
+}
+
 void Children::serve(const pollfd& ready) {
   if (const auto listener = std::ranges::find(rename_listeners_, ready.fd, &Fd::get);
       listener != rename_listeners_.end()) {
-    if ((ready.revents & POLLIN) != 0) return answer_rename(ready.fd);
+    if ((ready.revents & POLLIN) != 0) return answer_call(ready.fd);
     rename_listeners_.erase(listener);
     return;
   }

@@ -9,13 +9,14 @@
 #include <vector>
 
 #include "base/ipc/channel.hpp"
+#include "sandbox/protocol/command_log.hpp"
 #include "sandbox/protocol/messages.hpp"
 
 namespace cofferdam::sandbox::guest {
 
 class Children {
  public:
-  explicit Children(protocol::Greet terms) : terms_(std::move(terms)) {}
+  Children(protocol::Greet terms, Fd command_log) : terms_(std::move(terms)), log_(std::move(command_log)) {}
 
   Status start(const protocol::Start& command, std::vector<Fd> descriptors);
   Status transfer(const protocol::Transfer& order, std::vector<Fd> descriptors);
@@ -35,10 +36,12 @@ class Children {
   };
 
   Status limit_child() const;
+  void answer_call(int listener);
   [[noreturn]] void become_command(const protocol::Start& command, const std::vector<Fd>& descriptors,
                                    const Channel& guest) const;
 
   protocol::Greet terms_;
+  protocol::CommandLog log_;
   std::map<pid_t, Followed> commands_;
   std::uint64_t started_ = 0;
   std::vector<Fd> rename_listeners_;

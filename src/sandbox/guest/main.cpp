@@ -34,8 +34,8 @@ Result<Fd> connect_inside(const protocol::Connect& order) {
 
 class Guest {
  public:
-  Guest(const Channel& supervisor, protocol::Greet terms)
-      : supervisor_(supervisor), children_(std::move(terms)) {}
+  Guest(const Channel& supervisor, protocol::Greet terms, Fd command_log)
+      : supervisor_(supervisor), children_(std::move(terms), std::move(command_log)) {}
 
   /// Returns when the supervisor is gone.
   void serve() {
@@ -99,10 +99,15 @@ class Guest {
   bool frozen_ = false;
 };
 
-Result<protocol::Greet> await_greeting(const Channel& supervisor) {
-  protocol::Greet terms = TRY(take<protocol::Greet>(supervisor)).body;
-  if (terms.version == protocol::version) return terms;
-  return fail("the guest speaks version {} of the protocol, not {}", protocol::version, terms.version);
+Result<Received<protocol::Greet>> await_greeting(const Channel& supervisor) {
+  Received<protocol::Greet> terms = TRY(take<protocol::Greet>(supervisor));
+  if (terms.body.version != protocol::version)
+    return fail("the guest speaks version {} of the protocol, not {}", protocol::version, terms.body.version);
+  const Fd listener =
+      terms.body.report_writes ? TRY(protocol::report_calls(protocol::Reported::writes)) : Fd();
+  TRY(answer(supervisor, Result<protocol::Greeted>(protocol::Greeted{protocol::version}),
+             listener ? std::vector{listener.get()} : std::vector<int>()));
+  return terms;
 }
 
 Status run_guest() {
@@ -118,8 +123,9 @@ Status run_guest() {
 
   auto terms = await_greeting(supervisor);
   if (!terms) return answer(supervisor, Status(Failure(terms.error())));
-  TRY(answer(supervisor, Result<protocol::Greeted>(protocol::Greeted{protocol::version})));
-  Guest(supervisor, std::move(*terms)).serve();
+  Guest(supervisor, std::move(terms->body),
+        terms->descriptors.empty() ? Fd() : std::move(terms->descriptors[0]))
+      .serve();
   return {};
 }
 

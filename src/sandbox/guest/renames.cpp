@@ -1,28 +1,18 @@
 #include "sandbox/guest/renames.hpp"
 
 #include <fcntl.h>
-#include <linux/filter.h>
 #include <linux/magic.h>
-#include <linux/seccomp.h>
-#include <sys/ioctl.h>
 #include <sys/statfs.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
-#include <climits>
 #include <cstdio>
-#include <cstring>
 
 #include "base/os/files.hpp"
 #include "base/text/path.hpp"
 
 namespace cofferdam::sandbox::guest {
 namespace {
-
-#include "seccomp_filters.inc"
-
-constexpr unsigned wait_killable_once_received = 1U << 5;
 
 struct RenameArguments {
   int from_folder;
@@ -42,15 +32,11 @@ RenameArguments rename_arguments(const seccomp_data& call) {
 
 /// A path that means to us what the caller's argument means to it; empty if it cannot be read.
 std::string callers_path(pid_t caller, int folder, std::uint64_t address) {
-  char buffer[PATH_MAX];
-  iovec ours{buffer, sizeof buffer};
-  iovec theirs{reinterpret_cast<void*>(address), sizeof buffer};  // NOLINT(performance-no-int-to-ptr)
-  const ssize_t got = process_vm_readv(caller, &ours, 1, &theirs, 1, 0);
-  if (got <= 0 || buffer[0] == '\0' || std::memchr(buffer, '\0', static_cast<std::size_t>(got)) == nullptr)
-    return "";
+  const std::string text = protocol::read_callers_text(caller, address).value_or("");
+  if (text.empty()) return "";
   std::string path = join_path(folder == AT_FDCWD ? fmt::format("/proc/{}/cwd", caller)
                                                   : fmt::format("/proc/{}/fd/{}", caller, folder),
-                               buffer);
+                               text);
   while (path.size() > 1 && path.ends_with('/')) path.pop_back();
   return path;
 }
@@ -100,37 +86,15 @@ void copy_folder_up(const std::string& path) {
   if (move_by_parts(*real, aside)) (void)std::rename(aside.c_str(), real->c_str());
 }
 
-void send_answer(int listener, std::uint64_t id, bool done) {
-  seccomp_notif_resp answer{.id = id,
-                            .flags = done ? 0U : static_cast<unsigned>(SECCOMP_USER_NOTIF_FLAG_CONTINUE)};
-  ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &answer);
-}
-
 }  // namespace
 
-Result<Fd> report_renames() {
-  const sock_fprog program{static_cast<unsigned short>(std::size(rename_filter)),
-                           const_cast<sock_filter*>(rename_filter)};
-  const auto listen = [&](unsigned flags) {
-    return static_cast<int>(
-        syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_NEW_LISTENER | flags, &program));
-  };
-  // Since Linux 5.19, a signal no longer interrupts a rename that we have begun to look at.
-  Fd listener(listen(wait_killable_once_received));
-  if (!listener) listener.reset(listen(0));
-  if (!listener) return fail_errno("cannot watch renames");
-  return listener;
-}
-
-void answer_rename(int listener) {
-  seccomp_notif notification{};
-  if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &notification) != 0) return;
+void answer_rename(int listener, const seccomp_notif& notification) {
   const auto caller = static_cast<pid_t>(notification.pid);
   const RenameArguments call = rename_arguments(notification.data);
   const std::string from = callers_path(caller, call.from_folder, call.from);
   const std::string to = is_overlay_folder(from) ? callers_path(caller, call.to_folder, call.to) : "";
   const pid_t child = is_overlay_folder(parent_path(to) + "/.") && !to.empty() ? fork() : -1;
-  if (child < 0) send_answer(listener, notification.id, false);
+  if (child < 0) protocol::pass_call(listener, notification.id);
   if (child != 0) return;
 
   // The parents are held open, because the caller's own working directory may be among what moves.
@@ -146,7 +110,7 @@ void answer_rename(int listener) {
     if ((call.flags & RENAME_EXCHANGE) != 0) copy_folder_up(to);
     done = attempt();
   }
-  send_answer(listener, notification.id, done);
+  done ? protocol::answer_call(listener, notification.id, 0) : protocol::pass_call(listener, notification.id);
   _exit(0);
 }
 

@@ -3,13 +3,11 @@
 #pragma once
 
 #include "base/error.hpp"
-#include "base/os/fd.hpp"
+#include "sandbox/protocol/calls.hpp"
 
 namespace cofferdam::sandbox::guest {
 
-/// Makes every rename of this process and all that it starts wait for an answer on the returned descriptor.
-Result<Fd> report_renames();
-/// Answers one notification of `report_renames`. A folder on an overlay is dealt with in a child process.
-void answer_rename(int listener);
+/// A folder on an overlay is dealt with in a child process.
+void answer_rename(int listener, const seccomp_notif& notification);
 
 }  // namespace cofferdam::sandbox::guest

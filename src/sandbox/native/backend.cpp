@@ -14,6 +14,7 @@
 #include "sandbox/native/cgroup.hpp"
 #include "sandbox/native/host_sockets.hpp"
 #include "sandbox/native/machine.hpp"
+#include "sandbox/protocol/calls.hpp"
 
 namespace cofferdam::sandbox {
 namespace {
@@ -58,7 +59,7 @@ class NativeEnclosure final : public Enclosure {
     auto sealed = TRY(ask(Seal(), {guest_->get()}));
     applied_.landlock_abi = sealed.body.landlock_abi;
     held_ = std::move(sealed.descriptors);
-    return Sealed{applied_, std::move(held_.at(0)), std::move(channel_)};
+    return Sealed{applied_, std::move(held_.at(0)), std::move(channel_), std::move(held_.at(1))};
   }
 
   void kill() override { init_.signal(SIGKILL); }
@@ -102,6 +103,10 @@ Result<std::unique_ptr<Enclosure>> NativeBackend::launch(const Spec& spec) const
   }
   return std::make_unique<NativeEnclosure>(TRY(Child::adopt(pid)), std::move(ours), std::move(covered),
                                            spec.limits);
+}
+
+Status NativeBackend::check_mediation() const {
+  return protocol::check_reporting(protocol::Reported::writes);
 }
 
 }  // namespace cofferdam::sandbox

@@ -10,6 +10,7 @@ namespace cofferdam::sandbox {
 class NativeBackend final : public Backend {
  public:
   [[nodiscard]] Result<std::unique_ptr<Enclosure>> launch(const Spec& spec) const override;
+  [[nodiscard]] Status check_mediation() const override;
 };
 
 }  // namespace cofferdam::sandbox

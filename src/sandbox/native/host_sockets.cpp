@@ -23,7 +23,8 @@ void collect_sockets(int folder, const std::string& inside, std::vector<std::str
 
 bool exposes_host_sockets(const Mount& mount) {
   // A kept home lies in the state folder, where nothing on the host listens.
-  return (mount.kind == MountKind::read_only || mount.kind == MountKind::writable) &&
+  return (mount.kind == MountKind::read_only || mount.kind == MountKind::writable ||
+          mount.kind == MountKind::mediated) &&
          mount.purpose != Purpose::system && mount.purpose != Purpose::home;
 }
 

@@ -192,11 +192,14 @@ Status Root::take(const Step& step) {
   }
   const Fd tree = TRY(new_mount(step));
   const Fd target = TRY(open_target(step.target, is_folder_descriptor(tree.get()), step.may_create));
+  // The mount refuses writes. Landlock need not, and would refuse /dev/stdout where that is a file here.
+  const Mount* shown = mount_showing(spec_->mounts, step.target);
+  const bool is_mediated = shown != nullptr && shown->kind == MountKind::mediated;
   const bool is_device = step.action == Action::device || step.action == Action::terminals;
   if (step.writable || !is_within(step.target, "/etc")) {
-    grants_.push_back({step.target, is_device       ? Access::device
-                                    : step.writable ? Access::write
-                                                    : Access::read});
+    grants_.push_back({step.target, is_device                      ? Access::device
+                                    : step.writable || is_mediated ? Access::write
+                                                                   : Access::read});
   }
   return attach(tree.get(), target.get());
 }

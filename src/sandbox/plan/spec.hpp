@@ -16,6 +16,7 @@ namespace cofferdam::sandbox {
 enum class MountKind {
   read_only,  ///< `source`, with its submounts.
   writable,   ///< `source` itself: writes reach the host at once.
+  mediated,   ///< `source`, read-only. A process outside makes the writes; see workspace/live/mediator.hpp.
   staged,     ///< `source` through an overlay (userxattr) whose changes go to `upper`.
   empty,      ///< A private, writable tmpfs.
   hidden,     ///< Covers whatever is at `target`, if anything is.

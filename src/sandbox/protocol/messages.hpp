@@ -15,7 +15,7 @@
 
 namespace cofferdam::sandbox::protocol {
 
-inline constexpr int version = 2;
+inline constexpr int version = 3;
 
 struct Greeted {
   int version = 0;
@@ -23,7 +23,8 @@ struct Greeted {
   void fields(Shape& shape) { shape.field("version", version); }
 };
 
-/// The first request: what holds for every command.
+/// The first request: what holds for every command. With `mend_renames` it comes with the file of
+/// command_log.hpp.
 struct Greet {
   static constexpr std::string_view verb = "greet";
   using Reply = Greeted;
@@ -34,6 +35,8 @@ struct Greet {
   std::optional<std::uint64_t> memory_rlimit;
   std::optional<std::uint64_t> process_rlimit;
   bool mend_renames = false;  ///< Some folder is an overlay.
+  bool report_writes =
+      false;  ///< The reply then brings the listener of calls.hpp. Never with `mend_renames`.
 
   void fields(Shape& shape) {
     shape.field("version", version);
@@ -42,6 +45,7 @@ struct Greet {
     shape.field("memory_rlimit", memory_rlimit);
     shape.field("process_rlimit", process_rlimit);
     shape.field("mend_renames", mend_renames);
+    shape.sparse("report_writes", report_writes);
   }
 };
 

@@ -43,6 +43,13 @@ Judgement Judge::judge(const std::string& path, storage::NodeType from, storage:
   };
   Judgement judgement{.guard = goes_with(verdict.governs) ? "" : verdict.guard, .memory = verdict.memory};
 
+  // The two folders that hold an agent's own worktrees do nothing themselves.
+  const std::string worktrees =
+      file_name(path) == ".claude" && to == storage::NodeType::folder ? path + "/worktrees" : path;
+  if (judgement.guard == "agent settings" && worktrees.ends_with("/.claude/worktrees") &&
+      ((from == storage::NodeType::none && after_.type(worktrees) == storage::NodeType::folder) ||
+       (from == storage::NodeType::folder && to == storage::NodeType::none)))
+    judgement.guard.clear();
   if (judgement.guard.empty() && equal_ignoring_case(file_name(path), ".git") &&
       !goes_with(parent_path(path))) {
     judgement.guard = guard_git_pointer(path, from, to);

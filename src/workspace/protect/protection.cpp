@@ -62,6 +62,9 @@ constexpr auto built_in_memory = std::to_array<std::string_view>(
      ".windsurfrules", ".clinerules", "**/.github/copilot-instructions.md", "**/.github/instructions",
      "**/.claude/rules", "**/.claude/agent-memory", "**/.cursor/rules"});
 
+/// Claude Code keeps its worktrees in a folder of its settings. Each is judged as a workspace is.
+constexpr std::string_view agents_worktrees = "/.claude/worktrees";
+
 }  // namespace
 
 Protection::Protection(std::vector<std::string> roots, ProtectionOptions options)
@@ -84,13 +87,27 @@ const std::string* Protection::root_of(const std::string& path) const {
 Verdict Protection::judge_patterns(const std::string& path, bool is_link) const {
   const std::string* root = root_of(path);
   if (root == nullptr) return {};
-  const std::string relative = relative_path(path, *root);
+  std::string top = *root;
+  for (std::size_t at = 0; (at = path.find(agents_worktrees, top.size())) != std::string::npos;) {
+    const std::size_t name = at + agents_worktrees.size() + 1;
+    const std::size_t end = std::min(path.find('/', name), path.size());
+    if (name >= path.size() || path[name - 1] != '/' || (is_link && end == path.size())) break;
+    if (!judge_from(top, path.substr(0, at), false).guard.empty() ||
+        configured_.follow(relative_path(path, top)).matched)
+      break;
+    top = path.substr(0, end);
+  }
+  return judge_from(top, path, is_link);
+}
+
+Verdict Protection::judge_from(const std::string& top, const std::string& path, bool is_link) const {
+  const std::string relative = relative_path(path, top);
   const auto hit = [&](const storage::Patterns::Cursor& cursor) {
     return cursor.matched || (is_link && cursor.leads_on());
   };
   const auto governed = [&](const storage::Patterns& patterns, const storage::Patterns::Cursor& cursor) {
     const std::string origin = cursor.matched ? patterns.origin(cursor, relative) : "";
-    return origin.empty() ? origin : join_path(*root, origin);
+    return origin.empty() ? origin : join_path(top, origin);
   };
 
   const storage::Patterns::Cursor memory = memory_.follow(relative);

@@ -47,6 +47,7 @@ class Protection {
 
  private:
   [[nodiscard]] Verdict judge_patterns(const std::string& path, bool is_link) const;
+  [[nodiscard]] Verdict judge_from(const std::string& top, const std::string& path, bool is_link) const;
   /// Returns whether anything was new.
   bool protect_route(const View& view, const std::string& path, const Verdict& verdict);
   void protect_repository(const View& view, GitReader& git, const std::string& folder);
