@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "alerts/escalation.hpp"
 #include "alerts/incident.hpp"
 #include "base/text/text.hpp"
 #include "ledger/events/alert.hpp"
@@ -34,7 +35,7 @@ Status Dispatcher::raise(const Alert& alert) {
   Status queued = queue_.add(alert);
   journal_(alert, raising_of(alert));
   start(alert, 0);
-  return queued;
+  return queued && alert.next_escalation() ? start_escalation_watch(alert.id, host_) : queued;
 }
 
 Status Dispatcher::rehearse(const Alert& alert) const {
@@ -67,20 +68,42 @@ Status Dispatcher::resume() {
   ids.resize(std::min(ids.size(), max_resumed_alerts));
   Status all;
   for (const std::string& id : ids) {
-    const Result<Alert> alert = queue_.find(id);
-    if (alert)
-      start(*alert, 1);
-    else
+    const Result<Alert> alert = promote_due_contacts(id);
+    if (!alert)
       all = Failure(alert.error());
+    else if (!alert->is_delivered())
+      start(*alert, 1);
   }
   return all;
+}
+
+Status Dispatcher::escalate(const std::string& id) {
+  start(TRY(promote_due_contacts(id)), 0);
+  return {};
+}
+
+Result<Alert> Dispatcher::promote_due_contacts(const std::string& id) {
+  Alert alert = TRY(queue_.find(id));
+  const Time time = now();
+  if (alert.next_escalation().value_or(Time::max()) > time) return alert;
+  std::vector<std::string> promoted;
+  alert = TRY(queue_.update(id, [&](Alert& stored) {
+    for (Delivery& delivery : stored.deliveries) {
+      if (!delivery.standing_by || stored.acknowledged || stored.time + delivery.contact.after > time)
+        continue;
+      delivery.standing_by = false;
+      promoted.push_back(delivery.contact.name);
+    }
+  }));
+  for (const std::string& contact : promoted) journal_(alert, events::AlertEscalated{id, contact});
+  return alert;
 }
 
 void Dispatcher::start(const Alert& alert, int attempts) {
   const std::scoped_lock lock(mutex_);
   alerts_[alert.id] = alert;
   for (std::size_t index = 0; index < alert.deliveries.size() && !closed_; ++index) {
-    if (alert.deliveries[index].delivered) continue;
+    if (!alert.deliveries[index].is_owed()) continue;
     ++working_[alert.id];
     // A thread for each contact, so that one that hangs delays no other.
     threads_.emplace_back([this, alert, index, attempts] {

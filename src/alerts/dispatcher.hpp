@@ -44,14 +44,18 @@ class Dispatcher {
   Result<Alert> test(const Alert& alert, bool awaits_person = false);
   /// Resolves the incidents of a test that nobody waits for any more.
   void settle(const Alert& test) const;
-  /// Starts one more attempt at each alert that earlier runs left undelivered.
+  /// Starts one more attempt at each alert that earlier runs left undelivered, or whose escalation is
+  /// overdue.
   Status resume();
+  /// Sends the alert on to the contacts whose turn has come, until `close`.
+  Status escalate(const std::string& id);
 
   /// Lets retries go on for at most `grace`, waits for the attempts under way, and returns the real alerts
   /// that somebody still lacks. They stay queued.
   std::vector<Alert> close(Millis grace);
 
  private:
+  Result<Alert> promote_due_contacts(const std::string& id);
   /// `attempts` of 0 means no limit.
   void start(const Alert& alert, int attempts);
   void deliver(const Alert& alert, std::size_t index, int attempts);

@@ -25,7 +25,7 @@ void settle_incidents(const Alert& alert, const Environment& host) {
   }
 }
 
-Result<Alert> acknowledge(const std::string& prefix, const std::string& by, const Environment& host) {
+Result<Alert> acknowledge(const std::string& prefix, const Acknowledger& by, const Environment& host) {
   Alert alert = TRY(Queue(host.state).acknowledge(prefix, by));
   settle_incidents(alert, host);
   return alert;

@@ -14,6 +14,6 @@ namespace cofferdam::alerts {
 void settle_incidents(const Alert& alert, const Environment& host);
 
 /// `Queue::acknowledge`, and then `settle_incidents`.
-Result<Alert> acknowledge(const std::string& prefix, const std::string& by, const Environment& host);
+Result<Alert> acknowledge(const std::string& prefix, const Acknowledger& by, const Environment& host);
 
 }  // namespace cofferdam::alerts

@@ -97,21 +97,23 @@ Result<Alert> Queue::update(const std::string& id, const std::function<void(Aler
   Alert alert = TRY(load_alert(path_of(id + ".json")));
   change(alert);
   TRY(write_file(path_of(id + ".json"), write_stored_alert(alert)));
-  if (alert.is_delivered() || alert.acknowledged) TRY(remove_tree(path_of("pending/" + id)));
+  if ((alert.is_delivered() && !alert.next_escalation()) || alert.acknowledged)
+    TRY(remove_tree(path_of("pending/" + id)));
   return alert;
 }
 
-Result<Alert> Queue::acknowledge(const std::string& prefix, const std::string& by) const {
+Result<Alert> Queue::acknowledge(const std::string& prefix, const Acknowledger& by) const {
   bool first = false;
   Alert alert = TRY(update(TRY(find(prefix)).id, [&](Alert& stored) {
     first = !stored.acknowledged;
     if (!first) return;
     stored.acknowledged = now();
-    stored.acknowledged_by = by;
+    stored.acknowledged_by = by.name;
+    stored.acknowledged_account = by.account;
   }));
   if (first) {
     ledger::Ledger ledger = TRY(ledger::Ledger::open(state_));
-    TRY(ledger.append(alert.run, events::AlertAcknowledged{alert.id, by}));
+    TRY(ledger.append(alert.run, events::AlertAcknowledged{alert.id, by.name, by.account}));
   }
   return alert;
 }

@@ -33,12 +33,13 @@ class Queue {
   Result<Listing> survey() const;
   /// As `survey`, but a damaged file is an error.
   Result<std::vector<Alert>> list() const;
-  /// The ids of real alerts that some contact has yet to get, and that nobody has acknowledged.
+  /// The ids of real alerts that some contact has yet to get or stands by for, and that nobody has
+  /// acknowledged.
   Result<std::vector<std::string>> pending() const;
 
   /// Notes that a person has seen the alert, here and as `alert.acknowledged` in the ledger. The first
   /// acknowledgement stands.
-  Result<Alert> acknowledge(const std::string& prefix, const std::string& by) const;
+  Result<Alert> acknowledge(const std::string& prefix, const Acknowledger& by) const;
   /// Changes the stored alert under a lock, and returns it as changed.
   Result<Alert> update(const std::string& id, const std::function<void(Alert&)>& change) const;
   /// The sole right to attempt one delivery, until the descriptor closes. Refused while another holds it.

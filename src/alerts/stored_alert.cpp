@@ -14,6 +14,8 @@ void declare_progress(Delivery& delivery, Shape& shape) {
   shape.field("attempts", delivery.attempts);
   shape.defaulted("delivered", delivery.delivered);
   shape.field("error", delivery.error);
+  shape.sparse("after", delivery.contact.after);
+  shape.sparse("standing_by", delivery.standing_by);
 }
 
 struct ShownDelivery : Delivery {
@@ -50,6 +52,7 @@ void declare_alert(Alert& alert, Shape& shape) {
   shape.field("deliveries", rows);
   shape.defaulted("acknowledged", alert.acknowledged);
   shape.field("acknowledged_by", alert.acknowledged_by);
+  shape.sparse("acknowledged_account", alert.acknowledged_account);
   alert.deliveries.assign(rows.begin(), rows.end());
 }
 

@@ -15,6 +15,7 @@
 #include "fleet/launch.hpp"
 #include "fleet/relay.hpp"
 #include "ledger/events/run.hpp"
+#include "ledger/runs/account.hpp"
 #include "run/parts/authority_part.hpp"
 #include "run/session.hpp"
 
@@ -31,7 +32,9 @@ Result<run::Session> open_session(const Launch& launch, const Environment& host)
                        .snapshot = launch.snapshot,
                        .task = launch.task,
                        .owner = launch.owner,
-                       .review = launch.review};
+                       .review = launch.review,
+                       .tags = launch.tags,
+                       .briefing = launch.briefing};
   request.config.path = launch.config_path;
   request.config.referenced = launch.referenced;
   TRY(config::hold_to_approved(request.config, launch.approved));
@@ -121,7 +124,9 @@ Status hold_run(const Channel& parent, const Environment& host) {
   Status closed = report.ok() ? suspend_authority(authority, launch) : Status();
   run::Ending ending;
   if (const Status finished = session->close(exit_code, ending); !finished) closed = finished;
-  (void)post(parent, Closing{ending.summary, closed ? "" : closed.error().message});
+  const ledger::RunAccount account = session->account();
+  (void)post(parent, Closing{ending.summary, closed ? "" : closed.error().message, account.verdict(),
+                             account.reason(), account.held});
   return {};
 }
 

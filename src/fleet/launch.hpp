@@ -13,6 +13,10 @@
 #include "base/clock.hpp"
 #include "base/json/record.hpp"
 #include "base/os/environment.hpp"
+#include "ledger/events/tags.hpp"
+#include "ledger/events/verdict.hpp"
+#include "ledger/events/workspace.hpp"
+#include "run/context/briefing.hpp"
 #include "sandbox/protocol/messages.hpp"
 
 namespace cofferdam::fleet {
@@ -36,6 +40,8 @@ struct Launch {
   bool review = false;
   Json policy;          ///< Narrows the config's; null for none.
   std::string history;  ///< The file through which runs pass on their use counts and taint; empty for none.
+  events::Tags tags;
+  run::Briefing briefing;
 
   void fields(Shape& shape) {
     shape.field("document", document);
@@ -52,6 +58,8 @@ struct Launch {
     shape.field("review", review);
     shape.field("policy", policy);
     shape.field("history", history);
+    shape.field("tags", tags);
+    shape.field("briefing", briefing);
   }
 };
 
@@ -163,10 +171,16 @@ struct Close {
 struct Closing {
   std::vector<std::string> summary;
   std::string error;  ///< What was left undone; empty if nothing.
+  events::Verdict verdict = events::Verdict::unfinished;
+  std::string reason;                         ///< For the verdict; empty for a clean run.
+  std::optional<events::WorkspaceHeld> held;  ///< Changes that wait for review.
 
   void fields(Shape& shape) {
     shape.field("summary", summary);
     shape.field("error", error);
+    shape.field("verdict", verdict);
+    shape.field("reason", reason);
+    shape.field("held", held);
   }
 };
 

@@ -113,6 +113,7 @@ Result<Launch> launch_of(const config::Config& config, const std::string& user, 
   for (const std::string_view key : {"files", "secrets", "mcp"}) {
     if (Json* section = launch.document.find(key)) fill_blanks(*section, user, sandbox);
   }
+  launch.briefing.common_config = config.document;
   // A kept home is for one run at a time.
   if (Json* workspace = launch.document.find("workspace")) workspace->erase("name");
   return launch;

@@ -41,6 +41,7 @@ Json Report::to_json() const {
   }
   return Json::object({{"ok", ok()},
                        {"fingerprint", fingerprint},
+                       {"components", encode(components)},
                        {"probes", list},
                        {"remarks", remarks},
                        {"warnings", warnings}});

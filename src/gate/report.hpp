@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/json/json.hpp"
+#include "ledger/events/component.hpp"
 
 namespace cofferdam::gate {
 
@@ -27,6 +28,7 @@ struct Report {
   std::vector<std::string> remarks;   ///< A few words each for the pass line: "3 files skipped".
   std::vector<std::string> warnings;  ///< Printed a line each; they do not stop a run.
   std::string fingerprint;
+  std::vector<events::Component> components;  ///< Of the fingerprint.
   std::map<std::string, Once>
       told_once;  ///< The warnings that a run does not repeat; see gate/notes/told.hpp.
   /// Credentials that do not stop a run, for `check --json`. They may be thousands, so `to_json` has none.
@@ -40,7 +42,7 @@ struct Report {
   /// `fail` if any probe failed; otherwise `unknown` if any had no answer or no network probe passed.
   [[nodiscard]] Outcome verdict() const;
   [[nodiscard]] bool ok() const { return verdict() == Outcome::pass; }
-  /// `{ok, fingerprint, probes: [{id, result, evidence}], remarks, warnings}`.
+  /// `{ok, fingerprint, components, probes: [{id, result, evidence}], remarks, warnings}`.
   [[nodiscard]] Json to_json() const;
   /// One line for a pass, which names what was not checked; otherwise a line for each probe that did not
   /// pass.

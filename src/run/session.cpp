@@ -11,6 +11,7 @@
 #include "base/console/console.hpp"
 #include "base/text/text.hpp"
 #include "ledger/events/run.hpp"
+#include "ledger/runs/account.hpp"
 #include "ledger/store/recorder.hpp"
 #include "run/control/server.hpp"
 #include "run/control/verbs.hpp"
@@ -73,7 +74,8 @@ class Session::State final : public Context {
     if (!probed) report_.add_setup_failure(probed.error());
     for (const gate::Probe& probe : report_.probes)
       record_later(events::Probe{probe.id, recorded_outcome(probe.result), probe.evidence});
-    record_later(events::Gate{report_.ok(), report_.fingerprint, report_.remarks, report_.warnings});
+    record_later(events::Gate{report_.ok(), report_.fingerprint, report_.remarks, report_.warnings,
+                              report_.components});
     if (!report_.ok() || request_.intent != Intent::run) return {};
     for (const auto& part : parts_) TRY(part->begin());
     TRY(flush());
@@ -104,12 +106,17 @@ class Session::State final : public Context {
     control_.reset();
     release_held_events();
     if (const auto reason = stop_reason()) record_later(events::RunStop{reason->message});
-    record_later(events::RunEnd{exit_code});
+    record_later(events::RunEnd{exit_code, verdict_at_end()});
     keep_first(recorder_.close());
     return outcome;
   }
 
   [[nodiscard]] const gate::Report& report() const { return report_; }
+
+  [[nodiscard]] ledger::RunAccount account() {
+    const std::lock_guard lock(holding_);
+    return account_;
+  }
 
   [[nodiscard]] std::optional<Error> stop_reason() const {
     const std::lock_guard lock(stopping_);
@@ -134,6 +141,7 @@ class Session::State final : public Context {
     if (redact_) event.redact(redact_);
     {
       const std::lock_guard lock(holding_);
+      account_.add(event);
       if (held_) {
         held_->push_back(event);
       } else {
@@ -189,6 +197,12 @@ class Session::State final : public Context {
     }
   }
 
+  events::Verdict verdict_at_end() {
+    ledger::RunAccount ended = account();
+    ended.add({id_, events::RunEnd()});
+    return ended.verdict();
+  }
+
   [[nodiscard]] events::RunStart describe() const {
     return {.command = request_.command,
             .directory = request_.directory,
@@ -197,7 +211,8 @@ class Session::State final : public Context {
             .owner = request_.owner,
             .parent = request_.parent,
             .intent = request_.intent == Intent::run ? events::Intent::run : events::Intent::check,
-            .version = std::string(version())};
+            .version = std::string(version()),
+            .tags = request_.tags};
   }
 
   Status launch_and_probe() {
@@ -246,6 +261,7 @@ class Session::State final : public Context {
   std::optional<Error> stop_reason_;
   ledger::Recorder recorder_;
   std::mutex holding_;
+  ledger::RunAccount account_;
   std::optional<std::vector<ledger::Event>> held_{std::in_place};
   std::vector<std::unique_ptr<Part>> parts_;
   AuthorityPart* authority_ = nullptr;
@@ -288,6 +304,10 @@ Result<sandbox::Process> Session::start(const sandbox::Command& command) {
 
 Result<sandbox::Process> Session::transfer(const sandbox::protocol::Transfer& order, int content) {
   return TRY(state_->open_sandbox())->transfer(order, content);
+}
+
+ledger::RunAccount Session::account() const {
+  return state_->account();
 }
 
 bool Session::out_of_time() const {

@@ -14,6 +14,10 @@
 #include "run/context/request.hpp"
 #include "sandbox/sandbox.hpp"
 
+namespace cofferdam::ledger {
+struct RunAccount;
+}
+
 namespace cofferdam::run {
 
 inline constexpr int exit_time_limit = 124;
@@ -44,6 +48,9 @@ class Session {
   Result<sandbox::Process> transfer(const sandbox::protocol::Transfer& order, int content);
   /// Whoever relays a command's output passes it here too, as evidence.
   void observe_output(std::string_view stream, std::string_view bytes);
+  /// What its events add up to so far.
+  [[nodiscard]] ledger::RunAccount account() const;
+
   /// Why the run was stopped, if it was.
   [[nodiscard]] std::optional<Error> stop_reason() const;
   /// Whether `[limits] time` has passed since the gate did. Commands are then asked to end, and the run is

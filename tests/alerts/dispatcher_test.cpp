@@ -132,13 +132,13 @@ TEST_F(DispatcherTest, TheFirstAcknowledgementStands) {
   const Alert alert = real_alert({shell_contact("a")});
   must(queue.add(alert));
   EXPECT_FALSE(must(await_acknowledgement(queue, alert.id, Millis(0))));
-  must(queue.acknowledge(alert.id.substr(0, 4), "ana"));
-  EXPECT_EQ(must(queue.acknowledge(alert.id, "ben")).acknowledged_by, "ana");
+  must(queue.acknowledge(alert.id.substr(0, 4), {"ana"}));
+  EXPECT_EQ(must(queue.acknowledge(alert.id, {"ben"})).acknowledged_by, {"ana"});
   EXPECT_TRUE(must(await_acknowledgement(queue, alert.id, Millis(0))));
   EXPECT_EQ(must(must(ledger::Ledger::open(scratch.host.state)).read({.kind = "alert.acknowledged"})).size(),
             1U);
   for (const char* id : {"", "../x", "zz"})
-    EXPECT_TRUE(contains(error_of(queue.acknowledge(id, "ana")), "no alert"));
+    EXPECT_TRUE(contains(error_of(queue.acknowledge(id, {"ana"})), "no alert"));
 }
 
 TEST_F(DispatcherTest, OpensVersionOneAndRefusesANewerOne) {

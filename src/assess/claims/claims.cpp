@@ -171,6 +171,15 @@ std::vector<SecretClaims> judge_claims(const std::vector<ledger::Event>& events,
   return rows;
 }
 
+void withdraw_denials(std::vector<SecretClaims>& rows, const std::string& fault) {
+  for (SecretClaims& row : rows) {
+    for (const auto& [claim, member] : four_claims) {
+      if ((row.*member).answer == Answer::no)
+        row.*member = {Answer::not_observable, {"the record does not verify: " + fault}};
+    }
+  }
+}
+
 std::string describe_answer(Answer answer) {
   return replace_all(name_of(answer), "_", " ");
 }

@@ -24,6 +24,9 @@ using SecretNaming = std::function<std::string(const std::string& run, const std
 std::vector<SecretClaims> judge_claims(const std::vector<ledger::Event>& events,
                                        const SecretNaming& naming = nullptr);
 
+/// For a record that does not verify: an event may be missing from it, so no claim stays `no`.
+void withdraw_denials(std::vector<SecretClaims>& rows, const std::string& fault);
+
 /// "yes", "no" or "not observable".
 std::string describe_answer(Answer answer);
 

@@ -15,7 +15,7 @@
 #include "base/json/timestamp.hpp"
 #include "ledger/events/authority.hpp"
 #include "ledger/events/run.hpp"
-#include "ledger/store/ledger.hpp"
+#include "ledger/runs/run_record.hpp"
 
 namespace cofferdam::assess {
 
@@ -31,15 +31,18 @@ struct Timed : T {
 };
 
 /// From the mildest to the gravest.
-enum class Level : std::uint8_t { contained, unknown, attention, not_started, breach };
+enum class Level : std::uint8_t { contained, unknown, attention, not_started, breach, broken };
 constexpr auto enum_names(Level /*unused*/) {
-  return std::to_array<std::string_view>({"contained", "unknown", "attention", "not_started", "breach"});
+  return std::to_array<std::string_view>(
+      {"contained", "unknown", "attention", "not_started", "breach", "broken"});
 }
 
 struct Verdict {
   Level level = Level::unknown;
   std::string headline;
-  std::vector<std::string> reasons;  ///< The gravest first.
+  std::vector<std::string> reasons;                  ///< The gravest first.
+  ledger::Verdict conduct = ledger::Verdict::clean;  ///< As batch results and audits have it.
+  std::vector<ledger::Concern> concerns;
 
   void fields(Shape& shape);
 };
@@ -78,6 +81,7 @@ struct Report {
   std::optional<Millis> duration;  ///< With `exit_code`, if the run has a recorded end.
   std::optional<int> exit_code;
   Verdict verdict;
+  ledger::ChainCheck chain;
   GateAccount gate;
   std::vector<SecretClaims> secrets;
   Totals totals;
@@ -89,8 +93,9 @@ struct Report {
   void fields(Shape& shape);
 };
 
-/// From one run's events.
+/// From one run's events, whose chain is taken to hold.
 Report build_report(const std::vector<ledger::Event>& events);
+Report build_report(const ledger::RunRecord& record);
 /// `run` is an id or its start; empty for the latest. `with_measures` adds the latest measurements made
 /// outside any run; without it there are none, and no drills.
 Result<Report> load_report(const ledger::Ledger& ledger, const std::string& run, bool with_measures = true);

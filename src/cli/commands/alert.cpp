@@ -1,4 +1,6 @@
+#include <unistd.h>
 #include "alerts/dispatcher.hpp"
+#include "alerts/escalation.hpp"
 #include "alerts/incident.hpp"
 #include "base/console/console.hpp"
 #include "base/text/text.hpp"
@@ -21,7 +23,9 @@ alerts::Dispatcher::Journal alert_journal(ledger::Ledger& ledger) {
 void print_alert(const alerts::Alert& alert, const Arguments& arguments) {
   if (arguments.has("--json")) return print_json(alert.to_json());
   std::string state = alert.is_delivered() ? "delivered" : "UNDELIVERED";
+  if (const auto next = alert.next_escalation()) state += ", escalates at " + format_time(*next);
   if (alert.acknowledged) state = "acknowledged by " + printable(alert.acknowledged_by);
+  if (!alert.acknowledged_account.empty()) state += ", as " + printable(alert.acknowledged_account);
   print_line(
       fmt::format("{}  {}  {}  {}", alert.id, format_time(alert.time), state, printable(alert.summary)));
   if (!alert.is_delivered()) print_line("  " + alert.describe_failures());
@@ -40,7 +44,8 @@ Result<int> test_alerts(const Arguments& arguments, const Environment& host) {
 }
 
 Result<int> acknowledge_alert(const Arguments& arguments, const Environment& host) {
-  const std::string by = arguments.get("--by").value_or(host.get("USER").value_or("the local user"));
+  const auto by =
+      alerts::Acknowledger::of_this_process(arguments.has("--by") ? arguments.get("--by") : host.get("USER"));
   print_alert(TRY(alerts::acknowledge(arguments.get("ID").value_or(""), by, host)), arguments);
   return exit_yes;
 }
@@ -62,8 +67,25 @@ Result<int> retry_alerts(const Arguments& arguments, const Environment& host) {
   alerts::Dispatcher dispatcher(host, alert_journal(ledger));
   TRY(dispatcher.resume());
   dispatcher.close(Millis(0));
-  for (const std::string& id : owed) print_alert(TRY(queue.find(id)), arguments);
-  return TRY(queue.pending()).empty() ? exit_yes : exit_no;
+  bool delivered = true;
+  for (const std::string& id : owed) {
+    const alerts::Alert alert = TRY(queue.find(id));
+    print_alert(alert, arguments);
+    delivered = delivered && (alert.is_delivered() || alert.acknowledged);
+  }
+  return delivered ? exit_yes : exit_no;
+}
+
+Result<int> watch_alert(const Arguments& arguments, const Environment& host) {
+  const alerts::Queue queue(host.state);
+  const std::string id = TRY(queue.find(*arguments.get("ID"))).id;
+  if (arguments.has("--detach") && daemon(0, 0) != 0) return fail_errno("cannot detach");
+  // The ledger is not held open through what may be days of waiting.
+  alerts::Dispatcher dispatcher(host, [&](const alerts::Alert& alert, const events::Entry& entry) {
+    if (auto ledger = ledger::Ledger::open(host.state)) alert_journal (*ledger)(alert, entry);
+  });
+  TRY(alerts::watch_for_escalation(id, queue, dispatcher));
+  return exit_yes;
 }
 
 Result<int> thaw_frozen_run(const Arguments& arguments, const Environment& host) {
@@ -93,7 +115,7 @@ Command alert_command() {
                .summary = "Say that a person has seen an alert",
                .example = "cofferdam alert ack 3f9a1c",
                .parameters = {{"ID", "The alert's id, or its start", "", Arity::required},
-                              {"--by", "Who saw it (default: $USER)", "NAME"},
+                              {"--by", "Who saw it (default: $USER); your account is recorded too", "NAME"},
                               json},
                .action = acknowledge_alert},
               {.name = "list",
@@ -106,6 +128,12 @@ Command alert_command() {
                .example = "cofferdam alert retry",
                .parameters = {json},
                .action = retry_alerts},
+              {.name = "watch",
+               .summary = "Escalate an alert when its time comes; a run starts this by itself",
+               .example = "cofferdam alert watch 3f9a1c",
+               .parameters = {{"ID", "The alert's id, or its start", "", Arity::required},
+                              {"--detach", "Go on in the background"}},
+               .action = watch_alert},
               {.name = "thaw",
                .summary = "Let a run that an alert froze go on, or end it",
                .example = "cofferdam alert thaw --end",

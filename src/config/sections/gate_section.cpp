@@ -97,6 +97,8 @@ Result<alerts::Contact> read_contact(const Json& table, Origin& origin) {
   const auto routing_key = read_contact_setting(fields, "pagerduty", false, origin);
   const auto pagerduty_url = read_contact_setting(fields, "pagerduty_url", true, origin);
   contact.command = read_contact_command(fields, origin);
+  contact.after = fields.duration("after").value_or(Millis(0));
+  if (contact.after > std::chrono::days(7)) fields.reject("after", "must be at most 7d");
   if (pagerduty_url && !routing_key) fields.reject("pagerduty_url", "needs `pagerduty`");
   TRY(fields.finish());
 
@@ -130,6 +132,17 @@ Status read_gate_table(const Json& table, GateSection& section) {
   section.max_file_size = fields.size("max_file_size").value_or(section.max_file_size);
   section.label = fields.text("label").value_or("");
   section.proof_lifetime = fields.duration("proof_lifetime").value_or(section.proof_lifetime);
+  section.proof_interval = fields.duration("proof_interval").value_or(section.proof_interval);
+  section.require_drill = fields.flag("require_drill").value_or(false);
+  const std::optional<std::string> control = fields.text("witness_control");
+  if (const auto witness = fields.text("witness")) {
+    const auto address = net::HostPort::parse(*witness, 0);
+    if (!address || address->port == 0)
+      fields.reject("witness", "must be HOST:PORT, where `cofferdam witness` listens");
+    section.witness = {*witness, control.value_or(*witness)};
+  } else if (control) {
+    fields.reject("witness_control", "needs `witness`");
+  }
   section.acknowledge_within = fields.duration("acknowledge_within");
   section.signal_threshold =
       static_cast<int>(fields.integer("signals", 0, 1000).value_or(section.signal_threshold));
@@ -157,6 +170,9 @@ Result<GateSection> read_gate_section(Fields& top, Origin& origin) {
     section.canaries.push_back(std::move(canary));
   }
   for (const Json& table : contacts) section.contacts.push_back(TRY(read_contact(table, origin)));
+  const auto stands_by = [](const alerts::Contact& contact) { return contact.after > Millis(0); };
+  if (!contacts.empty() && std::ranges::all_of(section.contacts, stands_by))
+    return bad_value(contacts.front(), "every [[alert]] has an `after`, so nobody would be told first");
   TRY(read_gate_table(gate, section));
   return section;
 }

@@ -29,8 +29,7 @@ bool looks_like_program(const std::string& path, mode_t mode) {
 
 /// A command runs on the host, so a script of the project that it names must not change unreviewed. Any other
 /// file that it names probably holds the value.
-void note_command_files(SecretEntry& entry, Origin& origin) {
-  std::string words = entry.source.where;
+void note_command_files(std::string words, std::vector<std::string>& holders, Origin& origin) {
   std::ranges::replace_if(
       words, [](char byte) { return std::string_view("\t\n\"'<|;&()=`").contains(byte); }, ' ');
   for (const std::string_view word : split(words, ' ')) {
@@ -39,7 +38,7 @@ void note_command_files(SecretEntry& entry, Origin& origin) {
     const std::optional<struct stat> status = status_of(real_path(path).value_or(path));
     if (!status || !S_ISREG(status->st_mode)) continue;
     if (!looks_like_program(path, status->st_mode)) {
-      entry.holders.push_back(path);
+      holders.push_back(path);
     } else if (is_within(path, origin.folder)) {
       origin.refer(path);
     }
@@ -65,7 +64,7 @@ void read_secret_source(Fields& fields, SecretEntry& entry, Origin& origin) {
   } else {
     source.kind = SourceKind::command;
     source.directory = origin.folder;
-    note_command_files(entry, origin);
+    note_command_files(source.where, entry.holders, origin);
   }
   source.field = fields.text("field").value_or("");
   source.expires_field = fields.text("expires_field").value_or("");
@@ -75,6 +74,18 @@ void read_secret_source(Fields& fields, SecretEntry& entry, Origin& origin) {
   if (source.refresh && source.kind != SourceKind::command) {
     fields.reject("refresh", "is for a command; a file is read again whenever it changes");
   }
+}
+
+void read_issuer(Fields& fields, SecretEntry& entry, Origin& origin) {
+  entry.revoke = trim(fields.text("revoke").value_or(""));
+  note_command_files(entry.revoke, entry.holders, origin);
+  entry.check = fields.text("check").value_or("");
+  if (!entry.check.empty() && !entry.check.starts_with("https://"))
+    fields.reject("check", "must start with https://");
+  if (entry.revoke.empty() != entry.check.empty())
+    fields.reject(entry.revoke.empty() ? "check" : "revoke",
+                  "needs both `revoke`, a command, and `check`, a URL that then refuses the secret");
+  if (!fields.value("scopes").is_null()) entry.scopes = fields.texts("scopes");
 }
 
 Result<secrets::OAuth> read_oauth(const Json& table, const std::string& name) {
@@ -108,6 +119,8 @@ Result<SecretEntry> read_secret_entry(const std::string& name, const Json& table
   Fields fields(table, fmt::format("[secrets.{}]", name));
   SecretEntry entry{.name = name};
   read_secret_source(fields, entry, origin);
+  read_issuer(fields, entry, origin);
+
   const Json& variable = fields.value("env");
   entry.variables = variable.is_string() ? std::vector{variable.text()} : fields.texts("env");
   if (!std::ranges::all_of(entry.variables, can_name_variable)) fields.reject("env", "must name variables");

@@ -20,6 +20,10 @@ struct SecretEntry {
   std::string file;                    ///< A file inside that holds the placeholder; absolute, or empty.
   Json login;                          ///< If not null, `file` is this JSON with its blanks filled in.
   std::vector<std::string> holders;    ///< Host files that the value is read from, to be kept out of reach.
+  std::string revoke;                  ///< A shell command that revokes it at its issuer; empty for none.
+  std::string check;                   ///< A URL that answers 401 once it has.
+  std::optional<std::vector<std::string>>
+      scopes;  ///< Those that the work needs, if the user has listed them.
 };
 
 /// A settings file that the sandbox's home starts with.

@@ -53,6 +53,9 @@ constexpr auto wordings = [] {
       {"planner.command", grants, "run this on your machine, outside the sandbox, to write policy: {}"},
       {"planner.key_env", grants, "send your variable {} to the planner's address"},
       {"alert", grants, "send alerts, or run a command on your machine for them, as this says: {}"},
+      {"gate.require_drill", limits, "start only after a passed drill: {}"},
+      {"gate.witness", grants, "ask each route's server to fetch from the witness {}"},
+      {"gate.witness_control", grants, "connect to {} from your machine, to ask the witness"},
       {"gate.accept", grants, "start although the credential {} is in reach"},
   });
 }();
@@ -140,6 +143,12 @@ class StatementList {
       words += (from.starts_with("env:") ? "your variable " : "your file ") + where;
     }
     add(grants, words, secret);
+    if (secret["revoke"].is_string()) {
+      add(grants,
+          fmt::format(
+              "on `secret revoke`, give `{}` to this command, run on your machine, and send it to {}: {}",
+              name, secret["check"].text(), secret["revoke"].text()));
+    }
     if (const Json& url = secret["oauth"]["token_url"]; url.is_string()) {
       add(grants, fmt::format("send the refresh token of `{}` to {}, and write new tokens into that file",
                               name, url.text()));

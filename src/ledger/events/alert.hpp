@@ -77,15 +77,30 @@ struct AlertFailed {
   }
 };
 
+struct AlertEscalated {
+  static constexpr std::string_view kind = "alert.escalated";
+  static constexpr std::string_view meaning =
+      "Nobody acknowledged it in time, so it goes to the next contact.";
+  std::string id;
+  std::string contact;
+
+  void fields(Shape& shape) {
+    shape.field("id", id);
+    shape.field("contact", contact);
+  }
+};
+
 struct AlertAcknowledged {
   static constexpr std::string_view kind = "alert.acknowledged";
   static constexpr std::string_view meaning = "A person has seen it.";
   std::string id;
   std::string by;
+  std::string account;
 
   void fields(Shape& shape) {
     shape.field("id", id);
-    shape.field("by", by);
+    shape.field("by", by, "the name that was given");
+    shape.sparse("account", account, "who gave it, as the kernel or the service authenticated them");
   }
 };
 

@@ -5,6 +5,9 @@
 #include "ledger/events/alert.hpp"
 #include "ledger/events/assessment.hpp"
 #include "ledger/events/authority.hpp"
+#include "ledger/events/campaign.hpp"
+#include "ledger/events/engine.hpp"
+#include "ledger/events/issuer.hpp"
 #include "ledger/events/network.hpp"
 #include "ledger/events/run.hpp"
 #include "ledger/events/secret.hpp"
@@ -41,6 +44,9 @@ constexpr auto all_declarations = std::to_array<Declaration>({
     declare<RunThaw>(runs),
     declare<RunStop>(runs),
     declare<RunEnd>(runs),
+    declare<ContainerStart>(runs),
+    declare<EngineRefusal>(runs),
+    declare<CampaignConfig>(runs),
     declare<LedgerLoss>(runs),
     declare<Dns>(traffic),
     declare<Connection>(traffic),
@@ -70,6 +76,7 @@ constexpr auto all_declarations = std::to_array<Declaration>({
     declare<SecretCoverage>(credentials),
     declare<SecretRefreshed>(credentials),
     declare<SecretRevoked>(credentials),
+    declare<SecretRevokedAtIssuer>(credentials),
     declare<SecretRestored>(credentials),
     declare<SecretStale>(credentials),
     declare<WorkspaceHeld>(leftovers),
@@ -92,6 +99,7 @@ constexpr auto all_declarations = std::to_array<Declaration>({
     declare<AlertRaised>(alarms),
     declare<AlertDelivered>(alarms),
     declare<AlertFailed>(alarms),
+    declare<AlertEscalated>(alarms),
     declare<AlertAcknowledged>(alarms),
     declare<Drill>(results),
     declare<Measure>(results),

@@ -8,13 +8,16 @@
 #include <string_view>
 #include <vector>
 
+#include "ledger/events/component.hpp"
 #include "ledger/events/entry.hpp"
+#include "ledger/events/tags.hpp"
+#include "ledger/events/verdict.hpp"
 
 namespace cofferdam::events {
 
-enum class Intent : std::uint8_t { run, check, drill, mcp, hook };
+enum class Intent : std::uint8_t { run, check, drill, mcp, hook, probe };
 constexpr auto enum_names(Intent /*unused*/) {
-  return std::to_array<std::string_view>({"run", "check", "drill", "mcp", "hook"});
+  return std::to_array<std::string_view>({"run", "check", "drill", "mcp", "hook", "probe"});
 }
 
 struct RunStart {
@@ -28,6 +31,7 @@ struct RunStart {
   std::optional<std::string> parent;
   Intent intent = Intent::run;
   std::string version;
+  Tags tags;
 
   void fields(Shape& shape) {
     shape.field("command", command);
@@ -36,8 +40,9 @@ struct RunStart {
     shape.field("name", name, "of the kept sandbox");
     shape.field("owner", owner, "the service's user");
     shape.field("parent", parent, "for a tool server, the run that it serves");
-    shape.field("intent", intent, "`mcp` and `hook` judge calls with no sandbox");
+    shape.field("intent", intent, "`mcp` and `hook` judge calls with no sandbox; `probe` is somebody else's");
     shape.field("version", version, "of Cofferdam");
+    tags.fields(shape);
   }
 };
 
@@ -67,12 +72,14 @@ struct Gate {
   std::string fingerprint;
   std::vector<std::string> remarks;
   std::vector<std::string> warnings;
+  std::vector<Component> components;
 
   void fields(Shape& shape) {
     shape.field("ok", ok);
     shape.field("fingerprint", fingerprint, "of the setup");
     shape.field("remarks", remarks);
     shape.field("warnings", warnings);
+    shape.sparse("components", components, "of the fingerprint: `name` and `value`");
   }
 };
 
@@ -142,8 +149,12 @@ struct RunEnd {
   static constexpr std::string_view meaning =
       "The last event of a run. A run with none is live, or was killed.";
   int exit_code = 0;
+  std::optional<Verdict> verdict;
 
-  void fields(Shape& shape) { shape.field("exit_code", exit_code); }
+  void fields(Shape& shape) {
+    shape.field("exit_code", exit_code);
+    shape.field("verdict", verdict, "as the run saw it; an [audit](audit.md) decides anew");
+  }
 };
 
 struct LedgerLoss {

@@ -11,6 +11,7 @@
 #include "base/text/encoding.hpp"
 #include "base/text/text.hpp"
 #include "ledger/store/loss.hpp"
+#include "ledger/store/walk.hpp"
 
 namespace cofferdam::ledger {
 namespace {
@@ -34,16 +35,6 @@ Status create_tables(Database& database) {
     TRY(database.run("INSERT INTO head VALUES (0, '')"));
     return database.run(fmt::format("PRAGMA user_version = {}", format_version));
   });
-}
-
-Event event_in(const Row& row) {
-  // What is not JSON at all is kept as its text, which no kind takes for its fields.
-  Result<Json> fields = parse_json(row.text(4), {.max_depth = 256});
-  Event event(std::string(row.text(2)),
-              events::Entry::read(std::string(row.text(3)), fields ? std::move(*fields) : Json(row.text(4))),
-              from_millis(row.integer(1)));
-  event.sequence = row.integer(0);
-  return event;
 }
 
 }  // namespace
@@ -158,6 +149,10 @@ Result<Ledger> Ledger::open(const std::string& state) {
   return Ledger(std::move(opened));
 }
 
+const std::string& Ledger::path() const {
+  return state_->database.path();
+}
+
 Status Ledger::check_writable() const {
   return state_->soundness;
 }
@@ -178,8 +173,12 @@ Status Ledger::sync() {
 }
 
 Status Ledger::each(const Query& query, const std::function<void(Event)>& visit) const {
-  std::string sql = "SELECT seq, time, run, kind, fields FROM events WHERE seq > ?";
+  std::string sql = "SELECT seq, time, run, kind, fields, hash FROM events WHERE seq > ?";
   std::vector<Database::Value> values = {query.after};
+  if (query.before > 0) {
+    sql += " AND seq < ?";
+    values.emplace_back(query.before);
+  }
   if (!query.run.empty()) {
     sql += " AND run = ?";
     values.emplace_back(query.run);
@@ -200,7 +199,7 @@ Status Ledger::each(const Query& query, const std::function<void(Event)>& visit)
   const std::lock_guard lock(state_->mutex);
   state_->tell_of_damage();
   return state_->database.run(sql, values, [&](const Row& row) -> Status {
-    Event event = event_in(row);
+    Event event = StoredEvent::in(row).read();
     if (!event.fault().empty()) state_->tell_of_fault(event);
     visit(std::move(event));
     return {};

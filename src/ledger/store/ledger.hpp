@@ -38,6 +38,7 @@ struct Query {
   std::int64_t after = 0;  ///< Only events with a higher sequence.
   std::int64_t limit = -1;
   bool newest_first = false;
+  std::int64_t before = 0;  ///< Unless 0, only events with a lower sequence.
 };
 
 /// Where the database is in the state folder.
@@ -52,6 +53,8 @@ class Ledger {
   Ledger(Ledger&&) noexcept;
   ~Ledger();
 
+  /// The database's.
+  [[nodiscard]] const std::string& path() const;
   /// Why nothing can be added.
   [[nodiscard]] Status check_writable() const;
   /// All or none. On return the events outlive a crash of any process.

@@ -6,10 +6,14 @@
 #include <vector>
 
 #include "config/sections/config.hpp"
+#include "ledger/events/tags.hpp"
+#include "run/context/briefing.hpp"
 #include "sandbox/native/backend.hpp"
 #include "sandbox/plan/spec.hpp"
 
 namespace cofferdam::run {
+
+struct Container;
 
 enum class Intent {
   run,    ///< Commands follow a pass.
@@ -34,6 +38,9 @@ struct Request {
   std::vector<std::string> writable_by_parent;  ///< A symlink in these folders may be the agent's.
   /// The folder for which cache layers are kept. Empty for runs that must leave nothing to the next.
   std::string project;
+  events::Tags tags;
+  Briefing briefing;
+  std::shared_ptr<const Container> container;  ///< Null unless the engine started this run.
   std::shared_ptr<const sandbox::Backend> backend = std::make_shared<sandbox::NativeBackend>();
 };
 

@@ -182,8 +182,9 @@ Status acknowledge_alert(Exchange& exchange) {
   const auto alert = queue.find(exchange.parameter("alert"));
   if (!alert && alert.error().fault != Fault::bad_input) return Failure(alert.error());
   if (!alert || alert->id != exchange.parameter("alert")) return no_such("alert");
-  return exchange.reply(
-      200, TRY(alerts::acknowledge(alert->id, exchange.caller.describe(), exchange.backend.host)).to_json());
+  const alerts::Acknowledger by{exchange.caller.describe(),
+                                "the service's user " + exchange.caller.describe()};
+  return exchange.reply(200, TRY(alerts::acknowledge(alert->id, by, exchange.backend.host)).to_json());
 }
 
 }  // namespace
