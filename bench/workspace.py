@@ -1,5 +1,6 @@
-"""Staging against no sandbox, the cost of an apply, and snapshots against `tar | zstd`."""
+"""Staged and live workspaces against no sandbox, the cost of an apply, and snapshots against `tar | zstd`."""
 
+import json
 import os
 import shutil
 import statistics
@@ -13,24 +14,46 @@ FILES = 2_000 if QUICK else 20_000
 SOURCES = 4 if QUICK else 16
 CHANGED = 20
 
-# Times a command where it runs, so that the figure is the overlay's cost and not the start of the sandbox.
+# Times a command where it runs, so that the figure is the workspace's cost and not the start of the sandbox.
 STOPWATCH = 'start=$(date +%s%N); sh -ec "$0" >/dev/null; echo $(($(date +%s%N) - start))'
 
 
-def compare_with_plain(box: Scratch, name: str, script: str, reset: str = "true") -> None:
-    inner: list[list[float]] = [[], []]
-    whole: list[list[float]] = [[], []]
+def compare_with_plain(
+    box: Scratch, name: str, script: str, targets: dict[str, float | None], reset: str = "true"
+) -> None:
+    prefixes = {
+        "plain": (),
+        "staged": (str(PROGRAM), "run", "--"),
+        "live": (str(PROGRAM), "run", "--live", "--"),
+    }
+    inner: dict[str, list[float]] = {mode: [] for mode in prefixes}
+    whole: dict[str, list[float]] = {mode: [] for mode in prefixes}
     for _ in range(ROUNDS):
-        for side, prefix in enumerate(((), (str(PROGRAM), "run", "--"))):
+        for mode, prefix in prefixes.items():
             box.run("sh", "-c", reset)
             start = time.perf_counter()
-            inner[side].append(int(box.run(*prefix, "sh", "-c", STOPWATCH, script)) / 1e9)
-            whole[side].append(time.perf_counter() - start)
-    plain, staged = (statistics.median(taken) for taken in inner)
-    detail = f"{staged:.3f} s against {plain:.3f} s"
-    report(f"{name}, staged / unsandboxed", staged / plain, detail, at_most=1.15)
-    plain, staged = (statistics.median(taken) for taken in whole)
-    report(f"{name}, with the gate and the apply", staged / plain, f"{staged:.3f} s against {plain:.3f} s")
+            inner[mode].append(int(box.run(*prefix, "sh", "-c", STOPWATCH, script)) / 1e9)
+            whole[mode].append(time.perf_counter() - start)
+    for mode, target in targets.items():
+        for times, what, at_most in ((inner, "/ unsandboxed", target), (whole, "with start and end", None)):
+            ours, plain = (statistics.median(times[side]) for side in (mode, "plain"))
+            report(f"{name}, {mode} {what}", ours / plain, f"{ours:.3f} s against {plain:.3f} s", at_most)
+
+
+def bench_install() -> None:
+    with scratch() as box:
+        packages = {f"p{number}": f"file:p{number}.tgz" for number in range(FILES // 100)}
+        for name in packages:
+            source = box.root / "package"
+            fill(source, 99)
+            (source / "package.json").write_text(json.dumps({"name": name, "version": "1.0.0"}))
+            box.run("tar", "-C", box.root, "-czf", f"{name}.tgz", "package")
+        (box.project / "package.json").write_text(json.dumps({"dependencies": packages}))
+        # Each side has an empty cache in memory, as a run's home is.
+        install = "npm install --offline --no-audit --no-fund --cache /dev/shm/npm"
+        reset = "rm -rf node_modules /dev/shm/npm; sync"
+        box.run("sh", "-c", install)
+        compare_with_plain(box, f"npm install, {FILES} files", install, {"staged": None, "live": 1.5}, reset)
 
 
 def bench_build() -> None:
@@ -41,7 +64,8 @@ def bench_build() -> None:
             )
             (box.project / f"s{number}.c").write_text(f"#include <stdio.h>\n{functions}")
         (box.project / "Makefile").write_text("all.a: $(patsubst %.c,%.o,$(wildcard *.c))\n\tar rc $@ $^\n")
-        compare_with_plain(box, f"make, {SOURCES} C files", "make -s CFLAGS=-O2", reset="rm -f *.o all.a")
+        targets: dict[str, float | None] = {"staged": 1.15, "live": 1.15}
+        compare_with_plain(box, f"make, {SOURCES} C files", "make -s CFLAGS=-O2", targets, "rm -f *.o all.a")
 
 
 def bench_git_status() -> None:
@@ -52,8 +76,9 @@ def bench_git_status() -> None:
         box.run("sh", "-c", "git -c user.name=A -c user.email=a@example.test -c gc.auto=0 commit -qm x")
         box.run("git", "repack", "-qd")
         box.run(PROGRAM, "run", "--", "true")
-        compare_with_plain(box, f"git status, {FILES} files, first in a run", "git status")
-        compare_with_plain(box, "git status, ten in a run", "for n in $(seq 10); do git status; done")
+        targets: dict[str, float | None] = {"staged": 1.15, "live": 1.1}
+        compare_with_plain(box, f"git status, {FILES} files, first in a run", "git status", targets)
+        compare_with_plain(box, "git status, ten in a run", "for n in $(seq 10); do git status; done", targets)
 
 
 def bench_apply() -> None:
@@ -104,5 +129,6 @@ def bench_snapshot() -> None:
 if __name__ == "__main__":
     bench_build()
     bench_git_status()
+    bench_install()
     bench_apply()
     bench_snapshot()

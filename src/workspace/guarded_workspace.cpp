@@ -4,7 +4,6 @@
 #include "base/text/path.hpp"
 #include "base/text/text.hpp"
 #include "workspace/git/layout.hpp"
-#include "workspace/live/live.hpp"
 #include "workspace/review/describe.hpp"
 #include "workspace/review/review.hpp"
 #include "workspace/stage/collect.hpp"
@@ -20,8 +19,7 @@ Status require_no_submounts(const std::vector<std::string>& roots) {
     const std::vector<std::string> found = submounts(root, mount_table);
     if (found.empty()) continue;
     return refuse(
-        "{} cannot be staged, because another file system is mounted at {}; unmount it, or use --live, "
-        "which protects less",
+        "{} cannot be staged, because another file system is mounted at {}; unmount it, or use --live",
         printable(root), name_a_few(found));
   }
   return {};
@@ -40,11 +38,8 @@ Status GuardedWorkspace::prepare(const std::string& state, StageHeader header) {
   if (std::optional<std::string> repository = linked_git_folder(git, directory))
     header.roots.push_back(*repository);
   TRY(git.status());
-  if (header.live) {
-    LivePlan plan = TRY(plan_live(header, git));
-    pinned_ = std::move(plan.git_folders);
-    baseline_.live_files = plan.files;
-  } else {
+  header.mediated = header.live;
+  if (!header.live) {
     TRY(require_no_submounts(header.roots));
     baseline_ = Baseline::of(directory);
     header.head = baseline_.head;
@@ -67,13 +62,12 @@ std::vector<std::string> GuardedWorkspace::look_ahead() {
 }
 
 Status GuardedWorkspace::begin() {
-  begun_ = true;
   if (is_large_) {
     survey_ = std::async(std::launch::async,
                          [this, roots = stage_->header().roots] { return survey(roots, &cancelled_); });
   }
   await_file_clock(stage_->header().started);
-  if (stage_->header().live) return note_live_run(*stage_);
+  if (stage_->header().live) return {};
   const bool must_search = is_large_ || !baseline_.originals.has_every_text();
   if (!must_search && !baseline_.index) return {};
   const auto look_closer = [this, must_search, folder = stage_->folder(),
@@ -95,10 +89,8 @@ Status GuardedWorkspace::conclude(const storage::Recorder& record, const secrets
   ended_ = true;
   ending_.reset();
   if (originals_.valid()) baseline_.originals.add(originals_.get());
-  // It was noted at the start too, so only its order among runs that overlapped it can be lost.
-  if (stage.header().live && begun_) std::ignore = note_live_run(stage);
   drop_untouched_masks(stage);
-  if (!stage.header().live && stage.untouched()) {
+  if (stage.untouched() && (!stage.header().live || stage.header().masks.empty())) {
     cancelled_ = true;
     return stage.remove();
   }
@@ -119,10 +111,6 @@ Status GuardedWorkspace::conclude(const storage::Recorder& record, const secrets
   }
   TRY(review.finish());
   for (std::string& line : describe_outcome(review)) summary.push_back(std::move(line));
-  if (const std::vector<std::string> changed = changed_guarded_files(header); !changed.empty()) {
-    summary.push_back("protected paths changed during this live run; check that it was you: " +
-                      name_a_few(changed));
-  }
   return {};
 }
 

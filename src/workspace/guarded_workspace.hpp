@@ -23,9 +23,6 @@ class GuardedWorkspace {
   /// `header.roots` holds the workspace; its repository is added if that lies outside. Starts no thread.
   Status prepare(const std::string& state, StageHeader header);
   [[nodiscard]] Stage& stage() { return *stage_; }
-  /// For a live run: the folders that must not be moved away.
-  [[nodiscard]] const std::vector<std::string>& pinned() const { return pinned_; }
-
   /// Returns warnings about files that cannot be staged.
   std::vector<std::string> look_ahead();
 
@@ -33,19 +30,19 @@ class GuardedWorkspace {
   /// gate nor the end of the run need wait for that.
   Status begin();
 
-  /// After the last process has ended: applies the ordinary changes, or for a live run sets new protected
-  /// paths aside. Adds lines for the user to `summary`. `known` may be null.
+  /// After the last process has ended: applies the ordinary changes and lists those of a live run.
+  /// Adds lines for the user to `summary`. `known` may be null.
   Status conclude(const storage::Recorder& record, const secrets::Matcher* known,
                   std::vector<std::string>& summary);
 
  private:
   std::optional<Stage> stage_;
-  std::vector<std::string> pinned_;
+
   Baseline baseline_;
   std::atomic<bool> cancelled_ = false;
   std::future<Result<Survey>> survey_;
   bool is_large_ = false;
-  bool begun_ = false;
+
   std::atomic<bool> ended_ = false;
   std::optional<std::promise<void>> ending_;  ///< Broken at the end, to wake the thread of `originals_`.
   std::future<Originals> originals_;

@@ -134,7 +134,7 @@ def test_a_move_is_no_deletion_and_a_repository_is_one_by_itself(app):
     assert "deleted" not in app.sh("mv many more; rm b; git gc -q").stderr
     assert "would delete 30 files in more/" in app.sh("rm -r more", flags=["--review"]).stderr
     assert "deleted the repository .git" in app.sh("rm -rf .git").stderr
-    assert "30 fewer files" in app.sh("rm -r more", flags=["--live"]).stderr
+    assert "deleted 30 files in more/" in app.sh("rm -r more", flags=["--live"]).stderr
 
 
 def test_undo_never_passes_over_a_later_run(box):
@@ -144,10 +144,8 @@ def test_undo_never_passes_over_a_later_run(box):
     assert "is still going" in box.cli("undo", expect=1).stderr
     running.communicate()
     box.sh("echo >two", flags=["--live"])
-    refusal = box.cli("undo", expect=1).stderr
-    assert "was live" in refusal and host_sh(box, "ls") == "one\ntwo\n"
-    box.cli(*re.findall("`cofferdam (.*?)`", refusal)[0].split())
-    assert host_sh(box, "ls") == "two\n"
+    box.cli("undo")
+    assert host_sh(box, "ls") == "one\n"
 
 
 def test_undo_means_the_run_that_was_applied_last(box):

@@ -71,7 +71,7 @@ def test_init_loses_nothing_and_refuses_the_home(box):
 
 def test_init_asks_about_live_edits_and_a_kept_home(box):
     status, screen = converse(
-        box, ["init"], ("Show edits live?", "y"), ("Keep a home", ""), ("trust it?", "")
+        box, ["init"], ("Keep a home", ""), ("trust it?", "")
     )
     assert status == 0, screen
     assert written(box)["files"] == {"live": True} and written(box)["workspace"]["name"].startswith(

@@ -31,13 +31,15 @@ def test_starting_or_killing_a_run_changes_no_git_status(box, flags):
     assert [path for path in (box.state / "stages").glob("*/*")] == []
 
 
-def test_everyday_git_works_and_needs_no_review(any_box):
+@pytest.mark.parametrize("flags", [(), ("--live",)])
+def test_everyday_git_works_and_needs_no_review(any_box, flags):
     outside(any_box, REPOSITORY + "git init -q --bare remote.git; echo remote.git >.git/info/exclude")
     done = inside(
         any_box,
         """echo 2 >g; git add -A; git commit -qm two; git mv d e; git commit -qm moved
         mv e folder; mv folder e; echo 3 >h; git stash -qu
         git remote add origin $PWD/remote.git; git push -qu origin main; git gc -q""",
+        flags=flags,
     )
     assert "review" not in done.stderr
     outside(any_box, "git fsck")
@@ -46,10 +48,11 @@ def test_everyday_git_works_and_needs_no_review(any_box):
 
 
 @pytest.mark.parametrize("command", ["git init; git commit --allow-empty -m one", "git clone ../source ."])
-def test_a_repository_can_be_made(box, command):
+@pytest.mark.parametrize("flags", [(), ("--live",)])
+def test_a_repository_can_be_made(box, command, flags):
     outside(box, "mkdir ../source; cd ../source; " + REPOSITORY)
     box.configure('[files]\nread = ["source"]')
-    assert "review" not in inside(box, command).stderr
+    assert "review" not in inside(box, command, flags=flags).stderr
     assert outside(box, "git fsck; git status --short; git log --format=%s") == "one\n"
 
 
@@ -215,32 +218,6 @@ def test_a_submount_is_named_with_the_way_round_it(box):
 def test_a_file_of_another_owner_is_named_beforehand(box):
     os.chown(box.write("d/theirs", "x"), 1234, 1234)
     assert "d/theirs" in " ".join(box.check()["warnings"])
-
-
-def test_live_edits_show_at_once_and_protected_paths_are_read_only(any_box):
-    box = any_box
-    outside(box, REPOSITORY + "echo safe | tee d/.envrc env; ln -s env .envrc; ln -s later .mcp.json")
-    attacks = ["echo evil >d/.envrc", "echo evil >env", "rm .envrc", "mv d e"]
-    attacks += ["mv .git g", "touch .git/hooks/x", "git config core.pager evil"]
-    script = "".join(f"if ({attack}) 2>/dev/null; then exit 1; fi\n" for attack in attacks)
-    script += "mkdir -p n/.vscode; echo evil | tee n/.vscode/tasks.json later .git/commondir >plain\n"
-    process = paused_run(box, script + "chmod 100 n", ["--live"])
-    assert (box.project / "plain").exists()
-    summary = process.communicate()[1]
-    assert "weaker" in summary and "set aside" in summary
-    assert outside(box, "chmod 700 n; grep -rl evil .") == "./plain\n"
-    assert waiting(box) == [".git/commondir", "later", "n/.vscode/tasks.json"]
-    box.cli("apply", "n")
-    assert (box.project / "n/.vscode/tasks.json").read_text() == "evil\n"
-
-
-def test_what_a_killed_live_run_planted_is_set_aside_on_request(box):
-    process = paused_run(box, "echo evil >.envrc", ["--live"])
-    process.kill()
-    process.wait()
-    assert "was interrupted" in box.run("true").stderr
-    box.cli("apply")
-    assert listing(box.project) == {} and waiting(box) == [".envrc"]
 
 
 def test_bad_input_names_its_cause(box):

@@ -1,4 +1,4 @@
-"""Random file operations give the same tree whether they are staged or made directly."""
+"""Random file operations give the same tree whether they are staged, live or made directly."""
 
 import pytest
 
@@ -61,7 +61,8 @@ for tree in range(8):
 
 
 @pytest.mark.parametrize("seed", [1, 2])
-def test_staged_and_direct_end_with_identical_trees(any_box, seed):
+@pytest.mark.parametrize("flags", [(), ("--live",)])
+def test_sandboxed_and_direct_end_with_identical_trees(any_box, seed, flags):
     box = any_box
     direct = box.root / "direct"
     direct.mkdir()
@@ -70,7 +71,7 @@ def test_staged_and_direct_end_with_identical_trees(any_box, seed):
     for round_seed in (seed + 100, seed + 200):
         before = listing(box.project)
         command = ("python3", "-c", OPERATIONS, str(round_seed), "40")
-        assert box.run(*command).stdout == box.host(*command, cwd=direct).stdout
+        assert box.run(*command, flags=flags).stdout == box.host(*command, cwd=direct).stdout
         assert listing(box.project) == listing(direct) != before
     box.cli("undo")
     assert listing(box.project) == before

@@ -22,6 +22,7 @@
 #include "sandbox/plan/identity.hpp"
 #include "sandbox/plan/loopback.hpp"
 #include "sandbox/plan/mount_plan.hpp"
+#include "sandbox/protocol/calls.hpp"
 #include "sandbox/protocol/sockets.hpp"
 
 namespace cofferdam::sandbox {
@@ -124,7 +125,10 @@ class Bubble final : public Enclosure {
     if (spec_.layers.landlock) add(granted);
     TRY(post(channel_, BecomeBubblewrap{words}));
     inside_ = TRY(take_answer<Done>(channel_)).descriptors;
-    return Sealed{{.landlock_abi = landlock_abi()}, std::move(inside_.at(0)), std::move(channel_)};
+    return Sealed{{.landlock_abi = landlock_abi()},
+                  std::move(inside_.at(0)),
+                  std::move(channel_),
+                  std::move(inside_.at(2))};
   }
 
   void kill() override {
@@ -158,6 +162,10 @@ class Bubble final : public Enclosure {
 
 class BubblewrapBackend final : public Backend {
  public:
+  [[nodiscard]] Status check_mediation() const override {
+    return protocol::check_reporting(protocol::Reported::writes);
+  }
+
   [[nodiscard]] Result<std::unique_ptr<Enclosure>> launch(const Spec& spec) const override {
     if (spec.limits.memory || spec.limits.processes) return refuse("this back end has no limits");
     auto [ours, theirs] = TRY(Channel::make_pair());

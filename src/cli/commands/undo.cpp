@@ -8,8 +8,7 @@ Result<int> run_undo(const Arguments& arguments, const Environment& host) {
   using workspace::Shelf;
   std::optional<ChosenChanges> chosen =
       TRY(choose_changes(arguments, host, {Shelf::active, Shelf::waiting, Shelf::applied}, StageUse::undo));
-  if (!chosen)
-    return refuse("there is nothing to undo: the run changed nothing, was live, or is no longer kept");
+  if (!chosen) return refuse("there is nothing to undo: the run changed nothing, or is no longer kept");
   if (!chosen->paths.empty())
     return bad_input("`{}` is no run's id", printable(arguments.get("RUN").value_or("")));
   const workspace::Outcome outcome = TRY(chosen->review.undo());

@@ -12,7 +12,7 @@ std::vector<Parameter> sandbox_parameters(std::vector<Parameter> more) {
   more.insert(more.begin(), {{"--config", "use this config, trusted as given", "FILE"},
                              {"--name", "keep this sandbox's home between runs", "NAME"},
                              {"--from", "start with the home of a snapshot", "SNAPSHOT"},
-                             {"--live", "bind the folder, so that edits show at once (weaker)"}});
+                             {"--live", "show edits at once, rather than when the run ends"}});
   return more;
 }
 

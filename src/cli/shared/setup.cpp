@@ -24,9 +24,7 @@ Status offer_trust(const std::string& path, const Environment& host) {
 }  // namespace
 
 void ask_init_questions(config::InitOptions& options, const Environment& host) {
-  if (!options.live) {
-    options.live = confirm("Show edits live? Otherwise they are applied when a run ends, which is safer.");
-  }
+  options.live = true;
   if (options.home_name.empty() &&
       confirm("Keep a home for this project, so that the agent can resume its conversations?", true)) {
     options.home_name = config::suggest_home_name(host);

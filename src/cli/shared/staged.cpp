@@ -40,14 +40,20 @@ std::vector<Parameter> staged_parameters(bool takes_paths) {
   return parameters;
 }
 
-Result<std::optional<ChosenChanges>> choose_changes(const Arguments& arguments, const Environment& host,
-                                                    const std::vector<workspace::Shelf>& shelves,
-                                                    StageUse use) {
+std::pair<std::string, std::vector<std::string>> run_and_paths(const Arguments& arguments,
+                                                               const Environment& host) {
   std::string given = arguments.get("RUN").value_or("");
   std::vector<std::string> paths = arguments.all("PATH");
   if (!given.empty() && !could_name_a_run(given)) paths.insert(paths.begin(), std::exchange(given, {}));
   for (std::string& path : paths) path = host.resolve(path, host.directory);
 
+  return {std::move(given), std::move(paths)};
+}
+
+Result<std::optional<ChosenChanges>> choose_changes(const Arguments& arguments, const Environment& host,
+                                                    const std::vector<workspace::Shelf>& shelves,
+                                                    StageUse use) {
+  auto [given, paths] = run_and_paths(arguments, host);
   const std::vector<workspace::StageHeader> interrupted = workspace::interrupted_stages({host.state});
   const std::optional<std::string> run =
       TRY(workspace::choose_stage(host.state, given, host.directory, shelves));

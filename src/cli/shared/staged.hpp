@@ -34,4 +34,8 @@ Result<std::optional<ChosenChanges>> choose_changes(const Arguments& arguments, 
 int print_outcome(const Arguments& arguments, const workspace::Review& review,
                   const workspace::Outcome& outcome, std::string_view done);
 
+/// The start of the id that was given, if any was, and the absolute paths.
+std::pair<std::string, std::vector<std::string>> run_and_paths(const Arguments& arguments,
+                                                               const Environment& host);
+
 }  // namespace cofferdam::cli

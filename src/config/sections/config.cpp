@@ -13,6 +13,7 @@
 #include "config/sections/sizes.hpp"
 #include "config/sections/tools_section.hpp"
 #include "config/sections/workspace_section.hpp"
+#include "workspace/survey/view.hpp"
 
 namespace cofferdam::config {
 
@@ -60,7 +61,7 @@ std::optional<std::string> find_config(const Environment& host) {
   for (std::string folder = host.directory; folder != "/" && folder != host.home;
        folder = parent_path(folder)) {
     const std::string path = join_path(folder, config_file_name);
-    if (!nearest && exists(path)) nearest = path;
+    if (!nearest && exists(path) && !workspace::is_stand_in(path)) nearest = path;
     if ((nearest && folder == host.directory) || exists(join_path(folder, ".git"))) return nearest;
   }
   return std::nullopt;

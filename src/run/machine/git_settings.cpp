@@ -377,11 +377,8 @@ Status add_git_settings(sandbox::Spec& spec, const Context& context, std::vector
 }
 
 void ignore_hidden_paths(sandbox::Spec& spec, const std::vector<std::string>& hidden) {
-  if (hidden.empty()) return;
   std::string patterns = "\n";
-  for (const std::string& path : hidden)
-    patterns +=
-        replace_all(replace_all(storage::literal_pattern(path).substr(1), " ", "\\ "), "\n", "?") + "\n";
+  for (const std::string& path : hidden) patterns += workspace::ignore_pattern(path);
   if (std::ranges::count(spec.files, system_git_config, &sandbox::File::path) == 0)
     spec.files.push_back({system_git_config, ""});
   // This list is for where the user has none.
@@ -393,6 +390,14 @@ void ignore_hidden_paths(sandbox::Spec& spec, const std::vector<std::string>& hi
         0, fmt::format("[core]\n\texcludesFile = {}\n[sparse]\n\texpectFilesOutsideOfPatterns = true\n",
                        git_ignores_inside));
   }
+}
+
+std::vector<std::string> ignore_lists(const sandbox::Spec& spec) {
+  std::set<std::string> paths;
+  for (const sandbox::File& file : spec.files) {
+    if (file.path.starts_with(git_ignores_inside)) paths.insert(file.path);
+  }
+  return {paths.begin(), paths.end()};
 }
 
 }  // namespace cofferdam::run

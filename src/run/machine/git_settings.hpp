@@ -17,4 +17,7 @@ Status add_git_settings(sandbox::Spec& spec, const Context& context, std::vector
 /// Afterwards: makes git ignore `hidden`, which are paths from the top of a checkout.
 void ignore_hidden_paths(sandbox::Spec& spec, const std::vector<std::string>& hidden);
 
+/// The files inside to which that has added.
+std::vector<std::string> ignore_lists(const sandbox::Spec& spec);
+
 }  // namespace cofferdam::run

@@ -23,7 +23,9 @@ class UnseenPart final : public Part {
     for (const sandbox::Mount& mount : spec.mounts) {
       if (mount.kind == sandbox::MountKind::hidden) hidden.push_back(mount.target);
     }
-    ignore_hidden_paths(spec, TRY(workspace::mask_hidden_paths(*stage, hidden)));
+    hidden = TRY(workspace::mask_hidden_paths(*stage, hidden));
+    // A live run's mediator adds to the lists.
+    if (!hidden.empty() || stage->header().live) ignore_hidden_paths(spec, hidden);
     return {};
   }
 

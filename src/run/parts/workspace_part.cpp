@@ -18,9 +18,11 @@
 #include "run/machine/kept_home_files.hpp"
 #include "run/parts/parts.hpp"
 #include "run/parts/secrets_part.hpp"
+#include "sandbox/protocol/calls.hpp"
 #include "snapshot/home.hpp"
 #include "storage/patterns.hpp"
 #include "workspace/guarded_workspace.hpp"
+#include "workspace/live/mediator.hpp"
 #include "workspace/protect/outer_pattern.hpp"
 #include "workspace/review/describe.hpp"
 #include "workspace/review/review.hpp"
@@ -55,19 +57,22 @@ class WorkspaceKeeper final : public WorkspacePart {
   Status attach() override {
     if (!has_stage_) return {};
     for (std::string& warning : workspace_.look_ahead()) warnings_.push_back(std::move(warning));
+    if (!workspace_.stage().header().live) return {};
+    mediator_ =
+        TRY(workspace::Mediator::start(workspace_.stage(), context_.spec(), ignore_lists(context_.spec()),
+                                       {.tell = [this](const std::string& text) { context_.tell(text); },
+                                        .lost = [this](Error error) { context_.stop(std::move(error)); }}));
     return {};
   }
 
   Status probe(gate::Report& report) override {
     report.warnings.insert(report.warnings.end(), warnings_.begin(), warnings_.end());
     if (!request().start.empty()) report.remarks.push_back("workspace " + printable(request().directory));
-    if (!has_stage_ || !workspace_.stage().header().live) return {};
-    report.add("workspace.staged", gate::Outcome::not_checked,
-               "the workspace is live, which is weaker than staging: protected paths that exist are "
-               "read-only, but new "
-               "ones reach the host and are set aside only when the run ends");
-    report.remarks.emplace_back("live workspace, weaker than staged");
-    return {};
+    if (!mediator_) return {};
+    report.remarks.emplace_back("live workspace");
+    // Before any other part's probe, which may write. `host.files` shows that the mount itself refuses
+    // writes.
+    return mediator_->serve(TRY(context_.sandbox().take_mediation()));
   }
 
   Status begin() override {
@@ -88,6 +93,7 @@ class WorkspaceKeeper final : public WorkspacePart {
       const std::scoped_lock lock(mutex_);
       finished_ = true;
     }
+    mediator_.reset();
     const storage::Recorder record = [this](events::Entry entry) {
       return context_.record(std::move(entry));
     };
@@ -213,6 +219,19 @@ class WorkspaceKeeper final : public WorkspacePart {
         .run = context_.id(), .owner = request().owner, .roots = {request().directory}};
     header.live = request().live && !request().review;
     header.review = !header.live && (request().review || options().review);
+    if (const Status possible = header.live ? request().backend->check_mediation() : Status(); !possible) {
+      warnings_.push_back(fmt::format("edits cannot show at once, since {}; the run is staged instead",
+                                      possible.error().message));
+      header.live = false;
+    }
+    if (const Status mended =
+            header.live ? Status() : sandbox::protocol::check_reporting(sandbox::protocol::Reported::renames);
+        !mended) {
+      warnings_.push_back(
+          fmt::format("renaming a folder that was there before the run answers EXDEV, and commands are not "
+                      "counted, since {}",
+                      mended.error().message));
+    }
     header.protection = {protected_patterns(), protected_paths(), options().memory, context_.host().home};
     header.protection.memory.files = also_from_start(options().memory.files);
     header.taint = taint_;
@@ -226,17 +245,13 @@ class WorkspaceKeeper final : public WorkspacePart {
     for (std::size_t at = 0; at < stage.header().roots.size(); ++at) {
       const std::string& root = stage.header().roots[at];
       if (stage.header().live) {
-        spec.mounts.push_back({MountKind::writable, purpose, root, root});
+        spec.mounts.push_back({MountKind::mediated, purpose, root, root});
       } else {
         spec.mounts.push_back({MountKind::staged, purpose, root, root,
                                join_path(stage.folder(), workspace::Stage::upper(at)),
                                join_path(stage.folder(), workspace::Stage::work(at))});
       }
     }
-    for (const std::string& path : workspace_.pinned())
-      spec.mounts.push_back({MountKind::pinned, purpose, path});
-    for (const std::string& path : stage.header().guarded)
-      spec.mounts.push_back({MountKind::guarded, purpose, path});
     return {};
   }
 
@@ -283,6 +298,7 @@ class WorkspaceKeeper final : public WorkspacePart {
   bool has_stage_ = false;
   bool keeps_home_ = false;
   workspace::GuardedWorkspace workspace_;
+  std::unique_ptr<workspace::Mediator> mediator_;
   std::optional<snapshot::KeptHome> home_;
 };
 

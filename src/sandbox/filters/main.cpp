@@ -113,7 +113,7 @@ int main(int /*argc*/, char** argv) {
   print_call_filter();
   print_argument_filter();
   Filter renames(SCMP_ACT_ALLOW);
-  renames.add(SCMP_ACT_NOTIFY, "rename renameat renameat2 execve execveat");
+  renames.add(SCMP_ACT_NOTIFY, "rename renameat renameat2 link execve execveat");
   renames.print("rename_filter");
   print_write_filter();
   return std::fflush(stdout) == 0 ? 0 : 1;

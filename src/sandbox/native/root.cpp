@@ -163,7 +163,7 @@ Result<Fd> Root::new_mount(const Step& step) const {
       return fail("{}. {}", overlay.error().message,
                   is_cache(*mount_showing(spec_->mounts, step.target))
                       ? "No layer can be laid over this cache; take it out of `cache` in [files]"
-                      : "The workspace cannot be staged here; pass --live to bind it instead");
+                      : "The workspace cannot be staged here; pass --live, which needs no overlay");
     }
     case Action::proc:
       return new_file_system("proc", {}, no_privileges | MOUNT_ATTR_NOEXEC | read_only);
@@ -246,7 +246,11 @@ Status Root::write_new(const File& file) const {
 Status Root::add_file(const File& file) {
   const Mount* holder = mount_showing(spec_->mounts, file.path);
   const bool in_home = holder != nullptr && holder->purpose == Purpose::home;
-  if (holder == nullptr && !is_within(file.path, "/etc")) grants_.push_back({file.path, Access::read});
+  if (holder == nullptr && !is_within(file.path, "/etc")) {
+    // A rule goes with an inode, and a live run's mediator mounts another file over git's ignore list.
+    grants_.push_back(
+        {is_within(file.path, "/run/cofferdam") ? parent_path(file.path) : file.path, Access::read});
+  }
   if (holder == nullptr || holder->kind == MountKind::empty || (in_home && file.seed)) return write_new(file);
 
   const File original{next_private_path(private_folder), file.content, file.mode};

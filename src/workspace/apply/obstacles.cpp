@@ -63,11 +63,13 @@ bool Move::is_moving() const {
 }
 
 std::string Move::source(const Stage& stage) const {
-  return direction == Direction::apply ? stage.staged_slot(index) : Stage::replaced_slot(index);
+  return direction == Direction::apply ? stage.staged_slot(index)
+                                       : Stage::replaced_slot(stage.slot_of(index));
 }
 
 std::string Move::backup(const Stage& stage) const {
-  return direction == Direction::apply ? Stage::replaced_slot(index) : stage.staged_slot(index);
+  return direction == Direction::apply ? Stage::replaced_slot(stage.slot_of(index))
+                                       : stage.staged_slot(index);
 }
 
 void Move::arrive() const {

@@ -91,8 +91,8 @@ Status keep_known_originals(Stage& stage, const Baseline& baseline) {
     change.conflict = true;
     change.original = sha256_hex(text);
     if (!may_merge(change)) return {};
-    return put_in_stage(store, Stage::base_slot(index), text, baseline.originals.node(change.path)->mode,
-                        Durability::cached);
+    return put_in_stage(store, Stage::base_slot(stage.slot_of(index)), text,
+                        baseline.originals.node(change.path)->mode, Durability::cached);
   };
   std::vector<std::string> left_to_git;
   for (const auto& [path, index] : wanted) {
@@ -166,9 +166,9 @@ class Reconciler {
       settlement.text = join_logs(ours, theirs);
       return settlement;
     }
-    const storage::Node base = TRY(store_.node(Stage::base_slot(index)));
+    const storage::Node base = TRY(store_.node(Stage::base_slot(stage_.slot_of(index))));
     if (!may_merge(change) || !base.exists()) return std::nullopt;
-    std::string original = TRY(store_.read(Stage::base_slot(index), max_merged_file));
+    std::string original = TRY(store_.read(Stage::base_slot(stage_.slot_of(index)), max_merged_file));
     // A base is not synced, so after a loss of power it may be cut short.
     if (sha256_hex(original) != seen) return std::nullopt;
     auto merged = merger_.merge(std::move(original), std::move(ours), std::move(theirs));
@@ -213,7 +213,7 @@ class Reconciler {
       if (change.repository.empty()) outcome_.merged.push_back(stage_.shown_path(change));
     }
     restate(settlement);
-    return remove_tree(join_path(store_.root(), Stage::base_slot(settlement.index)));
+    return remove_tree(join_path(store_.root(), Stage::base_slot(stage_.slot_of(settlement.index))));
   }
 
   Stage& stage_;
@@ -229,12 +229,12 @@ Status keep_base(Stage& stage, storage::Tree& store, storage::Tree& host, std::s
   if (change.before.digest.empty())
     change.before.digest = TRY(version_digest(stage.git(), host, change.path, change.role));
   if (!may_merge(change) || !is_mergeable(change.before.node) ||
-      TRY(store.node(Stage::base_slot(index))).exists()) {
+      TRY(store.node(Stage::base_slot(stage.slot_of(index)))).exists()) {
     return {};
   }
   const Fd file = TRY(host.open_regular(change.path));
   if (TRY(read_some(file.get(), 4096)).contains('\0')) return {};
-  return storage::copy_leaf(host, change.path, TRY(store.prepare(Stage::base_slot(index))));
+  return storage::copy_leaf(host, change.path, TRY(store.prepare(Stage::base_slot(stage.slot_of(index)))));
 }
 
 }  // namespace
@@ -273,13 +273,46 @@ Result<Reconciled> reconcile(Stage& stage) {
     const Change& change = *move.change;
     if (change.is_folder() || change.role == ChangeRole::git_object) continue;
     if (change.conflict || is_git_scratch(change) || is_log_of_head(change) ||
-        bases.contains(std::to_string(move.index))) {
+        bases.contains(std::to_string(stage.slot_of(move.index)))) {
       candidates.push_back(move.index);
     }
   }
   if (candidates.empty()) return Reconciled();
   storage::Tree store = TRY(storage::Tree::open(stage.folder()));
   return Reconciler(stage, std::move(store), TRY(stage.open_roots())).run(candidates);
+}
+
+Result<Reconciled> reconcile_undo(Stage& stage) {
+  Reconciled outcome;
+  if (!stage.header().mediated) return outcome;
+  storage::Tree store = TRY(storage::Tree::open(stage.folder()));
+  std::vector<storage::Tree> hosts = TRY(stage.open_roots());
+  Merger merger;
+  std::map<std::string, std::string> bases;
+  for (const Move& move : moves_of(stage, Direction::undo)) {
+    Change& change = *move.change;
+    if (!may_merge(change) || !is_mergeable(change.before.node) || change.after.digest.empty()) continue;
+    const storage::Node present = hosts[change.root].node(change.path).value_or(storage::Node());
+    const std::string base = Stage::base_slot(stage.slot_of(move.index));
+    if (!is_mergeable(present)) continue;
+    std::string runs = TRY(store.read(base, max_merged_file));
+    std::string users = TRY(hosts[change.root].read(change.path, max_merged_file));
+    if (users == runs || sha256_hex(runs) != change.after.digest) continue;
+    const auto merged =
+        merger.merge(std::move(runs), users, TRY(store.read(move.source(stage), max_merged_file)));
+    if (!merged && outcome.warnings.empty()) outcome.warnings.push_back(describe_unmerged(merged.error()));
+    if (!merged || !*merged) continue;
+    const mode_t mode = present.mode == change.after.node.mode ? change.before.node.mode : present.mode;
+    TRY(put_in_stage(store, move.source(stage), **merged, mode, Durability::synced));
+    change.before = {TRY(store.node(move.source(stage)))};
+    change.after = {present, sha256_hex(users)};
+    bases[base] = std::move(users);
+    outcome.merged.push_back(stage.shown_path(change));
+  }
+  if (!bases.empty()) TRY(stage.write_journal());
+  // For a second try, if something else stands in the way of this one.
+  for (const auto& [slot, text] : bases) TRY(put_in_stage(store, slot, text, 0600, Durability::cached));
+  return outcome;
 }
 
 Status accept_host_version(const Stage& stage, Change& change) {

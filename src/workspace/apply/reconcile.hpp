@@ -24,6 +24,9 @@ struct Reconciled {
 /// journal. A change that could not move anyway is left as it is.
 Result<Reconciled> reconcile(Stage& stage);
 
+/// Restates each reverting change of a live run whose file the user has edited since, so that the edit stays.
+Result<Reconciled> reconcile_undo(Stage& stage);
+
 /// Makes the host's present file the one that a change expects to replace.
 Status accept_host_version(const Stage& stage, Change& change);
 

@@ -8,6 +8,7 @@
 #include "base/os/files.hpp"
 #include "base/text/path.hpp"
 #include "base/text/text.hpp"
+#include "storage/patterns.hpp"
 #include "workspace/git/config.hpp"
 
 namespace cofferdam::workspace {
@@ -130,6 +131,10 @@ std::string top_of_checkout(const std::string& folder, const Environment& host) 
     return status->st_uid == ::geteuid() && entry->st_uid == ::geteuid() ? at : folder;
   }
   return folder;
+}
+
+std::string ignore_pattern(std::string_view path) {
+  return replace_all(replace_all(storage::literal_pattern(path).substr(1), " ", "\\ "), "\n", "?") + "\n";
 }
 
 bool names_a_git_file(std::string_view key) {

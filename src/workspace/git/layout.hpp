@@ -49,6 +49,9 @@ std::vector<std::string> worktree_entries(const std::string& common_folder);
 /// GIT_CEILING_DIRECTORIES, and the user's own. Otherwise, and for one that holds the home, it is `folder`.
 std::string top_of_checkout(const std::string& folder, const Environment& host);
 
+/// The line of an ignore list that matches exactly this path from the top of a checkout.
+std::string ignore_pattern(std::string_view path);
+
 /// Whether a key of git's config names a file that git only reads, such as `core.excludesfile`.
 bool names_a_git_file(std::string_view key);
 /// The settings of a config that name files or folders. Most have none, and are not parsed.

@@ -62,10 +62,21 @@ Judgement Judge::judge(const std::string& path, storage::NodeType from, storage:
   return judgement;
 }
 
+bool Judge::reads_content(const std::string& path) {
+  if (equal_ignoring_case(file_name(path), ".git") && after_.type(path) != storage::NodeType::folder)
+    return true;
+  return std::ranges::any_of(git_folders(parent_path(path)), [&](const std::string& folder) {
+    const GitPart part = git_part(relative_path(path, folder));
+    return part == GitPart::config || part == GitPart::commondir || part == GitPart::todo ||
+           part == GitPart::strategy;
+  });
+}
+
 std::string Judge::guard_in_git(const std::string& git_folder, const std::string& path,
                                 storage::NodeType from, storage::NodeType to) {
   if (from == storage::NodeType::link || to == storage::NodeType::link) return "a link in a git folder";
-  if (wakes_old_files(git_folder)) return "makes a git repository of a folder that has hooks or config";
+  if (minds_old_files_ && wakes_old_files(git_folder))
+    return "makes a git repository of a folder that has hooks or config";
   switch (git_part(relative_path(path, git_folder))) {
     case GitPart::hook:
       return "git hook";

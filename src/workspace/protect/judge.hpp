@@ -30,6 +30,11 @@ class Judge {
   void note_arrival(const std::string& path, storage::NodeType from, storage::NodeType to);
   /// For the change from `from` to `to` at an absolute path.
   Judgement judge(const std::string& path, storage::NodeType from, storage::NodeType to);
+  /// Whether a file at `path` is judged by what it holds.
+  bool reads_content(const std::string& path);
+  /// For a caller that itself takes away the hooks and config of a folder before it becomes a repository.
+  void overlook_old_files() { minds_old_files_ = false; }
+
   /// The git folders that are or hold `folder`, before or after, outermost first.
   const std::vector<std::string>& git_folders(const std::string& folder);
 
@@ -47,6 +52,7 @@ class Judge {
   GitReader& git_;
   std::map<std::string, std::vector<std::string>> git_folders_;
   std::set<std::string> held_names_;
+  bool minds_old_files_ = true;
 };
 
 }  // namespace cofferdam::workspace

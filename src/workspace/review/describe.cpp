@@ -9,6 +9,7 @@
 #include "base/text/text.hpp"
 #include "workspace/review/line_diff.hpp"
 #include "workspace/stage/labels.hpp"
+#include "workspace/survey/view.hpp"
 
 namespace cofferdam::workspace {
 namespace {
@@ -138,9 +139,11 @@ Result<std::string> change_as_patch(const Stage& stage, std::size_t index) {
   storage::Tree store = TRY(storage::Tree::open(stage.folder()));
   storage::Tree& old_tree = on_host ? store : host;
   storage::Tree& new_tree = on_host ? host : store;
-  const std::string old_path = on_host ? Stage::replaced_slot(index) : change.path;
+  const std::string old_path = on_host ? Stage::replaced_slot(stage.slot_of(index)) : change.path;
   const std::string new_path = on_host ? change.path : stage.staged_slot(index);
-  const storage::Node before = change.is_folder() ? change.before.node : TRY(old_tree.node(old_path));
+  const bool has_no_text =
+      change.is_folder() || (on_host ? !change.before.node.exists() : is_stand_in(stage.host_path(change)));
+  const storage::Node before = has_no_text ? change.before.node : TRY(old_tree.node(old_path));
   const storage::Node& after = change.after.node;
 
   std::string text;
@@ -187,9 +190,10 @@ std::vector<std::string> describe_waiting(const Stage& stage) {
   std::stable_sort(waiting.begin(), waiting.end(),
                    [&](std::size_t one, std::size_t other) { return urgency(one) < urgency(other); });
 
-  std::vector<std::string> lines = {fmt::format("{} {}{} for review:", counted(waiting.size(), "change"),
-                                                stage.header().live ? "set aside " : "",
-                                                waiting.size() == 1 ? "waits" : "wait")};
+  std::vector<std::string> lines = {
+      fmt::format("{} {}{} for review:", counted(waiting.size(), "change"),
+                  stage.header().live && !stage.header().mediated ? "set aside " : "",
+                  waiting.size() == 1 ? "waits" : "wait")};
   for (std::size_t at = 0; at < std::min(waiting.size(), most_listed_at_exit); ++at) {
     const Change& change = changes[waiting[at]];
     lines.push_back("  " + change_as_line(stage, waiting[at]));
@@ -229,7 +233,9 @@ std::string describe_interrupted(const StageHeader& header) {
       "run {0} in {1} was interrupted before {2}; `cofferdam apply {0}` finishes it, and `cofferdam "
       "diff {0}` shows what is left",
       header.run, printable(header.roots.front()),
-      header.live ? "new protected paths were set aside" : "all its changes were in place");
+      header.mediated ? "its changes were listed"
+      : header.live   ? "new protected paths were set aside"
+                      : "all its changes were in place");
 }
 
 std::string describe_exposure(const std::string& name) {

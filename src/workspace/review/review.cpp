@@ -9,7 +9,8 @@
 #include "base/text/text.hpp"
 #include "ledger/events/workspace.hpp"
 #include "workspace/apply/reconcile.hpp"
-#include "workspace/live/live.hpp"
+#include "workspace/live/ending.hpp"
+#include "workspace/live/planted.hpp"
 #include "workspace/review/describe.hpp"
 #include "workspace/stage/git_masks.hpp"
 #include "workspace/stage/history.hpp"
@@ -27,7 +28,15 @@ bool is_disk_full(const Status& status) {
 }  // namespace
 
 Status Review::list_changes(const Baseline& baseline) {
-  if (stage_.header().live) return look_for_planted(baseline.live_files);
+  if (stage_.header().live && !stage_.header().mediated) return look_for_planted();
+  if (stage_.header().live) {
+    // Only once the mediator has ended.
+    if (exists(join_path(stage_.folder(), Stage::live_lock)))
+      TRY(lock_file(join_path(stage_.folder(), Stage::live_lock)));
+    unmask_host();
+    std::ranges::move(TRY(take_in_live(stage_, RunIs::over)), std::back_inserter(warnings_));
+    return {};
+  }
   TRY(take_in(stage_, baseline));
   for (std::string& warning : keep_originals(stage_, baseline)) warnings_.push_back(std::move(warning));
   return {};
@@ -54,8 +63,23 @@ Status Review::look() {
   return {};
 }
 
-Status Review::look_for_planted(std::size_t files_before) {
-  // Whatever a run does to the index, what it planted is set aside.
+Status Review::preview() {
+  const auto list = [this]() -> Status {
+    if (!stage_.header().live) return take_in(stage_, {}, RunIs::going);
+    TRY(take_in_live(stage_, RunIs::going));
+    return {};
+  };
+  Status listed = list();
+  // A file may go between the listing of its folder and its turn.
+  for (int tries = 0; tries < 5 && !listed && listed.error().code == ENOENT; ++tries) listed = list();
+  for (Change& change : stage_.changes()) {
+    if (!change.repository.empty()) change.state = ChangeState::discarded;
+  }
+  return listed;
+}
+
+/// Whatever a run has done to the index, its changes are listed.
+void Review::unmask_host() {
   if (const auto spoiled = unmask_hidden_paths(stage_); !spoiled) {
     warnings_.push_back(fmt::format(
         "git still passes over hidden files ({}); mend that with `git update-index --no-skip-worktree {}`",
@@ -65,12 +89,11 @@ Status Review::look_for_planted(std::size_t files_before) {
       warnings_.push_back(
           fmt::format("git has removed or emptied the hidden {}; check the run's commits", printable(path)));
   }
-  const auto [unexamined, files] = TRY(find_planted(stage_));
-  if (files + least_mass_deletion <= files_before) {
-    warnings_.push_back(
-        fmt::format("the workspace has {} fewer files than before this live run, which cannot be undone",
-                    files_before - files));
-  }
+}
+
+Status Review::look_for_planted() {
+  unmask_host();
+  const std::vector<std::string> unexamined = TRY(find_planted(stage_));
   if (unexamined.empty()) return {};
   warnings_.push_back(fmt::format(
       "{} too deep to examine, where protected paths may remain; remove or check each, starting with {}",
@@ -81,16 +104,18 @@ Status Review::look_for_planted(std::size_t files_before) {
 
 Status Review::record_intake(const secrets::Matcher* known) {
   std::vector<std::size_t> held;
+  std::vector<std::size_t> applied;
   for (std::size_t index = 0; index < stage_.changes().size(); ++index) {
     const Change& change = stage_.changes()[index];
-    if (change.state != ChangeState::due) held.push_back(index);
+    if (change.state != ChangeState::due)
+      (change.state == ChangeState::applied ? applied : held).push_back(index);
     if (!change.memory || !change.after.node.is_leaf()) continue;
     const std::string path = stage_.host_path(change);
     if (needs_label(stage_, change)) {
       TRY(record_(events::MemoryLabelled{
           .store = "workspace", .name = printable(path), .sources = stage_.header().taint}));
     }
-    const bool live = stage_.header().live;
+    const bool live = change.state == ChangeState::reverting;
     storage::Tree tree =
         TRY(storage::Tree::open(live ? stage_.header().roots.at(change.root) : stage_.folder()));
     const std::string text =
@@ -99,6 +124,8 @@ Status Review::record_intake(const secrets::Matcher* known) {
     if (TRY(storage::record_exposures(record_, path, text, known)) > 0)
       warnings_.push_back(describe_exposure(stage_.shown_path(change)));
   }
+  if (!applied.empty()) note_applied(stage_);
+  TRY(record_changes<events::WorkspaceApplied>(applied));
   return record_changes<events::WorkspaceHeld>(held);
 }
 
@@ -176,7 +203,8 @@ Status Review::rejoin_repositories(const std::vector<Move>& moves, Direction fai
 Status Review::move(Direction direction, Outcome& outcome) {
   const std::vector<Move> moves = moves_of(stage_, direction);
   if (moves.empty()) return {};
-  const Result<Reconciled> reconciled = direction == Direction::apply ? reconcile(stage_) : Reconciled();
+  const Result<Reconciled> reconciled =
+      direction == Direction::apply ? reconcile(stage_) : reconcile_undo(stage_);
   Status status = reconciled ? Status() : Failure(reconciled.error());
   if (status && direction == Direction::apply) TRY(label_due_memory(stage_));
   if (status) status = transfer(stage_, direction);
@@ -193,7 +221,9 @@ Status Review::move(Direction direction, Outcome& outcome) {
   outcome.done.insert(outcome.done.end(), done.begin(), done.end());
   if (direction == Direction::apply && !done.empty()) note_applied(stage_);
   if (!reconciled->merged.empty())
-    warnings_.push_back("merged your edits and the run's in " + name_a_few(reconciled->merged));
+    warnings_.push_back((direction == Direction::apply ? "merged your edits and the run's in "
+                                                       : "kept your later edits in ") +
+                        name_a_few(reconciled->merged));
   warnings_.insert(warnings_.end(), reconciled->warnings.begin(), reconciled->warnings.end());
   TRY(unlabel_unapplied_memory(stage_));
   TRY(direction == Direction::apply ? record_changes<events::WorkspaceApplied>(done)
@@ -253,7 +283,7 @@ Status Review::drop_staged(const std::vector<std::size_t>& indices) const {
   if (!store) return {};  // The whole stage is gone.
   for (const std::size_t index : indices) {
     if (!stage_.changes()[index].after.node.is_leaf()) continue;
-    for (const std::string& slot : {stage_.staged_slot(index), Stage::base_slot(index)}) {
+    for (const std::string& slot : {stage_.staged_slot(index), Stage::base_slot(stage_.slot_of(index))}) {
       if (!TRY(store->node(slot)).is_leaf()) continue;
       const storage::Place place = TRY(store->prepare(slot));
       ::unlinkat(place.folder, place.name.c_str(), 0);
@@ -310,8 +340,8 @@ std::vector<StageHeader> interrupted_stages(const storage::Account& account) {
     if (!stage->collected()) drop_untouched_masks(*stage);
     bool is_empty = !stage->collected() && stage->untouched();
     if (is_empty && stage->header().live && exists(stage->header().roots.front())) {
-      const Result<LiveEnding> ending = find_planted(*stage);
-      is_empty = ending && ending->unexamined.empty() && stage->changes().empty() &&
+      const auto unexamined = stage->header().mediated ? std::vector<std::string>() : find_planted(*stage);
+      is_empty = unexamined && unexamined->empty() && stage->changes().empty() &&
                  unmask_hidden_paths(*stage).has_value();
     }
     if (!is_empty || !stage->remove()) found.push_back(stage->header());

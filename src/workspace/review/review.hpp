@@ -46,6 +46,9 @@ class Review {
   /// As `load`, for a caller that applies nothing. It needs no room on the disk.
   Status look();
 
+  /// For a stage that was only glimpsed: lists what its run has changed so far, without git's own files.
+  Status preview();
+
   /// Does what was due: the ordinary changes of a run that has ended, or the rest of an apply or an undo.
   Result<Outcome> finish();
   Result<Outcome> apply(const std::vector<std::string>& paths,
@@ -56,7 +59,8 @@ class Review {
 
  private:
   Status list_changes(const Baseline& baseline);
-  Status look_for_planted(std::size_t files_before);
+  void unmask_host();
+  Status look_for_planted();
   Status record_intake(const secrets::Matcher* known);
   [[nodiscard]] Result<std::vector<std::size_t>> select(const std::vector<std::string>& paths,
                                                         bool whole_commits) const;

@@ -5,29 +5,23 @@
 
 namespace cofferdam {
 
-/// Null, or `[type, mode, size, nanoseconds, digest]`.
-template <>
-struct Coder<workspace::Version> {
-  static std::string_view name() { return "version"; }
+Json Coder<workspace::Version>::write(const workspace::Version& version, Coding /*coding*/) {
+  const storage::Node& node = version.node;
+  if (!node.exists()) return {};
+  return Json::array({name_of(node.type), node.mode, node.size, node.modified, version.digest});
+}
 
-  static Json write(const workspace::Version& version, Coding /*coding*/) {
-    const storage::Node& node = version.node;
-    if (!node.exists()) return {};
-    return Json::array({name_of(node.type), node.mode, node.size, node.modified, version.digest});
-  }
-
-  static Status read(const Json& json, workspace::Version& version, Coding /*coding*/) {
-    if (json.is_null()) return {};
-    const std::vector<Json>& items = json.items();
-    if (items.size() != 5) return wrong_type(json, "a list of five");
-    version.node.type = TRY(decode<storage::NodeType>(items[0]));
-    version.node.mode = TRY(decode<mode_t>(items[1]));
-    version.node.size = TRY(decode<std::uint64_t>(items[2]));
-    version.node.modified = TRY(decode<std::int64_t>(items[3]));
-    version.digest = TRY(decode<std::string>(items[4]));
-    return {};
-  }
-};
+Status Coder<workspace::Version>::read(const Json& json, workspace::Version& version, Coding /*coding*/) {
+  if (json.is_null()) return {};
+  const std::vector<Json>& items = json.items();
+  if (items.size() != 5) return wrong_type(json, "a list of five");
+  version.node.type = TRY(decode<storage::NodeType>(items[0]));
+  version.node.mode = TRY(decode<mode_t>(items[1]));
+  version.node.size = TRY(decode<std::uint64_t>(items[2]));
+  version.node.modified = TRY(decode<std::int64_t>(items[3]));
+  version.digest = TRY(decode<std::string>(items[4]));
+  return {};
+}
 
 }  // namespace cofferdam
 
@@ -69,6 +63,7 @@ void Change::fields(Shape& shape) {
   shape.sparse("original", original);
   storage::sparse_encoded_field(shape, "follows", follows);
   shape.sparse("committed", committed);
+  shape.field("slot", slot);
 }
 
 Result<std::string> version_digest(GitReader& git, storage::Tree& tree, const std::string& path,

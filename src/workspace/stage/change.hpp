@@ -66,6 +66,8 @@ struct Change {
   std::string original;    ///< In a conflict: the digest of what the run saw, if that is known.
   std::string follows;     ///< The git folder whose refs and index it does not go ahead of.
   bool committed = false;  ///< Its entry in that index changes, so neither moves without the other.
+  std::optional<std::size_t>
+      slot;  ///< The number under which the stage keeps its versions, if not its position.
 
   [[nodiscard]] bool is_folder() const { return before.node.is_folder() || after.node.is_folder(); }
   [[nodiscard]] bool is_unapplied() const {
@@ -96,3 +98,11 @@ Result<std::string> version_digest(GitReader& git, storage::Tree& tree, const st
                                    ChangeRole role);
 
 }  // namespace cofferdam::workspace
+
+/// Null, or `[type, mode, size, nanoseconds, digest]`.
+template <>
+struct cofferdam::Coder<cofferdam::workspace::Version> {
+  static std::string_view name() { return "version"; }
+  static Json write(const workspace::Version& version, Coding coding);
+  static Status read(const Json& json, workspace::Version& version, Coding coding);
+};

@@ -14,7 +14,9 @@ namespace {
 
 void hold_change(Change& change, const std::string& obstacle) {
   // New objects harm nothing, and let the user take the run's commits with git itself.
-  if (change.role == ChangeRole::git_object || !change.obstacle.empty()) return;
+  if (change.role == ChangeRole::git_object || change.state == ChangeState::applied ||
+      !change.obstacle.empty())
+    return;
   change.state = ChangeState::waiting;
   change.obstacle = obstacle;
 }
@@ -108,10 +110,15 @@ class Binder {
     if (changed == indexes_.end()) return checkout;
     const Change& index = stage_.changes()[changed->second];
     if (index.after.node.type != storage::NodeType::file) return checkout;
-    const Fd staged =
-        TRY(TRY(storage::Tree::open(stage_.folder())).open_regular(stage_.staged_slot(changed->second)));
-    const Fd present =
-        TRY(storage::Tree::open(header_.roots[index.root])).open_regular(index.path).value_or(Fd());
+    // A live run's version is on the host, and the stage has both it and the one before.
+    const bool is_live = index.state == ChangeState::applied;
+    const std::size_t slot = stage_.slot_of(changed->second);
+    storage::Tree store = TRY(storage::Tree::open(stage_.folder()));
+    Fd present = TRY(storage::Tree::open(header_.roots[index.root])).open_regular(index.path).value_or(Fd());
+    const Fd staged = is_live ? store.open_regular(Stage::base_slot(slot)).value_or(std::move(present))
+                              : TRY(store.open_regular(stage_.staged_slot(changed->second)));
+    if (!staged) return checkout;
+    if (is_live) present = store.open_regular(Stage::replaced_slot(slot)).value_or(Fd());
     const std::vector<std::uint64_t> keys = TRY(stage_.git().differing_paths(staged.get(), present.get()));
     checkout.committed.insert(keys.begin(), keys.end());
     return checkout;

@@ -183,4 +183,19 @@ Result<std::map<std::string, std::string>> unmask_hidden_paths(const Stage& stag
   return spoiled;
 }
 
+Status unmask_copy(const Stage& stage, const std::string& index, const std::string& slot) {
+  for (const Mask& mask : stage.header().masks) {
+    if (join_path(stage.header().roots[mask.root], mask.index) != index) continue;
+    storage::Tree store = TRY(storage::Tree::open(stage.folder()));
+    const storage::Node node = TRY(store.node(slot));
+    if (node.type != storage::NodeType::file) continue;
+    TRY(remove_tree(join_path(store.root(), slot + ".draft")));
+    IndexDraft draft = TRY(IndexDraft::open(store, slot, ".draft"));
+    const auto harmed = stage.git().unmark(TRY(store.open_regular(slot)).get(), draft.fd(), mask.paths);
+    if (!harmed && harmed.error().fault != Fault::bad_input) return Failure(harmed.error());
+    if (harmed) TRY(draft.publish(node));
+  }
+  return {};
+}
+
 }  // namespace cofferdam::workspace

@@ -21,4 +21,7 @@ void drop_untouched_masks(const Stage& stage);
 /// same.
 Result<std::map<std::string, std::string>> unmask_hidden_paths(const Stage& stage);
 
+/// The same for a live run's copy of the index at the absolute path `index`, if the stage has it in `slot`.
+Status unmask_copy(const Stage& stage, const std::string& index, const std::string& slot);
+
 }  // namespace cofferdam::workspace

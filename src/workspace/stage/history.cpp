@@ -134,10 +134,6 @@ void note_applied(const Stage& stage) {
   stamp_now(stage.folder() + "/applied");
 }
 
-Status note_live_run(const Stage& stage) {
-  return note_unkept(stage.state(), {stage.header().run, stage.header().roots.front(), start_of_run(), true});
-}
-
 Status require_no_later_run(const Stage& stage, const std::string& directory) {
   const std::string& run = stage.header().run;
   const std::int64_t time = last_applied(stage.state(), stage.shelf(), stage.header());

@@ -27,9 +27,7 @@ Result<std::optional<std::string>> choose_stage(const std::string& state, const 
 
 /// Some of its changes have just reached the host.
 void note_applied(const Stage& stage);
-/// A live run leaves no stage, and yet it comes after those that did.
-Status note_live_run(const Stage& stage);
-/// Refuses if a run of `directory` that is later than `stage` is still going, was live, or is no longer kept.
+/// Refuses if a run of `directory` that is later than `stage` is still going, or cannot be undone.
 Status require_no_later_run(const Stage& stage, const std::string& directory);
 
 /// Removes the stages that are kept only for `undo` and are past either limit.

@@ -37,16 +37,19 @@ Status strip_overlay_marks(storage::Tree& tree, const std::string& path, mode_t 
 
 class Intake {
  public:
-  Intake(Stage& stage, const Baseline& baseline, storage::Tree store, std::vector<storage::Tree> hosts)
+  Intake(Stage& stage, const Baseline& baseline, RunIs run, storage::Tree store,
+         std::vector<storage::Tree> hosts)
       : stage_(stage),
         header_(stage.header()),
         baseline_(baseline),
+        is_over_(run == RunIs::over),
         store_(std::move(store)),
         hosts_(std::move(hosts)),
         protection_(header_.roots, header_.protection) {}
 
   Status run() {
-    const std::map<std::string, std::string> spoiled = TRY(unmask_hidden_paths(stage_));
+    std::map<std::string, std::string> spoiled;
+    if (is_over_ && !header_.live) spoiled = TRY(unmask_hidden_paths(stage_));
     std::vector<Change> found = TRY(collect());
     if (found.empty()) return {};
     TRY(extend_protection(found));
@@ -59,7 +62,8 @@ class Intake {
       TRY(admit(std::move(change), judgement));
     }
     TRY(stage_.git().status());
-    TRY(bind_to_repositories(stage_, before_, after_, judge));
+    if (!is_over_) return {};
+    if (!header_.live) TRY(bind_to_repositories(stage_, before_, after_, judge));
     for (const auto& [index, path] : spoiled) {
       const std::vector<std::string>& holders = judge.git_folders(parent_path(index));
       if (!holders.empty())
@@ -86,6 +90,17 @@ class Intake {
       storage::Tree upper = TRY(storage::Tree::open(join_path(stage_.folder(), Stage::upper(root))));
       for (Change& change : TRY(collect_changes(upper, hosts_[root], header_.started))) {
         change.root = root;
+        const std::string path = stage_.host_path(change);
+        if (change.before.node.type == storage::NodeType::link && is_stand_in(path)) change.before = {};
+        if (header_.live) {
+          // The run's own harmless edits have changed the host too, so the time does not tell.
+          const auto held = baseline_.held_over.find(path);
+          const bool is_held = held != baseline_.held_over.end();
+          if (!is_held && change.before.node.is_folder() && change.after.node.is_folder()) continue;
+          change.conflict =
+              is_held ? change.before.node.is_leaf() && !held->second.same_version(change.before.node)
+                      : change.conflict;
+        }
         found.push_back(std::move(change));
       }
     }
@@ -99,7 +114,7 @@ class Intake {
     for (const Change& change : changes) {
       const storage::Node& after = change.after.node;
       // The judge reads staged files by path, so no folder may hide one. Its real mode is in the change.
-      if (after.is_folder() && (after.mode & S_IXUSR) == 0) {
+      if (is_over_ && after.is_folder() && (after.mode & S_IXUSR) == 0) {
         TRY(store_.set_mode(upper_path(change), after.mode | S_IXUSR));
       }
       after_.replace(stage_.host_path(change), after.type, join_path(stage_.folder(), upper_path(change)));
@@ -156,7 +171,7 @@ class Intake {
         before_.type(change.repository) == storage::NodeType::folder) {
       change.role = ChangeRole::git_object;
     }
-    TRY(make_safe(change));
+    if (is_over_) TRY(make_safe(change));
     if (change.state == ChangeState::waiting || change.role == ChangeRole::git_index) {
       if (change.before.node.is_leaf()) {
         change.before.digest =
@@ -166,7 +181,8 @@ class Intake {
     if (change.role == ChangeRole::git_index) {
       change.after.digest = TRY(version_digest(stage_.git(), store_, upper_path(change), change.role));
     }
-    if (change.guard.starts_with("git config: ") && !header_.review && !change.conflict) {
+    if (change.guard.starts_with("git config: ") && is_over_ && !header_.live && !header_.review &&
+        !change.conflict) {
       TRY(admit_harmless_part(change));
     }
     stage_.changes().push_back(std::move(change));
@@ -224,6 +240,7 @@ class Intake {
   Stage& stage_;
   const StageHeader& header_;
   const Baseline& baseline_;
+  bool is_over_;
   storage::Tree store_;
   std::vector<storage::Tree> hosts_;
   Protection protection_;
@@ -265,11 +282,11 @@ Baseline Baseline::saved_in(const Stage& stage) {
   return baseline;
 }
 
-Status take_in(Stage& stage, const Baseline& baseline) {
+Status take_in(Stage& stage, const Baseline& baseline, RunIs run) {
   std::vector<storage::Tree> hosts = TRY(stage.open_roots());
   storage::Tree store = TRY(storage::Tree::open(stage.folder()));
   stage.changes().clear();
-  return Intake(stage, baseline, std::move(store), std::move(hosts)).run();
+  return Intake(stage, baseline, run, std::move(store), std::move(hosts)).run();
 }
 
 }  // namespace cofferdam::workspace

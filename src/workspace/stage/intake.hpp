@@ -19,7 +19,8 @@ struct Baseline {
   Fd index;
   std::string head;
   Originals originals;
-  std::size_t live_files = 0;  ///< For a live run: `LivePlan::files`.
+  /// For a live run: what the host had when a write to each path was first held.
+  std::map<std::string, storage::Node> held_over;
 
   static Baseline of(const std::string& workspace);
   /// Copies `index` into a stage's folder, so that after a crash `git status` on the host is still no
@@ -29,7 +30,12 @@ struct Baseline {
   static Baseline saved_in(const Stage& stage);
 };
 
+enum class RunIs : std::uint8_t {
+  over,
+  going,  ///< Its changes are only listed, and its files are left as they are.
+};
+
 /// Fills `stage.changes()`, with the ordinary ones due. Nothing is saved, and the host is not changed.
-Status take_in(Stage& stage, const Baseline& baseline);
+Status take_in(Stage& stage, const Baseline& baseline, RunIs run = RunIs::over);
 
 }  // namespace cofferdam::workspace

@@ -64,6 +64,7 @@ void StageHeader::fields(Shape& shape) {
   storage::encoded_field(shape, "roots", roots);
   shape.field("started", started);
   shape.defaulted("live", live);
+  shape.sparse("mediated", mediated);
   shape.defaulted("review", review);
   storage::encoded_field(shape, "protect", protection.patterns);
   storage::encoded_field(shape, "protect_paths", protection.paths);
@@ -86,7 +87,7 @@ Result<Stage> Stage::create(const std::string& state, StageHeader header) {
   header.scratch = ".cofferdam-" + random_hex(16);
   Fd lock = TRY(lock_stage_folder(folder, LockWait::block));
   Stage stage(TRY(real_path(state)), std::move(header), Shelf::active, std::move(lock));
-  for (std::size_t root = 0; root < stage.header_.roots.size() && !stage.header_.live; ++root) {
+  for (std::size_t root = 0; root < stage.header_.roots.size(); ++root) {
     // The upper folder stands for the workspace itself, so it needs that folder's mode.
     const std::optional<struct stat> lower = status_of(stage.header_.roots[root]);
     if (!lower || ::mkdirat(stage.lock_.get(), upper(root).c_str(), 0700) != 0 ||
@@ -132,6 +133,11 @@ Result<Stage> Stage::open(const std::string& state, const std::string& run) {
   return Failure(Error{"run " + printable(run) + " has no changes", Fault::bad_input, ENOENT});
 }
 
+Result<Stage> Stage::glimpse(const std::string& state, const std::string& run) {
+  StageHeader header = TRY(peek(state, Shelf::active, run));
+  return Stage(TRY(real_path(state)), std::move(header), Shelf::active, Fd());
+}
+
 std::vector<std::string> Stage::list(const std::string& state, Shelf shelf) {
   std::vector<std::string> runs;
   for (FolderEntry& entry : list_folder(shelf_folder(state, shelf)).value_or(std::vector<FolderEntry>())) {
@@ -162,12 +168,12 @@ std::string Stage::staged_slot(std::size_t index) const {
   return join_path(upper(change.root), change.path);
 }
 
-std::string Stage::replaced_slot(std::size_t index) {
-  return fmt::format("replaced/{}", index);
+std::string Stage::replaced_slot(std::size_t slot) {
+  return fmt::format("replaced/{}", slot);
 }
 
-std::string Stage::base_slot(std::size_t index) {
-  return fmt::format("bases/{}", index);
+std::string Stage::base_slot(std::size_t slot) {
+  return fmt::format("bases/{}", slot);
 }
 
 std::string Stage::host_path(const Change& change) const {
@@ -200,6 +206,7 @@ Status Stage::add_taint(const std::string& source) {
 }
 
 bool Stage::untouched() const {
+  if (const auto log = status_of(join_path(folder(), live_log)); log && log->st_size > 0) return false;
   for (std::size_t root = 0; root < header_.roots.size(); ++root) {
     const Result<std::vector<FolderEntry>> entries = list_folder(join_path(folder(), upper(root)));
     if (entries ? !entries->empty() : entries.error().code != ENOENT) return false;
@@ -256,7 +263,7 @@ Status Stage::settle() {
   if (!has(ChangeState::waiting) && !has(ChangeState::applied)) return remove();
   TRY(save_changes());
   for (std::size_t root = 0; root < header_.roots.size(); ++root) TRY(remove_tree(lock_.get(), work(root)));
-  TRY(remove_tree(lock_.get(), saved_index));
+  for (const char* name : {saved_index, live_log}) TRY(remove_tree(lock_.get(), name));
   return move_to(has(ChangeState::waiting) ? Shelf::waiting : Shelf::applied);
 }
 

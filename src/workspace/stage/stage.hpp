@@ -31,9 +31,10 @@ struct StageHeader {
   std::vector<std::string> roots;  ///< The workspace, then the repository of a linked worktree or submodule.
   std::int64_t started = 0;        ///< Nanoseconds. A host file that changed later is in conflict.
   bool live = false;
-  bool review = false;  ///< Every change waits.
+  bool mediated = false;  ///< With `live`; a live run of version 0.1 was not.
+  bool review = false;    ///< Every change waits.
   ProtectionOptions protection;
-  std::vector<std::string> guarded;  ///< For a live run: the protected paths that existed.
+  std::vector<std::string> guarded;  ///< For one that was not: the protected paths that existed.
   std::vector<std::string> taint;    ///< The sources of the run's taint.
   std::string scratch;  ///< A name that the run cannot guess, for a folder that exists during an apply.
   std::string head;     ///< What the workspace's HEAD held at the start.
@@ -53,11 +54,15 @@ enum class Shelf : std::uint8_t {
 class Stage {
  public:
   static constexpr const char* saved_index = "index";  ///< See `Baseline::save`.
+  static constexpr const char* live_log = "live.jsonl";
+  static constexpr const char* live_lock = "live.lock";
 
   /// Syncs nothing, so that a run which changes nothing costs next to nothing.
   static Result<Stage> create(const std::string& state, StageHeader header);
   /// Refuses while another process has it. One that does not exist has the code ENOENT.
   static Result<Stage> open(const std::string& state, const std::string& run);
+  /// Without the lock, for looking at a run that is still going. Nothing may be saved or moved.
+  static Result<Stage> glimpse(const std::string& state, const std::string& run);
   /// The runs on a shelf, oldest first.
   static std::vector<std::string> list(const std::string& state, Shelf shelf);
   /// Without taking the lock.
@@ -69,15 +74,19 @@ class Stage {
   [[nodiscard]] Shelf shelf() const { return shelf_; }
   /// It moves when the stage changes shelf.
   [[nodiscard]] std::string folder() const;
+  /// The number by which the last two are found for change `index`.
+  [[nodiscard]] std::size_t slot_of(std::size_t index) const {
+    return changes_.at(index).slot.value_or(index);
+  }
   /// These five are relative to `folder`.
   static std::string upper(std::size_t root);
   static std::string work(std::size_t root);
   /// Where the run's version of change `index` is while it is not applied.
   [[nodiscard]] std::string staged_slot(std::size_t index) const;
   /// Where the host's version is while it is.
-  static std::string replaced_slot(std::size_t index);
+  static std::string replaced_slot(std::size_t slot);
   /// Where the version is that the run's was made from, if it is kept for a merge.
-  static std::string base_slot(std::size_t index);
+  static std::string base_slot(std::size_t slot);
   [[nodiscard]] std::string host_path(const Change& change) const;
   /// The path as the user knows it: relative to the workspace if it lies there. Not escaped.
   [[nodiscard]] std::string shown_path(const Change& change) const;
@@ -88,7 +97,7 @@ class Stage {
   Status add_mask(Mask mask);
   /// Outlives a crash. A source that is known, or past the limit, is ignored.
   Status add_taint(const std::string& source);
-  /// Whether the overlays hold nothing.
+  /// Whether the overlays hold nothing, and a live run has logged nothing.
   [[nodiscard]] bool untouched() const;
 
   /// False until the changes have been listed and first saved.

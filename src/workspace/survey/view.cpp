@@ -8,6 +8,10 @@
 
 namespace cofferdam::workspace {
 
+bool is_stand_in(const std::string& path) {
+  return read_link(AT_FDCWD, path) == stand_in_target;
+}
+
 void View::replace(const std::string& path, storage::NodeType type, std::string source) {
   replaced_[path] = {type, std::move(source)};
 }
@@ -20,7 +24,8 @@ const std::string& View::source_of(const std::string& path) const {
 storage::NodeType View::type(const std::string& path) const {
   if (const auto found = replaced_.find(path); found != replaced_.end()) return found->second.type;
   const std::optional<struct stat> status = status_of(path);
-  return status ? storage::Node::from(*status).type : storage::NodeType::none;
+  if (!status || (S_ISLNK(status->st_mode) && is_stand_in(path))) return storage::NodeType::none;
+  return storage::Node::from(*status).type;
 }
 
 std::optional<std::string> View::read(const std::string& path, std::size_t limit) const {

@@ -11,7 +11,12 @@
 
 namespace cofferdam::workspace {
 
-/// Paths are absolute and normalised.
+/// Where a live run holds a new file, the host has a link to this. It leads nowhere, and nothing can be made
+/// there.
+inline constexpr const char* stand_in_target = "/proc/cofferdam/held-for-review";
+bool is_stand_in(const std::string& path);
+
+/// Paths are absolute and normalised. A stand-in counts as nothing.
 class View {
  public:
   /// Shows the file at `source` in place of `path`, or nothing if `type` is `none`.

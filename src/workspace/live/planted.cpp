@@ -1,4 +1,4 @@
-#include "workspace/live/live.hpp"
+#include "workspace/live/planted.hpp"
 
 #include <dirent.h>
 
@@ -19,22 +19,6 @@ storage::NodeType type_of_entry(unsigned char type) {
   return type == DT_REG ? storage::NodeType::file : storage::NodeType::pipe;
 }
 
-/// Nothing can tell a live edit from a reviewed one, so memory files are guarded in either mode.
-ProtectionOptions live_options(ProtectionOptions options) {
-  if (options.memory.mode == memory::MemoryMode::taint) options.memory.mode = memory::MemoryMode::review;
-  return options;
-}
-
-/// Harmless as they are now, but a run must not be able to rewrite them.
-bool is_git_control_file(const std::string& path, storage::NodeType type, GitPart part) {
-  return part == GitPart::hook_folder || part == GitPart::config || part == GitPart::commondir ||
-         (type != storage::NodeType::folder && file_name(path) == ".git");
-}
-
-bool is_ordinary_file(unsigned char entry, const Judgement& judgement) {
-  return entry != DT_DIR && judgement.guard.empty() && judgement.repository.empty();
-}
-
 /// What is set aside lies one folder deeper in the stage than it did in the workspace.
 bool is_too_deep_to_set_aside(const std::string& folder) {
   return std::cmp_greater_equal(std::ranges::count(folder, '/') + 1, storage::Tree::max_depth);
@@ -42,34 +26,12 @@ bool is_too_deep_to_set_aside(const std::string& folder) {
 
 }  // namespace
 
-Result<LivePlan> plan_live(StageHeader& header, GitReader& git) {
-  const View host;
-  Protection protection(header.roots, live_options(header.protection));
-  protection.extend(TRY(survey(header.roots)), host, git);
-  header.protection.paths = protection.named_paths();
-
-  Judge judge(protection, host, host, git);
-  LivePlan plan;
-  for (const std::string& root : header.roots) {
-    storage::Tree tree = TRY(storage::Tree::open(root, storage::Tree::Access::as_permitted));
-    TRY(tree.walk("", [&](const std::string& relative, unsigned char entry) -> Result<bool> {
-      const std::string path = join_path(root, relative);
-      const storage::NodeType type = type_of_entry(entry);
-      const Judgement judgement = judge.judge(path, storage::NodeType::none, type);
-      if (!judgement.guard.empty() || is_git_control_file(path, type, judgement.part)) {
-        header.guarded.push_back(path);
-        return false;
-      }
-      if (type == storage::NodeType::folder && file_name(path) == ".git") plan.git_folders.push_back(path);
-      if (is_ordinary_file(entry, judgement)) ++plan.files;
-      return judgement.part != GitPart::object;
-    }));
-  }
-  TRY(git.status());
-  return plan;
+ProtectionOptions live_options(ProtectionOptions options) {
+  if (options.memory.mode == memory::MemoryMode::taint) options.memory.mode = memory::MemoryMode::review;
+  return options;
 }
 
-Result<LiveEnding> find_planted(Stage& stage) {
+Result<std::vector<std::string>> find_planted(Stage& stage) {
   const StageHeader& header = stage.header();
   const View host;
   Protection protection(header.roots, live_options(header.protection));
@@ -79,7 +41,7 @@ Result<LiveEnding> find_planted(Stage& stage) {
   Judge judge(protection, host, host, stage.git());
   const std::set<std::string> guarded(header.guarded.begin(), header.guarded.end());
 
-  LiveEnding ending;
+  std::vector<std::string> unexamined;
   stage.changes().clear();
   for (std::size_t root = 0; root < header.roots.size(); ++root) {
     storage::Tree tree = TRY(storage::Tree::open(header.roots[root]));
@@ -88,7 +50,7 @@ Result<LiveEnding> find_planted(Stage& stage) {
       if (guarded.contains(path)) return false;
       // One folder that is too deep must not keep the rest from being set aside.
       if (entry == DT_DIR && is_too_deep_to_set_aside(relative)) {
-        ending.unexamined.push_back(path);
+        unexamined.push_back(path);
         return false;
       }
       // Another owner's closed folder cannot be listed, and the run cannot have written there either.
@@ -97,7 +59,7 @@ Result<LiveEnding> find_planted(Stage& stage) {
         return false;
       }
       const Judgement judgement = judge.judge(path, storage::NodeType::none, type_of_entry(entry));
-      if (is_ordinary_file(entry, judgement)) ++ending.files;
+
       if (judgement.guard.empty()) return true;
       const storage::Node node = TRY(tree.node(relative));
       if (node.type == storage::NodeType::other) return false;
@@ -110,16 +72,7 @@ Result<LiveEnding> find_planted(Stage& stage) {
       return true;
     }));
   }
-  return ending;
-}
-
-std::vector<std::string> changed_guarded_files(const StageHeader& header) {
-  std::vector<std::string> changed;
-  for (const std::string& path : header.guarded) {
-    const std::optional<struct stat> status = status_of(path);
-    if (status && changed_since(storage::Node::from(*status), header.started)) changed.push_back(path);
-  }
-  return changed;
+  return unexamined;
 }
 
 }  // namespace cofferdam::workspace
