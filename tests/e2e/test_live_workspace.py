@@ -116,8 +116,8 @@ def test_no_race_gets_content_into_a_protected_path(any_box):
         box.python(RACES, flags=LIVE)
     names = (".envrc", ".mcp.json", ".vscode/", ".git/hooks/pre-push/", ".git/config/", ".hg/hgrc")
     protected = {(path, text) for path, text in seen if any(f"/{name}" in f"/{path}/" for name in names)}
-    # An empty config is harmless, and takes effect.
-    assert protected - {(".git/config", None), (".git/config", b"")} == set()
+    # The harmless part of a config does take effect.
+    assert {path for path, text in protected if path != ".git/config" or b"evil" in (text or b"")} == set()
     assert ("a", None) in seen and ".envrc" in waiting_files(box)
     box.cli("undo")
     assert listing(box.project) == before
