@@ -7,12 +7,33 @@
 #include "base/text/path.hpp"
 #include "broker/io/tls.hpp"
 #include "sandbox/plan/mount_plan.hpp"
+#include "sandbox/plan/system.hpp"
 
 namespace cofferdam::broker {
 namespace {
 
 constexpr const char* java_truststore_path = "/etc/ssl/certs/java/cacerts";
 constexpr const char* nss_folder = ".pki/nssdb";
+
+/// In an image, a package may replace what is under /etc. So the variables name copies that stay.
+std::string lasting_path(const sandbox::Spec& spec, const char* path) {
+  return spec.image ? join_path(sandbox::private_folder, file_name(path)) : path;
+}
+
+std::vector<sandbox::File> trust_files_for_image(std::vector<sandbox::File> files,
+                                                 const sandbox::Spec& spec) {
+  std::vector<sandbox::File> placed;
+  for (sandbox::File& file : files) {
+    for (const char* path : {ca_bundle_path, java_truststore_path}) {
+      if (file.path == path) placed.push_back({lasting_path(spec, path), file.content});
+    }
+    // Java's packages change their store in place, and NSS writes to its folder.
+    if (file.path.ends_with("/cacerts") || file.path.starts_with(nss_folder)) continue;
+    file.replaceable = true;
+    placed.push_back(std::move(file));
+  }
+  return placed;
+}
 
 }  // namespace
 
@@ -27,16 +48,21 @@ void plan_trust(const Options& options, sandbox::Spec& spec) {
 
   // Of two such options the later wins.
   std::string& java = spec.variables["JAVA_TOOL_OPTIONS"];
-  java.insert(0,
-              fmt::format("-Djavax.net.ssl.trustStore={}{}", java_truststore_path, java.empty() ? "" : " "));
+  java.insert(0, fmt::format("-Djavax.net.ssl.trustStore={}{}", lasting_path(spec, java_truststore_path),
+                             java.empty() ? "" : " "));
   spec.variables.emplace("SSL_CERT_DIR", "/etc/ssl/certs");
   // npm's own setting is among them because a `cafile` in an .npmrc would override NODE_EXTRA_CA_CERTS.
   for (const char* name :
        {"SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "REQUESTS_CA_BUNDLE", "PIP_CERT",
         "NODE_EXTRA_CA_CERTS", "npm_config_cafile", "DENO_CERT", "CARGO_HTTP_CAINFO", "AWS_CA_BUNDLE",
         "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", "NIX_SSL_CERT_FILE"}) {
-    spec.variables.emplace(name, ca_bundle_path);
+    spec.variables.emplace(name, lasting_path(spec, ca_bundle_path));
   }
+  if (!spec.image) return;
+  // These two go by no variable.
+  const std::string bundle = lasting_path(spec, ca_bundle_path);
+  sandbox::add_setting(spec, "APT_CONFIG", fmt::format("Acquire::https::CaInfo \"{}\";", bundle));
+  sandbox::add_setting(spec, "SYSTEM_WGETRC", "ca_certificate = " + bundle);
 }
 
 Result<std::vector<sandbox::File>> trust_files(const std::optional<protocol::Authority>& authority,
@@ -64,6 +90,7 @@ Result<std::vector<sandbox::File>> trust_files(const std::optional<protocol::Aut
 }
 
 std::vector<sandbox::File> place_trust_files(std::vector<sandbox::File> files, const sandbox::Spec& spec) {
+  if (spec.image) return trust_files_for_image(std::move(files), spec);
   // A user who shows a database of their own keeps it.
   const sandbox::Mount* holder = sandbox::mount_showing(spec.mounts, join_path(spec.home, nss_folder));
   if (holder == nullptr || holder->kind != sandbox::MountKind::empty)

@@ -81,6 +81,7 @@ class Session::State final : public Context {
     TRY(flush());
     started_ = true;
     if (spec_.limits.time) timer_ = std::thread([this] { enforce_time_limit(*spec_.limits.time); });
+    if (spec_.limits.disk) disk_watch_ = std::thread([this] { enforce_disk_limit(); });
     return {};
   }
 
@@ -92,11 +93,19 @@ class Session::State final : public Context {
 
   [[nodiscard]] bool out_of_time() const { return out_of_time_; }
 
+  std::string limit_behind(int exit_code) {
+    if (out_of_time_) return "time";
+    if (started_ && spec_.limits.disk) room_on_disk();
+    if (const auto reason = stop_reason()) return reason->code == EDQUOT ? "disk" : "";
+    return exit_code != 0 && started_ ? sandbox_->limit_met() : "";
+  }
+
   Status close(int exit_code, Ending& ending) {
     if (closed_.exchange(true)) return {};
     if (control_) control_->withdraw();
     if (sandbox_) sandbox_->end();
     if (timer_.joinable()) timer_.join();
+    if (disk_watch_.joinable()) disk_watch_.join();
     ending.started = started_;
     Status outcome;
     const auto keep_first = [&](const Status& status) {
@@ -187,6 +196,29 @@ class Session::State final : public Context {
     sandbox_->end();
   }
 
+  /// Stops the run if there is none, or if it cannot be told.
+  std::uint64_t room_on_disk() {
+    const std::uint64_t limit = *spec_.limits.disk;
+    const Result<std::uint64_t> used = sandbox_->disk_used();
+    if (used && *used < limit) return limit - *used;
+    halt(used ? Error{fmt::format("the disk limit of {} was reached; raise `disk` under [limits] for more",
+                                  format_size(limit)),
+                      Fault::refused, EDQUOT}
+              : used.error().within("the use of the disk cannot be counted"));
+    return 0;
+  }
+
+  /// Looks again before a fast disk could have filled the room, but spends at most a fifth of the time on it.
+  void enforce_disk_limit() {
+    constexpr std::uint64_t bytes_per_milli = 2 << 20;
+    for (Millis pause(0); !wait_readable(sandbox_->pidfd(), pause);) {
+      const auto start = std::chrono::steady_clock::now();
+      const Millis to_fill(room_on_disk() / bytes_per_milli);
+      const Millis taken = std::chrono::ceil<Millis>(std::chrono::steady_clock::now() - start);
+      pause = std::max(std::clamp(to_fill, Millis(100), Millis(10'000)), 4 * taken);
+    }
+  }
+
   /// Secrets are read while the parts attach, and earlier events, the command line first of all, may hold
   /// one.
   void release_held_events() {
@@ -268,6 +300,7 @@ class Session::State final : public Context {
   std::size_t planned_ = 0;
   std::optional<ControlServer> control_;
   std::thread timer_;
+  std::thread disk_watch_;
   std::atomic<bool> out_of_time_ = false;
   std::atomic<bool> started_ = false;
   std::atomic<bool> closed_ = false;
@@ -312,6 +345,10 @@ ledger::RunAccount Session::account() const {
 
 bool Session::out_of_time() const {
   return state_->out_of_time();
+}
+
+std::string Session::limit_behind(int exit_code) {
+  return state_->limit_behind(exit_code);
 }
 
 void Session::observe_output(std::string_view stream, std::string_view bytes) {

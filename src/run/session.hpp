@@ -56,6 +56,9 @@ class Session {
   /// Whether `[limits] time` has passed since the gate did. Commands are then asked to end, and the run is
   /// stopped within the grace period.
   [[nodiscard]] bool out_of_time() const;
+  /// The key of [limits] that explains why a command ended with `exit_code`; empty if none does.
+  /// It counts the disk once more, and stops the run if that is full.
+  std::string limit_behind(int exit_code);
 
   /// Ends the sandbox, lets the parts finish and records `exit_code`. An error means that something is left
   /// undone, such as changes that could not be applied; `ending` is filled in either way.

@@ -25,6 +25,9 @@ struct Applied {
   std::string memory_by;             ///< "cgroup", "rlimit", or empty with no limit.
   std::string processes_by;          ///< Likewise. An rlimit is left for the guest to set.
   std::vector<std::string> covered;  ///< The host's sockets and FIFOs that were found in bound folders.
+  std::string cpus_by;               ///< "cgroup", "affinity", or empty.
+  std::vector<std::string> metered;  ///< With a limit on the disk: the mounts whose growth is counted.
+  std::vector<std::string> made;     ///< The mount points that had to be made in an image's root, in order.
 };
 
 struct Sealed {
@@ -35,8 +38,8 @@ struct Sealed {
 };
 
 /// One sandbox of a back end. Destroying it ends every process inside; so does the death of the thread that
-/// launched it. The last three functions are thread-safe; the others are called one at a time, and none after
-/// `seal`.
+/// launched it. The functions from `kill` on are thread-safe; the others are called one at a time, and none
+/// after `seal`.
 class Enclosure {
  public:
   virtual ~Enclosure() = default;
@@ -55,6 +58,11 @@ class Enclosure {
   [[nodiscard]] virtual pid_t pid() const = 0;
   /// Readable once no process is left inside.
   [[nodiscard]] virtual int ended() const = 0;
+
+  /// The bytes that the run has added to the host's disk. Only with such a limit, and after `seal`.
+  virtual Result<std::uint64_t> disk_used() { return fail("this back end cannot limit the disk"); }
+  /// "memory" or "processes", if the kernel has killed or refused a process for that limit; otherwise empty.
+  [[nodiscard]] virtual std::string limit_met() const { return ""; }
 };
 
 class Backend {

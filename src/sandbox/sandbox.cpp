@@ -168,6 +168,11 @@ Result<Sandbox> Sandbox::launch(const Backend& backend, const Spec& spec, Breach
                   .report_writes = has(MountKind::mediated)};
   if (has(MountKind::staged) || has(MountKind::mediated))
     state->command_log = TRY(protocol::make_command_log());
+  if (spec.image) {
+    state->terms.user = spec.image->user;
+    const auto home = spec.variables.find("HOME");
+    state->terms.home_is_fixed = home != spec.variables.end() && home->second != spec.home;
+  }
   return Sandbox(std::move(state));
 }
 
@@ -231,8 +236,9 @@ Result<Process> Sandbox::start(const Command& command) {
   descriptors.reserve(command.stdio.size());
   for (const int stream : command.stdio) descriptors.push_back(stream < 0 ? null.get() : stream);
   if (command.terminal >= 0) descriptors.push_back(command.terminal);
-  return state_->follow(protocol::Start{command.words, assignments(command.variables), command.directory},
-                        std::move(descriptors));
+  return state_->follow(
+      protocol::Start{command.words, assignments(command.variables), command.directory, command.user},
+      std::move(descriptors));
 }
 
 Result<Process> Sandbox::transfer(const protocol::Transfer& order, int content) {
@@ -284,6 +290,14 @@ int Sandbox::pidfd() const {
 
 int Sandbox::root() const {
   return state_->sealed.root.get();
+}
+
+Result<std::uint64_t> Sandbox::disk_used() {
+  return state_->enclosure->disk_used();
+}
+
+std::string Sandbox::limit_met() const {
+  return state_->enclosure->limit_met();
 }
 
 const Applied& Sandbox::applied() const {

@@ -37,6 +37,7 @@ struct Command {
   Variables variables;                      ///< Added to the sandbox's.
   std::string directory;                    ///< Empty for the sandbox's.
   int terminal = -1;                        ///< Borrowed: the slave that becomes its controlling terminal.
+  std::string user;                         ///< With an image: USER[:GROUP], or empty for the sandbox's.
 };
 
 /// Told why, when the guest breaks the protocol. The sandbox has been killed by then.
@@ -127,6 +128,9 @@ class Sandbox {
   [[nodiscard]] int root() const;
   /// What `seal` returned.
   [[nodiscard]] const Applied& applied() const;
+  /// See `Enclosure`.
+  Result<std::uint64_t> disk_used();
+  [[nodiscard]] std::string limit_met() const;
 
  private:
   struct State;

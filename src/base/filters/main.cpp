@@ -89,6 +89,16 @@ void allow_writing(Filter& filter) {
   filter.add(allow, "ioctl", {int_argument_is(1, FICLONE)});
 }
 
+/// The paths that these calls take lead nowhere but into the process's own root. It loads nothing from there.
+void allow_owning(Filter& filter) {
+  allow_working(filter);
+  filter.add(allow, R"(
+    open openat openat2 access faccessat faccessat2 readlink readlinkat getcwd chdir fchdir
+    mkdir mkdirat mknodat rmdir unlink unlinkat rename renameat renameat2 link linkat symlink symlinkat
+    ftruncate fsync syncfs umask chmod fchmod fchmodat fchown fchownat lchown utimensat
+    fgetxattr lgetxattr flistxattr llistxattr fsetxattr lsetxattr)");
+}
+
 void allow_sockets(Filter& filter, std::uint64_t type, std::uint64_t protocol) {
   for (const std::uint64_t family : {AF_INET, AF_INET6}) {
     filter.add(allow, "socket",
@@ -139,5 +149,6 @@ int main(int /*argc*/, char** argv) {
   print_filter("dialling_filter", allow_dialling);
   print_filter("brokering_filter", allow_brokering);
   print_filter("waiting_filter", allow_waiting);
+  print_filter("owning_filter", allow_owning);
   return std::fflush(stdout) == 0 ? 0 : 1;
 }

@@ -21,8 +21,9 @@ namespace {
 #include "worker_filters.inc"
 
 Status allow_only(Calls calls) {
-  constexpr std::array<std::span<const sock_filter>, 6> filters = {
-      working_filter, reading_filter, writing_filter, dialling_filter, brokering_filter, waiting_filter};
+  constexpr std::array<std::span<const sock_filter>, 7> filters = {
+      working_filter,   reading_filter, writing_filter, dialling_filter,
+      brokering_filter, waiting_filter, owning_filter};
   const std::span<const sock_filter> filter = filters.at(static_cast<std::size_t>(calls));
   const sock_fprog program{static_cast<unsigned short>(filter.size()),
                            const_cast<sock_filter*>(filter.data())};
@@ -36,14 +37,19 @@ Status allow_only(Calls calls) {
 Status confine(Calls calls, int ruleset) {
   if (prctl(PR_SET_DUMPABLE, 0) != 0) return fail_errno("cannot shut debuggers out");
   __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
-  std::array<__user_cap_data_struct, 2> none{};
-  if (syscall(SYS_capset, &header, none.data()) != 0) return fail_errno("cannot drop the capabilities");
+  std::array<__user_cap_data_struct, 2> kept{};
+  if (calls == Calls::owning) {
+    for (const int capability : {CAP_CHOWN, CAP_DAC_OVERRIDE, CAP_FOWNER, CAP_FSETID, CAP_SETFCAP})
+      kept[0].effective = kept[0].permitted |= 1U << capability;
+  }
+  if (syscall(SYS_capset, &header, kept.data()) != 0) return fail_errno("cannot drop the capabilities");
   if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0) return fail_errno("cannot set no_new_privs");
   if (calls == Calls::any) return {};
   if (calls != Calls::working || ruleset >= 0) TRY(enforce_landlock(ruleset));
   TRY(allow_only(calls));
 
-  if (Fd(open("/", O_RDONLY | O_CLOEXEC))) return fail("the root folder can still be read");
+  if (calls != Calls::owning && Fd(open("/", O_RDONLY | O_CLOEXEC)))
+    return fail("the root folder can still be read");
   if (Fd(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0))) return fail("seccomp did not take");
   return {};
 }

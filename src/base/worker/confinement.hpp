@@ -17,12 +17,13 @@ enum class Calls : std::uint8_t {
   dialling,   ///< As `reading`, with TCP and UDP.
   brokering,  ///< One thread that reads files and dials TCP.
   waiting,    ///< As `brokering`, and it loads libraries and can confine itself further.
+  owning,     ///< As `writing`, with owners, modes and attributes, and no library. Only after a chroot.
   any,        ///< No filter and no Landlock: it only loses its capabilities.
 };
 
-/// For good, in a process with one thread: no capability, no debugger, only `calls`, and only the files of
-/// the Landlock `ruleset`. That may be -1 for `Calls::working`. Fails unless the restrictions are seen to
-/// hold.
+/// For good, in a process with one thread: no capability (but over files, for `owning`), no debugger, only
+/// `calls`, and only the files of the Landlock `ruleset`. That may be -1 for `Calls::working`. Fails unless
+/// the restrictions are seen to hold.
 Status confine(Calls calls, int ruleset);
 
 }  // namespace cofferdam

@@ -48,6 +48,8 @@ std::uint64_t rights_for(Access access) {
     case Access::write:
       return ~(LANDLOCK_ACCESS_FS_MAKE_CHAR | LANDLOCK_ACCESS_FS_MAKE_BLOCK | right_device_ioctl |
                right_outside_sockets);
+    case Access::own:
+      return rights_for(Access::write) | LANDLOCK_ACCESS_FS_MAKE_CHAR;
   }
   return 0;
 }

@@ -14,7 +14,8 @@ inline constexpr int landlock_abi_for_moves = 2;
 /// From this ABI on, a socket file that was bound outside the sandbox refuses connections from inside.
 inline constexpr int landlock_abi_for_sockets = 9;
 
-enum class Access { list, read, device, write };
+/// `own` is `write`, and making an overlay's whiteouts, which are devices in form.
+enum class Access { list, read, device, write, own };
 
 struct Grant {
   std::string path;

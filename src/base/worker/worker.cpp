@@ -1,6 +1,7 @@
 #include "base/worker/worker.hpp"
 
 #include <fcntl.h>
+#include <sched.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -29,11 +30,14 @@ constexpr const char* worker_flag = "--worker";
 constexpr int worker_words = 5;
 constexpr int worker_channel_fd = 3;
 constexpr int worker_ruleset_fd = 4;
+constexpr int worker_namespace_fd = 5;
+constexpr int worker_root_fd = 6;
 constexpr std::size_t longest_worker_error = 4096;
 
 /// The loader's index, and the folders of the libraries that we run on ourselves.
 Calls calls_for(const WorkerOptions& options) {
   if (options.unconfined) return Calls::any;
+  if (options.owned >= 0) return Calls::owning;
   if (options.network) return Calls::dialling;
   if (std::ranges::count(options.grants, Access::write, &Grant::access) > 0) return Calls::writing;
   return options.libraries || !options.grants.empty() ? Calls::reading : Calls::working;
@@ -42,6 +46,7 @@ Calls calls_for(const WorkerOptions& options) {
 Result<Fd> ruleset_for(const WorkerOptions& options) {
   const int abi = landlock_abi();
   if (options.unconfined || (abi == 0 && calls_for(options) == Calls::working)) return Fd();
+  if (options.owned >= 0) return make_landlock_ruleset({{descriptor_path(options.owned), Access::own}}, abi);
   std::vector<Grant> grants = options.grants;
   if (options.libraries || options.network) {
     for (std::string& path : library_paths()) grants.push_back({std::move(path), Access::read});
@@ -75,9 +80,20 @@ Result<std::unique_ptr<Worker>> start_worker(const WorkerJob& job, const WorkerO
                          .descriptors = {-1, -1, -1, theirs.fd()},
                          .own_group = false};
   if (ruleset) process.descriptors.push_back(ruleset.get());
+  if (options.owned >= 0)
+    process.descriptors.insert(process.descriptors.end(), {options.user_namespace, options.owned});
   Child child = TRY(Child::start(process));
   Pipe lifeline = options.unconfined ? Pipe() : TRY(make_lifeline(child.pid()));
   return std::make_unique<Worker>(job.name, std::move(child), std::move(ours), std::move(lifeline));
+}
+
+/// Its ids stay the caller's, so that what it makes on its own account is the caller's.
+Status enter_owned_folder() {
+  const Fd users(worker_namespace_fd);
+  const Fd folder(worker_root_fd);
+  if (setns(users.get(), CLONE_NEWUSER) != 0 || fchdir(folder.get()) != 0 || chroot(".") != 0)
+    return fail_errno("cannot shut the worker into its folder");
+  return {};
 }
 
 Status work_on(std::string_view name, std::string_view calls, std::string_view argument,
@@ -92,8 +108,9 @@ Status work_on(std::string_view name, std::string_view calls, std::string_view a
   (void)std::signal(SIGPIPE, SIG_IGN);
   (void)std::signal(SIGXFSZ, SIG_IGN);
   if (job->prepare != nullptr) TRY(job->prepare(argument));
-  if (const Status confined = confine(static_cast<Calls>(parse_int(calls).value_or(0)), ruleset.get());
-      !confined)
+  const auto allowed = static_cast<Calls>(parse_int(calls).value_or(0));
+  if (allowed == Calls::owning) TRY(enter_owned_folder());
+  if (const Status confined = confine(allowed, ruleset.get()); !confined)
     return Failure(confined.error().within(fmt::format("cannot confine {}", name)));
   ruleset.reset();
   return job->serve(parent);

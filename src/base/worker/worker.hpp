@@ -54,6 +54,11 @@ struct WorkerOptions {
   /// when its parent dies it ends in its own time.
   bool unconfined = false;
   std::string argument;  ///< Every user of the machine can see it.
+  /// In place of `grants`, for files of several owners: the worker joins this user namespace as its root, and
+  /// keeps the capabilities over files. It is shut into the folder `owned`, which is its "/". Both are
+  /// borrowed.
+  int user_namespace = -1;
+  int owned = -1;
 };
 
 /// Thread-safe. Destroying it kills the process.

@@ -1,10 +1,13 @@
 #include "gate/isolation/confinement.hpp"
 
 #include <algorithm>
+#include <charconv>
 
+#include "base/text/path.hpp"
 #include "base/text/text.hpp"
 #include "base/worker/landlock.hpp"
 #include "sandbox/native/host_sockets.hpp"
+#include "sandbox/plan/id_map.hpp"
 #include "sandbox/plan/mount_plan.hpp"
 
 namespace cofferdam::gate {
@@ -32,17 +35,47 @@ Judgement own_namespace(const Evidence& seen, const char* name) {
 }
 
 Judgement no_capabilities(const Evidence& seen) {
+  const std::uint64_t allowed = seen.spec.image ? sandbox::capabilities_inside : 0;
   for (const char* set : {"CapInh", "CapPrm", "CapEff", "CapBnd", "CapAmb"}) {
     const std::string bits = entry_of(seen.inside.surroundings.privileges, set);
-    if (bits.empty()) return {Outcome::unknown, fmt::format("{} could not be read", set)};
-    if (bits.find_first_not_of('0') != std::string::npos)
-      return {Outcome::fail, fmt::format("{} is {}", set, bits)};
+    std::uint64_t held = 0;
+    if (std::from_chars(bits.data(), bits.data() + bits.size(), held, 16).ec != std::errc())
+      return {Outcome::unknown, fmt::format("{} could not be read", set)};
+    if ((held & ~allowed) != 0) return {Outcome::fail, fmt::format("{} is {}", set, bits)};
+  }
+  if (seen.spec.image) {
+    return {Outcome::pass, fmt::format("root inside has at most {:016x}; the host's bounding set reads {}",
+                                       allowed, entry_of(seen.outside.privileges, "CapBnd"))};
   }
   return {Outcome::pass, "all five sets are empty; the host's bounding set reads " +
                              entry_of(seen.outside.privileges, "CapBnd")};
 }
 
+Judgement root_owns_nothing(const Evidence& seen) {
+  if (seen.inside.owned.empty()) return {Outcome::unknown, "the namespaces' owners could not be read"};
+  for (const auto& [name, error] : seen.inside.owned) {
+    if (error == 0) return {Outcome::fail, fmt::format("root inside owns the {} namespace", name)};
+    if (error != EPERM)
+      return {Outcome::unknown, fmt::format("the owner of the {} namespace could not be read", name)};
+  }
+  return {Outcome::pass,
+          "the mounts, the network and the other namespaces belong to a user namespace above root's"};
+}
+
+/// With `sudo`, a program can make its caller root inside, and no more.
+Judgement setuid_only_in_image(const Evidence& seen) {
+  const auto& mounts = seen.inside.setuid_mounts;
+  if (std::ranges::count(mounts, "/") == 0)
+    return {Outcome::unknown, "the control, /, does not allow setuid"};
+  for (const std::string& mount : mounts) {
+    if (mount != "/")
+      return {Outcome::fail, fmt::format("a setuid program would count in {}", printable(mount))};
+  }
+  return {Outcome::pass, "`sudo` leaves no_new_privs unset; setuid counts only on the image's own files"};
+}
+
 Judgement no_new_privileges(const Evidence& seen) {
+  if (seen.spec.image && seen.spec.image->setuid) return setuid_only_in_image(seen);
   const std::string flag = entry_of(seen.inside.surroundings.privileges, "NoNewPrivs");
   if (flag == "1") return {Outcome::pass, "no_new_privs is set"};
   return {flag.empty() ? Outcome::unknown : Outcome::fail, "no_new_privs is not set"};
@@ -60,6 +93,13 @@ Judgement seccomp_took(const Evidence& seen) {
 }
 
 Judgement landlock_took(const Evidence& seen) {
+  // All of an image's root may be written, so there is no file to refuse.
+  if (seen.spec.image) {
+    if (seen.inside.fifo != 0)
+      return {Outcome::unknown, "the control, a FIFO in /dev/shm, could not be made"};
+    if (seen.inside.device != EACCES) return {Outcome::fail, "Landlock did not refuse to make a device"};
+    return {Outcome::pass, fmt::format("ABI {} refused to make a device", seen.applied.landlock_abi)};
+  }
   if (seen.inside.landlock_control != 0) return {Outcome::unknown, "the file to test Landlock on is missing"};
   if (seen.inside.landlock != EACCES)
     return {Outcome::fail, "a file that Landlock should refuse could be opened"};
@@ -141,6 +181,44 @@ Judgement host_sockets_closed(const Evidence& seen) {
               by_landlock ? ", and Landlock refuses its socket files" : "", seen.applied.covered.size())};
 }
 
+Judgement processors_limited(const Evidence& seen, double cpus) {
+  const std::string& by = seen.applied.cpus_by;
+  if (by.empty()) {
+    return {
+        Outcome::fail,
+        "no cgroup is delegated, and without one only whole processors can be given. Run under `systemd-run "
+        "--user --scope -p Delegate=yes`, or make `cpus` a whole number"};
+  }
+  if (seen.inside.processors == 0) return {Outcome::unknown, "the probe could not read its processors"};
+  if (by == "cgroup") {
+    const auto lines = split(seen.inside.cgroups, '\n');
+    const bool is_held = std::ranges::any_of(lines, [](std::string_view line) {
+      const auto columns = split(line, ':');
+      return columns.size() == 3 && file_name(columns[2]).starts_with("cofferdam-") &&
+             (columns[1].empty() || std::ranges::count(split(columns[1], ','), "cpu") > 0);
+    });
+    if (!is_held) return {Outcome::fail, "a command would not be in the cgroup that has the limit"};
+  } else if (seen.inside.processors > cpus) {
+    return {Outcome::fail, fmt::format("a command could use {} processors", seen.inside.processors)};
+  } else if (seen.inside.affinity != EPERM) {
+    return {Outcome::fail, "a command could choose more processors"};
+  }
+  return {Outcome::pass, fmt::format("{} by {}", cpus, by)};
+}
+
+Judgement disk_limited(const Evidence& seen, std::uint64_t bytes) {
+  const auto& mounts = seen.inside.disk_mounts;
+  for (const std::string& mount : mounts) {
+    if (std::ranges::none_of(seen.applied.metered,
+                             [&](const std::string& target) { return is_within(mount, target); }))
+      return {Outcome::fail,
+              fmt::format("what a command writes in {} would not be counted", printable(mount))};
+  }
+  return {Outcome::pass,
+          fmt::format("{} by a meter; {} can be written on the host's disk, and each is counted",
+                      format_size(bytes), counted(mounts.size(), "mount"))};
+}
+
 void judge_limits(const Evidence& seen, Report& report) {
   const sandbox::Limits& limits = seen.spec.limits;
   if (limits.time) report.remarks.push_back("time limit " + format_duration(*limits.time));
@@ -162,6 +240,16 @@ void judge_limits(const Evidence& seen, Report& report) {
   if (limits.processes)
     judge("processes", std::to_string(*limits.processes), seen.applied.processes_by,
           seen.inside.process_rlimit_binds, "");
+  if (limits.disk) {
+    const Judgement judged = disk_limited(seen, *limits.disk);
+    report.add("limits.disk", judged.result, judged.evidence);
+    if (judged.result == Outcome::pass) report.remarks.push_back("disk limit " + format_size(*limits.disk));
+  }
+  if (limits.cpus) {
+    const Judgement judged = processors_limited(seen, *limits.cpus);
+    report.add("limits.cpus", judged.result, judged.evidence);
+    if (judged.result == Outcome::pass) report.remarks.push_back("cpus by " + seen.applied.cpus_by);
+  }
 }
 
 void report_old_landlock(const Evidence& seen, Report& report) {
@@ -187,6 +275,7 @@ sandbox::protocol::Probe confinement_probe(const sandbox::Spec& spec, const sand
   std::vector<std::string> closed = {"/", host.home, host.state + "/ledger.db", host.state + "/control",
                                      "/etc/shadow"};
   std::vector<std::string> read_only = {"/"};
+  if (spec.image && !spec.image->read_only) read_only = {"/dev", "/sys", sandbox::private_folder};
   closed.insert(closed.end(), applied.covered.begin(), applied.covered.end());
   for (const sandbox::Mount& mount : spec.mounts) {
     if (mount.kind == sandbox::MountKind::hidden) closed.push_back(mount.target);
@@ -194,7 +283,17 @@ sandbox::protocol::Probe confinement_probe(const sandbox::Spec& spec, const sand
         sandbox::mount_showing(spec.mounts, mount.target) == &mount)
       read_only.push_back(mount.target);
   }
-  return {.paths = closed, .read_only = read_only, .abstract_socket = abstract_socket};
+  if (spec.image && spec.image->alias) {
+    const auto& [second, first] = *spec.image->alias;
+    for (const std::string& path : std::vector(read_only)) {
+      if (is_within(path, first)) read_only.push_back(join_path(second, relative_path(path, first)));
+    }
+  }
+  return {.paths = closed,
+          .read_only = read_only,
+          .abstract_socket = abstract_socket,
+          .as_root = spec.image.has_value(),
+          .mounts = spec.limits.disk || (spec.image && spec.image->setuid)};
 }
 
 void judge_confinement(const ConfinementEvidence& evidence, Report& report) {
@@ -216,6 +315,10 @@ void judge_confinement(const ConfinementEvidence& evidence, Report& report) {
       {"host.sockets", host_sockets_closed(evidence)},
   };
   for (const auto& [id, judgement] : judgements) report.add(id, judgement.result, judgement.evidence);
+  if (evidence.spec.image) {
+    const Judgement judged = root_owns_nothing(evidence);
+    report.add("layer.root_inside", judged.result, judged.evidence);
+  }
   judge_limits(evidence, report);
   report_old_landlock(evidence, report);
 }

@@ -59,6 +59,7 @@ Status share_configured(const config::Config& config, sandbox::HostPaths& paths,
 Result<sandbox::Spec> begin_layout(const Request& request, const Environment& host,
                                    std::vector<std::string>& warnings) {
   const config::SandboxSection& section = *request.config.sandbox;
+  if (!section.image.image.empty()) return bad_input("this build cannot run an image");
   sandbox::Spec spec = sandbox::system_spec(host);
   // Containers give an unknown user "/" for a home, and the sandbox's own must be a mount of its own.
   if (spec.home == "/") spec.variables["HOME"] = spec.directory = spec.home = "/home/agent";

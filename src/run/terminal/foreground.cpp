@@ -147,13 +147,16 @@ Result<int> run_in_foreground(Request request, const Environment& host, const Pa
 
   const Result<int> ran = report.ok() ? run_command(session) : exit_not_started;
   if (!ran) session.context().stop(ran.error());
-  const int exit_code = ran.value_or(exit_not_started);
+  const std::string limit = session.limit_behind(ran.value_or(0));
+  const int exit_code = limit == "disk" && ran == 0 ? 128 + SIGKILL : ran.value_or(exit_not_started);
   const auto reason = session.stop_reason();
   Ending ending;
   const Status closed = session.close(exit_code, ending);
   // Nothing is left to lose, and what follows may block on a stalled reader.
   for (const int number : {SIGHUP, SIGINT, SIGQUIT, SIGTERM}) (void)std::signal(number, SIG_DFL);
   if (reason && report.ok()) notice("the run was stopped: " + reason->message);
+  if (!reason && !limit.empty())
+    notice(fmt::format("the run met its limit on {0}; raise `{0}` under [limits] for more", limit));
   for (const std::string& line : ending.summary) notice(line);
   if (closed) return exit_code;
   if (report.ok() && !(reason && reason->message.contains(closed.error().message)))

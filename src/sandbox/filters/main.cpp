@@ -24,7 +24,7 @@ constexpr const char* allowed_calls = R"(
   read write readv writev pread64 pwrite64 preadv pwritev preadv2 pwritev2 lseek sendfile splice tee
   copy_file_range open openat openat2 creat close close_range dup dup2 dup3 fcntl flock ioctl pipe pipe2
   stat fstat lstat newfstatat statx statfs fstatfs access faccessat faccessat2 readlink readlinkat getdents
-  getdents64 getcwd chdir fchdir mkdir mkdirat rmdir mknod mknodat link linkat symlink symlinkat unlink unlinkat
+  getdents64 getcwd chdir fchdir chroot mkdir mkdirat rmdir mknod mknodat link linkat symlink symlinkat unlink unlinkat
   rename renameat renameat2 chmod fchmod fchmodat fchmodat2 chown fchown lchown fchownat umask truncate ftruncate
   fallocate fadvise64 readahead fsync fdatasync sync syncfs sync_file_range utime utimes futimesat utimensat
   getxattr lgetxattr fgetxattr setxattr lsetxattr fsetxattr listxattr llistxattr flistxattr removexattr
@@ -56,7 +56,7 @@ constexpr const char* allowed_calls = R"(
 // Left out of the list above on purpose. Programs explain EPERM better than ENOSYS.
 constexpr const char* refused_calls = R"(
   io_uring_setup io_uring_enter io_uring_register bpf perf_event_open userfaultfd add_key request_key keyctl
-  mount umount2 pivot_root chroot fsopen fsconfig fsmount fspick open_tree move_mount mount_setattr setns
+  mount umount2 pivot_root fsopen fsconfig fsmount fspick open_tree move_mount mount_setattr setns
   open_by_handle_at pidfd_getfd syslog sethostname setdomainname
 )";
 
@@ -116,5 +116,8 @@ int main(int /*argc*/, char** argv) {
   renames.add(SCMP_ACT_NOTIFY, "rename renameat renameat2 link execve execveat");
   renames.print("rename_filter");
   print_write_filter();
+  Filter affinity(SCMP_ACT_ALLOW);
+  affinity.add(SCMP_ACT_ERRNO(EPERM), "sched_setaffinity");
+  affinity.print("affinity_filter");
   return std::fflush(stdout) == 0 ? 0 : 1;
 }

@@ -12,7 +12,9 @@
 #include "base/console/console.hpp"
 #include "base/ipc/messages.hpp"
 #include "base/os/process.hpp"
+#include "base/text/path.hpp"
 #include "base/text/text.hpp"
+#include "sandbox/guest/credentials.hpp"
 #include "sandbox/guest/lineage.hpp"
 #include "sandbox/guest/observations.hpp"
 #include "sandbox/guest/renames.hpp"
@@ -92,17 +94,27 @@ void Children::become_command(const protocol::Start& command, const std::vector<
   close_other_descriptors({});
   if (const Status limited = limit_child(); !limited) give_up(125, limited.error().message);
   mark_lineage(started_);
+  // The image's `Env` and the config may name another home than the user's own.
+  std::vector<std::string> usual = terms_.variables;
+  if (!terms_.user.empty()) {
+    const Result<std::string> home = become_user(command.user.empty() ? terms_.user : command.user);
+    if (!home) give_up(126, home.error().message);
+    const bool has_own_home = !command.user.empty() && !terms_.home_is_fixed;
+    if (has_own_home) usual.push_back("HOME=" + *home);
+  }
   reset_signals();
 
   const std::string& directory = command.directory.empty() ? terms_.directory : command.directory;
-  if (chdir(terms_.directory.c_str()) != 0 || chdir(directory.c_str()) != 0) {
+  if (chdir(join_path(terms_.directory, directory).c_str()) != 0) {
     give_up(125, fail_errno("cannot enter {}", printable(directory)).error().message);
   }
-  std::vector<char*> environment = merge_variables(terms_.variables, command.variables);
+  std::vector<char*> environment = merge_variables(usual, command.variables);
   environ = environment.data();
   const std::vector<std::string>& words = command.words;
   execvp(words[0].c_str(), c_strings(words).data());
   if (errno != ENOENT) give_up(126, fail_errno("cannot run {}", printable(words[0])).error().message);
+  if (!terms_.user.empty())
+    give_up(127, printable(words[0]) + ": not found in the image, or its interpreter is not");
   give_up(
       127,
       fmt::format("{}: not found in the sandbox. If it or its interpreter lies outside the system's folders, "
@@ -139,6 +151,10 @@ Status Children::transfer(const protocol::Transfer& order, std::vector<Fd> descr
   close_other_descriptors({progress.fd(), descriptors[1].get()});
   reset_signals();
   Status moved = limit_child();
+  if (moved && !terms_.user.empty()) {
+    if (const auto home = become_user(order.user.empty() ? terms_.user : order.user); !home)
+      moved = Failure(home.error());
+  }
   if (moved) moved = transfer_file(order, terms_.directory, Channel(std::move(descriptors[1])));
   if (!moved) (void)post(progress, protocol::Failed{moved.error().message, moved.error().code});
   _exit(moved ? 0 : 1);
@@ -149,7 +165,8 @@ Status Children::probe(const protocol::Probe& order, const Channel& supervisor) 
   if (pid < 0) return fail_errno("cannot start a probe");
   if (pid == 0) {
     setsid();
-    const Status limited = limit_child();
+    Status limited = limit_child();
+    if (limited && order.as_root) limited = become_root();
     const Result<protocol::Observations> seen =
         limited ? Result<protocol::Observations>(observe(order, terms_)) : Failure(limited.error());
     _exit(answer(supervisor, seen) ? 0 : 1);

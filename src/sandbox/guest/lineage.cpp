@@ -21,6 +21,14 @@ rlim_t lineage_mark(std::uint64_t serial) {
   return std::min<rlim_t>(own.rlim_max, rlim_t{1} << 62) - serial;
 }
 
+/// Only /proc tells the limits of another user's process.
+bool bears_mark(pid_t pid, rlim_t mark) {
+  rlimit limit{};
+  if (prlimit(pid, RLIMIT_LOCKS, nullptr, &limit) == 0) return limit.rlim_max == mark;
+  return errno == EPERM &&
+         read_file(fmt::format("/proc/{}/limits", pid)).value_or("").contains(fmt::format(" {} ", mark));
+}
+
 }  // namespace
 
 void mark_lineage(std::uint64_t serial) {
@@ -36,8 +44,7 @@ void signal_lineage(std::uint64_t serial, int number) {
     const std::size_t before = signalled.size();
     for (const FolderEntry& entry : list_folder("/proc").value_or(std::vector<FolderEntry>())) {
       const auto pid = static_cast<pid_t>(parse_int(entry.name).value_or(0));
-      rlimit limit{};
-      if (pid <= 1 || prlimit(pid, RLIMIT_LOCKS, nullptr, &limit) != 0 || limit.rlim_max != mark) continue;
+      if (pid <= 1 || !bears_mark(pid, mark)) continue;
       if (signalled.insert(pid).second) kill(pid, number);
     }
     if (signalled.size() == before) return;

@@ -13,6 +13,7 @@
 #include "base/os/files.hpp"
 #include "net/sockets.hpp"
 #include "sandbox/guest/children.hpp"
+#include "sandbox/guest/credentials.hpp"
 #include "sandbox/protocol/sockets.hpp"
 
 namespace cofferdam::sandbox::guest {
@@ -123,6 +124,7 @@ Status run_guest() {
 
   auto terms = await_greeting(supervisor);
   if (!terms) return answer(supervisor, Status(Failure(terms.error())));
+  if (!terms->body.user.empty()) set_capabilities_aside();
   Guest(supervisor, std::move(terms->body),
         terms->descriptors.empty() ? Fd() : std::move(terms->descriptors[0]))
       .serve();

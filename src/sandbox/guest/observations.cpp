@@ -1,12 +1,14 @@
 #include "sandbox/guest/observations.hpp"
 
 #include <fcntl.h>
+#include <linux/nsfs.h>
 #include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/statvfs.h>
 #include <sys/syscall.h>
+#include <sys/sysmacros.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -78,6 +80,49 @@ bool memory_rlimit_binds(std::size_t limit) {
          MAP_FAILED;
 }
 
+/// A user namespace can be opened from within it and from above it, and not from beneath.
+int open_owner_of(const char* name) {
+  const auto space = open_file(fmt::format("/proc/self/ns/{}", name), O_RDONLY);
+  if (!space) return space.error().code;
+  const Fd owner(ioctl(space->get(), NS_GET_USERNS));
+  return errno_of(owner.get());
+}
+
+void observe_as_root(protocol::Observations& seen) {
+  for (const char* name : {"mnt", "net", "pid", "ipc", "uts", "cgroup"})
+    seen.owned[name] = open_owner_of(name);
+  constexpr const char* node = "/dev/shm/.cofferdam-probe";
+  seen.fifo = errno_of(mknod(node, S_IFIFO, 0));
+  unlink(node);
+  // Landlock is asked before the capabilities are, and refuses with another error.
+  seen.device = errno_of(mknod(node, S_IFCHR, makedev(1, 3)));
+  unlink(node);
+}
+
+void observe_mounts(protocol::Observations& seen) {
+  const std::string mounts = read_file("/proc/self/mountinfo").value_or("");
+  for (const std::string_view line : split(mounts, '\n')) {
+    const auto columns = split(line, ' ');
+    if (columns.size() < 10) continue;
+    std::string target(columns[4]);
+    for (const auto& [escape, plain] :
+         {std::pair("\\040", " "), {"\\011", "\t"}, {"\\012", "\n"}, {"\\134", "\\"}})
+      target = replace_all(target, escape, plain);
+    const std::string_view type = columns[columns.size() - 3];
+    if (!columns[5].contains("nosuid")) seen.setuid_mounts.push_back(target);
+    if (columns[5].starts_with("rw") && type != "tmpfs" && type != "proc" && type != "devpts")
+      seen.disk_mounts.push_back(target);
+  }
+}
+
+void observe_processors(protocol::Observations& seen) {
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) return;
+  seen.processors = CPU_COUNT(&allowed);
+  seen.affinity = errno_of(sched_setaffinity(0, sizeof allowed, &allowed));
+  seen.cgroups = read_file("/proc/self/cgroup").value_or("");
+}
+
 }  // namespace
 
 protocol::Observations observe(const protocol::Probe& probe, const protocol::Greet& terms) {
@@ -100,6 +145,9 @@ protocol::Observations observe(const protocol::Probe& probe, const protocol::Gre
     if (is_mounted_writable(path)) seen.writable.push_back(path);
   }
   seen.writable_control = is_mounted_writable("/dev/shm");
+  if (probe.as_root) observe_as_root(seen);
+  if (probe.mounts) observe_mounts(seen);
+  observe_processors(seen);
   attempt_network(probe.attempts, seen);
   seen.memory_rlimit_binds = terms.memory_rlimit && memory_rlimit_binds(*terms.memory_rlimit);
   seen.process_rlimit_binds = terms.process_rlimit && process_rlimit_binds();

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cmath>
 #include <csignal>
 
 #include "base/ipc/messages.hpp"
@@ -12,8 +13,10 @@
 #include "base/worker/landlock.hpp"
 #include "sandbox/native/builder.hpp"
 #include "sandbox/native/cgroup.hpp"
+#include "sandbox/native/disk_meter.hpp"
 #include "sandbox/native/host_sockets.hpp"
 #include "sandbox/native/machine.hpp"
+#include "sandbox/plan/id_map.hpp"
 #include "sandbox/protocol/calls.hpp"
 
 namespace cofferdam::sandbox {
@@ -33,6 +36,23 @@ Failure explained(Error error) {
   return Failure(std::move(error));
 }
 
+/// Keeps `init` to `cpus` of our processors. Sandboxes start at different ones, so that they spread out.
+bool pin_processors(pid_t init, double cpus) {
+  cpu_set_t ours;
+  if (sched_getaffinity(0, sizeof ours, &ours) != 0) return false;
+  std::vector<int> usable;
+  for (int processor = 0; processor < CPU_SETSIZE; ++processor) {
+    if (CPU_ISSET(processor, &ours)) usable.push_back(processor);
+  }
+  const std::size_t count = std::min(usable.size(), static_cast<std::size_t>(cpus));
+  if (count < usable.size() && cpus != std::floor(cpus)) return false;
+  const std::size_t first = std::hash<std::string>()(std::to_string(init)) % usable.size();
+  cpu_set_t chosen;
+  CPU_ZERO(&chosen);
+  for (std::size_t at = 0; at < count; ++at) CPU_SET(usable[(first + at) % usable.size()], &chosen);
+  return sched_setaffinity(init, sizeof chosen, &chosen) == 0;
+}
+
 class NativeEnclosure final : public Enclosure {
  public:
   NativeEnclosure(Child init, Channel channel, std::vector<std::string> covered, const Limits& limits)
@@ -41,6 +61,27 @@ class NativeEnclosure final : public Enclosure {
       applied_.memory_by = cgroups_.limit_memory(pid(), *limits.memory) ? "cgroup" : "rlimit";
     if (limits.processes)
       applied_.processes_by = cgroups_.limit_processes(pid(), *limits.processes) ? "cgroup" : "rlimit";
+  }
+
+  /// The rest of the launch.
+  Status prepare(const Spec& spec) {
+    if (const auto cpus = spec.limits.cpus; cpus && !spec.layers.limits) {
+      applied_.cpus_by = "affinity";
+    } else if (cpus) {
+      applied_.cpus_by = cgroups_.limit_cpus(pid(), *cpus) ? "cgroup"
+                         : pin_processors(pid(), *cpus)    ? "affinity"
+                                                           : "";
+      fix_affinity_ = applied_.cpus_by == "affinity";
+    }
+    if (spec.limits.disk) meter_ = TRY(DiskMeter::fork(spec.layers.limits ? spec : Spec()));
+    if (!spec.image) return {};
+    TRY(take<Done>(channel_, builder_patience));
+    if (spec.layers.user_namespace) {
+      if (const Status mapped = apply_id_map(pid(), spec.image->ids); !mapped)
+        return explained(mapped.error());
+    }
+    return post(channel_,
+                IdsMapped{applied_.processes_by == "rlimit" ? spec.limits.processes : std::nullopt});
   }
 
   Result<Fd> open_socket(const protocol::OpenSocket& kind) override {
@@ -56,9 +97,11 @@ class NativeEnclosure final : public Enclosure {
 
   Result<Sealed> seal() override {
     if (!guest_) return Failure(guest_.error());
-    auto sealed = TRY(ask(Seal(), {guest_->get()}));
+    auto sealed = TRY(ask(Seal{fix_affinity_}, {guest_->get()}));
     applied_.landlock_abi = sealed.body.landlock_abi;
+    applied_.made = std::move(sealed.body.made);
     held_ = std::move(sealed.descriptors);
+    if (meter_) applied_.metered = TRY(meter_->begin(held_.at(2).get(), held_.at(0).get()));
     return Sealed{applied_, std::move(held_.at(0)), std::move(channel_), std::move(held_.at(1))};
   }
 
@@ -66,6 +109,10 @@ class NativeEnclosure final : public Enclosure {
   [[nodiscard]] pid_t pid() const override { return init_.pid(); }
   /// The kernel lets PID 1 end only after every other process of its namespace.
   [[nodiscard]] int ended() const override { return init_.pidfd(); }
+  Result<std::uint64_t> disk_used() override {
+    return meter_ ? meter_->measure() : fail("the disk has no limit");
+  }
+  [[nodiscard]] std::string limit_met() const override { return cgroups_.limit_met(); }
 
  private:
   template <class Order>
@@ -82,6 +129,8 @@ class NativeEnclosure final : public Enclosure {
   Channel channel_;
   Applied applied_;
   std::vector<Fd> held_;
+  bool fix_affinity_ = false;
+  std::unique_ptr<DiskMeter> meter_;
   Result<Fd> guest_ = open_guest_program();  // Made here, while the builder mounts.
 };
 
@@ -101,8 +150,11 @@ Result<std::unique_ptr<Enclosure>> NativeBackend::launch(const Spec& spec) const
     ours = Channel();
     run_builder(whole, identity, theirs);
   }
-  return std::make_unique<NativeEnclosure>(TRY(Child::adopt(pid)), std::move(ours), std::move(covered),
-                                           spec.limits);
+  theirs = Channel();
+  auto enclosure = std::make_unique<NativeEnclosure>(TRY(Child::adopt(pid)), std::move(ours),
+                                                     std::move(covered), spec.limits);
+  TRY(enclosure->prepare(spec));
+  return enclosure;
 }
 
 Status NativeBackend::check_mediation() const {

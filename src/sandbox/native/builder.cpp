@@ -1,7 +1,11 @@
 #include "sandbox/native/builder.hpp"
 
 #include <fcntl.h>
+#include <grp.h>
+#include <sched.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -10,21 +14,52 @@
 #include "base/ipc/messages.hpp"
 #include "base/os/files.hpp"
 #include "base/os/process.hpp"
+#include "base/text/text.hpp"
 #include "base/worker/landlock.hpp"
 #include "sandbox/native/privileges.hpp"
 #include "sandbox/native/root.hpp"
+#include "sandbox/plan/id_map.hpp"
 #include "sandbox/plan/loopback.hpp"
 #include "sandbox/protocol/sockets.hpp"
 
 namespace cofferdam::sandbox {
 namespace {
 
-constexpr std::string_view host_name = "cofferdam";
-
-Status write_own_setting(const char* name, const std::string& text) {
-  const Fd file(open(fmt::format("/proc/self/{}", name).c_str(), O_WRONLY | O_CLOEXEC));
+Status write_process_setting(const std::string& process, const char* name, const std::string& text) {
+  const Fd file(open(fmt::format("/proc/{}/{}", process, name).c_str(), O_WRONLY | O_CLOEXEC));
   if (!file || !write_all(file.get(), text)) return fail_errno("cannot map the user ({})", name);
   return {};
+}
+
+Status write_own_setting(const char* name, const std::string& text) {
+  return write_process_setting("self", name, text);
+}
+
+/// A user namespace beneath ours, with the same ids. A child holds it while they are mapped.
+Result<Fd> make_inner_users(const IdMap& ids, std::optional<std::uint64_t> process_rlimit) {
+  if (process_rlimit) {
+    const rlimit limit{*process_rlimit + 1, *process_rlimit + 1};  // The guest is one.
+    (void)setrlimit(RLIMIT_NPROC, &limit);  // It fails only if the limit is lower already.
+  }
+  const auto pid = static_cast<pid_t>(syscall(SYS_clone, CLONE_NEWUSER | SIGCHLD, 0, 0, 0, 0));
+  if (pid < 0) return fail_errno("cannot create the namespaces of the image's users");
+  while (pid == 0) pause();
+  const Child holder = TRY(Child::adopt(pid));
+  // /proc is still the host's, and knows the child by another number.
+  const std::string facts = TRY(read_file(fmt::format("/proc/self/fdinfo/{}", holder.pidfd())));
+  const std::size_t at = facts.find("\nPid:");
+  if (at == std::string::npos) return fail("the kernel does not name the process behind a pidfd");
+  const std::string process(trim(split(std::string_view(facts).substr(at + 5), '\n')[0]));
+  const IdMap same = unchanged_ids(ids);
+  TRY(write_process_setting(process, "uid_map", id_map_text(same.users)));
+  TRY(write_process_setting(process, "gid_map", id_map_text(same.groups)));
+  return open_file(fmt::format("/proc/{}/ns/user", process), O_RDONLY);
+}
+
+/// Root inside has no power over the network, so its ports are opened to every user, as Docker does.
+Status open_low_ports() {
+  const Fd setting = TRY(open_file("/proc/sys/net/ipv4/ip_unprivileged_port_start", O_WRONLY));
+  return write_all(setting.get(), "0");
 }
 
 Status map_user(const Identity& identity) {
@@ -53,15 +88,23 @@ class Builder {
   Status set_up(const Identity& identity) {
     const Layers& layers = spec_.layers;
     prctl(PR_SET_DUMPABLE, 1);  // Or the files under /proc/self would not be ours to write.
-    if (layers.user_namespace) TRY(map_user(identity));
+    if (spec_.image) {
+      TRY(post(supervisor_, Done()));
+      const IdsMapped mapped = TRY(take<IdsMapped>(supervisor_)).body;
+      if (layers.user_namespace && layers.inner_user_namespace)
+        inner_users_ = TRY(make_inner_users(spec_.image->ids, mapped.process_rlimit));
+    } else if (layers.user_namespace) {
+      TRY(map_user(identity));
+    }
     prctl(PR_SET_NAME, "init");
     prctl(PR_SET_DUMPABLE, 0);
     setsid();
     const Fd null = TRY(open_file("/dev/null", O_RDWR));
     for (int stream = 0; stream < 3; ++stream) dup2(null.get(), stream);
-    if (layers.uts_namespace && sethostname(host_name.data(), host_name.size()) != 0)
+    if (layers.uts_namespace && sethostname(spec_.hostname.data(), spec_.hostname.size()) != 0)
       return fail_errno("cannot set the host name");
     if (layers.network_namespace) TRY(configure_loopback());
+    if (layers.network_namespace && spec_.image) TRY(open_low_ports());
     if (layers.mount_namespace) root_.emplace(TRY(Root::build(spec_, identity.owns_roots_files)));
     return {};
   }
@@ -78,7 +121,7 @@ class Builder {
     return answer(supervisor_, Status());
   }
 
-  Status carry_out(const Seal& /*order*/) {
+  Status carry_out(const Seal& order) {
     const Layers& layers = spec_.layers;
     Fd test_socket;
     if (root_) {
@@ -89,18 +132,40 @@ class Builder {
     const Fd root = TRY(open_file("/", O_PATH));
     // Held by the supervisor, the namespace keeps the sandbox's files readable after its last process.
     const Fd mounts = TRY(open_file("/proc/self/ns/mnt", O_RDONLY));
-    std::vector<int> handed = {root.get(), mounts.get()};
+    const Fd users = TRY(open_file("/proc/self/ns/user", O_RDONLY));
+    std::vector<int> handed = {root.get(), mounts.get(), users.get()};
     if (test_socket) handed.push_back(test_socket.get());
+
+    if (inner_users_) TRY(enter_inner_users());
 
     // Landlock and seccomp need either no_new_privs or a capability, so the capabilities go last.
     const int abi = std::min(landlock_abi(), layers.max_landlock_abi);
-    if (layers.no_new_privileges) TRY(forbid_new_privileges());
+    if (layers.no_new_privileges && !(spec_.image && spec_.image->setuid)) TRY(forbid_new_privileges());
     if (layers.landlock)
       TRY(apply_landlock(
           root_ && layers.pivot_root ? root_->grants() : std::vector<Grant>{{"/", Access::write}}, abi));
     if (layers.seccomp) TRY(apply_seccomp());
-    if (layers.drop_capabilities) TRY(drop_capabilities());
-    return answer(supervisor_, Result<SealedLayers>(SealedLayers{abi}), handed);
+    if (const auto disk = spec_.limits.disk) {
+      // The meter looks only now and then, and one call can allocate a file of any size.
+      const rlimit largest_file{*disk, *disk};
+      (void)setrlimit(RLIMIT_FSIZE, &largest_file);  // It fails only if the limit is lower already.
+    }
+    if (order.fix_affinity) TRY(fix_affinity());
+    if (layers.drop_capabilities) TRY(drop_capabilities(spec_.image ? capabilities_inside : 0));
+    const SealedLayers sealed{abi, root_ ? root_->made() : std::vector<std::string>()};
+    return answer(supervisor_, Result<SealedLayers>(sealed), handed);
+  }
+
+  /// From here on, no capability counts for the network, the mounts or any other namespace.
+  Status enter_inner_users() {
+    if (!spec_.image->ids.has_one_user() && setgroups(0, nullptr) != 0)
+      return fail_errno("cannot leave the caller's groups");
+    if (setns(inner_users_.get(), CLONE_NEWUSER) != 0) return fail_errno("cannot enter the image's users");
+    inner_users_.reset();
+    // The kernel forgets both at some changes of credentials.
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    prctl(PR_SET_DUMPABLE, 0);
+    return {};
   }
 
   Status become_guest(int program) const {
@@ -113,6 +178,7 @@ class Builder {
   const Spec& spec_;
   const Channel& supervisor_;
   std::optional<Root> root_;
+  Fd inner_users_;
 };
 
 }  // namespace

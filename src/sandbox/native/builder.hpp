@@ -3,6 +3,8 @@
 // outlives the exec.
 #pragma once
 
+#include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -20,6 +22,7 @@ struct AddedFile : File {
     shape.field("content", content);
     shape.field("mode", mode);
     shape.field("seed", seed);
+    shape.field("replaceable", replaceable);
   }
 };
 
@@ -31,19 +34,34 @@ struct AddFiles {
   void fields(Shape& shape) { shape.field("files", files); }
 };
 
-/// Comes with the root folder, and then with descriptors that must stay open while the sandbox is in use.
+/// With an image, only the supervisor can map the ids. The builder says `Done` when it may, and is then told
+/// this.
+struct IdsMapped {
+  /// For want of a cgroup. An rlimit counts for each user, except on the user namespace that holds them all.
+  std::optional<std::uint64_t> process_rlimit;
+
+  void fields(Shape& shape) { shape.field("process_rlimit", process_rlimit); }
+};
+
+/// Comes with the root folder and the mount and user namespaces, and then with descriptors that must stay
+/// open while the sandbox is in use.
 struct SealedLayers {
   int landlock_abi = 0;
+  std::vector<std::string> made;
 
-  void fields(Shape& shape) { shape.field("landlock_abi", landlock_abi); }
+  void fields(Shape& shape) {
+    shape.field("landlock_abi", landlock_abi);
+    shape.field("made", made);
+  }
 };
 
 /// Comes with the guest's program. The next message on the channel is the guest's greeting.
 struct Seal {
   static constexpr std::string_view verb = "seal";
   using Reply = SealedLayers;
+  bool fix_affinity = false;
 
-  void fields(Shape& /*shape*/) {}
+  void fields(Shape& shape) { shape.field("fix_affinity", fix_affinity); }
 };
 
 [[noreturn]] void run_builder(const Spec& spec, const Identity& identity, const Channel& supervisor);

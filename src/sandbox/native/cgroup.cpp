@@ -8,6 +8,7 @@
 #include "base/os/files.hpp"
 #include "base/text/path.hpp"
 #include "base/text/text.hpp"
+#include "sandbox/plan/system.hpp"
 
 namespace cofferdam::sandbox {
 namespace {
@@ -101,6 +102,24 @@ bool Cgroups::limit_memory(pid_t init, std::uint64_t bytes) {
 
 bool Cgroups::limit_processes(pid_t init, std::uint64_t count) {
   return !limit("pids", "max", init, count + 1).empty();  // Init is one.
+}
+
+bool Cgroups::limit_cpus(pid_t init, double cpus) {
+  return !limit("cpu", "cfs_quota_us", init, static_cast<std::uint64_t>(cpus * cpu_period)).empty();
+}
+
+std::string Cgroups::limit_met() const {
+  const auto has_counted = [&](const char* file, std::string_view event) {
+    return std::ranges::any_of(made_, [&](const std::string& folder) {
+      const std::string text = read_file(join_path(folder, file)).value_or("");
+      return std::ranges::any_of(split(text, '\n'), [&](std::string_view line) {
+        return line.starts_with(event) && line.substr(event.size()) != "0";
+      });
+    });
+  };
+  if (has_counted("memory.events", "oom_kill ") || has_counted("memory.oom_control", "oom_kill "))
+    return "memory";
+  return has_counted("pids.events", "max ") ? "processes" : "";
 }
 
 }  // namespace cofferdam::sandbox

@@ -32,6 +32,9 @@ class Cgroups {
   /// Moves `init` into a cgroup with the limit. False if none is delegated to us.
   bool limit_memory(pid_t init, std::uint64_t bytes);
   bool limit_processes(pid_t init, std::uint64_t count);
+  bool limit_cpus(pid_t init, double cpus);
+  /// See `Enclosure::limit_met`.
+  [[nodiscard]] std::string limit_met() const;
 
  private:
   /// The cgroup that now holds `init` with `value` set; empty if there is none.

@@ -22,13 +22,19 @@ int load_filter(std::span<const sock_filter> filter) {
 
 }  // namespace
 
-Status drop_capabilities() {
+Status drop_capabilities(std::uint64_t kept) {
+  const auto is_kept = [&](int capability) { return capability < 32 && ((kept >> capability) & 1U) != 0; };
   int capability = 0;
-  while (prctl(PR_CAPBSET_DROP, capability, 0, 0, 0) == 0) ++capability;
+  while (is_kept(capability) || prctl(PR_CAPBSET_DROP, capability, 0, 0, 0) == 0) ++capability;
   if (errno != EINVAL) return fail_errno("cannot drop capability {}", capability);
   __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
-  __user_cap_data_struct none[2] = {};
-  if (syscall(SYS_capset, &header, none) != 0) return fail_errno("cannot drop the capabilities");
+  const auto mask = static_cast<std::uint32_t>(kept);
+  __user_cap_data_struct sets[2] = {{mask, mask, mask}, {}};
+  if (syscall(SYS_capset, &header, sets) != 0) return fail_errno("cannot drop the capabilities");
+  for (capability = 0; capability < 32; ++capability) {
+    if (is_kept(capability) && prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_RAISE, capability, 0, 0) != 0)
+      return fail_errno("cannot pass on capability {}", capability);
+  }
   return {};
 }
 
@@ -40,6 +46,11 @@ Status forbid_new_privileges() {
 Status apply_seccomp() {
   if (load_filter(call_filter) != 0 || load_filter(argument_filter) != 0)
     return fail_errno("cannot apply seccomp");
+  return {};
+}
+
+Status fix_affinity() {
+  if (load_filter(affinity_filter) != 0) return fail_errno("cannot fix the processors");
   return {};
 }
 

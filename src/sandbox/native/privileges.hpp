@@ -1,13 +1,18 @@
 // Giving up privileges. Each of these holds for the process and all that it starts, and cannot be undone.
 #pragma once
 
+#include <cstdint>
+
 #include "base/error.hpp"
 
 namespace cofferdam::sandbox {
 
-Status drop_capabilities();
+/// All but those in the mask `kept`, which pass to the next program whoever runs it.
+Status drop_capabilities(std::uint64_t kept = 0);
 Status forbid_new_privileges();
 /// The allow list of filters/main.cpp.
 Status apply_seccomp();
+/// No process can change the processors on which it runs.
+Status fix_affinity();
 
 }  // namespace cofferdam::sandbox

@@ -132,9 +132,13 @@ Status HostPaths::share(const std::string& path, MountKind kind, Purpose purpose
 }
 
 Status HostPaths::share_in_place(const std::string& path) {
-  const Traced traced = TRY(trace_shareable(path, MountKind::read_only));
-  if (is_shown(path)) return {};
-  spec_.mounts.push_back({MountKind::read_only, Purpose::configured, path, traced.real});
+  TRY(trace_shareable(path, MountKind::read_only));
+  return is_shown(path) ? Status() : share_at(path, path, MountKind::read_only);
+}
+
+Status HostPaths::share_at(const std::string& path, const std::string& target, MountKind kind) {
+  const Traced traced = TRY(trace_shareable(path, kind));
+  spec_.mounts.push_back({kind, Purpose::configured, target, traced.real});
   if (const std::string state = real_path(host_.state).value_or(host_.state); is_within(state, traced.real))
     hide_where_moved(state);
   return {};

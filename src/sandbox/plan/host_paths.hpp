@@ -36,6 +36,8 @@ class HostPaths {
   Status share(const std::string& path, MountKind kind, Purpose purpose = Purpose::configured);
   /// Read-only, at `path` itself and not where its symlinks lead, so that files can be put beside it.
   Status share_in_place(const std::string& path);
+  /// At `target`, over an image.
+  Status share_at(const std::string& path, const std::string& target, MountKind kind);
   /// Its mount has no upper layer yet, and no source if the host has no such folder.
   Status share_cache(const std::string& path);
   Status hide(const std::string& path);

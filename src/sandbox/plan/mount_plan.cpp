@@ -15,7 +15,8 @@ bool shows_content(const Mount& mount) {
 
 bool may_create_in(const std::vector<Mount>& mounts, const std::string& target) {
   const Mount* holder = mount_showing(mounts, parent_path(target));
-  return holder == nullptr || holder->kind == MountKind::empty || holder->purpose == Purpose::home;
+  return holder == nullptr || holder->kind == MountKind::empty || holder->purpose == Purpose::home ||
+         (holder->purpose == Purpose::system && holder->kind == MountKind::writable);  // A volume.
 }
 
 std::vector<Step> kernel_steps(bool as_root) {
@@ -59,13 +60,15 @@ Step step_for(const Mount& mount, bool may_create) {
     case MountKind::staged:
       return {Action::overlay, mount.target, mount.source, true, may_create, mount.upper, mount.work};
     case MountKind::empty:
-      return {Action::tmpfs, mount.target, "", true, may_create};
+      return {Action::tmpfs, mount.target, "", true, may_create, "", "", mount.size};
     case MountKind::hidden:
       return {Action::cover, mount.target};
     case MountKind::guarded:
       return {Action::guard, mount.target};
     default:
-      return {Action::bind, mount.target, mount.source, mount.kind == MountKind::writable, may_create};
+      return {Action::bind,   mount.target, mount.source, mount.kind == MountKind::writable,
+              may_create,     "",           "",           0,
+              mount.is_volume};
   }
 }
 
@@ -80,12 +83,24 @@ const Mount* mount_showing(const std::vector<Mount>& mounts, std::string_view pa
   return deepest;
 }
 
+std::string path_inside(const Spec& spec, const std::string& path) {
+  if (!spec.image || spec.image->host_home == "/" || !is_within(path, spec.image->host_home) ||
+      mount_showing(spec.mounts, path) != nullptr) {
+    return path;
+  }
+  return normalise_path(join_path(spec.home, relative_path(path, spec.image->host_home)));
+}
+
 std::vector<Step> plan_mounts(const Spec& spec, bool as_root) {
   std::vector<Mount> showing;
   std::ranges::copy_if(spec.mounts, std::back_inserter(showing), shows_content);
   std::vector<Step> steps = kernel_steps(as_root);
   // Only the owner of a PID namespace may make a /proc for it.
   if (!spec.layers.pid_namespace) steps[0] = {Action::bind, "/proc", "/proc", false, true};
+  if (spec.image) {
+    for (const char* folder : {"/dev", "/sys", private_folder})
+      steps.push_back({Action::frame, folder, "", false, true});
+  }
   std::set<std::string> pins;
   for (const Mount& mount : spec.mounts) {
     if (mount.kind == MountKind::pinned) {

@@ -2,6 +2,7 @@
 // tested anywhere; sandbox/native/root.hpp carries it out.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -15,7 +16,11 @@ inline constexpr const char* private_folder = "/run/.cofferdam";
 inline constexpr const char* landlock_test_file = "/run/.cofferdam/file";
 inline constexpr const char* landlock_test_socket = "/run/.cofferdam/socket";
 
-enum class Action { bind, device, overlay, tmpfs, proc, terminals, link, cover, guard, pin };
+/// Added to the name of an image's file while a link of ours stands in its place; see `File::replaceable`.
+inline constexpr std::string_view set_aside_suffix = ".cofferdam-aside";
+
+/// A `frame` is a tmpfs over an image, which holds other mounts and our files, and is then made read-only.
+enum class Action { bind, device, overlay, tmpfs, frame, proc, terminals, link, cover, guard, pin };
 
 struct Step {
   Action action;
@@ -26,6 +31,8 @@ struct Step {
   bool may_create = false;
   std::string upper;
   std::string work;
+  std::uint64_t size = 0;
+  bool is_volume = false;
 
   friend bool operator==(const Step&, const Step&) = default;
 };
@@ -35,5 +42,8 @@ std::vector<Step> plan_mounts(const Spec& spec, bool as_root);
 
 /// The mount that shows `path`, leaving aside covers, guards and pins. Null for the sandbox's own root.
 const Mount* mount_showing(const std::vector<Mount>& mounts, std::string_view path);
+
+/// Where a file that was planned for `path` lies inside. The home of an image's user is not the host's.
+std::string path_inside(const Spec& spec, const std::string& path);
 
 }  // namespace cofferdam::sandbox

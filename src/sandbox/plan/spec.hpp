@@ -34,6 +34,9 @@ struct Mount {
   std::string source;  ///< On the host, with symlinks resolved. One that appears later stops the launch.
   std::string upper;   ///< For `staged`: two empty folders on one file system.
   std::string work;
+  std::uint64_t size = 0;  ///< For `empty`: the most that it holds, if not 0.
+  /// For `writable` over an image: if `source` is empty, it first gets what the image has at `target`.
+  bool is_volume = false;
 };
 
 /// A package cache of the host's, beneath a layer that takes the writes and is never applied.
@@ -49,6 +52,8 @@ struct File {
   mode_t mode = 0644;
   /// For settings that the command goes on to change: write it even in a kept home, unless one is there.
   bool seed = false;
+  /// In an image it is a link into our private folder, and not a mount, so that a package can replace it.
+  bool replaceable = false;
 };
 
 struct Link {
@@ -60,6 +65,46 @@ struct Limits {
   std::optional<Millis> time;
   std::optional<std::uint64_t> memory;
   std::optional<std::uint64_t> processes;
+  std::optional<double> cpus;
+  std::optional<std::uint64_t> disk;  ///< What the run may add to the host's disk.
+};
+
+/// Ids inside, and the host's that they stand for.
+struct IdRange {
+  std::uint32_t inside = 0;
+  std::uint32_t outside = 0;
+  std::uint32_t count = 0;
+
+  friend bool operator==(const IdRange&, const IdRange&) = default;
+};
+
+/// The first range of each list is the caller's own id. See plan/id_map.hpp.
+struct IdMap {
+  std::vector<IdRange> users;
+  std::vector<IdRange> groups;
+
+  [[nodiscard]] bool has_one_user() const { return users.size() == 1; }
+  friend bool operator==(const IdMap&, const IdMap&) = default;
+};
+
+/// A root that is an image's, in place of the host's programs. Commands then have a user namespace of their
+/// own, beneath the one that owns the network and the mounts, and may be root in it.
+struct ImageRoot {
+  std::string id;                   ///< The image's digest.
+  std::vector<std::string> layers;  ///< Folders of the host's, lowest first.
+  /// Takes the writes, with `work` beside it. With no layers it is the root itself, as in a build.
+  std::string upper;
+  std::string work;
+  IdMap ids;
+  std::string user;  ///< Of commands that name none: USER[:GROUP], by name or number.
+  std::uint32_t user_id = 0;
+  std::uint32_t group_id = 0;
+  std::string host_home;  ///< Files that are meant for it go to the home of `user`.
+  bool is_kept = false;
+  bool read_only = false;
+  bool setuid = false;  ///< Its setuid programs work, so no_new_privs is not set.
+  /// A mount's target, and a second path at which it shows, with all that is mounted in it.
+  std::optional<Link> alias;
 };
 
 /// The kernel layers. Nothing in the program turns one off: tests do, to see the gate refuse.
@@ -77,6 +122,8 @@ struct Layers {
   bool seccomp = true;
   bool landlock = true;
   bool close_descriptors = true;
+  bool inner_user_namespace = true;  ///< With an image.
+  bool limits = true;                ///< Of processors and disk.
   int max_landlock_abi = 1000;
 };
 
@@ -91,6 +138,8 @@ struct Spec {
   std::vector<Link> links;
   /// A folder of the host's that never changes. /etc shows what it holds, beneath the run's own files.
   std::string etc;
+  std::string hostname = "cofferdam";
+  std::optional<ImageRoot> image;
 };
 
 }  // namespace cofferdam::sandbox

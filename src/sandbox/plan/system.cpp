@@ -80,6 +80,29 @@ Spec system_spec(const Environment& host) {
   return spec;
 }
 
+Spec image_spec(const Environment& host, const std::string& hostname, const Variables& hosts) {
+  Spec spec{.home = "/", .directory = "/"};
+  if (!hostname.empty()) spec.hostname = hostname;
+  std::string listed = fmt::format("127.0.0.1 localhost {}\n::1 localhost\n", spec.hostname);
+  for (const auto& [name, address] : hosts) listed += fmt::format("{} {}\n", address, name);
+  spec.files = {{"/etc/hosts", listed},
+                {"/etc/hostname", spec.hostname + "\n"},
+                {"/etc/resolv.conf", fmt::format("nameserver {}\n", resolver_address)}};
+  spec.variables = {{"HOSTNAME", spec.hostname}};
+  // The image may not have the user's locale.
+  for (const char* name : {"TERM", "COLORTERM", "NO_COLOR"}) {
+    if (const auto value = host.get(name)) spec.variables[name] = *value;
+  }
+  return spec;
+}
+
+void add_setting(Spec& spec, const std::string& variable, const std::string& line) {
+  const std::string path = join_path(private_folder, lower(variable));
+  if (spec.variables.try_emplace(variable, path).second) spec.files.push_back({path});
+  if (const auto file = std::ranges::find(spec.files, path, &File::path); file != spec.files.end())
+    file->content += line + "\n";
+}
+
 bool is_system_program(std::string_view path) {
   return std::ranges::any_of(program_folders, [&](const char* folder) { return is_within(path, folder); });
 }
@@ -88,6 +111,12 @@ void announce_limits(Spec& spec) {
   const auto announce = [&](const char* name, std::uint64_t value) {
     spec.files.push_back({std::string("/sys/fs/cgroup/") + name, fmt::format("{}\n", value), 0444});
   };
+  if (const auto cpus = spec.limits.cpus) {
+    const auto quota = static_cast<std::uint64_t>(*cpus * cpu_period);
+    spec.files.push_back({"/sys/fs/cgroup/cpu.max", fmt::format("{} {}\n", quota, cpu_period), 0444});
+    announce("cpu/cpu.cfs_quota_us", quota);
+    announce("cpu/cpu.cfs_period_us", cpu_period);
+  }
   if (spec.limits.processes) announce("pids.max", *spec.limits.processes);
   if (!spec.limits.memory) return;
   // Runtimes choose between the two versions' files by what /proc/self/cgroup holds.

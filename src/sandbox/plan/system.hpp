@@ -2,6 +2,7 @@
 // environment.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -10,8 +11,18 @@
 
 namespace cofferdam::sandbox {
 
+/// The microseconds over which a cgroup's share of the processors is counted; the kernel's default.
+inline constexpr std::uint64_t cpu_period = 100'000;
+
 /// Has no home and no workspace yet.
 Spec system_spec(const Environment& host);
+
+/// The same for an image, which brings its own programs, users and scratch folders. `hosts` maps names to
+/// addresses.
+Spec image_spec(const Environment& host, const std::string& hostname, const Variables& hosts);
+
+/// Adds a line to the file of ours that `variable` names, unless the variable names another.
+void add_setting(Spec& spec, const std::string& variable, const std::string& line);
 
 /// Whether `path` lies in the folders of programs that every sandbox shows.
 bool is_system_program(std::string_view path);

@@ -36,7 +36,9 @@ struct Greet {
   std::optional<std::uint64_t> process_rlimit;
   bool mend_renames = false;  ///< Some folder is an overlay.
   bool report_writes =
-      false;  ///< The reply then brings the listener of calls.hpp. Never with `mend_renames`.
+      false;         ///< The reply then brings the listener of calls.hpp. Never with `mend_renames`.
+  std::string user;  ///< With an image: of the commands that name none. Otherwise empty.
+  bool home_is_fixed = false;  ///< HOME stays as it is for a command of another user.
 
   void fields(Shape& shape) {
     shape.field("version", version);
@@ -45,7 +47,9 @@ struct Greet {
     shape.field("memory_rlimit", memory_rlimit);
     shape.field("process_rlimit", process_rlimit);
     shape.field("mend_renames", mend_renames);
+    shape.field("home_is_fixed", home_is_fixed);
     shape.sparse("report_writes", report_writes);
+    shape.field("user", user);
   }
 };
 
@@ -94,11 +98,13 @@ struct Start {
   std::vector<std::string> words;
   std::vector<std::string> variables;  ///< Added to the greeting's.
   std::string directory;               ///< Empty for the greeting's.
+  std::string user;                    ///< Likewise.
 
   void fields(Shape& shape) {
     shape.field("words", words);
     shape.field("variables", variables);
     shape.field("directory", directory);
+    shape.field("user", user);
   }
 };
 
@@ -120,6 +126,7 @@ struct Transfer {
   std::optional<std::uint32_t> mode;  ///< For `write`; otherwise the old file's, or the umask's.
   bool owners = false;                ///< For `unpack`: give files the owners that they state.
   bool make_folder = false;           ///< For `unpack`: `path` need not exist.
+  std::string user;                   ///< As in `Start`.
 
   void fields(Shape& shape) {
     shape.field("direction", direction);
@@ -128,6 +135,7 @@ struct Transfer {
     shape.field("mode", mode);
     shape.sparse("owners", owners);
     shape.sparse("make_folder", make_folder);
+    shape.sparse("user", user);
   }
 };
 

@@ -47,6 +47,15 @@ struct Observations {
   std::vector<std::string> interfaces;
   std::map<std::string, int> down_links;  ///< The ARPHRD type of each interface that is down.
   bool ipv6 = true;
+  int processors = 0;                    ///< On which it may run.
+  int affinity = -1;                     ///< Choosing them.
+  std::string cgroups;                   ///< /proc/self/cgroup.
+  std::vector<std::string> disk_mounts;  ///< Those that can be written and are not in memory.
+                                         /// The rest is for a probe `as_root`.
+  int fifo = -1;                         ///< Making one, where it then tries to make a device.
+  int device = -1;
+  std::map<std::string, int> owned;        ///< For each namespace: opening the user namespace that owns it.
+  std::vector<std::string> setuid_mounts;  ///< Those on which a program's setuid bit counts.
 
   void fields(Shape& shape) {
     shape.field("surroundings", surroundings);
@@ -68,6 +77,14 @@ struct Observations {
     shape.field("interfaces", interfaces);
     shape.field("down_links", down_links);
     shape.field("ipv6", ipv6);
+    shape.field("processors", processors);
+    shape.field("affinity", affinity);
+    shape.field("cgroups", cgroups);
+    shape.field("disk_mounts", disk_mounts);
+    shape.field("fifo", fifo);
+    shape.field("device", device);
+    shape.field("owned", owned);
+    shape.field("setuid_mounts", setuid_mounts);
   }
 };
 
@@ -96,12 +113,16 @@ struct Probe {
   std::vector<std::string> read_only;
   std::string abstract_socket;  ///< To connect to.
   std::vector<Attempt> attempts;
+  bool as_root = false;  ///< With an image: as the most that a command can be.
+  bool mounts = false;   ///< List `disk_mounts` and `setuid_mounts`.
 
   void fields(Shape& shape) {
     shape.field("paths", paths);
     shape.field("read_only", read_only);
     shape.field("abstract_socket", abstract_socket);
     shape.field("attempts", attempts);
+    shape.field("as_root", as_root);
+    shape.field("mounts", mounts);
   }
 };
 
