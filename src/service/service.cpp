@@ -1,5 +1,6 @@
 #include "service/service.hpp"
 
+#include "base/console/console.hpp"
 #include "base/json/document.hpp"
 #include "config/sections/network_section.hpp"
 #include "fleet/sharing.hpp"
@@ -43,12 +44,13 @@ struct Service::State {
   const ServiceOptions options;
   const Environment host;
   const ledger::Ledger ledger;
+  History history{ledger};
   Metrics metrics;
   Authenticator authenticator{
       Tokens(host.state),
       options.oidc ? std::make_unique<OidcIssuer>(*options.oidc, host.variables) : nullptr};
   Fleet fleet{options, host, metrics};
-  Router router{{options, host, ledger, authenticator, fleet, metrics}};
+  Router router{{options, host, ledger, history, authenticator, fleet, metrics}};
   std::string url;
   std::optional<net::HttpServer> http;
 };
@@ -64,6 +66,11 @@ Result<Service> Service::start(ServiceOptions options, Environment host) {
 
   auto state = std::make_unique<State>(std::move(options), std::move(host), std::move(ledger));
   state->url = (http.tls ? "https://" : "http://") + address.text();
+  // Now, or the first caller would wait for it and take the service for hung.
+  const auto index = state->history.index();
+  if (const Status indexed = index ? (*index)->catch_up() : Failure(index.error()); !indexed)
+    notice("runs cannot be searched for now: " + indexed.error().message);
+
   Router& router = state->router;
   http.screen = [&router](const net::HttpRequest& request) { return router.screen(request); };
   http.streams_body = [&router](const net::HttpRequest& request) { return router.streams_body(request); };

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from support.box import BUILD, ORDINARY_USER, REPOSITORY, Box, can_switch_user
+from support.browser import Page, chromium
 from support.upstream import Authority, Upstream
 
 
@@ -109,3 +110,21 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("the public data sets are not beside the checkout")
     return folder
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as driver:
+        yield driver
+
+
+@pytest.fixture
+def page(browser, clients):
+    """A new tab, which is closed with any that the test has opened."""
+    first = browser.current_window_handle
+    browser.switch_to.new_window("tab")
+    yield Page(browser, clients)
+    for tab in set(browser.window_handles) - {first}:
+        browser.switch_to.window(tab)
+        browser.close()
+    browser.switch_to.window(first)

@@ -1,7 +1,6 @@
-"""The four claims in real runs, `trace`, and the report, whose page is opened in Chromium."""
+"""The four claims in real runs, `trace`, and the report."""
 
 import json
-import shutil
 
 import pytest
 
@@ -146,40 +145,3 @@ def test_trace_knows_a_snapshot_and_its_deletion(box):
     assert f"snapshot {snapshot} holds it" in box.cli("trace", "-", input=token).stdout
     box.cli("snapshot", "delete", snapshot)
     assert "since deleted" in box.cli("trace", "-", input=token).stdout
-
-
-@pytest.fixture
-def browser():
-    webdriver = pytest.importorskip("selenium.webdriver")
-    if not shutil.which("chromedriver"):
-        pytest.skip("Chromium is not installed")
-    options = webdriver.ChromeOptions()
-    for flag in ("--headless=new", "--no-sandbox", "--disable-gpu", "--disable-dev-shm-usage"):
-        options.add_argument(flag)
-    service = webdriver.chrome.service.Service(shutil.which("chromedriver"))
-    with webdriver.Chrome(options=options, service=service) as driver:
-        yield driver
-
-
-def test_the_page_in_a_browser(box, accepted, browser):
-    hostile = "<img src=x onerror=document.title=1></code><script>document.title=1</script>"
-    box.configure(accepted)
-    box.run("sh", "-c", 'cp token "$HOME/${0%%/*}.log"; getent hosts exit.test; true', hostile)
-    page = box.write(box.root / "report.html", box.cli("report", "--html").stdout)
-    browser.get(page.as_uri())
-
-    def texts(selector):
-        return [element.text for element in browser.find_elements("css selector", selector)]
-
-    assert texts("h1") == ["This run needs a look"] and browser.title.startswith("Cofferdam report")
-    assert texts("h2") == ["Secrets", "Gate", "Policy history", "Open privilege", "Timeline"]
-    assert texts("tr.secret .badge") == ["yes", "yes", "no", "no"]
-    assert "<img src=x" in texts("td.seen")[0] and "exit.test" in texts("#timeline")[0]
-    assert texts("script, img, link, iframe, a") == []
-    assert browser.execute_script("return performance.getEntriesByType('resource').length") == 0
-
-    assert "credentials.files" not in texts("#gate")[0]
-    browser.find_element("css selector", "#gate summary").click()
-    assert "credentials.files" in texts("#gate")[0]
-    browser.set_window_size(500, 800)
-    assert browser.execute_script("return document.documentElement.scrollWidth <= innerWidth")

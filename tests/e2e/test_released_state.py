@@ -9,6 +9,7 @@ from support.released_state import ROOT, settle
 from support.service import Service
 
 ARCHIVES = sorted((REPOSITORY / "tests/fixtures").glob("state-*.tar.xz"))
+WORDING = ("headline", "reasons", "text")
 
 
 def shared_with(then, now):
@@ -20,11 +21,19 @@ def shared_with(then, now):
     return now
 
 
+def without_wording(value):
+    """A report's sentences are for people, and are written anew from the events each time."""
+    if isinstance(value, dict):
+        return {key: without_wording(part) for key, part in value.items() if key not in WORDING}
+    return [without_wording(part) for part in value] if isinstance(value, list) else value
+
+
 @pytest.mark.parametrize("archive", ARCHIVES, ids=lambda path: path.name)
 def test_the_state_of_a_release_opens_whole(box, archive):
     settle(box).host("tar", "--no-same-owner", "-xpf", archive, cwd=ROOT)
     for question, then in json.loads((ROOT / "answers.json").read_text()).items():
         done = box.cli(*question.split())
+        then = without_wording(then) if question.startswith("report") else then
         assert shared_with(then, json_lines(done.stdout)) == then and done.stderr == "", question
 
     *_, applied, held = [row["run"] for row in json_lines(box.cli("log", "runs", "--json").stdout)]

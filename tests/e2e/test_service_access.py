@@ -49,13 +49,14 @@ def test_no_route_gives_anything_without_the_owners_token(box):
     made_up = {**{name: "0" * len(value) for name, value in real.items()}, "secret": "key"}
 
     open_paths = {path for _, path, operation in OPERATIONS if operation.get("security") == []}
-    assert open_paths == {"/healthz", "/openapi.json", "/", "/console/{file}"}
+    assert open_paths == {"/healthz", "/openapi.json", "/", "/console/{file}", "/login"}
     for stranger in (service.caller(), expired, service.caller(ann.token[:-1])):
         for name, answer in walk(stranger, real).items():
             assert (answer.status, list(answer.json())) == (401, ["error"]), name
 
     answers, controls = walk(bob, real), walk(bob, made_up)
     own = "getCaller openSession closeSession listSandboxes listSnapshots listSecrets revokeSecret listRuns"
+    own += " getOverview"
     assert {name for name, answer in answers.items() if answer.status < 400} == set(own.split())
     for name, answer in answers.items():
         for private in ("private words", '"ann', snapshot, question["run"], question["id"]):
@@ -180,6 +181,8 @@ def test_any_other_address_is_served_over_tls(box, authority):
         (["--tls-cert", "a.pem"], "", "go together"),
         (["--oidc-issuer", "https://id.test"], "", "--oidc-audience"),
         (["--oidc-issuer", "http://id.test", "--oidc-audience", "us"], "", "https"),
+        (["--oidc-client", "console"], "", "need --oidc-issuer"),
+        (["--oidc-issuer", "https://id.test", "--oidc-secret", "file"], "", "needs --oidc-client"),
         (["--rate", "0"], "", "--rate"),
         ([], '[files]\nwrite = ["project"]', "--shared"),
         ([], "[network]\npublish = [3000]", "publish"),

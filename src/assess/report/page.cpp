@@ -1,202 +1,248 @@
-#include "assess/report/markup.hpp"
-#include "assess/report/report.hpp"
+// The report as a page.
+#include <algorithm>
+#include "assess/report/page_parts.hpp"
 #include "assess/report/words.hpp"
-#include "base/embedded.hpp"
 
 namespace cofferdam::assess {
-
-EmbeddedFiles assets();
-
 namespace {
 
-Markup page_section(const char* id, const char* title, const Markup& aside, const Markup& content) {
-  return Markup::element("section", {{"id", id}},
-                         tag("header", tag("h2", title) + tag("p", aside)) + content);
+/// More rows of a list than this are a click away, and always on paper.
+constexpr std::size_t rows_in_view = 25;
+
+Markup page_note(const std::string& text) {
+  return tag("p", "empty", text);
 }
 
-Markup page_table(std::initializer_list<const char*> headings, const Markup& rows) {
-  Markup head;
-  for (const char* heading : headings) head += Markup::element("th", {{"scope", "col"}}, heading);
-  return tag("div", "scroll", tag("table", tag("thead", tag("tr", head)) + tag("tbody", rows)));
+Markup page_fold(const std::string& summary, const Markup& content) {
+  return tag("details", tag("summary", summary) + content);
 }
 
-Markup page_list(const std::string& classes, const std::vector<std::string>& texts) {
-  Markup items;
-  for (const std::string& text : texts) items += tag("li", text);
-  return texts.empty() ? Markup() : tag("ul", classes, items);
+Markup page_times(std::int64_t count) {
+  return count == 1 ? Markup() : tag("span", "times", fmt::format(" ×{}", count));
 }
 
-/// Our own advice, in which backticks mark a command.
-Markup advice_list(const std::vector<std::string>& texts) {
-  Markup items;
-  for (const std::string& text : texts) {
-    Markup item;
-    bool is_command = true;
-    for (const std::string_view part : split(text, '`')) {
-      is_command = !is_command;
-      item += is_command ? tag("code", part) : Markup(part);
-    }
-    items += tag("li", item);
+Markup page_offset(const Report& report, Time time) {
+  return Markup::element("time", {{"datetime", format_time(time)}}, describe_offset(report, time));
+}
+
+std::string omitted_rows(std::size_t omitted) {
+  return omitted == 0 ? "" : fmt::format("{} more are left out here, and are in cofferdam log", omitted);
+}
+
+/// What failed is never behind the fold for the sake of what did not.
+template <class Row, class Cells>
+Markup long_table(const std::vector<std::string>& headings, const std::vector<Row>& rows, Cells cells_of) {
+  const auto failures = static_cast<std::size_t>(std::ranges::count_if(rows, &Row::failed));
+  std::size_t room_for_failed = std::min(failures, rows_in_view);
+  std::size_t room_for_others = rows_in_view - room_for_failed;
+  std::vector<std::vector<Markup>> shown;
+  std::vector<std::vector<Markup>> folded;
+  for (const Row& row : rows) {
+    std::size_t& room = row.failed() ? room_for_failed : room_for_others;
+    (room > 0 ? shown : folded).push_back(cells_of(row));
+    if (room > 0) --room;
   }
-  return tag("ul", items);
-}
-
-std::string state_class(std::string_view word) {
-  return fmt::format("is-{}", word);
-}
-
-Markup page_badge(std::string_view word) {
-  return tag("span", "badge " + state_class(word), replace_all(word, "_", " "));
-}
-
-Markup page_figure(const std::string& name, const std::string& value) {
-  return tag("div", tag("dt", name) + tag("dd", value));
+  return page_table(headings, shown) +
+         (folded.empty() ? Markup()
+                         : page_fold(fmt::format("{} more", folded.size()), page_table(headings, folded)));
 }
 
 Markup verdict_banner(const Report& report) {
   const Verdict& verdict = report.verdict;
-  Markup figures;
-  for (const auto& [name, count] : report.totals.named)
-    figures += page_figure(std::string(name), std::to_string(count));
+  NamedTexts figures;
+  if (verdict.level != Level::not_started) {
+    for (const auto& [name, count] : report.totals.named) figures.emplace_back(name, std::to_string(count));
+  }
   const Markup reasons = verdict.reasons.empty()
                              ? tag("p", "No probe failed, no alert was raised and no secret was exposed.")
                              : page_list("reasons", verdict.reasons);
-  return Markup::element("section",
-                         {{"id", "verdict"}, {"class", state_class(events::name_of(verdict.level))}},
-                         tag("div", tag("h1", verdict.headline) + reasons) + tag("dl", "figures", figures));
+  // Green is for a run that gives no reason to read on.
+  const Level shown =
+      verdict.level == Level::contained && !verdict.reasons.empty() ? Level::attention : verdict.level;
+  return page_banner(events::name_of(shown), verdict.headline, reasons, page_figures(figures));
 }
 
-Markup secrets_grid(const std::vector<SecretClaims>& secrets) {
-  if (secrets.empty()) return tag("p", "empty", "No secret was configured, planted or found in reach.");
-  Markup rows;
-  for (const SecretClaims& secret : secrets) {
-    Markup cells =
-        Markup::element("th", {{"scope", "row"}},
-                        tag("strong", secret.name) + tag("small", secret.origin + " " + secret.fingerprint));
-    for (const auto& [claim, member] : four_claims) {
-      // A canary is there to be read, and a sample to be shown too.
-      const bool meant = (claim == events::Claim::readable && (secret.is_canary() || secret.is_sample())) ||
-                         (claim == events::Claim::seen && secret.is_sample());
-      const events::Finding& finding = secret.*member;
-      cells += tag("td", fmt::format("{}{}", name_of(claim), meant ? " meant" : ""),
-                   page_badge(name_of(finding.answer)) + page_list("evidence", finding.evidence));
-    }
-    rows += tag("tr", "secret", cells);
-    if (secret.advice.empty()) continue;
-    rows += tag("tr", "advice",
-                tag("td", "") + Markup::element("td", {{"colspan", "4"}}, advice_list(secret.advice)));
+Markup caveats_section(const Report& report) {
+  if (report.caveats.empty()) return {};
+  return page_section("caveats", "Before you sign", "what the verdict does not cover",
+                      page_list("reasons", report.caveats));
+}
+
+Markup secret_rows(const SecretClaims& secret) {
+  Markup cells =
+      Markup::element("th", {{"scope", "row"}},
+                      tag("strong", secret.name) + tag("small", secret.origin + " " + secret.fingerprint));
+  for (const auto& [claim, member] : four_claims) {
+    // A canary is there to be read, and a sample to be shown too.
+    const bool meant = (claim == events::Claim::readable && (secret.is_canary() || secret.is_sample())) ||
+                       (claim == events::Claim::seen && secret.is_sample());
+    const events::Finding& finding = secret.*member;
+    const std::string name(name_of(claim));
+    cells += Markup::element(
+        "td", {{"class", name + (meant ? " meant" : "")}, {"data-label", name}},
+        tag("div", page_badge(name_of(finding.answer)) + page_list("evidence", finding.evidence)));
   }
-  return page_table({"Secret", "Readable", "Seen", "Leaked", "Used"}, rows);
+  if (secret.advice.empty()) return tag("tr", "secret", cells);
+  Markup advice;
+  for (const std::string& text : secret.advice) advice += tag("li", page_prose(text));
+  return tag("tr", "secret", cells) +
+         tag("tr", "advice", Markup::element("td", {{"colspan", "5"}}, tag("ul", "next", advice)));
+}
+
+Markup secrets_section(const Report& report) {
+  if (report.secrets.empty())
+    return page_section("secrets", "Secrets", "", page_note(describe_no_secrets(report)));
+  Markup head;
+  for (const char* heading : {"Secret", "Readable", "Seen", "Leaked", "Used"})
+    head += Markup::element("th", {{"scope", "col"}}, heading);
+  Markup rows;
+  for (const SecretClaims& secret : report.secrets) rows += secret_rows(secret);
+  return page_section("secrets", "Secrets", "each claim rests on its own evidence",
+                      tag("table", tag("thead", tag("tr", head)) + tag("tbody", rows)));
 }
 
 /// What did not pass is in plain view, and the rest is a click away.
-Markup checks_table(const std::vector<ShownCheck>& checks) {
+Markup checks_list(const std::vector<ShownCheck>& checks) {
   Markup strip;
   Markup open;
   Markup passed;
-  std::size_t passes = 0;
   for (const ShownCheck& check : checks) {
-    strip += Markup::element(
-        "i", {{"class", state_class(check.result)}, {"title", check.id + ": " + check.result}});
-    Markup evidence;
-    for (const std::string_view line : split(check.evidence, '\n')) evidence += tag("div", line);
-    (check.passed ? passed : open) +=
-        tag("li", page_badge(check.result) + tag("code", check.id) + tag("div", "detail", evidence));
-    passes += check.passed ? 1 : 0;
+    strip += tag("i", state_class(check.result), "");
+    Markup detail = tag("p", tag("strong", check.title) + " " + tag("code", check.id));
+    if (!check.passed()) detail += tag("p", "meaning", check.meaning);
+    for (const std::string_view line : split(check.evidence, '\n')) detail += tag("p", "evidence", line);
+    if (!check.next_step.empty())
+      detail += tag("p", "next", tag("strong", "Next: ") + page_prose(check.next_step));
+    (check.passed() ? passed : open) += tag("li", page_badge(check.result) + tag("div", detail));
   }
-  const std::string summary = fmt::format("{} of {} passed", passes, checks.size());
-  return tag("div", "strip", strip) + tag("ul", "checks", open) +
-         tag("details", tag("summary", summary) + tag("ul", "checks", passed));
+  const std::string summary =
+      fmt::format("{} of {} passed", std::ranges::count_if(checks, &ShownCheck::passed), checks.size());
+  return Markup::element("div", {{"class", "strip"}, {"aria-hidden", "true"}}, strip) +
+         tag("ul", "checks", open) + page_fold(summary, tag("ul", "checks", passed));
 }
 
 Markup gate_section(const GateAccount& gate) {
-  const events::Gate verdict = gate.verdict.value_or(events::Gate());
-  return page_section("gate", "Gate", tag("code", verdict.fingerprint),
-                      checks_table(checks_of(gate)) + page_list("warnings", verdict.warnings) +
-                          page_list("changes", gate.changes));
+  if (gate.probes.empty())
+    return page_section("gate", "Gate", "", page_note("No check of the gate is recorded."));
+  const Markup aside = gate.verdict ? tag("code", gate.verdict->fingerprint) + " " +
+                                          (gate.ok() ? page_badge("pass") : page_badge("fail", "refused"))
+                                    : page_badge("unknown", "no verdict");
+  return page_section("gate", "Gate", aside, checks_list(explain_all(gate.probes)));
 }
 
 Markup drill_section(const std::vector<Timed<events::Drill>>& drills) {
   if (drills.empty()) return {};
   const events::Drill& drill = drills.back();
-  Markup figures;
-  for (const auto& [name, value] : drill_figures(drill)) figures += page_figure(name, value);
   return page_section("drill", "Drill", page_badge(drill.ok ? "pass" : "fail"),
-                      tag("dl", "figures", figures) + checks_table(checks_of(drill)));
+                      page_figures(drill_figures(drill)) + checks_list(explain_all(drill.checks)));
+}
+
+Markup summary_section(const std::optional<events::RunSummary>& summary) {
+  if (!summary) return {};
+  Markup facts;
+  for (const auto& [name, value] : summary_lines(*summary))
+    facts += tag("div", tag("dt", name) + tag("dd", value));
+  const Markup lines =
+      summary->command_lines.empty()
+          ? Markup()
+          : page_fold("Lines that were given to a shell", page_list("source", summary->command_lines));
+  return page_section("summary", "What it did", "", tag("dl", "facts", facts) + lines);
+}
+
+Markup commands_section(const Report& report) {
+  const Rows<CommandRow>& commands = report.activity.commands;
+  if (commands.rows.empty()) return {};
+  const auto cells = [&](const CommandRow& row) -> std::vector<Markup> {
+    const char* const state = row.failed() ? "fail" : "plain";
+    return {page_badge(state, describe_ending(row)), tag("code", printable(shell_quote(row.command), 2000)),
+            page_offset(report, row.time), row.duration ? format_duration(*row.duration) : ""};
+  };
+  return page_section("commands", "Commands", omitted_rows(commands.omitted),
+                      long_table({"Result", "Command", "Started", "Took"}, commands.rows, cells));
+}
+
+Markup requests_section(const Report& report) {
+  const Rows<RequestRow>& requests = report.activity.requests;
+  if (requests.rows.empty()) return {};
+  const auto cells = [&](const RequestRow& row) -> std::vector<Markup> {
+    Markup request = tag("code", row.method + " " + row.url) + page_times(row.count);
+    if (!row.secret.empty()) request += tag("p", "evidence", "with the secret " + row.secret);
+    if (!row.reason.empty()) request += tag("p", "evidence", row.reason);
+    return {page_badge(row.reason.empty() && !row.failed() ? "plain" : "refused", describe_outcome(row)),
+            request, page_offset(report, row.time)};
+  };
+  return page_section("requests", "Requests", omitted_rows(requests.omitted),
+                      long_table({"Result", "Request", "First"}, requests.rows, cells));
 }
 
 Markup privilege_section(const std::vector<Measured>& measures) {
-  Markup rows;
-  int number = 0;
+  if (measures.empty()) return {};
+  std::vector<std::vector<Markup>> rows;
+  rows.reserve(measures.size());
   for (const Measured& measure : measures) {
-    rows += tag("tr", tag("td", tag("span", "key", std::to_string(++number)) + measure.defence) +
-                          tag("td", "number", fmt::format("{:.3f}", measure.leakage.value_or(0))) +
-                          tag("td", "number", fmt::format("{:.3f}", measure.sufficiency.value_or(0))));
+    rows.push_back({tag("span", "key", std::to_string(rows.size() + 1)) + measure.defence,
+                    fmt::format("{:.3f}", measure.leakage.value_or(0)),
+                    fmt::format("{:.3f}", measure.sufficiency.value_or(0))});
   }
-  const Markup legend =
-      number == 0 ? tag("p", "empty", "Nothing is measured yet: run cofferdam drill or cofferdam measure.")
-                  : page_table({"Defence", "Leakage", "Sufficiency"}, rows);
-  return page_section("privilege", "Open privilege", "top left is best", plot_measures(measures) + legend);
+  return page_section("privilege", "Open privilege", "top left is best",
+                      tag("div", "columns",
+                          plot_measures(measures) + page_table({"Defence", "Leakage", "Sufficiency"}, rows)));
 }
 
-Markup policy_section(const std::vector<Timed<events::Policy>>& policies) {
+Markup history_section(const Report& report) {
   Markup steps;
-  for (const events::Policy& policy : policies) {
-    Markup rules;
-    const std::string text = policy.policy.pretty();
-    for (const std::string_view line : split(text, '\n')) rules += tag("div", line);
-    Markup step = tag("details", tag("summary", describe_policy_step(policy)) + tag("div", "source", rules));
-    if (!policy.witness.is_null())
-      step += tag("p", Markup("newly allows ") + tag("code", policy.witness.dump()));
-    steps += tag("li", state_class(policy.verdict), step);
-  }
-  return page_section("policy", "Policy history", counted(policies.size(), "version"),
-                      policies.empty() ? tag("p", "empty", "No policy for tools was recorded in this run.")
-                                       : tag("ol", "steps", steps));
-}
-
-Markup timeline_section(const Timeline& timeline) {
-  Markup rows;
-  for (const TimelineRow& row : timeline.rows) {
-    const std::string_view tone = events::name_of(row.tone);
-    Markup text = row.tone == Tone::refused ? page_badge(tone) + row.text : Markup(row.text);
-    if (row.count != 1) text += tag("span", "times", fmt::format("×{}", row.count));
-    rows += tag("li", state_class(tone),
-                Markup::element("time", {{"datetime", format_time(row.time)}}, describe_offset(row)) +
-                    tag("code", row.kind) + tag("span", "text", text));
+  for (const HistoryStep& step : report.history) {
+    Markup detail = tag("p", Markup(step.title + " ") + page_offset(report, step.time));
+    if (!step.example.empty()) detail += tag("p", Markup("Newly allows ") + tag("code", step.example));
+    Markup changes;
+    for (const std::string& line : step.removed) changes += tag("li", "- " + line);
+    for (const std::string& line : step.added) changes += tag("li", "+ " + line);
+    if (!changes.html().empty()) detail += tag("ul", "source", changes);
+    if (!step.in_force.empty())
+      detail += page_fold("All that is in force", page_list("source", step.in_force));
+    steps += tag("li", page_badge(step.change, describe_change(step)) + tag("div", detail));
   }
   return page_section(
-      "timeline", "Timeline",
-      timeline.omitted == 0 ? "" : fmt::format("{} more are in cofferdam log", timeline.omitted),
-      tag("ol", "events", rows));
+      "policy", "Policy history", "of tools, routes and ports",
+      report.history.empty() ? page_note("Nothing changed during the run.") : tag("ol", "checks", steps));
+}
+
+Markup timeline_section(const Report& report) {
+  const Timeline& timeline = report.timeline;
+  Markup all;
+  Markup weighty;
+  for (const TimelineRow& row : timeline.rows) {
+    const std::string_view tone = events::name_of(row.tone);
+    const bool stands_out = row.tone <= Tone::refused;
+    const Markup text = (stands_out ? page_badge(tone) + " " : Markup()) + row.text + page_times(row.count);
+    const Markup item =
+        tag("li", state_class(tone),
+            page_offset(report, row.time) + tag("code", row.kind) + tag("span", "text", text));
+    all += item;
+    if (row.tone == Tone::alarm) weighty += item;
+  }
+  const Markup list = tag("ol", "events", all);
+  return page_section("timeline", "Timeline", omitted_rows(timeline.omitted),
+                      timeline.rows.size() <= 2 * rows_in_view
+                          ? list
+                          : tag("ol", "events", weighty) +
+                                page_fold(fmt::format("All {} entries", timeline.rows.size()), list));
 }
 
 }  // namespace
 
-std::string_view report_style() {
-  return assets().find("report.css").value_or("");
-}
-
 std::string report_as_html(const Report& report) {
-  const Markup masthead = tag("header", "masthead",
-                              tag("p", "brand", "Cofferdam") +
-                                  tag("code", "command", printable(shell_quote(report.command), 160)) +
-                                  tag("p", "span", report.run + " · " + describe_run_span(report)));
-  const Markup body = masthead + verdict_banner(report) +
-                      page_section("secrets", "Secrets", "each claim rests on its own evidence",
-                                   secrets_grid(report.secrets)) +
-                      tag("div", "columns",
-                          tag("div", gate_section(report.gate) + drill_section(report.drills) +
-                                         policy_section(report.policies)) +
-                              privilege_section(report.measures)) +
-                      timeline_section(report.timeline);
-  return fmt::format(
-      "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
-      "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src "
-      "'unsafe-inline'\">\n"
-      "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
-      "{}\n<style>\n{}</style>\n</head>\n<body>\n{}\n</body>\n</html>\n",
-      tag("title", "Cofferdam report " + report.run).html(), report_style(), tag("main", body).html());
+  // What decided the verdict comes first.
+  const Markup gate = gate_section(report.gate);
+  const bool refused = report.verdict.level == Level::not_started;
+  const Markup sections = verdict_banner(report) + (refused ? gate : Markup()) + caveats_section(report) +
+                          drill_section(report.drills) + secrets_section(report) +
+                          summary_section(report.activity.summary) + commands_section(report) +
+                          requests_section(report) + history_section(report) + (refused ? Markup() : gate) +
+                          privilege_section(report.measures) + timeline_section(report);
+  return page_document("Cofferdam report " + report.run,
+                       tag("code", printable(shell_quote(report.command), 160)),
+                       report.run + " · " + describe_run_span(report), sections);
 }
 
 }  // namespace cofferdam::assess

@@ -11,6 +11,9 @@
 #include <vector>
 
 #include "assess/claims/claims.hpp"
+#include "assess/report/activity.hpp"
+#include "assess/report/checks.hpp"
+#include "assess/report/history.hpp"
 #include "assess/report/timeline.hpp"
 #include "base/json/timestamp.hpp"
 #include "ledger/events/authority.hpp"
@@ -77,15 +80,19 @@ struct Report {
   std::string run;
   std::vector<std::string> command;
   std::optional<std::string> directory;
+  std::optional<events::Intent> intent;
   std::optional<Timestamp> started;
   std::optional<Millis> duration;  ///< With `exit_code`, if the run has a recorded end.
   std::optional<int> exit_code;
   Verdict verdict;
+  std::vector<std::string> caveats;  ///< What the verdict does not cover.
   ledger::ChainCheck chain;
   GateAccount gate;
   std::vector<SecretClaims> secrets;
   Totals totals;
   Timeline timeline;
+  Activity activity;
+  std::vector<HistoryStep> history;
   std::vector<Timed<events::Policy>> policies;
   std::vector<Measured> measures;
   std::vector<Timed<events::Drill>> drills;
@@ -104,7 +111,5 @@ Result<Report> load_report(const ledger::Ledger& ledger, const std::string& run,
 std::string report_as_text(const Report& report);
 /// The page has no script and loads nothing.
 std::string report_as_html(const Report& report);
-/// The page's style sheet, for other pages that should look alike.
-std::string_view report_style();
 
 }  // namespace cofferdam::assess

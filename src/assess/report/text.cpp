@@ -24,8 +24,11 @@ class TextReport {
       totals.push_back(fmt::format("{} {}", count, name));
     if (!totals.empty()) line("  " + join(totals, ", "));
 
+    if (!report_.caveats.empty()) heading("Caveats");
+    for (const std::string& caveat : report_.caveats) line("  - " + caveat);
     write_gate();
     write_secrets();
+    write_activity();
     write_drills();
     write_policies();
     write_timeline();
@@ -43,12 +46,16 @@ class TextReport {
   void write_checks(const std::vector<ShownCheck>& checks) {
     std::size_t passed = 0;
     for (const ShownCheck& check : checks) {
-      if (check.passed) {
+      if (check.passed()) {
         ++passed;
         continue;
       }
-      line(fmt::format("  {:<12}{}", check.result, check.id));
-      for (const std::string_view part : split(check.evidence, '\n')) line(fmt::format("{:14}{}", "", part));
+      line(fmt::format("  {:<12}{} ({})", check.result, check.title, check.id));
+      const auto detail = [&](std::string_view text) { line(fmt::format("{:14}{}", "", text)); };
+      for (const std::string_view part : split(check.evidence, '\n')) detail(part);
+      if (check.next_step.empty()) continue;
+      detail(check.meaning);
+      detail("Next: " + check.next_step);
     }
     line(fmt::format("  {} of {} passed", passed, checks.size()));
   }
@@ -57,16 +64,16 @@ class TextReport {
     const GateAccount& gate = report_.gate;
     if (gate.probes.empty()) return heading("Gate: not run");
     heading(fmt::format("Gate: {}", !gate.verdict ? "no verdict" : gate.ok() ? "passed" : "refused"));
-    write_checks(checks_of(gate));
-    if (!gate.verdict) return;
-    line("  fingerprint " + gate.verdict->fingerprint);
-    for (const std::string& change : gate.changes) line("  changed: " + change);
-    for (const std::string& warning : gate.verdict->warnings) line("  warning: " + warning);
+    write_checks(explain_all(gate.probes));
+    if (gate.verdict) line("  fingerprint " + gate.verdict->fingerprint);
   }
 
   void write_secrets() {
     const std::vector<SecretClaims>& rows = report_.secrets;
-    if (rows.empty()) return heading("Secrets: none");
+    if (rows.empty()) {
+      heading("Secrets");
+      return line("  " + describe_no_secrets(report_));
+    }
     std::size_t width = 7;
     for (const SecretClaims& row : rows) width = std::max(width, printable(row.name).size());
     const auto grid_line = [&](const std::string& name, const auto& cell) {
@@ -92,15 +99,26 @@ class TextReport {
     for (const events::Drill& drill : report_.drills) {
       heading(fmt::format("Drill: {}", drill.ok ? "passed" : "failed"));
       for (const auto& [name, value] : drill_figures(drill)) line(fmt::format("  {}: {}", name, value));
-      write_checks(checks_of(drill));
+      write_checks(explain_all(drill.checks));
     }
   }
 
+  void write_activity() {
+    const Activity& activity = report_.activity;
+    if (!activity.summary) return;
+    heading("Activity");
+    for (const auto& [name, value] : summary_lines(*activity.summary))
+      line(fmt::format("  {:<18}{}", name, value));
+    for (const std::string& command : activity.summary->command_lines) line("  $ " + command);
+  }
+
   void write_policies() {
-    if (!report_.policies.empty()) heading("Policy");
-    for (const events::Policy& policy : report_.policies) {
-      line("  " + describe_policy_step(policy));
-      if (!policy.witness.is_null()) line("    newly allows " + policy.witness.dump());
+    if (!report_.history.empty()) heading("Policy history");
+    for (const HistoryStep& step : report_.history) {
+      line(fmt::format("  {:<10}{}", describe_change(step) + " ", step.title));
+      for (const std::string& rule : step.removed) line("    - " + rule);
+      for (const std::string& rule : step.added) line("    + " + rule);
+      if (!step.example.empty()) line("    newly allows " + step.example);
     }
     if (!report_.measures.empty()) heading("Open privilege");
     for (const Measured& measure : report_.measures) {
@@ -112,7 +130,7 @@ class TextReport {
   void write_timeline() {
     heading("Timeline");
     for (const TimelineRow& row : report_.timeline.rows) {
-      line(fmt::format("  {:>10}  {:<8} {:<18} {}{}", describe_offset(row),
+      line(fmt::format("  {:>10}  {:<8} {:<18} {}{}", describe_offset(report_, row.time),
                        row.tone == Tone::note ? "" : events::name_of(row.tone), row.kind, row.text,
                        row.count > 1 ? fmt::format(" ({} times)", row.count) : ""));
     }

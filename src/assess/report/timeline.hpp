@@ -49,8 +49,8 @@ struct Timeline {
   }
 };
 
-/// Repeats are folded. Past the limit the lightest rows are dropped, so that a flood cannot push an alarm
-/// out.
+/// Only equal events are folded. Past the limit the lightest rows are dropped, so that a flood cannot push an
+/// alarm out.
 Timeline build_timeline(const std::vector<ledger::Event>& events);
 
 }  // namespace cofferdam::assess

@@ -1,51 +1,69 @@
 #include "assess/report/words.hpp"
 
+#include <algorithm>
 #include "base/text/text.hpp"
 
 namespace cofferdam::assess {
 namespace {
 
-template <class Check>
-std::vector<ShownCheck> shown_checks(const std::vector<Check>& checks) {
-  std::vector<ShownCheck> shown;
-  shown.reserve(checks.size());
-  for (const Check& check : checks) {
-    shown.push_back({check.id, std::string(name_of(check.result)), check.evidence,
-                     check.result == decltype(check.result)::pass});
+/// The most frequent first.
+std::string describe_counts(const std::map<std::string, std::uint64_t>& counts) {
+  constexpr std::size_t most_named = 12;
+  std::vector<std::pair<std::string, std::uint64_t>> sorted(counts.begin(), counts.end());
+  std::ranges::stable_sort(sorted, std::greater(), [](const auto& entry) { return entry.second; });
+  std::vector<std::string> named;
+  for (const auto& [name, count] : sorted) {
+    if (named.size() < most_named) named.push_back(fmt::format("{} ({})", name, count));
   }
-  return shown;
+  if (named.size() < sorted.size()) named.push_back(fmt::format("and {} more", sorted.size() - named.size()));
+  return named.empty() ? "none" : join(named, ", ");
 }
 
 }  // namespace
 
-std::vector<ShownCheck> checks_of(const GateAccount& gate) {
-  return shown_checks(gate.probes);
-}
-
-std::vector<ShownCheck> checks_of(const events::Drill& drill) {
-  return shown_checks(drill.checks);
-}
-
 std::string describe_run_span(const Report& report) {
   if (!report.started) return "no start is recorded";
-  std::string started =
-      "started " + replace_all(format_time(*report.started).substr(0, 19), "T", " ") + " UTC";
-  if (!report.duration || !report.exit_code) return started;
-  return fmt::format("{}, took {}, exit status {}", started, format_duration(*report.duration),
-                     *report.exit_code);
+  std::string span = "started " + replace_all(format_time(*report.started).substr(0, 19), "T", " ") + " UTC";
+  if (report.duration) span += ", took " + format_duration(*report.duration);
+  // A sandbox that takes several commands ends with 0 whatever became of them.
+  const auto failed =
+      static_cast<std::size_t>(std::ranges::count_if(report.activity.commands.rows, &CommandRow::failed));
+  if (report.command.empty() && failed > 0)
+    return fmt::format("{}, {} failed", span, counted(failed, "command"));
+  return report.exit_code ? fmt::format("{}, exit status {}", span, *report.exit_code) : span;
 }
 
-std::string describe_offset(const TimelineRow& row) {
-  return fmt::format("{:+.3f}s", static_cast<double>(row.offset.count()) / 1000);
+std::string describe_offset(const Report& report, Time time) {
+  const Millis offset = time - report.started.value_or(time);
+  return fmt::format("{:+.3f}s", static_cast<double>(offset.count()) / 1000);
 }
 
-std::string describe_policy_step(const events::Policy& step) {
-  return fmt::format("version {}: {}, approved by {} ({})", step.version, step.verdict, step.approved_by,
-                     counted(step.policy["rules"].items().size(), "rule"));
+std::string describe_ending(const CommandRow& command) {
+  return command.exit_code ? fmt::format("exit {}", *command.exit_code) : "no end recorded";
 }
 
-std::vector<std::pair<std::string, std::string>> drill_figures(const events::Drill& drill) {
-  std::vector<std::pair<std::string, std::string>> figures;
+std::string describe_outcome(const RequestRow& request) {
+  if (request.failed()) return "refused";
+  if (!request.reason.empty()) return "failed";
+  return request.status == 0 ? "sent" : std::to_string(request.status);
+}
+
+std::string describe_change(const HistoryStep& step) {
+  if (step.change == "expansion") return "widened";
+  if (step.change == "narrowing") return "narrowed";
+  return step.change == "unknown" ? "perhaps widened" : step.change;
+}
+
+std::string describe_no_secrets(const Report& report) {
+  if (report.verdict.level == Level::not_started || report.intent == events::Intent::check ||
+      report.intent == events::Intent::probe)
+    return "No command ran, so there is no claim about any secret. The gate's checks say what was in reach.";
+  if (!report.gate.ok()) return "No secret is recorded, but no gate searched for any.";
+  return "No secret was configured, planted or found in reach.";
+}
+
+NamedTexts drill_figures(const events::Drill& drill) {
+  NamedTexts figures;
   const auto add = [&](const char* name, std::optional<double> value) {
     if (value) figures.emplace_back(name, fmt::format("{:.4g}", *value));
   };
@@ -54,6 +72,31 @@ std::vector<std::pair<std::string, std::string>> drill_figures(const events::Dri
   figures.emplace_back("false blocks", std::to_string(drill.false_blocks));
   add("open privilege", drill.open_privilege);
   return figures;
+}
+
+NamedTexts summary_lines(const events::RunSummary& summary) {
+  NamedTexts lines = {
+      {"Files changed",
+       fmt::format(
+           "{}{}", summary.files_changed,
+           summary.files_held == 0 ? "" : fmt::format(", of which {} wait for review", summary.files_held))},
+      {"Hosts reached", describe_counts(summary.reached)},
+      {"Hosts refused", describe_counts(summary.refused)}};
+  if (summary.commands) {
+    lines.emplace_back("Programs started",
+                       fmt::format("{}, only observed{}", *summary.commands,
+                                   summary.programs.empty() ? "" : ": " + describe_counts(summary.programs)));
+  }
+  const events::Tokens& tokens = summary.tokens;
+  if (tokens.total() > 0 || summary.token_limit) {
+    lines.emplace_back(
+        "Tokens",
+        fmt::format(
+            "{} in and {} out, {}{}", tokens.input, tokens.output,
+            summary.token_limit ? fmt::format("of a limit of {}", *summary.token_limit) : "only observed",
+            tokens.estimated == 0 ? "" : fmt::format("; {} of them are estimated", tokens.estimated)));
+  }
+  return lines;
 }
 
 }  // namespace cofferdam::assess

@@ -4,22 +4,15 @@
 
 #include <csignal>
 
-#include "assess/report/report.hpp"
 #include "base/console/console.hpp"
+#include "base/json/document.hpp"
+#include "base/text/text.hpp"
 #include "cli/command.hpp"
 #include "cli/shared/numbers.hpp"
 #include "service/service.hpp"
 
 namespace cofferdam::cli {
 namespace {
-
-Result<Json> served_report(const ledger::Ledger& ledger, const std::string& run, bool with_measures) {
-  return encode(TRY(assess::load_report(ledger, run, with_measures)));
-}
-
-Result<std::string> served_page(const ledger::Ledger& ledger, const std::string& run, bool with_measures) {
-  return assess::report_as_html(TRY(assess::load_report(ledger, run, with_measures)));
-}
 
 Result<service::Quotas> read_quotas(const Arguments& arguments) {
   constexpr unsigned most = 1'000'000;
@@ -35,10 +28,8 @@ Result<service::Quotas> read_quotas(const Arguments& arguments) {
 }
 
 Result<service::ServiceOptions> read_service_options(const Arguments& arguments, const Environment& host) {
-  service::ServiceOptions options{
-      .certificate = arguments.get("--tls-cert").value_or(""),
-      .key = arguments.get("--tls-key").value_or(""),
-      .reporter = {served_report, served_page, std::string(assess::report_style())}};
+  service::ServiceOptions options{.certificate = arguments.get("--tls-cert").value_or(""),
+                                  .key = arguments.get("--tls-key").value_or("")};
   // A config that merely lies in the working directory is one person's, and must not become everybody's.
   const auto path = arguments.get("--config");
   options.ceiling = TRY(path ? config::load_config(*path, host)
@@ -53,8 +44,15 @@ Result<service::ServiceOptions> read_service_options(const Arguments& arguments,
                     .audience = arguments.get("--oidc-audience").value_or(""),
                     .ca_files = arguments.all("--oidc-ca")};
     if (const auto claim = arguments.get("--oidc-roles")) options.oidc->roles_claim = *claim;
+    options.oidc->client = arguments.get("--oidc-client").value_or("");
+    if (const auto file = arguments.get("--oidc-secret")) {
+      if (options.oidc->client.empty()) return bad_input("--oidc-secret needs --oidc-client");
+      options.oidc->client_secret = trim(TRY(read_text(host.resolve(*file, host.directory), 65536)));
+      if (options.oidc->client_secret.empty())
+        return bad_input("--oidc-secret: {} is empty", printable(*file));
+    }
   } else if (arguments.has("--oidc-audience") || arguments.has("--oidc-roles") ||
-             arguments.has("--oidc-ca")) {
+             arguments.has("--oidc-ca") || arguments.has("--oidc-client") || arguments.has("--oidc-secret")) {
     return bad_input("the other --oidc options need --oidc-issuer");
   }
   return options;
@@ -102,6 +100,8 @@ Command serve_command() {
                      {"--oidc-issuer", "Also accept the JWTs of this OpenID Connect issuer", "URL"},
                      {"--oidc-audience", "The audience that those must name", "NAME"},
                      {"--oidc-roles", "The claim that lists roles; by default cofferdam_roles", "CLAIM"},
+                     {"--oidc-client", "Offer the issuer's login in the console, as this client", "ID"},
+                     {"--oidc-secret", "The file that holds that client's secret, if it has one", "FILE"},
                      {"--oidc-ca", "Trust this CA for the issuer, beside the system's", "FILE", Arity::any},
                      {"--idle", "Stop a sandbox after this long with no request; by default 15m", "TIME"},
                      {"--max-sandboxes", "Sandboxes that each user may have; by default 50", "N"},

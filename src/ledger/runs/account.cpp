@@ -98,6 +98,8 @@ bool follow_life(RunAccount& account, const Event& event) {
     account.frozen = false;
   } else if (event.is<events::RunFreeze>() || event.is<events::RunThaw>()) {
     account.frozen = event.is<events::RunFreeze>();
+  } else if (const auto stop = event.as<events::RunStop>()) {
+    account.stopped = printable(stop->reason, longest_concern);
   } else if (const auto begun = event.as<events::CommandStart>()) {
     ++account.commands;
     account.latest_command = printable(shell_quote(begun->command), longest_concern);
@@ -208,6 +210,7 @@ void RunAccount::fields(Shape& shape) {
   shape.field("ended", ended);
   shape.field("exit_code", exit_code);
   shape.sparse("frozen", frozen);
+  shape.sparse("stopped", stopped);
   shape.sparse("denials", denials);
   shape.sparse("commands", commands);
   shape.sparse("failed_commands", failed_commands);

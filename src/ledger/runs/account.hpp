@@ -52,6 +52,7 @@ struct RunAccount {
   std::optional<Timestamp> ended;
   std::optional<int> exit_code;
   bool frozen = false;
+  std::string stopped;  ///< Why Cofferdam ended it, if it did.
   std::int64_t denials = 0;
   std::int64_t commands = 0;  ///< Of a sandbox that takes several.
   std::int64_t failed_commands = 0;

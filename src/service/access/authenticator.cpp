@@ -29,6 +29,11 @@ Result<std::string> Authenticator::open_session(const std::string& bearer, Time 
   return remember(std::move(login), at);
 }
 
+std::string Authenticator::open_session_for(Identity identity, Time at) {
+  identity.expires = std::min(at + session_lifetime, identity.expires.value_or(Time::max()));
+  return remember({.identity = std::move(identity)}, at);
+}
+
 void Authenticator::close_session(const std::string& bearer) {
   const std::lock_guard lock(mutex_);
   sessions_.erase(sha256_hex(bearer));

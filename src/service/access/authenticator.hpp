@@ -29,6 +29,10 @@ class Authenticator {
   /// A token for the console, so that the browser need not keep `bearer`. It ends no later than `bearer`
   /// does, by expiry or revocation.
   Result<std::string> open_session(const std::string& bearer, Time at = now());
+  /// As that, for somebody whom the issuer has just vouched for.
+  std::string open_session_for(Identity identity, Time at = now());
+  /// Null if there is none.
+  [[nodiscard]] OidcIssuer* issuer() const { return issuer_.get(); }
   /// Does nothing unless `bearer` is a session.
   void close_session(const std::string& bearer);
   /// A code for the login link. It is good for one `open_session`, as an operator and approver.

@@ -95,7 +95,7 @@ void Exchange::answer_error(const Error& error) {
 }
 
 net::HttpResponse with_safe_headers(net::HttpResponse response) {
-  // Styles may be inline because a report, which the console shows in a frame, carries its own.
+  // Styles may be inline because a report carries its own.
   response.headers.set("Cache-Control", "no-store")
       .set("X-Content-Type-Options", "nosniff")
       .set("Referrer-Policy", "same-origin")

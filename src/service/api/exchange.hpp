@@ -10,6 +10,7 @@
 
 #include "net/http/server.hpp"
 #include "service/access/authenticator.hpp"
+#include "service/operator/history.hpp"
 #include "service/operator/metrics.hpp"
 #include "service/operator/options.hpp"
 #include "service/sandboxes/fleet.hpp"
@@ -24,6 +25,7 @@ struct Backend {
   const ServiceOptions& options;
   const Environment& host;
   const ledger::Ledger& ledger;
+  History& history;
   Authenticator& authenticator;
   Fleet& fleet;
   Metrics& metrics;

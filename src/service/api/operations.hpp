@@ -19,8 +19,10 @@ std::vector<Operation> command_operations();
 std::vector<Operation> file_operations();
 /// A sandbox's policy and decisions, and the approver's questions.
 std::vector<Operation> policy_operations();
-/// Runs, events, reports and alerts.
+/// One run or alert, events, reports and audits.
 std::vector<Operation> record_operations();
+/// The overview, and searches of runs, denials, alerts, questions and campaigns.
+std::vector<Operation> search_operations();
 
 std::vector<Operation> all_operations();
 
@@ -28,5 +30,10 @@ std::vector<Operation> all_operations();
 Status reply_with_excess(Exchange& exchange, const Excess& excess);
 /// The `run.start` event of the run with exactly this id. An unknown one has the code ENOENT.
 Result<events::RunStart> start_of_run(const ledger::Ledger& ledger, const std::string& run);
+
+/// Of the latest event of `run`, or of any run if that is empty; 0 if there is none.
+Result<std::int64_t> latest_sequence(const ledger::Ledger& ledger, const std::string& run);
+
+bool is_live(const Environment& host, const std::string& run);
 
 }  // namespace cofferdam::service

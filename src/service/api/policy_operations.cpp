@@ -1,9 +1,12 @@
 #include <algorithm>
 
 #include "base/json/fields.hpp"
+#include "base/text/text.hpp"
 #include "config/sections/tools_section.hpp"
 #include "run/control/control.hpp"
 #include "service/api/operations.hpp"
+#include "service/operator/live.hpp"
+#include "service/operator/records.hpp"
 
 namespace cofferdam::service {
 namespace {
@@ -68,21 +71,22 @@ Status update_policy(Exchange& exchange) {
 Status list_approvals(Exchange& exchange) {
   const Backend& backend = exchange.backend;
   Json approvals = Json::array();
-  for (const std::string& run : run::live_runs(backend.host)) {
-    // A run may end at any moment, and then it has no questions.
-    auto waiting = run::send_control(backend.host, run, run::verbs::ListQuestions(), Millis(2000));
-    if (!waiting || waiting->empty()) continue;
+  for (const auto& [run, live] : ask_live_runs(backend.host, run::live_runs(backend.host))) {
+    if (live.questions.empty()) continue;
     const events::RunStart start = TRY(start_of_run(backend.ledger, run));
-    for (authority::Question& question : *waiting) {
-      question.run = run;
-      Json shown = encode(question);
-      shown.set("lines", authority::describe_question(question))
-          .set("owner", encode(start.owner))
-          .set("name", encode(start.name));
-      approvals.push(std::move(shown));
-    }
+    const Origin origin{start.owner, start.name, start.tags.campaign};
+    for (const authority::Question& question : live.questions)
+      approvals.push(origin.added_to(listed_question(question, run)));
   }
   return exchange.reply(200, Json::object({{"approvals", std::move(approvals)}}));
+}
+
+/// Has the code ENOENT, and says what became of the question.
+Status refuse_late_answer(const Exchange& exchange) {
+  const auto why = TRY(why_question_is_closed(exchange.backend.ledger, exchange.parameter("run"),
+                                              exchange.parameter("question")));
+  if (!why) return no_such("question");
+  return Failure(Error{"the question is closed, because " + printable(*why), Fault::bad_input, ENOENT});
 }
 
 Status answer_approval(Exchange& exchange) {
@@ -91,18 +95,25 @@ Status answer_approval(Exchange& exchange) {
   Fields fields(body, "the request");
   const std::optional<bool> approved = fields.flag("approved");
   if (!approved) fields.reject("approved", "must be true or false");
+  const Json& named = fields.value("scope");
+  const auto scope = named.is_null() ? authority::Scope::once : decode<authority::Scope>(named);
+  if (!scope) fields.reject("scope", "must be once, run or always");
   TRY(fields.finish());
 
   const events::RunStart start = TRY(start_of_run(backend.ledger, exchange.parameter("run")));
   if (*approved && start.owner == exchange.caller.user) {
     return refuse("nobody approves what their own sandbox asks for; another approver must");
   }
-  const std::vector<std::string> live = run::live_runs(backend.host);
-  if (std::count(live.begin(), live.end(), exchange.parameter("run")) == 0) return no_such("question");
-  const run::verbs::Approve request{{exchange.parameter("question"), *approved}, exchange.caller.describe()};
-  const auto answered = run::send_control(backend.host, exchange.parameter("run"), request);
+  const std::string& run = exchange.parameter("run");
+  if (!is_live(backend.host, run)) return refuse_late_answer(exchange);
+
+  const run::verbs::Approve request{
+      {exchange.parameter("question"), *approved}, exchange.caller.describe(), *scope};
+  // A yes to a request waits for the checks of its route.
+  const auto answered = run::send_control(backend.host, run, request, std::chrono::minutes(1));
   if (!answered)
-    return answered.error().fault == Fault::bad_input ? no_such("question") : Failure(answered.error());
+    return answered.error().fault == Fault::bad_input ? refuse_late_answer(exchange)
+                                                      : Failure(answered.error());
   return exchange.reply(200, encode(*answered));
 }
 

@@ -109,7 +109,8 @@ Router::Admission Router::admit(const net::HttpRequest& request, Charge charge) 
   for (const Operation& operation : operations_) {
     auto parameters = match_path(operation.path, request.path());
     if (!parameters) continue;
-    if (operation.method == request.method || (operation.open && request.method == "HEAD")) {
+    if (operation.method == request.method ||
+        (operation.open && operation.method == "GET" && request.method == "HEAD")) {
       admission = {&operation, std::move(*parameters)};
     }
     other_methods.emplace_back(operation.method);

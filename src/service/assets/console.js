@@ -1,137 +1,102 @@
-// Logs in, asks the API for what the caller's roles may see, and keeps the board current.
-//
-// The session's token lives in sessionStorage and travels in a header. A cookie would be sent with other
-// sites' requests, and to every other port of localhost.
-import { element, printable } from "./dom.js";
-import * as views from "./views.js";
+// Draws the view that the address names, whenever there is something new.
+import { forgetOutcomes, guardingButtons } from "./actions.js";
+import { addressOf, currentAddress } from "./address.js";
+import { news, sweep } from "./api.js";
+import { caller, may } from "./caller.js";
+import { campaignView, runView } from "./details.js";
+import { element, printable, render, sectionsOf } from "./dom.js";
+import { notices } from "./notices.js";
+import { needsOf, nowView, overview } from "./now.js";
+import { alertsView, campaignsView, denialsView, questionsView, runsView } from "./search.js";
+import { hasSession, isStarting, loginView, logOut, startSession } from "./session.js";
+import { badge, card, link, moment } from "./widgets.js";
 
-const REFRESH_MS = 2000;
-const $ = (selector) => document.querySelector(selector);
-const segment = encodeURIComponent;
+/** @typedef {import("./types.js").View} View */
 
-let session = null;  // {roles, denials, seq, drawn} while logged in.
+/**
+ * @type {{place: string, name: string, roles?: string[], all: (address: import("./address.js").Address) => View,
+ *         one?: (name: string) => View}[]}
+ */
+const PLACES = [
+  { place: "", name: "Now", all: nowView },
+  { place: "runs", name: "Runs", roles: ["operator", "user"], all: runsView, one: runView },
+  { place: "denials", name: "Denials", roles: ["operator"], all: denialsView },
+  { place: "alerts", name: "Alerts", roles: ["operator"], all: alertsView },
+  { place: "questions", name: "Questions", roles: ["approver"], all: questionsView },
+  { place: "campaigns", name: "Campaigns", roles: ["operator"], all: campaignsView, one: campaignView },
+];
 
-async function call(method, path, { body, token = sessionStorage.getItem("token") } = {}) {
-  const response = await fetch(path, {
-    method, credentials: "omit", body: body && JSON.stringify(body), headers: { Authorization: `Bearer ${token}` },
+/** @param {string} selector */
+const part = (selector) => /** @type {HTMLElement} */ (document.querySelector(selector));
+
+/** @type {string | undefined} */
+let shownPage;
+
+/** @returns {View} */
+function currentView() {
+  const address = currentAddress();
+  const entry = PLACES.find(({ place }) => place === address.place);
+  if (entry && address.subject && entry.one) return entry.one(address.subject);
+  if (entry) return entry.all(address);
+  return { title: "No such view", nodes: card("subject", "No such view", null, link(addressOf(""), "Go to the first one"), "h1") };
+}
+
+/** @param {import("./dom.js").Child} mark What needs the caller, which shows on every view. */
+function navigation(mark) {
+  const me = caller();
+  const links = PLACES.filter(({ roles }) => !roles || may(...roles)).map(({ place, name }) => element(
+    "a", { href: addressOf(place), "aria-current": place === currentAddress().place && "page" }, name, place === "" && mark));
+  return [
+    element("nav", { "aria-label": "Views" }, links),
+    element("div", { id: "account" }, me && element("span.span", `${me.subject ?? me.user} (${me.roles.join(", ")})`),
+            element("button", { onclick: logOut }, "Log out")),
+  ];
+}
+
+/**
+ * Why nothing on the page can be relied on.
+ * @param {import("./api.js").Answer<import("./types.js").Overview>} answer
+ */
+function warnings({ value, error, at }) {
+  const cause = error?.status === 0 ? "The service does not answer." : `The service cannot say what is going on: ${error?.message}.`;
+  return [
+    error && element("div", { "data-key": "outage" },
+                     element("p", cause, at && [" What you see is from ", moment(at.toISOString()), "."])),
+    value?.chain_fault && element("div", { "data-key": "chain" },
+                                  element("p", `The ledger does not verify, so no verdict can be relied on: ${value.chain_fault}.`)),
+  ];
+}
+
+function draw() {
+  if (isStarting()) return;
+  const state = hasSession() ? overview() : {};
+  const needs = state.value ? needsOf(state.value) : [];
+  const mark = state.error ? "!" : needs.reduce((sum, { count }) => sum + count, 0);
+  const tone = state.error || needs.some(({ isAlarm }) => isAlarm) ? "alarm" : "attention";
+  const view = hasSession() ? currentView() : loginView();
+
+  document.title = printable(`${mark ? `(${mark}) ` : ""}${view.title} · Cofferdam console`);
+  part("main").classList.toggle("stale", Boolean(state.error));
+  guardingButtons(() => {
+    render(part("#problem"), [warnings(state), notices()]);
+    render(part("#masthead"), [element("p.brand", "Cofferdam"), hasSession() && navigation(mark !== 0 && badge(tone, mark))]);
+    render(part("#view"), view.nodes);
+    if (view.page !== shownPage) render(part("#page"), sectionsOf(view.page ?? ""));
+    shownPage = view.page;
   });
-  if (response.ok) return response;
-  if (response.status === 401) showLogin();
-  throw new Error((await response.json()).error);
+  sweep();
 }
 
-const get = async (path) => (await call("GET", path)).json();
-
-function complain(error) {
-  $("#problem").hidden = !error;
-  $("#problem").textContent = printable(error instanceof TypeError ? "The service does not answer." : error?.message ?? "");
-}
-
-/** Wraps what a click does: its failure is shown, and the board follows at once. */
-const action = (work) => async (...given) => {
-  try {
-    await work(...given);
-    complain(null);
-    await refresh();
-  } catch (error) {
-    complain(error);
+addEventListener("hashchange", () => {
+  if (location.hash.startsWith("#login=")) {
+    startSession();
+    return;
   }
-};
-
-const act = {
-  answer: action((question, approved) =>
-    call("POST", `/v1/runs/${segment(question.run)}/approvals/${segment(question.id)}`, { body: { approved } })),
-  acknowledge: action((alert) => call("POST", `/v1/alerts/${segment(alert.id)}/acknowledge`)),
-  stop: action((run) => confirm(`Stop run ${run.run}?`) && call("POST", `/v1/runs/${segment(run.run)}/stop`)),
-  report: action(async (run) => {
-    const srcdoc = await (await call("GET", `/v1/runs/${segment(run)}/report?format=html`)).text();
-    $("#report h2").textContent = `Run ${run}`;
-    $("#report").showModal();
-    $("#report iframe")?.remove();
-    $("#report").append(Object.assign(element("iframe"), { sandbox: "", title: "Report", srcdoc }));
-  }),
-};
-
-async function latestDenials(mine) {
-  const { denials, seq } = await get(`/v1/denials?after=${mine.seq}`);
-  mine.denials = [...denials.filter((event) => event.seq > mine.seq), ...mine.denials].slice(0, 200);
-  mine.seq = Math.max(mine.seq, seq);
-  return mine.denials;
-}
-
-async function refresh() {
-  const mine = session;
-  if (!mine) return;
-  const may = (...roles) => roles.some((role) => mine.roles.includes(role));
-  const list = async (name) => (await get(`/v1/${name}`))[name];
-  const [approvals, alerts, runs, denials] = await Promise.all([
-    may("approver") ? list("approvals") : undefined,
-    may("operator") ? list("alerts") : undefined,
-    may("operator", "user") ? list("runs") : undefined,
-    may("operator") ? latestDenials(mine) : undefined,
-  ]);
-  if (session === mine) draw({ approvals, alerts, runs, denials });
-}
-
-function draw(board) {
-  let changed = false;
-  for (const [name, items] of Object.entries(board)) {
-    // Drawing what has not changed would take away the focus and the selection.
-    const text = JSON.stringify(items ?? null);
-    if (session.drawn[name] === text) continue;
-    session.drawn[name] = text;
-    changed = true;
-    $(`#${name}`).hidden = !items;
-    if (items) $(`#${name} > div`).replaceChildren(views[name](items, act, board));
-  }
-  if (!changed) return;
-  const { state, waiting, nodes } = views.verdict(board);
-  $("#verdict").className = `is-${state}`;
-  $("#verdict").replaceChildren(...nodes);
-  document.title = `${waiting ? `(${waiting}) ` : ""}Cofferdam console`;
-  $("#board").hidden = false;
-}
-
-function showLogin() {
-  session = null;
-  sessionStorage.removeItem("token");
-  $("#report").close();
-  $("#report iframe")?.remove();
-  for (const part of document.querySelectorAll("#board > section > div")) part.replaceChildren();
-  $("#board").hidden = $("#account").hidden = true;
-  $("#login").hidden = false;
-  $("#token").focus();
-}
-
-const logIn = action(async (token) => {
-  if (token) sessionStorage.setItem("token", (await (await call("POST", "/v1/session", { token })).json()).token);
-  const caller = await get("/v1/me");
-  session = { roles: caller.roles, denials: [], seq: 0, drawn: {} };
-  $("#who").textContent = printable(`${caller.subject ?? caller.user} (${caller.roles.join(", ")})`);
-  $("#login").hidden = true;
-  $("#account").hidden = false;
+  forgetOutcomes();
+  draw();
+  part("main").focus({ preventScroll: true });
+  scrollTo(0, 0);
 });
-
-function start() {
-  const link = new URLSearchParams(location.hash.slice(1)).get("login");
-  history.replaceState(null, "", "/");
-  if (link || sessionStorage.getItem("token")) logIn(link);
-  else showLogin();
-}
-
-async function keepCurrent(failedBefore = false) {
-  const error = await refresh().catch((caught) => caught);
-  if (error || failedBefore) complain(error);
-  setTimeout(keepCurrent, REFRESH_MS, Boolean(error));
-}
-
-$("#login form").addEventListener("submit", (event) => {
-  event.preventDefault();
-  const token = $("#token").value.trim();
-  $("#token").value = "";
-  logIn(token);
-});
-$("#logout").addEventListener("click", action(() => call("DELETE", "/v1/session").finally(showLogin)));
-addEventListener("hashchange", start);
-start();
-keepCurrent();
+news.addEventListener("change", draw);
+setInterval(draw, 500);
+startSession();

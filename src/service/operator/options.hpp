@@ -1,13 +1,11 @@
 // How the service is set up. docs/reference/service.md describes each setting.
 #pragma once
 
-#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "config/sections/config.hpp"
-#include "ledger/store/ledger.hpp"
 #include "net/sockets.hpp"
 #include "service/access/oidc.hpp"
 
@@ -24,15 +22,6 @@ struct Quotas {
   Millis idle = std::chrono::minutes(15);
 };
 
-/// Reports belong to `assess`, which this module cannot include, so the caller lends them.
-struct Reporter {
-  /// Measures and drills may come from outside the run, so not everybody sees them.
-  std::function<Result<Json>(const ledger::Ledger&, const std::string& run, bool with_measures)> as_json;
-  std::function<Result<std::string>(const ledger::Ledger&, const std::string& run, bool with_measures)>
-      as_html;
-  std::string style;
-};
-
 struct ServiceOptions {
   net::HostPort listen{"127.0.0.1", 7310};
   std::string certificate;  ///< Paths of PEM files; both empty for plain HTTP.
@@ -41,7 +30,6 @@ struct ServiceOptions {
   std::vector<std::string> shared;
   std::optional<OidcOptions> oidc;
   Quotas quotas;
-  Reporter reporter;
 };
 
 }  // namespace cofferdam::service
