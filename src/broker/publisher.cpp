@@ -23,18 +23,16 @@ Fd connect_inside(const OpenSocket& open_inside, std::uint16_t port) {
 
 }  // namespace
 
-Result<std::unique_ptr<Publisher>> Publisher::bind(const std::vector<std::uint16_t>& ports) {
+Result<std::unique_ptr<Publisher>> Publisher::bind(std::uint16_t port) {
+  auto listener = net::listen_on({"127.0.0.1", port});
+  if (!listener && listener.error().code == EADDRINUSE) listener = net::listen_on({"127.0.0.1", 0});
+  if (!listener) return bad_input("cannot publish port {}: {}", port, listener.error().message);
+  TRY(set_nonblocking(listener->get()));
   auto publisher = std::make_unique<Publisher>();
   publisher->stop_ = TRY(make_pipe());
-  for (const std::uint16_t port : ports) {
-    auto listener = net::listen_on({"127.0.0.1", port});
-    if (!listener) {
-      return bad_input("cannot publish port {}: {}. Free it, or change `publish` in [network]", port,
-                       listener.error().message);
-    }
-    TRY(set_nonblocking(listener->get()));
-    publisher->ports_.push_back({port, *std::move(listener)});
-  }
+  publisher->port_ = port;
+  publisher->host_port_ = TRY(net::local_address(listener->get())).port();
+  publisher->listener_ = *std::move(listener);
   return publisher;
 }
 
@@ -49,22 +47,17 @@ void Publisher::start(Broker& broker, OpenSocket open_inside) {
 }
 
 void Publisher::accept_all(Broker& broker, const OpenSocket& open_inside) const {
-  std::vector<pollfd> watched;
-  watched.reserve(ports_.size() + 1);
-  for (const Port& port : ports_) watched.push_back({port.listener.get(), POLLIN, 0});
-  watched.push_back({stop_.read.get(), POLLIN, 0});
-  while (watched.back().revents == 0) {
-    poll(watched.data(), watched.size(), -1);
-    for (const Port& port : ports_) {
-      const Fd outside(accept4(port.listener.get(), nullptr, nullptr, SOCK_CLOEXEC));
-      const Fd inside = outside ? connect_inside(open_inside, port.number) : Fd();
-      if (!inside) continue;
-      const int on = 1;
-      for (const Fd* socket : {&outside, &inside})
-        setsockopt(socket->get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
-      // A broker that has gone stops the run by itself.
-      (void)broker.join(outside, inside);
-    }
+  pollfd watched[] = {{listener_.get(), POLLIN, 0}, {stop_.read.get(), POLLIN, 0}};
+  while (watched[1].revents == 0) {
+    poll(watched, 2, -1);
+    const Fd outside(accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC));
+    const Fd inside = outside ? connect_inside(open_inside, port_) : Fd();
+    if (!inside) continue;
+    const int on = 1;
+    for (const Fd* socket : {&outside, &inside})
+      setsockopt(socket->get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+    // A broker that has gone stops the run by itself.
+    (void)broker.join(outside, inside);
   }
 }
 

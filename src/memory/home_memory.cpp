@@ -5,6 +5,7 @@
 #include <array>
 #include <set>
 
+#include <algorithm>
 #include "base/text/encoding.hpp"
 #include "base/text/path.hpp"
 #include "base/text/text.hpp"
@@ -93,6 +94,19 @@ Result<HomeWatch> HomeWatch::start(const std::string& folder, const MemoryOption
     }
   }
   return watch;
+}
+
+void HomeWatch::absorb(const HomeWatch& later) {
+  storage::Patterns watched;
+  for (const std::string& pattern : patterns) watched.add(pattern);
+  for (const auto& [path, file] : later.before) {
+    const storage::Patterns::Cursor cursor = watched.follow(path);
+    if (!cursor.matched && !cursor.leads_on()) before.try_emplace(path, file);
+  }
+  for (const std::string& pattern : later.patterns) {
+    if (std::ranges::count(patterns, pattern) == 0) patterns.push_back(pattern);
+  }
+  if (later.mode == MemoryMode::review) mode = MemoryMode::review;
 }
 
 Json HomeWatch::to_json() const {

@@ -29,6 +29,9 @@ struct HomeWatch {
   /// `directory`.
   static Result<HomeWatch> start(const std::string& folder, const MemoryOptions& options,
                                  const std::string& home_inside, const std::string& directory);
+  /// Takes in the watch of a run that joins this one's home. What was there first stays the measure.
+  void absorb(const HomeWatch& later);
+
   [[nodiscard]] Json to_json() const;
   static Result<HomeWatch> from_json(const Json& json);
 };

@@ -8,11 +8,13 @@
 #include <mutex>
 #include <thread>
 
+#include <shared_mutex>
 #include "base/console/console.hpp"
 #include "base/text/text.hpp"
 #include "ledger/events/run.hpp"
 #include "ledger/runs/account.hpp"
 #include "ledger/store/recorder.hpp"
+#include "run/control/exec_server.hpp"
 #include "run/control/server.hpp"
 #include "run/control/verbs.hpp"
 #include "run/machine/layout.hpp"
@@ -106,6 +108,8 @@ class Session::State final : public Context {
     if (sandbox_) sandbox_->end();
     if (timer_.joinable()) timer_.join();
     if (disk_watch_.joinable()) disk_watch_.join();
+    // What another terminal's command printed last is evidence too.
+    const std::lock_guard without_visitors(visitors_);
     ending.started = started_;
     Status outcome;
     const auto keep_first = [&](const Status& status) {
@@ -136,7 +140,9 @@ class Session::State final : public Context {
   [[nodiscard]] const Request& request() const override { return request_; }
   [[nodiscard]] const Environment& host() const override { return host_; }
   [[nodiscard]] const sandbox::Spec& spec() const override { return spec_; }
-  [[nodiscard]] const std::vector<std::unique_ptr<Part>>& parts() const { return parts_; }
+  void observe_output(std::string_view stream, std::string_view bytes) {
+    for (const auto& part : parts_) part->observe_output(stream, bytes);
+  }
   AuthorityPart& authority() { return *authority_; }
   sandbox::Sandbox& sandbox() override { return sandbox_.value(); }
 
@@ -279,6 +285,15 @@ class Session::State final : public Context {
       stop(refuse("{}", order.reason).error());
       return verbs::Nothing();
     });
+    request.on<verbs::Exec>([&](const auto&) -> Result<verbs::Nothing> {
+      const std::shared_lock visiting(visitors_, std::try_to_lock);
+      if (!visiting || closed_ || !started_) return refuse("run {} is starting or has ended", id_);
+      TRY(open_sandbox());
+      TRY(serve_exec(*this, request.caller(), [this](std::string_view stream, std::string_view bytes) {
+        observe_output(stream, bytes);
+      }));
+      return std::nullopt;
+    });
     for (const auto& part : parts_) part->control(request);
   }
 
@@ -298,6 +313,7 @@ class Session::State final : public Context {
   std::vector<std::unique_ptr<Part>> parts_;
   AuthorityPart* authority_ = nullptr;
   std::size_t planned_ = 0;
+  std::shared_mutex visitors_;  ///< Shared by the commands of `cofferdam exec`.
   std::optional<ControlServer> control_;
   std::thread timer_;
   std::thread disk_watch_;
@@ -352,7 +368,7 @@ std::string Session::limit_behind(int exit_code) {
 }
 
 void Session::observe_output(std::string_view stream, std::string_view bytes) {
-  for (const auto& part : state_->parts()) part->observe_output(stream, bytes);
+  state_->observe_output(stream, bytes);
 }
 
 std::optional<Error> Session::stop_reason() const {

@@ -74,4 +74,8 @@ class Session {
 /// prints the gate's line and the summary, and returns the exit status.
 Result<int> run_in_foreground(Request request, const Environment& host, const PartMaker& extra = nullptr);
 
+/// `cofferdam exec`: runs `words` likewise, in the live run `run` of another process.
+Result<int> exec_in_foreground(const std::string& run, const std::vector<std::string>& words,
+                               const Environment& host);
+
 }  // namespace cofferdam::run

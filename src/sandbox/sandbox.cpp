@@ -267,6 +267,11 @@ bool Sandbox::signal_commands(int number) {
   return any;
 }
 
+bool Sandbox::is_frozen() const {
+  const std::lock_guard lock(state_->holding);
+  return !state_->holds.empty();
+}
+
 Status Sandbox::freeze(Hold why) {
   return state_->hold(why, true);
 }

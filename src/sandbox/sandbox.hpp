@@ -117,6 +117,7 @@ class Sandbox {
   /// Stops or resumes every process inside.
   Status freeze(Hold why = Hold::order);
   Status thaw(Hold why = Hold::order);
+  [[nodiscard]] bool is_frozen() const;
   /// Kills every process inside and waits until they are gone.
   void end();
 

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include <sys/file.h>
 #include "base/os/files.hpp"
 #include "base/text/path.hpp"
 #include "storage/record.hpp"
@@ -31,6 +32,11 @@ Result<std::vector<memory::Label>> label_imported_memory(const memory::MemoryLab
     labels.push_back(std::move(label));
   }
   return labels;
+}
+
+Failure home_is_in_use(const storage::SandboxName& name) {
+  return refuse("the sandbox `{}` is in use by another run; wait for it to end, or use another --name",
+                name.text());
 }
 
 Status swap_in(const std::string& incoming, const std::string& home) {
@@ -62,16 +68,40 @@ Result<KeptHome> KeptHome::open(const storage::Account& account, const storage::
   TRY(make_folders(path));
   const std::string folder = TRY(real_path(parent_path(path)));
   Result<Fd> lock = lock_file(folder + "/lock", LockWait::give_up);
-  if (!lock && lock.error().fault == Fault::refused) {
-    return refuse("the sandbox `{}` is in use by another run; wait for it to end, or use another --name",
-                  name.text());
-  }
+  if (!lock && lock.error().fault == Fault::refused) return home_is_in_use(name);
   KeptHome home(account, name.text(), folder, TRY(std::move(lock)));
-  if (const Json left = TRY(storage::read_record(folder + "/watch.json", watch_version)); !left.is_null()) {
-    home.watch_ = TRY(memory::HomeWatch::from_json(left));
-    TRY(home.close(storage::ledger_recorder(account.state, home.watch_->run)));
-  }
+  TRY(home.settle_leftovers(account));
   return home;
+}
+
+Result<KeptHome> KeptHome::share(const storage::Account& account, const storage::SandboxName& name,
+                                 const std::string& run) {
+  TRY(make_folders(path_of(account, name)));
+  const std::string folder = TRY(real_path(parent_path(path_of(account, name))));
+  KeptHome home(account, name.text(), folder, TRY(open_file(folder + "/lock", O_RDWR | O_CREAT)));
+  home.sharer_ = run;
+  const Fd turn = TRY(home.take_turn());
+  if (flock(home.lock_.get(), LOCK_EX | LOCK_NB) == 0) TRY(home.settle_leftovers(account));
+  if (flock(home.lock_.get(), LOCK_SH | LOCK_NB) != 0) return home_is_in_use(name);
+  TRY(make_folders(folder + "/runs"));
+  TRY(open_file(folder + "/runs/" + run, O_WRONLY | O_CREAT));
+  return home;
+}
+
+Status KeptHome::settle_leftovers(const storage::Account& account) {
+  watch_ = TRY(saved_watch());
+  TRY(settle(storage::ledger_recorder(account.state, watch_ ? watch_->run : ""), nullptr));
+  return {};
+}
+
+Result<Fd> KeptHome::take_turn() const {
+  return sharer_.empty() ? Fd() : lock_file(folder_ + "/turn");
+}
+
+Result<std::optional<memory::HomeWatch>> KeptHome::saved_watch() const {
+  const Json saved = TRY(storage::read_record(folder_ + "/watch.json", watch_version));
+  if (saved.is_null()) return std::nullopt;
+  return TRY(memory::HomeWatch::from_json(saved));
 }
 
 Result<KeptHome> KeptHome::for_one_run(const storage::Account& account, const std::string& run) {
@@ -124,7 +154,13 @@ Result<std::vector<memory::Label>> KeptHome::labels_in_view() const {
 
 Status KeptHome::watch(memory::HomeWatch watch) {
   if (name_.empty()) return {};
-  watch_ = std::move(watch);
+  const Fd turn = TRY(take_turn());
+  watch_ = TRY(saved_watch());
+  if (watch_) {
+    watch_->absorb(watch);
+  } else {
+    watch_ = std::move(watch);
+  }
   return save_watch();
 }
 
@@ -132,17 +168,43 @@ Status KeptHome::save_watch() const {
   return storage::write_record(folder_ + "/watch.json", watch_version, watch_->to_json());
 }
 
-Status KeptHome::add_taint(const std::string& source) {
-  if (!watch_ || watch_->taint.size() >= memory::MemoryLabels::max_sources ||
-      std::count(watch_->taint.begin(), watch_->taint.end(), source) > 0) {
-    return {};
-  }
+Result<std::vector<std::string>> KeptHome::add_taint(const std::string& source) {
+  std::vector<std::string> others;
+  const auto is_known = [&] {
+    return !watch_ || watch_->taint.size() >= memory::MemoryLabels::max_sources ||
+           std::ranges::count(watch_->taint, source) > 0;
+  };
+  if (is_known()) return others;
+  const Fd turn = TRY(take_turn());
+  if (turn) watch_ = TRY(saved_watch());
+  if (is_known()) return others;
   watch_->taint.push_back(source);
-  return save_watch();
+  TRY(save_watch());
+  for (const FolderEntry& entry : turn ? TRY(list_folder(folder_ + "/runs")) : std::vector<FolderEntry>()) {
+    if (entry.name != sharer_) others.push_back(entry.name);
+  }
+  return others;
+}
+
+Result<std::vector<std::string>> KeptHome::shared_taint() const {
+  if (sharer_.empty()) return std::vector<std::string>();
+  return TRY(saved_watch()).value_or(memory::HomeWatch()).taint;
 }
 
 Result<memory::HomeOutcome> KeptHome::close(const storage::Recorder& record, const secrets::Matcher* known) {
   if (name_.empty()) TRY(remove_tree(folder_));
+  if (sharer_.empty()) return settle(record, known);
+  const Fd turn = TRY(take_turn());
+  const Fd lock =
+      std::move(lock_);  // Given up before the turn is, or two that leave at once would each see the other.
+  TRY(remove_tree(folder_ + "/runs/" + sharer_));
+  if (flock(lock.get(), LOCK_EX | LOCK_NB) != 0) return memory::HomeOutcome();
+  watch_ = TRY(saved_watch());
+  return settle(record, known);
+}
+
+Result<memory::HomeOutcome> KeptHome::settle(const storage::Recorder& record, const secrets::Matcher* known) {
+  TRY(remove_tree(folder_ + "/runs"));
   if (!watch_) return memory::HomeOutcome();
   memory::HomeOutcome outcome =
       TRY(memory::settle_home_memory(*watch_, path(), name_, store_, record, known));

@@ -109,7 +109,9 @@ Status GuardedWorkspace::conclude(const storage::Recorder& record, const secrets
         header.run);
     return Failure(std::move(error));
   }
-  TRY(review.finish());
+  const Result<Outcome> finished = review.finish();
+  files_changed_ = count_files(review.stage());
+  if (!finished) return Failure(finished.error());
   for (std::string& line : describe_outcome(review)) summary.push_back(std::move(line));
   return {};
 }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "storage/recorder.hpp"
+#include "workspace/review/count.hpp"
 #include "workspace/stage/intake.hpp"
 #include "workspace/stage/stage.hpp"
 
@@ -35,7 +36,11 @@ class GuardedWorkspace {
   Status conclude(const storage::Recorder& record, const secrets::Matcher* known,
                   std::vector<std::string>& summary);
 
+  /// After `conclude`.
+  [[nodiscard]] FileCount files_changed() const { return files_changed_; }
+
  private:
+  FileCount files_changed_;
   std::optional<Stage> stage_;
 
   Baseline baseline_;

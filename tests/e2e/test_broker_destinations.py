@@ -209,7 +209,7 @@ def test_a_published_port_is_offered_on_the_hosts_loopback(box):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
         box.configure(f"[network]\npublish = [{port}]")
-        assert f"cannot publish port {port}" in box.run("true", expect=125).stderr
+        assert f"port {port} is taken" in box.run("true").stderr
     box.write("index.html", "from inside")
     run = box.start_run("python3", "-u", "-m", "http.server", "--bind", "127.0.0.1", str(port))
     run.stdout.readline()

@@ -146,11 +146,9 @@ def test_suggested_routes_allow_what_was_refused_and_no_more(box, make_upstream)
     assert first.stdout == "403 000 " and not api.requests
     assert "refused GET https://api.test/issues?state=open" in first.stderr
     assert 'allow = ["GET /issues?state=open"]' in first.stderr and 'host = "docs.test"' in first.stderr
-    for _ in range(2):
-        base.append(box.cli("policy", "suggest").stdout)
-        box.configure(*base)
-        box.sh(script)
-    assert box.sh("MORE='api.test/issues docs.test/other'; " + script).stdout == "200 200 403 403 "
+    box.configure(*base, box.cli("policy", "suggest").stdout)
+    assert box.sh("MORE='api.test/issues other.test'; " + script).stdout == "200 200 403 000 "
+    box.sh("! curl -sf -d x https://docs.test/guide")
 
 
 def test_a_run_with_no_refusal_prints_only_the_gate_line(box):

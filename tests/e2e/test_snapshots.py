@@ -19,9 +19,8 @@ def save(box, *flags):
     return box.cli("snapshot", "save", "work", *flags).stdout.strip()
 
 
-def test_a_name_keeps_a_home_for_one_run_at_a_time(any_box):
+def test_a_name_keeps_a_home(any_box):
     process = paused_run(any_box, "echo kept >~/note", NAMED)
-    assert "in use" in any_box.run("true", flags=NAMED, expect=125).stderr
     assert "in use" in any_box.cli("snapshot", "save", "work", expect=1).stderr
     process.communicate()
     assert any_box.sh("ls -A ~").stdout == ""

@@ -6,8 +6,11 @@
 #include <string>
 #include <vector>
 
+#include <optional>
+#include <set>
 #include "base/json/json.hpp"
 #include "config/sections/config.hpp"
+#include "config/suggest/request_route.hpp"
 #include "ledger/events/authority.hpp"
 #include "ledger/events/network.hpp"
 #include "ledger/store/ledger.hpp"
@@ -15,18 +18,12 @@
 
 namespace cofferdam::config {
 
-/// Something that was refused, however often.
-struct Refusal {
-  std::string what;  ///< Safe on a terminal, like `why_not`.
-  std::int64_t count = 0;
-  std::string why_not;  ///< Why nothing is suggested for it; empty if something is.
-};
-
 /// Not thread-safe.
 class Suggestions {
  public:
   /// The agent decides how much is refused, so only this many different things are kept.
   static constexpr std::size_t max_refusals = 1000;
+  static constexpr std::size_t max_call_text = 2000;
 
   /// `config` is the run's, and must outlive this. A suggestion takes over the credential of a route to the
   /// same place.
@@ -35,36 +32,28 @@ class Suggestions {
   /// Takes a run's events in order. Those before the gate's verdict are its probes, and are passed over.
   void add(const ledger::Event& event);
 
-  [[nodiscard]] const std::vector<Refusal>& refusals() const { return refusals_; }
+  /// In the order in which they first came. A look-up is left out once more was seen of its host.
+  [[nodiscard]] std::vector<Refusal> refusals() const;
   /// How many refusals did not fit, here or in the ledger.
   [[nodiscard]] std::int64_t left_out() const { return left_out_; }
-  /// `[[route]]` tables. One for a host that had no route has an empty `allow`: its requests were never seen.
+  /// `[[route]]` tables for what the run was refused.
   [[nodiscard]] Json routes() const;
+  /// Whether a route that the run has now allows it.
+  [[nodiscard]] bool is_granted(const Refusal& refusal) const;
   /// Tool calls that no rule allowed, and no rule forbade.
   [[nodiscard]] const std::vector<policy::Call>& calls() const { return calls_; }
 
  private:
-  struct Place {
-    std::string scheme;
-    std::string host;
-    std::int64_t port;
-  };
-
-  void add_request(const events::Request& request, std::int64_t count);
-  void add_connection(const events::Connection& connection, std::int64_t count);
-  void add_name(const std::string& name, std::int64_t count);
-  void add_call(const events::Call& call, std::int64_t count);
-  /// Counts it. True if it is new and there is something to suggest.
-  bool note(std::string_view what, std::int64_t count, std::string_view why_not);
-  [[nodiscard]] std::string objection(const std::string& host) const;
-  [[nodiscard]] bool is_routed(const std::string& host) const;
-  Json& route_for(const Place& place);
+  /// Counts it. True if it is new.
+  bool note(Refusal refusal, std::int64_t count);
 
   const Config& config_;
   bool started_ = false;
   std::vector<Refusal> refusals_;
+  std::uint64_t noted_ = 0;
   std::int64_t left_out_ = 0;
-  std::vector<Json> routes_;
+  std::set<std::string> seen_hosts_;  ///< Of refusals that are no look-ups.
+  std::optional<policy::RouteTable> changed_routes_;
   std::vector<policy::Call> calls_;
 };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ledger/events/activity.hpp"
 #include "ledger/events/alert.hpp"
 #include "ledger/events/assessment.hpp"
 #include "ledger/events/authority.hpp"
@@ -43,6 +44,7 @@ constexpr auto all_declarations = std::to_array<Declaration>({
     declare<RunFreeze>(runs),
     declare<RunThaw>(runs),
     declare<RunStop>(runs),
+    declare<RunSummary>(runs),
     declare<RunEnd>(runs),
     declare<ContainerStart>(runs),
     declare<EngineRefusal>(runs),
@@ -55,6 +57,9 @@ constexpr auto all_declarations = std::to_array<Declaration>({
     declare<Sink>(traffic),
     declare<RouteUninspected>(traffic),
     declare<PortPublished>(traffic),
+    declare<RouteProbed>(traffic),
+    declare<ConfigSaved>(traffic),
+    declare<ModelUsage>(traffic),
     declare<Call>(calls),
     declare<CallResult>(calls),
     declare<MessageRefused>(calls),

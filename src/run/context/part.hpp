@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include <cstdint>
 #include "base/error.hpp"
 #include "base/json/json.hpp"
 #include "gate/report.hpp"
@@ -21,6 +22,8 @@ class ControlRequest;
 struct Ending {
   bool started = false;              ///< The gate passed and commands could run.
   std::vector<std::string> summary;  ///< Lines for the user, which parts add to.
+  std::uint64_t files_changed = 0;   ///< In the workspace, without git's own.
+  std::uint64_t files_held = 0;      ///< Those of them that wait for review.
 };
 
 /// An error from any step before `begin` returns means that no command starts. A part that has nothing to do

@@ -42,6 +42,10 @@ struct Request {
   Briefing briefing;
   std::shared_ptr<const Container> container;  ///< Null unless the engine started this run.
   std::shared_ptr<const sandbox::Backend> backend = std::make_shared<sandbox::NativeBackend>();
+
+  /// Whether the user started it with `run` or `check`, as opposed to a job, a drill, a tool server or a
+  /// service.
+  [[nodiscard]] bool is_users_own() const { return !project.empty() && owner.empty() && parent.empty(); }
 };
 
 }  // namespace cofferdam::run

@@ -55,6 +55,18 @@ Result<Json> exchange_with_run(const Environment& host, const std::string& run, 
   return TRY(channel.receive_reply(timeout)).body;
 }
 
+Result<Channel> converse_with_run(const Environment& host, const std::string& run, const Json& request) {
+  Fd connection = TRY(connect_to_run(host, run));
+  TRY(set_nonblocking(connection.get(), false));
+  Channel channel(std::move(connection));
+  TRY(channel.send(request));
+  const auto agreed = channel.receive_reply(control_patience);
+  if (agreed) return channel;
+  if (agreed.error().code == ETIMEDOUT)
+    return fail("run {} is not answering; if it is suspended, resume it with `fg`", run);
+  return Failure(agreed.error());
+}
+
 Result<Json> ControlRequest::answer(std::string_view run) const {
   if (answer_) return *answer_;
   const std::string_view verb = std::visit([]<class Kind>(const Kind&) { return Kind::verb; }, verb_);

@@ -17,6 +17,9 @@ std::vector<std::string> live_runs(const Environment& host);
 
 inline constexpr Millis control_patience{10'000};
 
+/// Sends a verb that opens a conversation, and returns its connection once the run has agreed.
+Result<Channel> converse_with_run(const Environment& host, const std::string& run, const Json& request);
+
 /// For `send_control`.
 Result<Json> exchange_with_run(const Environment& host, const std::string& run, const Json& request,
                                Millis timeout);

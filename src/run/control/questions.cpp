@@ -3,11 +3,15 @@
 #include <pwd.h>
 #include <unistd.h>
 
+#include <map>
+#include "base/text/path.hpp"
 #include "base/text/text.hpp"
 #include "gateway/guards/pins.hpp"
 #include "ledger/events/authority.hpp"
 #include "ledger/store/ledger.hpp"
 #include "run/control/control.hpp"
+#include "workspace/git/layout.hpp"
+#include "workspace/survey/view.hpp"
 
 namespace cofferdam::run {
 namespace {
@@ -61,9 +65,32 @@ Result<std::string> choose_live_run(const Environment& host, const std::optional
     return status && !status->parent.empty();
   });
   if (runs.size() == 1) return runs.front();
-  if (runs.size() > 1) return bad_input("several runs are live; choose one with --run: {}", join(runs, ", "));
-  if (prefix) return bad_input("no live run has an id that starts with `{}`", printable(*prefix, 64));
+  if (runs.size() > 1)
+    return bad_input("several runs are live; choose one{}: {}", prefix ? "" : " with --run",
+                     join(runs, ", "));
+  if (prefix)
+    return bad_input("no live run has an id that starts with `{}`; it may have ended",
+                     printable(*prefix, 64));
   return bad_input("no run is live; to change a later one, edit its config");
+}
+
+std::vector<std::string> live_runs_here(const Environment& host) {
+  const auto repository_of = [](const std::string& checkout) {
+    const std::optional<std::string> folder = workspace::git_folder_of(workspace::View(), checkout);
+    return folder ? workspace::common_git_folder(workspace::View(), *folder) : "";
+  };
+  const std::string repository = repository_of(workspace::top_of_checkout(host.directory, host));
+  std::map<std::string, std::vector<std::string>> by_workspace;
+  std::vector<std::string> in_worktrees;
+  for (const std::string& run : live_runs(host)) {
+    // One that is suspended does not answer, and could do nothing either.
+    const auto status = send_control(host, run, verbs::GetStatus(), Millis(3000));
+    const std::string directory = status && status->parent.empty() ? status->others["directory"].text() : "";
+    if (directory.empty()) continue;
+    if (is_within(host.directory, directory)) by_workspace[directory].push_back(run);
+    if (!repository.empty() && repository_of(directory) == repository) in_worktrees.push_back(run);
+  }
+  return by_workspace.empty() ? in_worktrees : by_workspace.rbegin()->second;
 }
 
 }  // namespace cofferdam::run

@@ -18,6 +18,9 @@ Status answer_question(const Environment& host, const authority::Question& quest
 
 /// The live run whose id starts with `prefix`; with none, the only one that is no tool server's sandbox.
 Result<std::string> choose_live_run(const Environment& host, const std::optional<std::string>& prefix);
+/// The live runs whose workspace holds the working directory; if there are none, those in its worktrees.
+std::vector<std::string> live_runs_here(const Environment& host);
+
 /// How the ledger names the person at this terminal.
 std::string user_name();
 

@@ -1,5 +1,6 @@
 #include "run/parts/authority_part.hpp"
 
+#include "config/sections/network_section.hpp"
 #include "config/sections/tools_section.hpp"
 #include "config/sections/workspace_section.hpp"
 #include "ledger/events/authority.hpp"
@@ -28,6 +29,7 @@ class LiveAuthority final : public AuthorityPart {
 
   authority::Authority& authority() override { return *authority_; }
   authority::Journal& journal() override { return journal_; }
+  RouteUpdates& routes() override { return routes_; }
 
   Status plan(sandbox::Spec& /*spec*/) override {
     const Request& request = context_.request();
@@ -76,8 +78,15 @@ class LiveAuthority final : public AuthorityPart {
 }  // namespace
 
 authority::Approver approver_of(const Request& request) {
-  return request.config.tools->approvals.approver.value_or(request.interactive ? authority::Approver::person
-                                                                               : authority::Approver::deny);
+  const bool has_person =
+      request.interactive || (request.is_users_own() && request.config.network->broker.asks);
+  return request.config.tools->approvals.approver.value_or(has_person ? authority::Approver::person
+                                                                      : authority::Approver::deny);
+}
+
+bool takes_users_word(const Request& request) {
+  return approver_of(request) == authority::Approver::person ||
+         (request.is_users_own() && !request.config.tools->approvals.approver);
 }
 
 std::unique_ptr<AuthorityPart> make_authority_part(Context& context, NetworkPart& network) {

@@ -11,6 +11,10 @@ namespace cofferdam::run {
 
 /// As configured; otherwise a person where there is one.
 authority::Approver approver_of(const Request& request);
+/// Whether `cofferdam allow` needs no other yes than the user's own.
+bool takes_users_word(const Request& request);
+
+class RouteUpdates;
 
 /// Both are valid once this part has planned.
 class AuthorityPart : public Part {
@@ -18,6 +22,7 @@ class AuthorityPart : public Part {
   virtual authority::Authority& authority() = 0;
   /// Writes to the run's ledger and terminal.
   virtual authority::Journal& journal() = 0;
+  virtual RouteUpdates& routes() = 0;
 };
 
 }  // namespace cofferdam::run

@@ -4,10 +4,12 @@
 #include <atomic>
 #include <mutex>
 
+#include <map>
 #include "broker/broker.hpp"
 #include "broker/publisher.hpp"
 #include "broker/trust_files.hpp"
 #include "config/sections/network_section.hpp"
+#include "config/sections/sandbox_section.hpp"
 #include "ledger/events/authority.hpp"
 #include "ledger/events/network.hpp"
 #include "run/parts/authority_part.hpp"
@@ -45,21 +47,29 @@ class BrokeredNetwork final : public NetworkPart {
   Status plan(sandbox::Spec& spec) override {
     broker::Options options = section_.broker;
     const Request& request = context_.request();
-    options.may_be_widened =
-        request.intent == Intent::run && approver_of(request) != authority::Approver::deny;
+    const bool is_run = request.intent == Intent::run;
+    const bool has_approver = is_run && approver_of(request) != authority::Approver::deny;
+    // An authority takes time to make, so a run that nobody watches gets one only if its config has a
+    // network.
+    const bool has_network = !options.routes.empty() || !request.config.document["network"].is_null();
+    options.may_be_widened = has_approver || (is_run && has_network && takes_users_word(request));
+    options.asks = options.asks && has_approver && request.owner.empty();
+    options.open_door = options.asks || (has_approver && request.is_users_own());
+    options.token_limit = request.config.sandbox->tokens;
     broker::plan_trust(options, spec);
     broker_ = TRY(broker::Broker::fork(options));
     return {};
   }
 
   Status attach() override {
-    if (!section_.publish.empty() && context_.request().intent == Intent::run) {
-      publisher_ = TRY(broker::Publisher::bind(section_.publish));
+    for (const std::uint16_t port : section_.publish) {
+      if (context_.request().intent == Intent::run) ports_[port] = TRY(broker::Publisher::bind(port));
     }
     const auto files = TRY(broker_->attach({
         .open_socket = socket_opener(),
         .record = [this](std::vector<ledger::Event> events) { return record(std::move(events)); },
         .failed = [this](Error error) { context_.stop(std::move(error)); },
+        .ask = ask_,
     }));
     if (!files.empty()) TRY(context_.sandbox().add_files(broker::place_trust_files(files, context_.spec())));
     {
@@ -73,9 +83,13 @@ class BrokeredNetwork final : public NetworkPart {
 
   Status begin() override {
     TRY(broker_->set_stage(broker::Stage::live));
-    if (!publisher_) return {};
-    for (const std::uint16_t port : section_.publish) TRY(context_.record(events::PortPublished{port}));
-    publisher_->start(*broker_, socket_opener());
+    const std::lock_guard lock(ports_mutex_);
+    for (const auto& [port, publisher] : ports_) {
+      TRY(open_port(port, *publisher, ""));
+      if (publisher->host_port() == port) continue;
+      context_.tell(fmt::format("port {0} is taken here, so the run's port {0} is at localhost:{1}", port,
+                                publisher->host_port()));
+    }
     return {};
   }
 
@@ -87,7 +101,11 @@ class BrokeredNetwork final : public NetworkPart {
   }
 
   Status finish(Ending& /*ending*/) override {
-    publisher_.reset();
+    {
+      const std::lock_guard lock(ports_mutex_);
+      ports_.clear();
+      finished_ = true;
+    }
     // If the broker has died, the run has been stopped with that reason already.
     if (attached_.exchange(false)) (void)broker_->set_stage(broker::Stage::ended);
     if (broker_) broker_->end();
@@ -97,6 +115,26 @@ class BrokeredNetwork final : public NetworkPart {
   [[nodiscard]] std::vector<policy::Route> routes() const override { return broker_->routes(); }
   [[nodiscard]] std::vector<broker::Listener> listeners() const override { return broker_->listeners(); }
   Status settle() override { return broker_->settle(); }
+  broker::Broker& broker() override { return *broker_; }
+  void on_question(std::function<void(std::uint64_t, events::Request)> ask) override {
+    ask_ = std::move(ask);
+  }
+
+  Result<std::uint16_t> publish(std::uint16_t port, const std::string& approved_by) override {
+    const std::lock_guard lock(ports_mutex_);
+    if (finished_) return refuse("the run has ended");
+    if (!ports_.contains(port)) {
+      auto publisher = TRY(broker::Publisher::bind(port));
+      TRY(open_port(port, *publisher, approved_by));
+      ports_[port] = std::move(publisher);
+    }
+    return ports_[port]->host_port();
+  }
+
+  bool is_published(std::uint16_t port) override {
+    const std::lock_guard lock(ports_mutex_);
+    return ports_.contains(port);
+  }
 
   Status replace_routes(const std::vector<policy::Route>& routes, broker::Warrant warrant,
                         const std::function<Status()>& taken) override {
@@ -129,6 +167,13 @@ class BrokeredNetwork final : public NetworkPart {
     return [this](int domain, int type, int protocol) {
       return context_.sandbox().open_socket(domain, type, protocol);
     };
+  }
+
+  Status open_port(std::uint16_t port, broker::Publisher& publisher, const std::string& approved_by) {
+    const int elsewhere = publisher.host_port() == port ? 0 : publisher.host_port();
+    TRY(context_.record(events::PortPublished{port, elsewhere, approved_by}));
+    publisher.start(*broker_, socket_opener());
+    return {};
   }
 
   Rehearsed exchange_rehearsed(Rehearsed next) {
@@ -167,7 +212,10 @@ class BrokeredNetwork final : public NetworkPart {
   std::mutex rehearsed_mutex_;
   Rehearsed rehearsed_;
   std::unique_ptr<broker::Broker> broker_;
-  std::unique_ptr<broker::Publisher> publisher_;
+  std::function<void(std::uint64_t, events::Request)> ask_;
+  std::mutex ports_mutex_;
+  std::map<std::uint16_t, std::unique_ptr<broker::Publisher>> ports_;
+  bool finished_ = false;
 };
 
 }  // namespace

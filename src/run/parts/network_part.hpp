@@ -31,6 +31,14 @@ class NetworkPart : public Part {
 
   /// Returns once all that the broker has seen so far is in the ledger, and was observed by the parts.
   virtual Status settle() = 0;
+
+  /// For a live run's route checks, and for answers to what it asks.
+  virtual broker::Broker& broker() = 0;
+  /// Takes the requests that `[network] ask` holds, as `broker::Hooks::ask` does. Before `attach`.
+  virtual void on_question(std::function<void(std::uint64_t, events::Request)> ask) = 0;
+  /// Offers a port inside on the host's loopback, and returns its number there. From `begin` on.
+  virtual Result<std::uint16_t> publish(std::uint16_t port, const std::string& approved_by) = 0;
+  [[nodiscard]] virtual bool is_published(std::uint16_t port) = 0;
 };
 
 }  // namespace cofferdam::run

@@ -4,6 +4,7 @@
 #include "run/parts/authority_part.hpp"
 #include "run/parts/change_part.hpp"
 #include "run/parts/network_part.hpp"
+#include "run/parts/refusals_part.hpp"
 #include "run/parts/secrets_part.hpp"
 #include "run/parts/workspace_part.hpp"
 
@@ -24,12 +25,16 @@ Parts make_parts(Context& context) {
   auto reach = make_reach_part(context, *secrets, *alarm, *change);
   auto alert_proof = make_alert_proof_part(context, *alarm, *change);
   auto evidence = make_evidence_part(context, *secrets, *network);
+  auto refusals = make_refusals_part(context);
+  auto allow = make_allow_part(context, *network, *authority, *refusals);
 
   Parts parts{.authority = authority.get()};
   const auto add = [&](std::unique_ptr<Part> part) { parts.in_order.push_back(std::move(part)); };
+  add(make_activity_part(context));
   add(make_machine_part(context));
   add(std::move(workspace));
   add(std::move(secrets));
+  add(std::move(allow));
   add(std::move(authority));
   add(std::move(alarm));
   add(std::move(network));
@@ -42,7 +47,7 @@ Parts make_parts(Context& context) {
   add(std::move(change));
   add(std::move(alert_proof));
   add(std::move(evidence));
-  add(make_refusals_part(context));
+  add(std::move(refusals));
   return parts;
 }
 

@@ -13,6 +13,7 @@ class AlarmPart;
 class AuthorityPart;
 class ChangePart;
 class NetworkPart;
+class RefusalsPart;
 class SecretsPart;
 class WorkspacePart;
 
@@ -56,6 +57,12 @@ std::unique_ptr<Part> make_alert_proof_part(Context& context, AlarmPart& alarm, 
 /// Evidence for the four claims.
 std::unique_ptr<Part> make_evidence_part(Context& context, SecretsPart& secrets, NetworkPart& network);
 /// What was refused, and the config that would allow it.
-std::unique_ptr<Part> make_refusals_part(Context& context);
+std::unique_ptr<RefusalsPart> make_refusals_part(Context& context);
+/// Grants routes and ports during the run. It acts before the authority and the network, and so ends after
+/// them.
+std::unique_ptr<Part> make_allow_part(Context& context, NetworkPart& network, AuthorityPart& authority,
+                                      RefusalsPart& refusals);
+/// Sums up what the run did. It acts first, and so ends last.
+std::unique_ptr<Part> make_activity_part(Context& context);
 
 }  // namespace cofferdam::run

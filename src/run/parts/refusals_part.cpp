@@ -5,6 +5,7 @@
 #include "base/text/text.hpp"
 #include "config/suggest/suggest.hpp"
 #include "run/parts/parts.hpp"
+#include "run/parts/refusals_part.hpp"
 
 namespace cofferdam::run {
 namespace {
@@ -12,7 +13,7 @@ namespace {
 constexpr std::size_t max_refusals_shown = 5;
 constexpr std::size_t max_config_lines_shown = 14;
 
-class RefusalSummary final : public Part {
+class RefusalSummary final : public RefusalsPart {
  public:
   explicit RefusalSummary(Context& context) : context_(context), suggestions_(context.config()) {}
 
@@ -21,9 +22,16 @@ class RefusalSummary final : public Part {
     suggestions_.add(event);
   }
 
+  std::vector<config::Refusal> outstanding() override {
+    const std::lock_guard lock(mutex_);
+    std::vector<config::Refusal> refusals = not_granted();
+    std::ranges::sort(refusals, std::greater(), &config::Refusal::latest);
+    return refusals;
+  }
+
   Status finish(Ending& ending) override {
     const std::lock_guard lock(mutex_);
-    const std::vector<config::Refusal>& refusals = suggestions_.refusals();
+    const std::vector<config::Refusal> refusals = not_granted();
     if (!ending.started || refusals.empty()) return {};
     const std::size_t shown = std::min(refusals.size(), max_refusals_shown);
     for (std::size_t at = 0; at < shown; ++at) {
@@ -37,13 +45,23 @@ class RefusalSummary final : public Part {
                                            suggestions_.left_out() > 0 ? "over " : "",
                                            refusals.size() - shown));
     }
-    advise(ending);
+    advise(refusals, ending);
     return {};
   }
 
  private:
-  void advise(Ending& ending) const {
-    const std::string toml = config::routes_as_toml(suggestions_.routes());
+  [[nodiscard]] std::vector<config::Refusal> not_granted() const {
+    std::vector<config::Refusal> refusals = suggestions_.refusals();
+    std::erase_if(refusals, [&](const config::Refusal& refusal) { return suggestions_.is_granted(refusal); });
+    return refusals;
+  }
+
+  void advise(const std::vector<config::Refusal>& refusals, Ending& ending) const {
+    Json routes = Json::array();
+    for (const config::Refusal& refusal : refusals) {
+      if (!refusal.route.is_null()) config::merge_route(routes, refusal.route);
+    }
+    const std::string toml = config::routes_as_toml(routes);
     const bool is_short = static_cast<std::size_t>(std::ranges::count(toml, '\n')) <= max_config_lines_shown;
     const std::string& path = context_.config().path;
     if (!toml.empty() && is_short) {
@@ -64,7 +82,7 @@ class RefusalSummary final : public Part {
 
 }  // namespace
 
-std::unique_ptr<Part> make_refusals_part(Context& context) {
+std::unique_ptr<RefusalsPart> make_refusals_part(Context& context) {
   return std::make_unique<RefusalSummary>(context);
 }
 

@@ -8,6 +8,7 @@
 #include "ledger/events/authority.hpp"
 #include "policy/routes/route.hpp"
 #include "run/parts/network_part.hpp"
+#include "run/parts/route_trial.hpp"
 
 namespace cofferdam::run {
 namespace {
@@ -48,11 +49,7 @@ Status RouteUpdates::try_routes(const verbs::UpdateRoutes& offer, authority::App
   lock.unlock();
 
   Routes after = TRY(policy::parse_routes(offer.document));
-  for (const policy::Route& route : after) {
-    if (route.secret.empty() || context_.config().secrets->find(route.secret)) continue;
-    return bad_input("this run has no secret `{}`, and a live run cannot gain one",
-                     printable(route.secret, 80));
-  }
+  TRY(check_secrets(after));
   if (offer.add) after.insert(after.begin(), before.begin(), before.end());
   const authority::Change change = TRY(describe_route_change(before, after));
   update.question = {
@@ -69,6 +66,7 @@ Status RouteUpdates::try_routes(const verbs::UpdateRoutes& offer, authority::App
   lock.lock();
   if (!current || version_ != replaces)
     return refuse("the routes changed meanwhile; propose the update again");
+  if (!change.is_narrowing()) TRY(try_new_routes(context_, network_, after));
   const auto record = [&] {
     return context_.record(events::Routes{.version = ++version_,
                                           .verdict = std::string(events::name_of(change.verdict)),
@@ -96,6 +94,47 @@ Result<authority::Update> RouteUpdates::propose(const verbs::UpdateRoutes& offer
     authority::record_refusal(journal_, update);
   }
   return update;
+}
+
+Status RouteUpdates::check_secrets(const Routes& routes) const {
+  for (const policy::Route& route : routes) {
+    if (route.secret.empty() || context_.config().secrets->find(route.secret)) continue;
+    return bad_input("this run has no secret `{}`, and a live run cannot gain one",
+                     printable(route.secret, 80));
+  }
+  return {};
+}
+
+Status RouteUpdates::add(const Routes& routes, const std::string& approved_by) {
+  TRY(check_secrets(routes));
+  const std::lock_guard lock(mutex_);
+  Routes after = network_.routes();
+  bool changed = false;
+  for (const policy::Route& route : routes) {
+    if (std::ranges::find(after, route.written, &policy::Route::written) != after.end()) continue;
+    Json public_only = route.written;
+    public_only.erase("private");
+    std::erase_if(after, [&](const policy::Route& other) { return other.written == public_only; });
+    after.push_back(route);
+    changed = true;
+  }
+  if (!changed) return {};
+  TRY(try_new_routes(context_, network_, after));
+  return network_.replace_routes(after, broker::Warrant::approval, [&] {
+    return context_.record(
+        events::Routes{.version = ++version_,
+                       .verdict = std::string(events::name_of(authority::Verdict::expansion)),
+                       .approved_by = approved_by,
+                       .proposed_by = approved_by,
+                       .routes = policy::routes_to_json(after)});
+  });
+}
+
+Status RouteUpdates::try_beside(const policy::Route& route) {
+  const std::lock_guard lock(mutex_);
+  Routes after = network_.routes();
+  after.push_back(route);
+  return try_new_routes(context_, network_, after);
 }
 
 }  // namespace cofferdam::run

@@ -21,7 +21,14 @@ class RouteUpdates {
   /// May wait.
   Result<authority::Update> propose(const verbs::UpdateRoutes& offer, authority::Approvals& approvals);
 
+  /// Puts routes that have had a yes after those in force, once they have passed the route checks. Each takes
+  /// the place of one that lacks only its `private`.
+  Status add(const std::vector<policy::Route>& routes, const std::string& approved_by);
+  /// Only the route checks of that.
+  Status try_beside(const policy::Route& route);
+
  private:
+  [[nodiscard]] Status check_secrets(const std::vector<policy::Route>& routes) const;
   Status try_routes(const verbs::UpdateRoutes& offer, authority::Approvals& approvals,
                     authority::Update& update);
 

@@ -14,6 +14,7 @@
 #include "config/sections/workspace_section.hpp"
 #include "ledger/events/authority.hpp"
 #include "ledger/events/workspace.hpp"
+#include "run/control/control.hpp"
 #include "run/machine/git_settings.hpp"
 #include "run/machine/kept_home_files.hpp"
 #include "run/parts/parts.hpp"
@@ -77,6 +78,9 @@ class WorkspaceKeeper final : public WorkspacePart {
 
   Status begin() override {
     if (has_stage_) TRY(workspace_.begin());
+    if (home_) {
+      for (const std::string& source : TRY(home_->shared_taint())) add_source(source);
+    }
     for (const std::string& source : taint_) context_.record_later(events::Taint{source});
     return {};
   }
@@ -86,6 +90,13 @@ class WorkspaceKeeper final : public WorkspacePart {
     if (!taint) return;
     const Status kept = keep_taint(taint->source);
     if (!kept) context_.stop(kept.error().within("cannot label what this run writes to memory"));
+  }
+
+  void control(ControlRequest& request) override {
+    request.on<verbs::ShareTaint>([this](const verbs::ShareTaint& given) -> Result<verbs::Nothing> {
+      TRY(context_.record(events::Taint{given.source}));
+      return std::nullopt;
+    });
   }
 
   Status finish(Ending& ending) override {
@@ -99,6 +110,8 @@ class WorkspaceKeeper final : public WorkspacePart {
     };
     const auto known = ending.started ? secrets_.matcher() : nullptr;
     const Status concluded = workspace_.conclude(record, known.get(), ending.summary);
+    ending.files_changed = workspace_.files_changed().all;
+    ending.files_held = workspace_.files_changed().held;
     if (home_) {
       const memory::HomeOutcome outcome = TRY(std::exchange(home_, std::nullopt)->close(record, known.get()));
       summarise_home(outcome, ending.summary);
@@ -143,7 +156,9 @@ class WorkspaceKeeper final : public WorkspacePart {
     std::optional<snapshot::Snapshot> snapshot;
     if (!request().snapshot.empty()) snapshot = TRY(snapshots.find(request().snapshot));
     if (name) {
-      Result<KeptHome> home = KeptHome::open(account(), *name, KeptHome::IfMissing::create);
+      const bool shares = request().is_users_own() && request().intent == Intent::run && !snapshot;
+      Result<KeptHome> home = shares ? KeptHome::share(account(), *name, context_.id())
+                                     : KeptHome::open(account(), *name, KeptHome::IfMissing::create);
       // The gate alone can be run while the home is in use, on an empty one.
       if (home || request().intent == Intent::run) home_.emplace(TRY(std::move(home)));
       keeps_home_ = home_.has_value();
@@ -272,10 +287,17 @@ class WorkspaceKeeper final : public WorkspacePart {
   }
 
   Status keep_taint(const std::string& source) {
-    const std::scoped_lock lock(mutex_);
+    std::unique_lock lock(mutex_);
     if (finished_) return {};
     if (has_stage_) TRY(workspace_.stage().add_taint(source));
-    return home_ ? home_->add_taint(source) : Status();
+    const std::vector<std::string> others =
+        home_ ? TRY(home_->add_taint(source)) : std::vector<std::string>();
+    lock.unlock();
+    // They can read at once what this run writes to the home. One that has yet to begin finds the source in
+    // the watch, and one that is suspended finds this when it goes on.
+    for (const std::string& other : others)
+      (void)send_control(context_.host(), other, verbs::ShareTaint{source}, Millis(2000));
+    return {};
   }
 
   static void summarise_home(const memory::HomeOutcome& outcome, std::vector<std::string>& summary) {

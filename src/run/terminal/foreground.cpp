@@ -1,4 +1,4 @@
-// `cofferdam run`: one command on our own streams, with signals and job control.
+// One command on our own streams, with signals and job control.
 
 #include <poll.h>
 #include <unistd.h>
@@ -6,9 +6,6 @@
 #include <algorithm>
 #include <csignal>
 
-#include "base/console/console.hpp"
-#include "base/text/text.hpp"
-#include "gate/notes/told.hpp"
 #include "run/session.hpp"
 #include "run/terminal/streams.hpp"
 
@@ -46,8 +43,8 @@ Result<int> catch_signals() {
 
 class Foreground {
  public:
-  Foreground(Session& session, Streams& streams, sandbox::Process process)
-      : session_(session), streams_(streams), process_(std::move(process)) {}
+  Foreground(Site& site, Streams& streams, sandbox::Process process)
+      : site_(site), streams_(streams), process_(std::move(process)) {}
 
   int supervise(int signals) {
     bool has_terminal = streams_.resume();
@@ -62,7 +59,7 @@ class Foreground {
         for (const char number : read_some(signals).value_or("")) on_signal(number);
       }
       if (!has_terminal || watched[1].revents != 0) has_terminal = streams_.resume();
-      if (grace_ && grace_->passed()) session_.context().sandbox().end();
+      if (grace_ && grace_->passed()) site_.end(&process_);
     }
   }
 
@@ -73,10 +70,11 @@ class Foreground {
   }
 
   int finish(ExitStatus status, int signals) {
-    const bool late = session_.out_of_time();
+    const bool late = site_.is_out_of_time();
     Status delivered = await_output(signals);
     if (delivered) delivered = streams_.outcome();
-    if (!delivered) session_.context().stop(delivered.error());
+    if (!delivered) site_.note_failure(delivered.error());
+    if (delivered && process_.failure()) site_.note_failure(*process_.failure());
     if (late) return exit_time_limit;
     return status.ok() && !delivered ? exit_not_started : status.shell_code();
   }
@@ -85,7 +83,7 @@ class Foreground {
   Status await_output(int signals) {
     const int delivered = streams_.drain();
     const Deadline last_chance(grace_period);
-    for (bool hurried = grace_ || session_.out_of_time(); !hurried || !last_chance.passed();) {
+    for (bool hurried = grace_ || site_.is_out_of_time(); !hurried || !last_chance.passed();) {
       pollfd watched[] = {{delivered, POLLIN, 0}, {signals, POLLIN, 0}};
       poll(watched, 2, hurried ? static_cast<int>(last_chance.remaining().count()) : -1);
       if (watched[0].revents != 0) return {};
@@ -109,60 +107,30 @@ class Foreground {
     process_.signal(number);
   }
 
-  /// Stops our job as the command was stopped. Nothing may run inside while nobody watches it.
+  /// Stops our job as the command was stopped.
   void suspend() {
-    sandbox::Sandbox& sandbox = session_.context().sandbox();
-    if (!sandbox.freeze(sandbox::Hold::suspension) || !session_.context().flush()) return;
+    if (!site_.suspend(process_)) return;
     if (HostTerminal* terminal = streams_.terminal()) terminal->give_back();
     // Unlike SIGSTOP, this is ignored when no shell is there to continue us.
     const auto handler = std::signal(SIGTSTP, SIG_DFL);
     kill(isatty(STDIN_FILENO) == 1 ? 0 : getpid(), SIGTSTP);
     (void)std::signal(SIGTSTP, handler);
     streams_.resume();
-    (void)sandbox.thaw(sandbox::Hold::suspension);
+    site_.resume(process_);
   }
 
-  Session& session_;
+  Site& site_;
   Streams& streams_;
   sandbox::Process process_;
   std::optional<Deadline> grace_;
 };
 
-Result<int> run_command(Session& session) {
-  const int signals = TRY(catch_signals());
-  Streams streams(session);
-  return Foreground(session, streams, TRY(streams.start(session.context().request().command)))
-      .supervise(signals);
-}
-
 }  // namespace
 
-Result<int> run_in_foreground(Request request, const Environment& host, const PartMaker& extra) {
-  Session session = TRY(Session::open(std::move(request), host, extra));
-  const gate::Report& report = session.report();
-  for (const std::string& warning :
-       gate::warnings_to_show(report, session.context().config().written, host.state))
-    notice("warning: " + warning);
-  notice(report.ok() ? report.summary() : report.summary() + "\nThe command was not started.");
-
-  const Result<int> ran = report.ok() ? run_command(session) : exit_not_started;
-  if (!ran) session.context().stop(ran.error());
-  const std::string limit = session.limit_behind(ran.value_or(0));
-  const int exit_code = limit == "disk" && ran == 0 ? 128 + SIGKILL : ran.value_or(exit_not_started);
-  const auto reason = session.stop_reason();
-  Ending ending;
-  const Status closed = session.close(exit_code, ending);
-  // Nothing is left to lose, and what follows may block on a stalled reader.
-  for (const int number : {SIGHUP, SIGINT, SIGQUIT, SIGTERM}) (void)std::signal(number, SIG_DFL);
-  if (reason && report.ok()) notice("the run was stopped: " + reason->message);
-  if (!reason && !limit.empty())
-    notice(fmt::format("the run met its limit on {0}; raise `{0}` under [limits] for more", limit));
-  for (const std::string& line : ending.summary) notice(line);
-  if (closed) return exit_code;
-  if (report.ok() && !(reason && reason->message.contains(closed.error().message)))
-    notice(closed.error().message);
-  // The command's success is not the run's if its changes or its record are incomplete.
-  return exit_code != 0 ? exit_code : exit_not_started;
+Result<int> run_command(Site& site, const std::vector<std::string>& words) {
+  const int signals = TRY(catch_signals());
+  Streams streams(site);
+  return Foreground(site, streams, TRY(streams.start(words))).supervise(signals);
 }
 
 }  // namespace cofferdam::run

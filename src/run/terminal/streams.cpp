@@ -43,18 +43,34 @@ bool wait_until_ready(int fd, short events, int finishing) {
   return watched[1].revents == 0;
 }
 
+/// A command's output, to its end or, with `finishing`, to the last that it wrote before that became
+/// readable.
+struct OutputSource {
+  Fd from;
+  Fd finishing;
+  std::size_t left = std::size_t{1} << 20;  ///< From then on. No pipe or terminal holds more.
+
+  Result<std::string> next() {
+    if (!finishing || wait_until_ready(from.get(), POLLIN, finishing.get())) return read_some(from.get());
+    if (left == 0 || !wait_readable(from.get(), Millis(0))) return std::string();
+    std::string bytes = TRY(read_some(from.get(), std::min<std::size_t>(left, 65536)));
+    left -= bytes.size();
+    return bytes;
+  }
+};
+
 }  // namespace
 
-/// Shared with the relays, since one that is stuck on a stalled reader may outlive the session.
+/// Shared with the relays, since one that is stuck on a stalled reader may outlive the site.
 struct Streams::Observer {
   std::mutex mutex;
-  Session* session = nullptr;
+  Site* site = nullptr;
   Status outcome;
 
   bool pass_on(const char* stream, std::string_view bytes) {
     const std::lock_guard lock(mutex);
-    if (session != nullptr) session->observe_output(stream, bytes);
-    return session != nullptr;
+    if (site != nullptr) site->observe_output(stream, bytes);
+    return site != nullptr;
   }
 
   void note_loss(const char* stream, const Error& cause) {
@@ -63,25 +79,27 @@ struct Streams::Observer {
   }
 };
 
-Streams::Streams(Session& session) : session_(session), observer_(std::make_shared<Observer>()) {
-  observer_->session = &session;
+Streams::Streams(Site& site) : site_(site), observer_(std::make_shared<Observer>()) {
+  observer_->site = &site;
 }
 
 Status Streams::relay_output(Fd from, int to, const char* name) {
   Fd undelivered = TRY(duplicate(delivered_.write.get()));
+  Fd finishing = site_.outlasts_command() ? TRY(duplicate(finishing_.read.get())) : Fd();
   // When `to` breaks, `from` closes with this thread, and the command gets its SIGPIPE.
-  output_relays_.emplace_back(
-      [observer = observer_, from = std::move(from), held = std::move(undelivered), to, name] {
-        for (auto bytes = read_some(from.get()); bytes && !bytes->empty(); bytes = read_some(from.get())) {
-          if (!observer->pass_on(name, *bytes)) return;
-          const Status written = write_all(to, *bytes);
-          if (written) continue;
-          // A reader that has left, or a terminal that has hung up, wants no more.
-          if (written.error().code != EPIPE && std::string_view(name) != "terminal")
-            observer->note_loss(to == STDOUT_FILENO ? "standard output" : "standard error", written.error());
-          return;
-        }
-      });
+  output_relays_.emplace_back([observer = observer_,
+                               source = OutputSource{std::move(from), std::move(finishing)},
+                               held = std::move(undelivered), to, name]() mutable {
+    for (auto bytes = source.next(); bytes && !bytes->empty(); bytes = source.next()) {
+      if (!observer->pass_on(name, *bytes)) return;
+      const Status written = write_all(to, *bytes);
+      if (written) continue;
+      // A reader that has left, or a terminal that has hung up, wants no more.
+      if (written.error().code != EPIPE && std::string_view(name) != "terminal")
+        observer->note_loss(to == STDOUT_FILENO ? "standard output" : "standard error", written.error());
+      return;
+    }
+  });
   return {};
 }
 
@@ -153,7 +171,7 @@ Result<sandbox::Process> Streams::start(const std::vector<std::string>& words) {
     if (isatty(stream) == 1) terminals.push_back(stream);
   }
   if (!terminals.empty()) {
-    inner_ = TRY(session_.context().sandbox().open_terminal());
+    inner_ = TRY(site_.open_terminal());
     terminal_.emplace(terminals.front(), inner_);
     Fd screen = TRY(duplicate(inner_.master.get()));
     TRY(relay_output(std::move(screen), terminals.back(), "terminal"));
@@ -166,7 +184,7 @@ Result<sandbox::Process> Streams::start(const std::vector<std::string>& words) {
   // One pipe for both keeps their order where they lead to the same place.
   command.stdio[2] =
       same_file(STDOUT_FILENO, STDERR_FILENO) ? command.stdio[1] : TRY(connect_output(STDERR_FILENO, given));
-  return session_.start(command);
+  return site_.start(command);
 }
 
 bool Streams::resume() {
@@ -179,7 +197,7 @@ bool Streams::resume() {
 }
 
 int Streams::drain() {
-  session_.context().sandbox().end();
+  site_.end(nullptr);
   // Ours was the last: it kept the terminal open while the command had closed its own.
   inner_.slave.reset();
   finishing_.write.reset();
@@ -198,7 +216,7 @@ Streams::~Streams() {
   if (input_relay_.joinable()) input_relay_.join();
   if (unread_input_) lseek(STDIN_FILENO, -static_cast<off_t>(bytes_waiting(unread_input_.get())), SEEK_CUR);
   const std::lock_guard lock(observer_->mutex);
-  observer_->session = nullptr;
+  observer_->site = nullptr;
 }
 
 }  // namespace cofferdam::run

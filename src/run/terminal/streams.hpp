@@ -8,16 +8,16 @@
 #include <vector>
 
 #include "base/error.hpp"
-#include "run/session.hpp"
 #include "run/terminal/host_terminal.hpp"
+#include "run/terminal/site.hpp"
 
 namespace cofferdam::run {
 
 class Streams {
  public:
-  explicit Streams(Session& session);
+  explicit Streams(Site& site);
   Streams(const Streams&) = delete;
-  /// Ends the sandbox. Output that nobody has taken yet is dropped: see `drain`.
+  /// Ends the site. Output that nobody has taken yet is dropped: see `drain`.
   ~Streams();
 
   Result<sandbox::Process> start(const std::vector<std::string>& words);
@@ -25,7 +25,7 @@ class Streams {
   [[nodiscard]] HostTerminal* terminal() { return terminal_ ? &*terminal_ : nullptr; }
   /// Tries to take the terminal, and relays typed input from then on. False while we are in the background.
   bool resume();
-  /// Ends the sandbox, and returns a descriptor that is readable once all its output is delivered.
+  /// Ends the site, and returns a descriptor that is readable once all its output is delivered.
   int drain();
   /// An error if output could not be written, or input could not be read: the command cannot know.
   [[nodiscard]] Status outcome() const;
@@ -39,7 +39,7 @@ class Streams {
   void relay_input(Fd to);
   void lend_piped_input(Fd to);
 
-  Session& session_;
+  Site& site_;
   std::shared_ptr<Observer> observer_;
   sandbox::Terminal inner_;
   std::optional<HostTerminal> terminal_;

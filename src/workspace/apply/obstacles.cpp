@@ -58,6 +58,11 @@ const std::string& Move::repository() const {
   return direction == Direction::apply && !change->follows.empty() ? change->follows : change->leads();
 }
 
+bool Move::is_redundant(const storage::Node& present) const {
+  return change->role == ChangeRole::git_object && adds() && present.type == storage::NodeType::file &&
+         !change->is_folder();
+}
+
 bool Move::is_moving() const {
   return change->state == (direction == Direction::apply ? ChangeState::due : ChangeState::reverting);
 }
@@ -94,7 +99,11 @@ std::vector<Move> moves_of(Stage& stage, Direction direction) {
 void check_host(const Stage& stage, std::vector<storage::Tree>& hosts, std::vector<Move>& moves) {
   for (Move& move : moves) {
     const Result<std::string> obstacle = find_obstacle(stage, hosts[move.change->root], move);
-    if (!obstacle || !obstacle->empty()) move.block(obstacle ? *obstacle : obstacle.error().message);
+    if (move.is_redundant(move.found)) {
+      move.arrive();
+    } else if (!obstacle || !obstacle->empty()) {
+      move.block(obstacle ? *obstacle : obstacle.error().message);
+    }
   }
 }
 

@@ -27,6 +27,8 @@ struct Move {
   /// The git folder without whose refs and index it does not move; empty for none.
   [[nodiscard]] const std::string& repository() const;
   [[nodiscard]] bool is_moving() const;
+  /// Whether it adds a git object that another run, or the user, has added meanwhile.
+  [[nodiscard]] bool is_redundant(const storage::Node& present) const;
   /// Where in the stage the incoming version is, and where the outgoing one goes.
   [[nodiscard]] std::string source(const Stage& stage) const;
   [[nodiscard]] std::string backup(const Stage& stage) const;

@@ -213,7 +213,7 @@ class Transfer {
     storage::Tree& host = hosts_[change.root];
     const storage::Node found = TRY(host.node(change.path));
     if (move.removes() && !found.exists()) return {};
-    if (move.to().node.is_folder() && found.is_folder()) return {};
+    if ((move.to().node.is_folder() && found.is_folder()) || move.is_redundant(found)) return {};
     // Copying may have taken a while, and the user may have been at work.
     if (move.adds() ? found.exists() : !found.same_version(move.found))
       return refuse("you changed it after the run");
@@ -224,6 +224,7 @@ class Transfer {
       result = ::unlinkat(place.folder, place.name.c_str(), change.is_folder() ? AT_REMOVEDIR : 0);
     } else if (change.is_folder()) {
       result = ::mkdirat(place.folder, place.name.c_str(), (move.to().node.mode & 0777) | S_IRWXU);
+      if (result != 0 && errno == EEXIST && TRY(host.node(change.path)).is_folder()) return {};
     } else {
       const storage::Place ready =
           TRY(by_rename_[change.root] ? store_.prepare(move.source(stage_))

@@ -45,7 +45,7 @@ TEST_F(SuggestionsForRun, AreExactlyWhatWasRefused) {
   const Json expected = json(R"([
     {"host": "api.test", "secret": "api", "allow": ["GET /issues?state=open"], "git": [{"repository": "a/b", "push": ["fix"]}],
      "graphql": {"path": "/g", "query": ["me"]}},
-    {"host": "docs.test", "allow": []},
+    {"host": "docs.test", "allow": ["GET|HEAD /**?*"]},
     {"host": "10.0.0.5", "scheme": "tcp", "port": 5432}])");
   EXPECT_EQ(must(parse_toml(routes_as_toml(suggestions.routes())))["route"], expected);
   EXPECT_EQ(suggestions.refusals().at(0).count, 4);
@@ -65,6 +65,17 @@ TEST_F(SuggestionsForRun, OfferNothingThatTheAgentCouldAbuse) {
   EXPECT_TRUE(suggestions.calls().empty());
   ASSERT_EQ(suggestions.refusals().size(), 9U);
   EXPECT_FALSE(contains(suggestions.refusals()[6].what, "\x1b"));
+}
+
+TEST_F(SuggestionsForRun, NameTheRequestInPlaceOfItsLookUp) {
+  deny(events::Dns(), R"({"name": "docs.test"})");
+  deny_request(R"({"host": "docs.test", "method": "PUT", "path": "/a%2Fb", "code": "no_route"})");
+  const Json expected = json(R"([{"host": "docs.test", "encoded_slashes": true, "allow": ["PUT /a%2Fb"]}])");
+  EXPECT_EQ(suggestions.routes(), expected);
+  ASSERT_EQ(suggestions.refusals().size(), 1U);
+  EXPECT_FALSE(suggestions.is_granted(suggestions.refusals().front()));
+  suggestions.add({"", events::Routes{.routes = expected}});
+  EXPECT_TRUE(suggestions.is_granted(suggestions.refusals().front()));
 }
 
 TEST_F(SuggestionsForRun, PassOverTheGateAndCountAFlood) {
