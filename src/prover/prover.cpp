@@ -3,9 +3,11 @@
 #include "prover/prover.hpp"
 
 #include <algorithm>
+#include <map>
 #include <set>
 #include <unordered_map>
 
+#include "policy/conditions/later.hpp"
 #include "prover/limits.hpp"
 #include "prover/replay.hpp"
 #include "prover/search.hpp"
@@ -174,10 +176,55 @@ class Comparer {
   std::set<const Rule*> lifted_;
 };
 
+/// By a `later`'s identity, the most values that it may still take.
+using Rooms = std::map<std::string, std::size_t>;
+
+/// `policy` as if any value had been filled in for those of `opened` that have at least that much room.
+Result<Policy> with_later_opened(const Policy& policy, const Rooms& opened, bool whatever_its_room) {
+  Json document = policy.to_json();
+  for (Json& rule : document.find("rules")->items()) {
+    policy::for_each_later(rule, [&](const policy::Later& later, Json& tests) {
+      const auto wanted = opened.find(later.identity());
+      if (wanted == opened.end() || later.room() < (whatever_its_room ? 1 : wanted->second)) return;
+      tests.erase("later");
+      if (tests.members().empty()) tests.set("any", true);
+    });
+  }
+  return Policy::parse(document);
+}
+
+/// The ways in which a rule of `policy` may come to be filled in: each `later` alone, and all of one rule.
+std::set<Rooms> ways_to_fill(const Policy& policy) {
+  std::set<Rooms> ways;
+  for (const Rule& rule : policy.task().rules()) {
+    Rooms together;
+    for (const policy::Later& later : policy::laters_in(rule.written)) {
+      if (later.room() == 0) continue;
+      ways.insert(Rooms{{later.identity(), later.room()}});
+      together[later.identity()] = std::max(together[later.identity()], later.room());
+    }
+    if (!together.empty()) ways.insert(std::move(together));
+  }
+  return ways;
+}
+
 }  // namespace
 
 Comparison compare(const Policy& before, const Policy& after, const Options& options) {
-  return Comparer(before, after, options).run();
+  const Deadline deadline(options.timeout);
+  Comparison comparison = Comparer(before, after, options).run();
+  // Filling in a `later` needs no yes, so what it may come to allow is granted now.
+  for (const Rooms& way : ways_to_fill(after)) {
+    if (comparison.verdict != Verdict::narrowing) break;
+    const Result<Policy> was = with_later_opened(before, way, false);
+    const Result<Policy> now = with_later_opened(after, way, true);
+    if (!was || !now) return {.reason = (was ? now : was).error().message};
+    if (deadline.passed())
+      return {.reason = fmt::format("no answer was found in {} ms", options.timeout.count())};
+    const Options rest{.timeout = deadline.remaining()};
+    comparison = Comparer(*was, *now, rest).run();
+  }
+  return comparison;
 }
 
 bool can_be_called(const Policy& policy, std::string_view tool, const Options& options) {

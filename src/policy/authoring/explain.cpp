@@ -4,6 +4,7 @@
 
 #include "base/text/text.hpp"
 #include "policy/authoring/tools.hpp"
+#include "policy/conditions/later.hpp"
 #include "policy/conditions/mismatch.hpp"
 #include "policy/rules/layer.hpp"
 
@@ -24,12 +25,44 @@ std::string origin_in_words(const std::string& origin) {
   return origin == "trusted" ? "comes from the task or a trusted result" : "comes from no trusted source";
 }
 
+std::string url_in_words(const Json& url, bool grants) {
+  const auto listed = [](const Json& value) {
+    return value.is_string() ? value.text() : join(value.texts(), " or ");
+  };
+  std::string text = "is a URL on `" + listed(url["host"]) + "`";
+  if (url.find("scheme") != nullptr || grants)
+    text += ", with the scheme " + (url.find("scheme") != nullptr ? listed(url["scheme"]) : "https");
+  if (url.find("port") != nullptr) text += ", on port " + url["port"].dump();
+  if (url.find("path") != nullptr) text += ", with the path `" + listed(url["path"]) + "`";
+  return grants && url["query"] == Json(false) ? text + ", with no query" : text;
+}
+
+std::string later_in_words(const Json& written) {
+  const Later later = Later::read(written).value_or(Later());
+  const std::string known = "is one of " + written["values"].dump();
+  if (later.room() == 0) return known;
+  return fmt::format(
+      "{}is {} yet to be taken from a result of {}{}{}", later.values.empty() ? "" : known + ", or ",
+      later.room() == 1 ? "one value" : fmt::format("one of up to {} values", later.room()), later.tool,
+      later.args.members().empty() ? "" : " where " + members_in_words(later.args, true),
+      later.what.empty() ? "" : " (" + later.what + ")");
+}
+
 /// Empty for a key that only qualifies the others.
 std::string operator_in_words(const std::string& key, const Json& operand, bool grants) {
   if (key == "one_of") return "is one of " + operand.dump();
   if (key == "glob") return "matches `" + operand.text() + "`";
   if (key == "regex") return "matches the regex `" + operand.text() + "`";
   if (key == "under") return "lies under `" + operand.text() + "`";
+  if (key == "beneath") return "lies beneath `" + operand.text() + "`";
+  if (key == "url") return url_in_words(operand, grants);
+  if (key == "later") return later_in_words(operand);
+  if (key == "places")
+    return operand.items().empty() ? "names no place" : "names no place but " + operand.dump();
+  if (key == "min_items" || key == "max_items") {
+    return (key == "min_items" ? "has at least " : "has at most ") +
+           counted(static_cast<std::size_t>(operand.to_int().value_or(0)), "item");
+  }
   if (key == "min" || key == "max") return (key == "min" ? "is at least " : "is at most ") + operand.dump();
   if (key == "each")
     return (grants ? "has only items of which each " : "has an item that ") +

@@ -4,7 +4,10 @@
 #include <utility>
 
 #include "base/text/text.hpp"
+#include "policy/conditions/later.hpp"
+#include "policy/conditions/named_places.hpp"
 #include "policy/conditions/operands.hpp"
+#include "policy/conditions/places.hpp"
 #include "policy/conditions/schema_form.hpp"
 
 namespace cofferdam::policy {
@@ -22,8 +25,8 @@ constexpr const char* loose_slash = R"(/(\.?/)*)";
 
 class ShortFormReader {
  public:
-  ShortFormReader(Doubt doubt, PatternCompiler& patterns)
-      : doubtful_(doubt == Doubt::matches), patterns_(patterns) {}
+  ShortFormReader(Doubt doubt, PatternCompiler& patterns, bool takes_later = false)
+      : doubtful_(doubt == Doubt::matches), takes_later_(takes_later), patterns_(patterns) {}
 
   Result<ConditionPtr> read_members(const Json& table, bool others) {
     std::vector<ConditionPtr> parts;
@@ -96,6 +99,13 @@ class ShortFormReader {
       if (key == "regex") return typed(Type::string, TRY(regex(operand)));
       return typed(Type::string, TRY(key == "glob" ? glob(operand) : under(operand)));
     }
+    if (key == "url" || key == "beneath") {
+      const Doubt doubt = doubtful_ ? Doubt::matches : Doubt::fails;
+      return typed(Type::string, TRY((key == "url" ? read_url : read_beneath)(operand, doubt, patterns_)));
+    }
+    if (key == "min_items" || key == "max_items") return item_count(key, operand);
+    if (key == "later") return later(operand);
+    if (key == "places") return read_places(operand, patterns_);
     if (key == "each") {
       const ConditionPtr item = TRY(read(operand)).value;
       return typed(Type::array, doubtful_ ? should::have_some_item(item) : should::have_every_item(item));
@@ -111,11 +121,34 @@ class ShortFormReader {
     }
     if (key == "from") return origin(operand);
     if (key == "schema") return read_schema(operand, patterns_);
-    const std::string hint =
-        did_you_mean(key, {"one_of", "glob", "regex", "min", "max", "each", "any", "optional", "under",
-                           "fields", "other_fields", "any_of", "not", "absent", "from", "schema"});
+    const std::string hint = did_you_mean(
+        key, {"one_of", "glob",    "regex",        "min",       "max",   "each",   "any",  "optional",
+              "under",  "fields",  "other_fields", "any_of",    "not",   "absent", "from", "schema",
+              "url",    "beneath", "min_items",    "max_items", "later", "places"});
     return bad_value(operand, "unknown condition `{}`{}", printable(key, 80),
                      hint.empty() ? "; an object goes in `fields` or `one_of`" : hint);
+  }
+
+  [[nodiscard]] Result<ConditionPtr> item_count(const std::string& key, const Json& operand) const {
+    const std::int64_t count = operand.to_int().value_or(-1);
+    if (count < 0) return bad_value(operand, "`{}` must be a whole number, from 0 up", key);
+    const auto test = key == "min_items" ? should::have_min_size : should::have_max_size;
+    return typed(Type::array, test(Type::array, static_cast<std::uint64_t>(count)));
+  }
+
+  Result<ConditionPtr> later(const Json& written) {
+    // Anywhere else, filling it in could take a grant away or lift a restriction.
+    if (!takes_later_) return bad_value(written, "`later` goes only in an `allow`, and not under `not`");
+    const Later awaited = TRY(Later::read(written));
+    if (!awaited.args.is_null()) {
+      TRY(expect_type(awaited.args, Type::object, "args", "a table of conditions"));
+      TRY(ShortFormReader(Doubt::fails, patterns_).read_members(awaited.args, true));
+    }
+    if (!awaited.values.empty()) return should::be_one_of(awaited.values);
+    // As `never`, but a denial says what is waited for.
+    return should::all({should::have_type(Type::string),
+                        should::match(TRY(patterns_.compile(R"([^\s\S])", Extent::whole)),
+                                      fmt::format("first be found in a result of `{}`", awaited.tool))});
   }
 
   Result<ConditionPtr> literals(const std::vector<Json>& values) {
@@ -203,6 +236,7 @@ class ShortFormReader {
   }
 
   bool doubtful_;
+  bool takes_later_;
   PatternCompiler& patterns_;
 };
 
@@ -210,7 +244,7 @@ class ShortFormReader {
 
 Result<ConditionPtr> read_args(const Json& args, Doubt doubt, bool others, PatternCompiler& patterns) {
   TRY(expect_type(args, Type::object, "args", "a table of conditions"));
-  return ShortFormReader(doubt, patterns).read_members(args, others);
+  return ShortFormReader(doubt, patterns, doubt == Doubt::fails).read_members(args, others);
 }
 
 }  // namespace cofferdam::policy
