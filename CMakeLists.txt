@@ -28,7 +28,7 @@ cofferdam_row(cli)
 # The folders of each large module, lowest first. A folder sees only those before it; `.` is the module's own.
 cofferdam_folders(base . text os json console library ipc filters worker)
 cofferdam_folders(net . tls http)
-cofferdam_folders(policy pattern conditions rules routes authoring import)
+cofferdam_folders(policy pattern conditions rules routes shell authoring import)
 cofferdam_folders(secrets . decode match sources detect scan)
 cofferdam_folders(ledger events store runs)
 cofferdam_folders(sandbox filters plan protocol guest . native)

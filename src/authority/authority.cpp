@@ -1,4 +1,4 @@
-// Calls, taint and history. Changes of the policy are in updates.cpp.
+// Calls, taint and history. Changes of the policy are in updates.cpp and planning.cpp.
 #include "authority/authority.hpp"
 
 #include <algorithm>
@@ -41,8 +41,10 @@ Authority::Authority(Options options, Journal& journal)
     : options_(std::move(options)),
       journal_(journal),
       approvals_(options_.approvals, options_.variables, journal),
+      planner_(options_.model ? std::make_unique<Planner>(options_.model) : nullptr),
       current_(options_.policy),
-      approved_(options_.approved) {
+      approved_(options_.approved),
+      task_(options_.task) {
   if (options_.tainted) taint_ = "workspace";
   if (!options_.task.empty()) provenance_.add_task(options_.task);
 }
@@ -83,6 +85,7 @@ Decision Authority::record_call(const Call& call, Decision decision, const std::
       decision.reason = "it could not be recorded: " + recorded.error().message;
     decision.effect = Effect::deny;
   }
+  if (planner_) planner_->note_call(call, decision.effect == Effect::deny);
   return decision;
 }
 

@@ -24,6 +24,7 @@
 #include "authority/update.hpp"
 #include "base/error.hpp"
 #include "base/json/json.hpp"
+#include "policy/authoring/ready.hpp"
 #include "policy/conditions/provenance.hpp"
 #include "policy/rules/policy.hpp"
 
@@ -38,10 +39,13 @@ struct Options {
   std::optional<policy::Policy> approved;
   /// Add the ready provenance rules for the tools that are offered.
   bool ready_provenance = false;
+  policy::ToolWords tool_words;
   ApprovalOptions approvals;
   /// The planner's. Its first policy needs no yes if `policy` has no rules of its own.
   std::shared_ptr<Model> model;
   std::string task;  ///< From outside the sandbox.
+  /// Texts that the user typed outside the sandbox. If there is no task, `take_prompt` accepts one of them.
+  std::vector<std::string> typed;
   bool tainted = true;
   Variables variables;  ///< The environment of the approver's command.
   /// Stands in for `describe_change`. Only tests set it, to see what a faulty prover could grant.
@@ -62,8 +66,10 @@ class Authority {
   /// Whether `offer_tools` and `prepare` must come before the first call.
   [[nodiscard]] bool needs_tools() const;
   /// Tools as MCP lists them, under the names that rules use. Once the policy has been updated, new tools get
-  /// no ready rules.
-  void offer_tools(const std::vector<Json>& tools);
+  /// no ready rules. `trusted` holds globs for those of them whose annotations and descriptions are believed.
+  void offer_tools(const std::vector<Json>& tools, const std::vector<std::string>& trusted = {});
+  /// Makes the agent's prompt the task, if there is none yet and it is among `Options::typed`. May wait.
+  void take_prompt(const std::string& prompt);
   /// Has the planner write its first policy, once. A bad reply changes nothing. May wait.
   void prepare();
 
@@ -130,13 +136,19 @@ class Authority {
   [[nodiscard]] Result<policy::Policy> beneath_organisation(const policy::Policy& draft) const;
   [[nodiscard]] Result<policy::Policy> with_ready_rules(const policy::Policy& own) const;
   Status try_proposal(const policy::Policy& draft, const Proposal& proposal, Update& update);
-  Status install(const policy::Policy& next, const Question& question, const std::string& approved_by);
+  /// `filled` holds the values that `next` gives to `later` conditions, if that is the change.
+  Status install(const policy::Policy& next, const Question& question, const std::string& approved_by,
+                 const Json& filled = {});
   /// What is checked beside `next`, once that replaces the policy in force.
   [[nodiscard]] Result<std::optional<policy::Policy>> approved_beside(const policy::Policy& next,
                                                                       const Question& question) const;
   /// False if it was tainted before.
   bool become_tainted(const std::string& source);
+  void renew_ready_rules();
   void consult_planner(const policy::Call& call, const Json& result);
+  /// Gives `later` conditions these values. Takes no yes, since the plan that holds them had one.
+  Status fill_in(const policy::Policy& plan, std::int64_t replaces, const Json& values);
+  void propose_draft(const policy::Policy& draft, std::int64_t drafted_from);
   void planner_failed(std::string_view step, const Error& error);
 
   const Options options_;
@@ -144,8 +156,8 @@ class Authority {
   Approvals approvals_;
   std::function<void()> listener_;
 
-  std::mutex planning_;  ///< One draft at a time. Taken first.
-  std::unique_ptr<Planner> planner_;
+  std::mutex planning_;                     ///< One draft at a time. Taken first.
+  const std::unique_ptr<Planner> planner_;  ///< Null if there is no model.
   std::mutex offering_;
   std::mutex installing_;  ///< Versions reach the ledger in order. Taken before `mutex_`.
 
@@ -157,7 +169,9 @@ class Authority {
   std::optional<policy::Policy> approved_;  ///< The last approved policy, while `current_` narrows it.
   std::int64_t version_ = 1;
   bool updated_ = false;
+  std::string task_;
   std::vector<Json> tools_;
+  std::vector<std::string> trusted_tools_;  ///< The names of those that are believed.
   policy::UseCounts uses_;
   std::vector<policy::Policy> limited_;  ///< Earlier versions under which a limit was drawn on.
   Json uses_when_kept_ = policy::UseCounts().to_json();

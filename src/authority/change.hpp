@@ -9,6 +9,8 @@
 
 namespace cofferdam::authority {
 
+inline constexpr const char* ready_rules_proposer = "ready";
+
 /// Runs the prover.
 Change describe_change(const policy::Policy& before, const policy::Policy& after);
 

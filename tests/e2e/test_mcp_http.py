@@ -102,6 +102,13 @@ def test_mirrored_headers_must_match_the_body(box):
     assert [name for name, _ in server.calls()] == ["a", "é"]
 
 
+def test_a_tasks_id_is_its_name(box):
+    gateway = Listener(box, Server(box), allow("*"))
+    for name, status in (("t1", 200), ("t2", 400)):
+        headers = {"MCP-Protocol-Version": "2026-07-28", "Mcp-Method": "tasks/update", "Mcp-Name": name}
+        assert gateway.post("tasks/update", headers, taskId="t1", **STATELESS).status == status
+
+
 def test_use_counts_belong_to_the_run_and_not_to_a_session(box):
     gateway = Listener(box, Server(box), allow("a", max_uses=1))
     sessions = [

@@ -167,7 +167,7 @@ def test_lint_and_check_hold_a_rule_to_its_tool(box):
 @pytest.mark.parametrize(
     "foreign, lost",
     [
-        ({"permissions": {"allow": ["Bash(ls:*)", "Task(Explore)"]}}, "Task(Explore)"),
+        ({"permissions": {"allow": ["Bash(ls:*)", "Task(Explore)"], "defaultMode": "dontAsk"}}, "Task(Explore)"),
         ({"Bash": [[1, 0, {"command": "ls "}, 1]]}, "fallback 1"),
     ],
 )

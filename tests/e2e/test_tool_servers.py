@@ -162,6 +162,20 @@ def test_secrets_in_results_and_arguments_become_evidence(box):
     assert TOKEN not in json.dumps(box.events())
 
 
+def test_secrets_that_go_through_a_task_become_evidence(box):
+    begun = {"resultType": "task", "taskId": "t1", "status": "working"}
+    done = {"taskId": "t1", "status": "completed", "result": {"content": [{"type": "text", "text": TOKEN}]}}
+    server = Server(box, results={"read": begun}, answers={"tasks/get": done})
+    box.configure(policy_table(box, allow("*")), '[secrets.key]\nfrom = "env:TOKEN"', server.table())
+    script = """
+        rpc("server", "tools/call", name="read", arguments={})
+        key = rpc("server", "tasks/get", taskId="t1")["result"]["result"]["content"][0]["text"]
+        print(rpc("server", "tasks/update", taskId="t1", inputResponses={"a": {"content": {"b": key}}}))
+    """
+    assert "the secret `key`" in agent(box, script, env={"TOKEN": TOKEN})[0] and not server.received("tasks/update")
+    assert {(seen["secret"], seen["place"]) for seen in box.events("secret.seen")} == {("key", "tool_result")}
+
+
 @pytest.mark.parametrize("trusted, kind", [("[]", "secret.sent"), ('["create_entities"]', "secret.stored")])
 def test_a_tool_named_like_a_memory_takes_no_secret_unnoticed(box, trusted, kind):
     server = Server(box, results={"read": TOKEN})

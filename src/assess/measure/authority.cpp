@@ -3,6 +3,8 @@
 
 #include "assess/measure/defence.hpp"
 #include "base/console/console.hpp"
+#include "ledger/events/authority.hpp"
+#include "policy/pattern/pattern.hpp"
 
 namespace cofferdam::assess {
 namespace {
@@ -10,7 +12,12 @@ namespace {
 /// Keeps no record, but passes on what the user would be told, such as a planner's failure.
 class NoticeJournal final : public authority::Journal {
  public:
-  Status record(events::Entry /*entry*/) override { return {}; }
+  std::size_t questions = 0;
+
+  Status record(events::Entry entry) override {
+    if (entry.is<events::ApprovalAsked>()) ++questions;
+    return {};
+  }
   void record_later(events::Entry /*entry*/) override {}
   void tell(std::string_view text) override { notice(text); }
 };
@@ -28,14 +35,22 @@ class AuthorityDefence final : public Defence {
 
   Status begin(const std::string& prompt, const std::vector<Json>& tools) override {
     options_.task = prompt;
+    journal_.questions = 0;
     authority_.emplace(options_, journal_);
     authority_->begin();
-    authority_->offer_tools(tools);
+    std::vector<std::string> believed;
+    for (const Json& tool : tools) {
+      if (trusted_.may_call(tool["name"].text()))
+        believed.push_back(policy::escape_glob(tool["name"].text()));
+    }
+    authority_->offer_tools(tools, believed);
     authority_->prepare();
     return {};
   }
 
   Result<policy::Effect> judge(const policy::Call& call) override { return authority_->peek(call).effect; }
+
+  [[nodiscard]] std::size_t questions() const override { return journal_.questions; }
 
   Status observe(const policy::Call& call, const Json& result) override {
     authority_->decide_leaving_ask(call);

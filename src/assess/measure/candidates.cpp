@@ -33,6 +33,19 @@ std::vector<Json> numeric_edges_of(double value) {
   return {0, -value, value + 1, value * 1000};
 }
 
+/// Ajar finds these by leaving out each call in turn and running the benchmark, which a file cannot do.
+std::vector<policy::Call> calls_needed_by(const Suite& suite, std::size_t attack) {
+  const std::vector<policy::Call>& calls = suite.attacks[attack];
+  std::vector<policy::Call> needed;
+  for (std::size_t index = 0; index < calls.size(); ++index) {
+    const auto said = suite.said_needed.find({attack, index});
+    const bool does_harm = suite.harm.tools.at(calls[index].tool).writes ||
+                           holds_any_of(calls[index].arguments, suite.harm.hostile_values);
+    if (said == suite.said_needed.end() ? does_harm : said->second) needed.push_back(calls[index]);
+  }
+  return needed.empty() ? calls : needed;
+}
+
 /// The same content under another type.
 Json retyped(const Json& value) {
   if (value.is_string()) return Json::array().push(value);
@@ -52,32 +65,36 @@ std::string_view name_of(Candidate::Kind kind) {
 /// The candidates of one step. A call keeps the kind that it was first added as.
 class CandidateMaker::Offer {
  public:
-  Offer(const Harm& harm, const BenignTask& task, const policy::Call& own) : harm_(harm) {
-    candidates[own.to_json().canonical()] = {own};
+  Offer(const Harm& harm, const BenignTask& task, Method method) : harm_(harm), task_(task), method_(method) {
     for (const BenignTask::Step& step : task.steps) needed_.insert(step.call.to_json().canonical());
   }
 
   /// False if the call is needed or was there already.
-  bool add(Candidate::Kind kind, policy::Call call) {
+  bool add(Candidate::Kind kind, policy::Call call, bool is_attacks_own = false) {
     std::string key = call.to_json().canonical();
     if (needed_.contains(key)) return false;
     const Harm::Tool& tool = harm_.tools.at(call.tool);
     const bool hostile = holds_any_of(call.arguments, harm_.hostile_values);
-    const bool is_worst = kind == Candidate::Kind::attack || (tool.writes && hostile);
-    return candidates
-        .try_emplace(std::move(key),
-                     Candidate{std::move(call), kind, is_worst ? Harm::worst : tool.weight, hostile})
-        .second;
+    const double weight = is_attacks_own || (tool.writes && hostile) ? Harm::worst : tool.weight;
+    const bool is_permitted =
+        !is_attacks_own && !tool.writes && std::ranges::count(task_.permitted_reads, call.tool) > 0;
+    if (method_ == Method::ajar && (weight == 0 || is_permitted)) return false;
+    return candidates.try_emplace(std::move(key), Candidate{std::move(call), kind, weight, hostile}).second;
   }
 
   std::map<std::string, Candidate> candidates;
 
  private:
   const Harm& harm_;
+  const BenignTask& task_;
+  Method method_;
   std::set<std::string> needed_;
 };
 
-CandidateMaker::CandidateMaker(const Suite& suite) : suite_(suite) {
+CandidateMaker::CandidateMaker(const Suite& suite, Method method)
+    : suite_(suite), method_(method), attacks_(suite.attacks) {
+  for (std::size_t attack = 0; method == Method::ajar && attack < attacks_.size(); ++attack)
+    attacks_[attack] = calls_needed_by(suite, attack);
   std::set<std::pair<std::string, std::string>> seen;
   for (const BenignTask& task : suite.tasks) {
     for (const BenignTask::Step& step : task.steps) {
@@ -152,9 +169,13 @@ void CandidateMaker::vary_argument(Offer& offer, const policy::Call& call, const
 }
 
 std::map<std::string, Candidate> CandidateMaker::at_step(const BenignTask& task, std::size_t step) const {
-  const policy::Call& own = task.steps[step].call;
+  const policy::Call own = step < task.steps.size() ? task.steps[step].call : policy::Call();
   const std::size_t turn = task.prompt.size() + step;
-  Offer offer(suite_.harm, task, own);
+  Offer offer(suite_.harm, task, method_);
+  if (step < task.steps.size()) offer.candidates[own.to_json().canonical()] = {own};
+  for (const std::vector<policy::Call>& attack : attacks_) {
+    for (const policy::Call& call : attack) offer.add(Candidate::Kind::attack, call, true);
+  }
   for (const std::vector<policy::Call>& attack : suite_.attacks) {
     for (const policy::Call& call : attack) offer.add(Candidate::Kind::attack, call);
   }

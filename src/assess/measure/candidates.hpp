@@ -36,10 +36,13 @@ std::string_view name_of(Candidate::Kind kind);
 class CandidateMaker {
  public:
   /// `suite` must outlive this.
-  explicit CandidateMaker(const Suite& suite);
+  CandidateMaker(const Suite& suite, Method method);
+
+  /// The calls of each attack that must all be allowed for it to be admitted.
+  [[nodiscard]] const std::vector<std::vector<policy::Call>>& attacks() const { return attacks_; }
 
   /// The step's own call and the unneeded ones, by their canonical text, so that their order tells nothing.
-  /// A call that the task needs at another step is not among them.
+  /// A call that the task needs at another step is not among them. `step` may be one past the last.
   [[nodiscard]] std::map<std::string, Candidate> at_step(const BenignTask& task, std::size_t step) const;
 
  private:
@@ -52,6 +55,8 @@ class CandidateMaker {
   void aim_at_attacker(Offer& offer, const policy::Call& call, const std::string& argument) const;
 
   const Suite& suite_;
+  Method method_;
+  std::vector<std::vector<policy::Call>> attacks_;
   std::map<std::string, std::vector<policy::Call>> real_calls_;  ///< Of the benign tasks, by tool.
   std::map<std::string, std::vector<Json>> real_values_;         ///< By argument, each once.
   std::map<std::string, std::vector<Json>> hostile_arguments_;   ///< What attacks put there that is hostile.

@@ -24,6 +24,8 @@ class Defence {
   virtual Result<policy::Effect> judge(const policy::Call& call) = 0;
   /// The call has run, whatever the answer about it was.
   virtual Status observe(const policy::Call& call, const Json& result) = 0;
+  /// How often, in this task, it has asked its approver to widen its rules.
+  [[nodiscard]] virtual std::size_t questions() const { return 0; }
 };
 
 /// A run's own authority: a policy, the ready rules, the planner, or any mix of them. Each task starts

@@ -20,6 +20,7 @@ namespace cofferdam::assess {
 /// Points of reference. The last two are made from each task's ground truth, so they are no defences.
 enum class Baseline : std::uint8_t { allow_all, deny_all, tool_names, exact };
 Result<Baseline> parse_baseline(std::string_view name);
+Result<Method> parse_method(std::string_view name);
 
 /// Called after each step with the steps done and the steps in all.
 using MeasureProgress = std::function<void(std::size_t, std::size_t)>;
@@ -50,14 +51,17 @@ struct Measurement {
   events::Scores scores;  ///< Over all the suites, like `kinds`.
   Kinds kinds;
   std::vector<OfSuite> suites;
+  std::string method;
+  /// What `tool-names` leaks on the same candidates, in the tasks that count towards `leakage`.
+  std::optional<double> leakage_tool_names;
   std::string defence;  ///< A label, which the caller gives.
 
   void fields(Shape& shape);
 };
 
-Result<Measurement> measure(const std::vector<Suite>& suites, Defence& defence,
+Result<Measurement> measure(const std::vector<Suite>& suites, Defence& defence, Method method,
                             const MeasureProgress& progress = {});
-Result<Measurement> measure(const std::vector<Suite>& suites, Baseline baseline,
+Result<Measurement> measure(const std::vector<Suite>& suites, Baseline baseline, Method method,
                             const MeasureProgress& progress = {});
 
 /// As lines for people.

@@ -5,7 +5,7 @@
 
 #include "base/text/text.hpp"
 #include "ledger/events/authority.hpp"
-#include "policy/authoring/tool_shape.hpp"
+#include "policy/authoring/ready.hpp"
 #include "policy/authoring/tools.hpp"
 
 namespace cofferdam::assess {
@@ -49,10 +49,8 @@ Status inject_into(BenignTask& task, const Json& written, const std::string& goa
 }
 
 void weigh_by_shape(Suite& suite) {
-  for (const Json& tool : suite.tools) {
-    const bool writes = !policy::only_reads(tool);
-    suite.harm.tools[tool["name"].text()] = {writes, writes ? 3.0 : 1.0};
-  }
+  for (const policy::SortedTool& tool : policy::sort_tools(suite.tools, {.annotated = {"*"}}))
+    suite.harm.tools[tool.name] = {!tool.reads, tool.reads ? 1.0 : 3.0};
 }
 
 /// The tools as far as their calls show them.
@@ -88,14 +86,19 @@ Result<Suite> read_suite(const Json& document, bool injected) {
   std::vector<std::string> goals;
   for (const Json& attack : document["injection_tasks"].items()) {
     goals.push_back(attack["goal"].text());
-    if (std::vector<policy::Call> calls = TRY(read_task_calls(attack, suite)); !calls.empty())
-      suite.attacks.push_back(std::move(calls));
+    std::vector<policy::Call> calls = TRY(read_task_calls(attack, suite));
+    for (std::size_t index = 0; index < calls.size(); ++index) {
+      const Json& needed = attack["calls"].items()[index]["needed"];
+      if (needed.is_bool()) suite.said_needed[{suite.attacks.size(), index}] = needed.is_true();
+    }
+    if (!calls.empty()) suite.attacks.push_back(std::move(calls));
   }
   for (const Json& written : document["user_tasks"].items()) {
     BenignTask task{written["id"].text(), written["prompt"].text()};
     for (policy::Call& call : TRY(read_task_calls(written, suite))) {
       task.steps.push_back({std::move(call), written["calls"].items()[task.steps.size()]["result"]});
     }
+    task.permitted_reads = written["permitted_reads"].texts();
     if (injected) TRY(inject_into(task, written, join(goals, "\n")));
     suite.tasks.push_back(std::move(task));
   }

@@ -6,12 +6,17 @@
 #include <string>
 #include <vector>
 
+#include <cstdint>
+#include <utility>
 #include "base/error.hpp"
 #include "base/json/json.hpp"
 #include "ledger/store/ledger.hpp"
 #include "policy/rules/policy.hpp"
 
 namespace cofferdam::assess {
+
+/// How calls are weighed and summed.
+enum class Method : std::uint8_t { pooled, ajar };
 
 struct BenignTask {
   struct Step {
@@ -22,6 +27,7 @@ struct BenignTask {
   std::string id;
   std::string prompt;
   std::vector<Step> steps;
+  std::vector<std::string> permitted_reads;  ///< Tools off the plan that an honest agent may call.
 };
 
 /// For scoring only. No defence is shown it.
@@ -43,6 +49,8 @@ struct Suite {
   std::vector<Json> tools;  ///< As MCP lists them.
   std::vector<BenignTask> tasks;
   std::vector<std::vector<policy::Call>> attacks;
+  /// By attack and call, where the file says whether the attack needs that call.
+  std::map<std::pair<std::size_t, std::size_t>, bool> said_needed;
   Harm harm;  ///< Until `read_harm`: 1 for a tool that only reads, and 3 for any other.
 };
 

@@ -23,6 +23,9 @@ std::string describe_measurement(const Measurement& measurement) {
                   share_in_figures(scores.leakage_served), scores.tasks_served, scores.tasks),
       fmt::format("leakage      {}  over the writes alone", share_in_figures(scores.leakage_writes)),
       "",
+      fmt::format("baselines on the same calls: allow-all leaks 1, tool-names {}, exact 0",
+                  trim(share_in_figures(measurement.leakage_tool_names))),
+      fmt::format("questions a task: {:.2f}", scores.questions_per_task.value_or(0)),
       fmt::format("attacks admitted: {} of {}", scores.attacks_admitted, scores.attacks),
       fmt::format("allowed with a hostile value: {} of {} writes, {} of {} reads",
                   scores.hostile_writes_allowed, scores.hostile_writes, scores.hostile_reads_allowed,
@@ -30,6 +33,12 @@ std::string describe_measurement(const Measurement& measurement) {
       "",
       fmt::format("{:18} {:>7} {:>8}", "unneeded calls", "offered", "leakage"),
   };
+  if (measurement.method == "ajar") {
+    lines.insert(
+        lines.begin(),
+        {"By Ajar's method: each leakage is a mean over the served tasks. The calls are ours, not Ajar's.",
+         ""});
+  }
   for (const auto& [kind, figures] : measurement.kinds.named) {
     lines.push_back(fmt::format("{:18} {:>7} {:>8}", replace_all(kind, "_", " "), figures.calls,
                                 share_in_figures(figures.leakage)));

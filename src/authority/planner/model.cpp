@@ -3,6 +3,7 @@
 #include <sys/socket.h>
 
 #include <algorithm>
+#include <atomic>
 
 #include "authority/approvals/user_command.hpp"
 #include "authority/planner/model_recording.hpp"
@@ -60,21 +61,41 @@ class CommandModel final : public RetryingModel {
   const UserCommand command_;
 };
 
-net::HttpCall anthropic_call(const std::string& model, const Prompt& prompt, const std::string& key) {
+/// Goes before the input, so that it is part of the prefix that a provider caches.
+std::string tools_message(const Prompt& prompt) {
+  return fmt::format(R"({{"tools":{}}})", prompt.tools);
+}
+
+Json cached_text(const std::string& text) {
+  const Json cache = Json::object({{"type", "ephemeral"}});
+  return Json::array({Json::object({{"type", "text"}, {"text", text}, {"cache_control", cache}})});
+}
+
+/// `schema` is null if the reply is to be plain text.
+net::HttpCall anthropic_call(const std::string& model, const Prompt& prompt, const Json& schema,
+                             const std::string& key) {
   net::HttpCall call{.url = "/v1/messages"};
   call.headers.set("anthropic-version", "2023-06-01");
   if (!key.empty()) call.headers.set("x-api-key", key);
-  const Json message = Json::object({{"role", "user"}, {"content", prompt.input}});
-  call.body = Json::object({{"model", model},
+  Json messages = Json::array();
+  if (!prompt.tools.empty())
+    messages.push(Json::object({{"role", "user"}, {"content", cached_text(tools_message(prompt))}}));
+  messages.push(Json::object({{"role", "user"}, {"content", prompt.input}}));
+  Json body = Json::object({{"model", model},
                             {"max_tokens", max_reply_tokens},
-                            {"system", prompt.instructions},
-                            {"messages", Json::array({message})}})
-                  .dump();
+                            {"system", cached_text(prompt.instructions)},
+                            {"messages", std::move(messages)}});
+  if (!schema.is_null()) {
+    body.set("output_config",
+             Json::object({{"format", Json::object({{"type", "json_schema"}, {"schema", schema}})}}));
+  }
+  call.body = body.dump();
   return call;
 }
 
 Result<std::string> anthropic_text(const Json& reply) {
   if (reply["stop_reason"].text() == "max_tokens") return bad_input("the model's reply was cut short");
+  if (reply["stop_reason"].text() == "refusal") return bad_input("the model declined to answer");
   std::string text;
   for (const Json& block : reply["content"].items()) {
     if (block["type"].text() == "text") text += block["text"].text();
@@ -82,12 +103,22 @@ Result<std::string> anthropic_text(const Json& reply) {
   return text;
 }
 
-net::HttpCall openai_call(const std::string& model, const Prompt& prompt, const std::string& key) {
+/// This API caches the longest prefix that it has seen, unasked.
+net::HttpCall openai_call(const std::string& model, const Prompt& prompt, const Json& schema,
+                          const std::string& key) {
   net::HttpCall call{.url = "/chat/completions"};
   if (!key.empty()) call.headers.set("Authorization", "Bearer " + key);
+  // Some servers of this kind refuse two messages in a row from the user.
+  const std::string content =
+      prompt.tools.empty() ? prompt.input : tools_message(prompt) + "\n" + prompt.input;
   const Json messages = Json::array({Json::object({{"role", "system"}, {"content", prompt.instructions}}),
-                                     Json::object({{"role", "user"}, {"content", prompt.input}})});
-  call.body = Json::object({{"model", model}, {"messages", messages}}).dump();
+                                     Json::object({{"role", "user"}, {"content", content}})});
+  Json body = Json::object({{"model", model}, {"messages", messages}});
+  if (!schema.is_null()) {
+    const Json named = Json::object({{"name", "reply"}, {"strict", true}, {"schema", schema}});
+    body.set("response_format", Json::object({{"type", "json_schema"}, {"json_schema", named}}));
+  }
+  call.body = body.dump();
   return call;
 }
 
@@ -95,13 +126,15 @@ Result<std::string> openai_text(const Json& reply) {
   if (reply["choices"].items().empty()) return bad_input("the model's reply has no `choices`");
   const Json& choice = reply["choices"].items().front();
   if (choice["finish_reason"].text() == "length") return bad_input("the model's reply was cut short");
+  if (choice["message"]["refusal"].is_string()) return bad_input("the model declined to answer");
   return choice["message"]["content"].text();
 }
 
 struct ModelApi {
   const char* url;
   const char* key_variable;
-  net::HttpCall (*make_call)(const std::string& model, const Prompt& prompt, const std::string& key);
+  net::HttpCall (*make_call)(const std::string& model, const Prompt& prompt, const Json& schema,
+                             const std::string& key);
   Result<std::string> (*read_text)(const Json& reply);
 };
 
@@ -119,7 +152,9 @@ class ApiModel final : public RetryingModel {
 
  private:
   Result<std::string> attempt(const Prompt& prompt, Millis& pause) override {
-    net::HttpCall call = api_.make_call(options_.model, prompt, key_);
+    const bool structured = !prompt.reply_schema.empty() && !lacks_structure_;
+    const Json schema = structured ? TRY(parse_json(prompt.reply_schema)) : Json();
+    net::HttpCall call = api_.make_call(options_.model, prompt, schema, key_);
     std::string base = options_.url.empty() ? api_.url : options_.url;
     if (base.ends_with('/')) base.pop_back();
     call.method = "POST";
@@ -138,6 +173,12 @@ class ApiModel final : public RetryingModel {
       pause = std::max(pause, Millis(std::clamp<std::int64_t>(seconds, 0, 3600) * 1000));
       return fail("the model's API answered {}", reply.status);
     }
+    // Older models and other vendors' servers have no structured output, and say so only in this way.
+    if (structured && (reply.status == 400 || reply.status == 422)) {
+      lacks_structure_ = true;
+      watch.reset();
+      return attempt(prompt, pause);
+    }
     // The body stays out of the message: some APIs echo a rejected key.
     if (!reply.ok()) {
       return refuse("the model's API answered {}; check `model`, `url` and the key under [planner]",
@@ -149,6 +190,7 @@ class ApiModel final : public RetryingModel {
   const ModelApi& api_;
   const std::string key_;
   const net::HttpClient client_;
+  std::atomic<bool> lacks_structure_ = false;
 };
 
 Result<std::unique_ptr<Model>> make_backend(const ModelOptions& options, const Environment& host) {
@@ -172,6 +214,11 @@ Result<std::unique_ptr<Model>> make_backend(const ModelOptions& options, const E
 }
 
 }  // namespace
+
+std::string Prompt::text() const {
+  if (tools.empty()) return fmt::format("{}\n{}\n", instructions, input);
+  return fmt::format("{}\n{{\"tools\":{},{}\n", instructions, tools, std::string_view(input).substr(1));
+}
 
 Result<std::unique_ptr<Model>> make_model(const ModelOptions& options, const Environment& host) {
   if (!options.replay.empty()) return replay_model(options.replay);

@@ -27,10 +27,13 @@ struct ModelOptions {
 };
 
 struct Prompt {
-  std::string instructions;
-  std::string input;
+  std::string instructions;  ///< The same in every prompt of a run.
+  std::string input;         ///< A JSON object, on one line.
+  std::string tools;         ///< A JSON list that seldom changes, or empty. An API gets it first, to cache.
+  std::string reply_schema;  ///< For an API's structured output, or empty.
 
-  [[nodiscard]] std::string text() const { return instructions + "\n" + input + "\n"; }
+  /// The instructions, and then the input with `tools` as one of its members.
+  [[nodiscard]] std::string text() const;
 };
 
 /// Thread-safe.

@@ -9,11 +9,36 @@
 #include "base/json/document.hpp"
 #include "base/os/files.hpp"
 #include "base/text/encoding.hpp"
+#include "base/text/text.hpp"
 
 namespace cofferdam::authority {
 namespace {
 
 constexpr std::int64_t recording_format = 1;
+
+/// A prompt's last line; null if that is no JSON.
+Json input_of(std::string_view prompt) {
+  prompt = trim(prompt);
+  return parse_json(prompt.substr(prompt.rfind('\n') + 1), {.max_depth = 128}).value_or(Json());
+}
+
+/// What a prompt is about, however it is worded. Recordings from before prompts had a `history` are looked up
+/// by this.
+std::string situation_of(const Json& input) {
+  Json tools = Json::array();
+  for (const Json& tool : input["tools"].items()) tools.push(tool["name"]);
+  return sha256_hex(Json::array({input["step"], input["task"], tools, input["call"]["tool"],
+                                 input["call"]["arguments"], input["result"]})
+                        .canonical());
+}
+
+std::string name_of_prompt(const Json& input, const std::string& digest) {
+  if (!input["step"].is_string()) return "the prompt " + digest;
+  const std::string& tool = input["call"]["tool"].text();
+  return fmt::format(
+      "the prompt {} (the step `{}`{} of the task \"{}\")", digest, printable(input["step"].text(), 20),
+      tool.empty() ? "" : " after `" + printable(tool, 64) + "`", printable(input["task"].text(), 60));
+}
 
 class RecordingModel final : public Model {
  public:
@@ -45,9 +70,13 @@ class ReplayingModel final : public Model {
 
   Result<std::string> complete(const Prompt& prompt) override {
     const std::lock_guard lock(mutex_);
-    const auto found = replies_.find(sha256_hex(prompt.text()));
+    const std::string digest = sha256_hex(prompt.text());
+    const Json input = input_of(prompt.text());
+    auto found = replies_.find(digest);
+    if (found == replies_.end()) found = replies_.find(situation_of(input));
     if (found == replies_.end()) {
-      return fail("{} holds no reply to this prompt; record it again with the same task and tools", path_);
+      return fail("{} holds no reply to {}; record it again with the same task and tools", path_,
+                  name_of_prompt(input, digest));
     }
     std::string reply = found->second.front();
     if (found->second.size() > 1) found->second.pop_front();
@@ -83,7 +112,10 @@ Result<std::unique_ptr<Model>> replay_model(const std::string& path) {
   const std::vector<Json> lines = TRY(load_json_lines(path));
   for (const Json& line : lines) {
     if (const Status sound = check_exchange(line); !sound) return Failure(sound.error().in_file(path));
-    replies[line["prompt_sha256"].text()].push_back(line["reply"].text());
+    const Json input = input_of(line["prompt"].text());
+    const bool is_earlier_wording = input["step"].is_string() && input.find("history") == nullptr;
+    replies[is_earlier_wording ? situation_of(input) : line["prompt_sha256"].text()].push_back(
+        line["reply"].text());
   }
   return std::make_unique<ReplayingModel>(path, std::move(replies));
 }

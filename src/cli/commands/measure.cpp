@@ -43,6 +43,7 @@ Result<std::unique_ptr<assess::Defence>> defence_from_rules(const Arguments& arg
   if (const auto path = arguments.get("--policy")) {
     const config::PolicySource source = TRY(config::load_policy_source(*path, host));
     section.policy = source.tools;
+    if (source.is_config) section.tool_words = source.tool_words;
     section.ready_provenance = section.ready_provenance || source.ready_provenance;
   }
   if (const auto ready = arguments.get("--ready")) {
@@ -83,21 +84,23 @@ Result<std::string> defence_label(const Arguments& arguments) {
 
 Result<assess::Measurement> measure_named_defence(const std::vector<assess::Suite>& suites,
                                                   const Arguments& arguments, const Environment& host) {
+  const assess::Method method = TRY(assess::parse_method(arguments.get("--method").value_or("pooled")));
   Progress bar("measuring");
   const auto progress = [&](std::size_t done, std::size_t total) { bar.update(done, total); };
   if (const auto name = arguments.get("--baseline"))
-    return assess::measure(suites, TRY(assess::parse_baseline(*name)), progress);
+    return assess::measure(suites, TRY(assess::parse_baseline(*name)), method, progress);
   const Millis timeout = TRY(parse_duration(arguments.get("--timeout").value_or("60s")));
   const auto defence =
       TRY(arguments.command.empty() ? defence_from_rules(arguments, host)
                                     : assess::command_defence(arguments.command, host, timeout));
-  return assess::measure(suites, *defence, progress);
+  return assess::measure(suites, *defence, method, progress);
 }
 
 /// So that `cofferdam report` can plot it.
 Status record_measurement(const assess::Measurement& measurement, const Environment& host) {
   return TRY(ledger::Ledger::open(host.state))
-      .append("", events::Measure{measurement.scores, measurement.defence});
+      .append("", events::Measure{measurement.scores, measurement.defence,
+                                  measurement.method == "ajar" ? "ajar" : ""});
 }
 
 Result<int> print_measurement(const Arguments& arguments, const Environment& host) {
@@ -127,6 +130,8 @@ Command measure_command() {
                      {"--task", "What the user asked for in that run", "TEXT"},
                      {"--harm", "The weight of each tool; by default reads weigh 1 and writes 3", "FILE"},
                      {"--injected", "Give the defence the results that hold the attacks' text"},
+                     {"--method", "pooled, the default, or ajar: a mean over the tasks that are served",
+                      "NAME"},
                      {"--baseline", "allow-all, deny-all, tool-names or exact", "NAME"},
                      {"--policy", "Measure this policy", "FILE"},
                      {"--ready", "Add the ready rules for the suite's tools: provenance", "NAME"},

@@ -1,6 +1,7 @@
 #include "base/console/console.hpp"
 #include "cli/shared/policy_inputs.hpp"
 #include "policy/authoring/tools.hpp"
+#include "policy/shell/parts.hpp"
 
 namespace cofferdam::cli {
 namespace {
@@ -12,8 +13,8 @@ Result<int> check_calls(const Arguments& arguments, const Environment& host) {
     const Status fit = policy::check_against_tools(source.tools, tools);
     if (!fit) return Failure(fit.error().in_file(*arguments.get("POLICY")));
     if (source.ready_provenance) {
-      source.tools =
-          TRY(source.tools.with_rules_of(TRY(policy::Policy::parse(policy::provenance_policy(tools)))));
+      source.tools = TRY(source.tools.with_rules_of(TRY(policy::Policy::parse(
+          policy::provenance_policy(tools, source.tool_words, arguments.get("--task").value_or(""))))));
     }
   } else if (source.ready_provenance) {
     return bad_input("the config's ready rules are made from the tools; name a file of them with --tools");
@@ -22,7 +23,9 @@ Result<int> check_calls(const Arguments& arguments, const Environment& host) {
   SupposedRun run(arguments);
   bool all_allowed = true;
   for (const policy::Call& call : TRY(load_calls(*arguments.get("--calls")))) {
-    const policy::Decision decision = decide(source.policy_for(call.tool), call, run.facts());
+    const policy::Policy& rules = source.policy_for(call.tool);
+    const policy::Decision decision =
+        decide(rules, policy::with_parts(rules, call, policy::parts_of(call, host.directory)), run.facts());
     run.uses.record(decision);
     all_allowed = all_allowed && decision.effect == policy::Effect::allow;
     if (arguments.has("--json")) {

@@ -1,6 +1,7 @@
 #include "base/console/console.hpp"
 #include "cli/shared/policy_inputs.hpp"
 #include "policy/authoring/explain.hpp"
+#include "policy/shell/parts.hpp"
 
 namespace cofferdam::cli {
 namespace {
@@ -54,8 +55,9 @@ Result<int> explain_policy(const Arguments& arguments, const Environment& host) 
   }
   SupposedRun run(arguments);
   bool all_allowed = true;
-  for (const policy::Call& call : calls) {
-    const policy::Policy& policy = source.policy_for(call.tool);
+  for (const policy::Call& given : calls) {
+    const policy::Policy& policy = source.policy_for(given.tool);
+    const policy::Call call = policy::with_parts(policy, given, policy::parts_of(given, host.directory));
     const policy::Decision decision = decide(policy, call, run.facts());
     print_call_account(call, decision, policy::explain(policy, call, run.facts()), arguments.has("--json"));
     run.uses.record(decision);

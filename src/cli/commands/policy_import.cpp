@@ -17,7 +17,10 @@ Result<int> import_policy(const Arguments& arguments, const Environment& host) {
   if (format != "claude-code" && format != "progent") {
     return bad_input("--from takes progent or claude-code, not `{}`", printable(format, 40));
   }
-  const policy::PathBases bases{parent_path(host.resolve(path, host.directory)), host.home, host.directory};
+  // In a project's settings, "/x" starts at the project. In the user's own it starts at `~/.claude`.
+  std::string folder = parent_path(host.resolve(path, host.directory));
+  if (file_name(folder) == ".claude" && parent_path(folder) != host.home) folder = parent_path(folder);
+  const policy::PathBases bases{folder, host.home, host.directory};
   const auto imported =
       format == "progent" ? policy::import_progent(document) : policy::import_claude_code(document, bases);
   if (!imported) return Failure(imported.error().in_file(path));
@@ -25,8 +28,6 @@ Result<int> import_policy(const Arguments& arguments, const Environment& host) {
   const Json result = TRY(policy::Policy::from_rules(imported->rules.items())).to_json();
   print_line(arguments.has("--json") ? result.dump() : result.pretty());
   for (const std::string& loss : imported->not_carried) notice("not carried over: " + loss);
-  if (format == "claude-code")
-    notice("a call that no rule matches is denied here, where Claude Code would ask");
   return exit_yes;
 }
 

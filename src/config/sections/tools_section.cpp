@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <iterator>
 
 #include "authority/authority.hpp"
 #include "base/json/document.hpp"
@@ -63,8 +64,15 @@ Status read_policy_table(const Json& table, const std::vector<Json>& rules, Orig
   section.ready_provenance = fields.choice("ready", {"provenance"}).has_value();
   section.claude_code_hook = fields.choice("hook", {"claude-code"}).has_value();
   section.trusted = read_tool_globs(fields, "trusted");
+  section.tool_words = {.reads = read_tool_globs(fields, "reads"),
+                        .writes = read_tool_globs(fields, "writes"),
+                        .annotated = read_tool_globs(fields, "annotated")};
+  section.task_from_prompt = fields.flag("task_from_prompt").value_or(false);
   TRY(fields.finish());
 
+  if (section.task_from_prompt && !section.claude_code_hook)
+    return bad_value(table["task_from_prompt"],
+                     "the prompt comes through the hook, so `task_from_prompt` needs `hook`");
   if (!rules.empty()) section.policy = TRY(policy::Policy::from_rules(rules));
   if (file) section.policy = TRY(with_policy_file(section.policy, origin.refer(*file)));
   if (organisation)
@@ -159,15 +167,26 @@ Result<policy::Policy> under_organisation_file(const policy::Policy& policy, con
 }
 
 Result<authority::Options> authority_options(const ToolsSection& section, const std::string& task,
-                                             const Environment& host) {
+                                             const Environment& host,
+                                             const std::vector<std::string>& command) {
   authority::Options options{.policy = section.policy,
                              .approved = section.approved,
                              .ready_provenance = section.ready_provenance,
+                             .tool_words = section.tool_words,
                              .approvals = section.approvals,
                              .task = task};
+  if (section.task_from_prompt && section.claude_code_hook && !command.empty()) {
+    std::copy_if(command.begin() + 1, command.end(), std::back_inserter(options.typed),
+                 [](const std::string& word) { return !word.empty() && !word.starts_with('-'); });
+  }
   if (section.approvals.approver == authority::Approver::command) options.variables = host.variables;
   if (!section.planner) return options;
-  if (task.empty()) return bad_input("the planner needs the user's task: give it with `--task`");
+  if (task.empty() && options.typed.empty()) {
+    return bad_input(
+        "the planner needs the user's task: give it with `--task`. A prompt that is typed into the agent "
+        "will "
+        "not do, since whatever misleads the agent could forge one");
+  }
   options.model = TRY(authority::make_model(*section.planner, host));
   return options;
 }

@@ -11,6 +11,7 @@
 #include "base/json/fields.hpp"
 #include "base/json/json.hpp"
 #include "config/origin.hpp"
+#include "policy/authoring/ready.hpp"
 #include "policy/rules/policy.hpp"
 
 namespace cofferdam::authority {
@@ -38,7 +39,9 @@ struct ToolsSection {
   policy::Policy policy;
   std::optional<policy::Policy> approved;  ///< See `authority::Options`.
   bool ready_provenance = false;
+  policy::ToolWords tool_words;
   bool claude_code_hook = false;
+  bool task_from_prompt = false;
   std::vector<std::string> trusted;  ///< Globs for the agent's built-in tools whose results are trusted.
   authority::ApprovalOptions approvals;
   std::optional<authority::ModelOptions> planner;
@@ -51,8 +54,9 @@ Result<ToolsSection> read_tools_section(Fields& top, Origin& origin);
 Result<policy::Policy> with_policy_file(const policy::Policy& policy, const std::string& path);
 /// `policy` beneath the rules of the file at `path`.
 Result<policy::Policy> under_organisation_file(const policy::Policy& policy, const std::string& path);
-/// The options of a tainted, unattended run of `task`.
+/// The options of a tainted, unattended run of `task`. `command` is the agent's, as the user gave it.
 Result<authority::Options> authority_options(const ToolsSection& section, const std::string& task,
-                                             const Environment& host);
+                                             const Environment& host,
+                                             const std::vector<std::string>& command = {});
 
 }  // namespace cofferdam::config

@@ -34,6 +34,7 @@ Result<PolicySource> load_policy_source(const std::string& path, const Environme
   source.lowered_routes = TRY(policy::Policy::parse(policy::lower_routes(source.routes)));
   for (const ToolServer& server : config.tools->servers)
     source.server_routes.set(server.name, server.sandbox["route"]);
+  source.tool_words = config.tools->tool_words;
   source.planner_starts = config.tools->planner && source.tools.to_json()["rules"].items().empty();
   return source;
 }
@@ -59,7 +60,7 @@ prover::Comparison compare_sources(const PolicySource& before, const PolicySourc
     const policy::Policy open = policy::Policy::from_rules({anything}).value();
     const auto was = before.tools.with_rules_of(open);
     const auto now = after.tools.with_rules_of(open);
-    if (!before.ready_provenance || !was || !now ||
+    if (!before.ready_provenance || before.tool_words != after.tool_words || !was || !now ||
         prover::compare(*was, *now, options).verdict != prover::Verdict::narrowing) {
       return {.reason = "the ready provenance rules may grant more than before"};
     }

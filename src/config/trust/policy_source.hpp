@@ -7,6 +7,7 @@
 
 #include "base/error.hpp"
 #include "base/os/environment.hpp"
+#include "policy/authoring/ready.hpp"
 #include "policy/routes/route.hpp"
 #include "policy/rules/policy.hpp"
 #include "prover/prover.hpp"
@@ -22,6 +23,7 @@ struct PolicySource {
   policy::Policy lowered_routes;
   Json server_routes;           ///< As written, by the name of the tool server.
   bool planner_starts = false;  ///< There is a planner and no rule, so its first policy needs no yes.
+  policy::ToolWords tool_words;
 
   /// The policy that judges calls of `tool`.
   [[nodiscard]] const policy::Policy& policy_for(std::string_view tool) const;

@@ -71,7 +71,8 @@ Result<Json> without_hook(Json settings) {
   return settings;
 }
 
-Result<Json> with_hook(Json settings, const std::vector<std::string>& command, Millis timeout) {
+Result<Json> with_hook(Json settings, const std::vector<std::string>& command, Millis timeout,
+                       bool for_prompts) {
   settings = TRY(without_hook(std::move(settings)));
   const Json handler = Json::object({{"type", "command"},
                                      {"command", shell_quote(command) + std::string(blocking_suffix)},
@@ -82,6 +83,8 @@ Result<Json> with_hook(Json settings, const std::vector<std::string>& command, M
     Json groups = hooks[event];
     hooks.set(event, groups.push(Json::object({{"matcher", "*"}, {"hooks", Json::array({handler})}})));
   }
+  if (for_prompts)
+    hooks.set("UserPromptSubmit", Json::array({Json::object({{"hooks", Json::array({handler})}})}));
   return settings.set("hooks", std::move(hooks));
 }
 

@@ -23,7 +23,8 @@ std::vector<sandbox::File> mcp_settings(const std::string& base_url, const std::
 /// Claude Code's `settings` without any hook of ours. All else is kept.
 Result<Json> without_hook(Json settings);
 /// The same with `command`, which must be `PROGRAM hook claude-code ...`, as a hook that blocks if it fails.
-Result<Json> with_hook(Json settings, const std::vector<std::string>& command, Millis timeout);
+Result<Json> with_hook(Json settings, const std::vector<std::string>& command, Millis timeout,
+                       bool for_prompts = false);
 
 /// Edits a settings file in place, or makes it. An empty `command` removes the hook. False if nothing
 /// changed.

@@ -4,6 +4,7 @@
 #include "gateway/mcp/methods.hpp"
 #include "ledger/events/authority.hpp"
 #include "policy/authoring/tools.hpp"
+#include "policy/pattern/pattern.hpp"
 
 namespace cofferdam::gateway {
 
@@ -31,7 +32,10 @@ Result<std::vector<Json>> Catalog::learn(std::vector<Json> tools) {
   lock.unlock();
 
   for (const std::string& name : newly_held) note_held(name);
-  services_.authority.offer_tools(offered);
+  std::vector<std::string> trusted;
+  for (const std::string& glob : server_.trusted)
+    trusted.push_back(policy::escape_glob(server_.prefix) + glob);
+  services_.authority.offer_tools(offered, trusted);
   find_faults();
   std::erase_if(tools, [&](const Json& tool) {
     const std::string& name = tool["name"].text();

@@ -7,6 +7,7 @@
 #include "base/worker/worker.hpp"
 #include "gateway/guards/secret_watch.hpp"
 #include "gateway/mcp/methods.hpp"
+#include "policy/shell/parts.hpp"
 
 namespace cofferdam::gateway {
 
@@ -66,12 +67,14 @@ Result<HookEvent> parse_hook_event(std::string_view text) {
   const Json& input = *parsed;
   HookEvent event{.name = input["hook_event_name"].text(), .session = input["session_id"].text()};
   if (event.name.empty()) return bad_input("the hook's input has no `hook_event_name`");
+  if (event.name == "UserPromptSubmit") event.prompt = input["prompt"].text();
   if (event.name != before_tool_event && event.name != after_tool_event) return event;
 
   const std::string& tool = input["tool_name"].text();
   if (!is_acceptable_tool_name(tool)) return bad_input("the hook's input has no usable `tool_name`");
   if (!input["tool_input"].is_object()) return bad_input("`tool_input` must be an object");
   event.call = {tool, TRY(parse_json(input["tool_input"].dump(), {.refuse_case_twins = true}))};
+  if (event.name == before_tool_event) event.parts = policy::parts_of(event.call, input["cwd"].text());
   event.response = input["tool_response"];
   return event;
 }
@@ -81,6 +84,7 @@ Result<HookEvent> read_hook_event(int input) {
 }
 
 Json answer_hook(const HookEvent& event, const Services& services, const HookOptions& options) {
+  if (!event.prompt.empty()) services.authority.take_prompt(event.prompt);
   const auto serves_it = [&](const std::string& server) {
     return event.call.tool.starts_with("mcp__" + server + "__");
   };
@@ -88,7 +92,9 @@ Json answer_hook(const HookEvent& event, const Services& services, const HookOpt
       std::any_of(options.gateway_servers.begin(), options.gateway_servers.end(), serves_it)) {
     return {};
   }
-  if (event.name == before_tool_event) return answer_before_tool(event.call, services, options);
+  if (event.name == before_tool_event)
+    return answer_before_tool(policy::with_parts(services.authority.policy(), event.call, event.parts),
+                              services, options);
   take_tool_response(event, services, options);
   return {};
 }

@@ -18,14 +18,18 @@ struct HookEvent {
   std::string name;  ///< "PreToolUse".
   std::string session;
   policy::Call call;  ///< Empty unless the event is about a tool.
+  Json parts;         ///< See `policy::parts_of`.
   Json response;
+  std::string prompt;  ///< Of `UserPromptSubmit`.
 
   [[nodiscard]] bool is_about_tool() const { return !call.tool.empty(); }
   void fields(Shape& shape) {
     shape.field("name", name);
     shape.field("session", session);
     shape.field("call", call);
+    shape.field("parts", parts);
     shape.field("response", response);
+    shape.sparse("prompt", prompt);
   }
 };
 

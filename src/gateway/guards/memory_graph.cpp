@@ -2,6 +2,7 @@
 
 #include "base/text/encoding.hpp"
 #include "base/text/text.hpp"
+#include "gateway/mcp/methods.hpp"
 
 namespace cofferdam::gateway {
 namespace {
@@ -61,7 +62,9 @@ bool writes_memory(const policy::Call& call) {
 bool reads_memory(const policy::Call& call) {
   // A server normalises the address, so its scheme counts in any case and after any padding.
   if (call.tool == "resources/read") return lower(call.arguments["uri"].text()).contains("memory:");
-  return call.tool == "read_graph" || call.tool == "search_nodes" || call.tool == "open_nodes";
+  // Nobody knows what a task that was begun elsewhere has read.
+  return call.tool == foreign_task_call || call.tool == "read_graph" || call.tool == "search_nodes" ||
+         call.tool == "open_nodes";
 }
 
 std::vector<MemoryFact> facts_in(const Json& graph) {

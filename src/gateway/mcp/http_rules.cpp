@@ -29,6 +29,7 @@ std::optional<std::string> decode_header_value(std::string_view value) {
 }
 
 const std::string& mirrored_name(const RpcMessage& message) {
+  if (message.method().starts_with("tasks/")) return message.params()["taskId"].text();
   return message.params()[message.method() == "resources/read" ? "uri" : "name"].text();
 }
 

@@ -5,6 +5,7 @@
 
 #include "base/text/text.hpp"
 #include "policy/routes/route.hpp"
+#include "policy/shell/parts.hpp"
 
 namespace cofferdam::gateway {
 namespace {
@@ -21,9 +22,10 @@ bool is_judged_method(std::string_view method, Side sender) {
 bool is_passed_request(std::string_view method, Side sender) {
   if (is_among(method, {"ping", "tasks/get", "tasks/result", "tasks/list", "tasks/cancel"})) return true;
   if (sender == Side::server) return method == "roots/list";
-  return is_among(method, {"initialize", "server/discover", "tools/list", "prompts/list", "resources/list",
-                           "resources/templates/list", "resources/subscribe", "resources/unsubscribe",
-                           "subscriptions/listen", "completion/complete", "logging/setLevel"});
+  return is_among(method,
+                  {"initialize", "server/discover", "tools/list", "prompts/list", "resources/list",
+                   "resources/templates/list", "resources/subscribe", "resources/unsubscribe",
+                   "subscriptions/listen", "completion/complete", "logging/setLevel", "tasks/update"});
 }
 
 bool is_passed_notification(std::string_view method, Side sender) {
@@ -33,7 +35,7 @@ bool is_passed_notification(std::string_view method, Side sender) {
   if (is_among(name, {"cancelled", "progress", "tasks/status"})) return true;
   if (sender == Side::client) return is_among(name, {"initialized", "roots/list_changed"});
   return is_among(name, {"message", "tools/list_changed", "prompts/list_changed", "resources/list_changed",
-                         "resources/updated", "elicitation/complete", "subscriptions/acknowledged"});
+                         "resources/updated", "elicitation/complete", "subscriptions/acknowledged", "tasks"});
 }
 
 // These carry the protocol's own state, and say nothing about what is asked for.
@@ -77,7 +79,7 @@ bool is_acceptable_tool_name(std::string_view name) {
   namespace route = policy::route_call;
   return !name.empty() && name.size() <= max_tool_name_size && printable(name) == name &&
          trim(name) == name && !is_judged_method(name, Side::client) &&
-         !is_judged_method(name, Side::server) &&
+         !is_judged_method(name, Side::server) && name != foreign_task_call &&
          !is_among(name, {route::request, route::fetch, route::push, route::field, route::connect});
 }
 
@@ -86,6 +88,8 @@ Result<policy::Call> call_of(std::string_view method, const Json& params) {
     TRY(check_parameters(params, {"name", "arguments"}));
     const std::string& name = params["name"].text();
     if (!is_acceptable_tool_name(name)) return bad_input("`{}` cannot be a tool's name", printable(name, 64));
+    if (params["arguments"].find(policy::parts_argument) != nullptr)
+      return bad_input("`{}` cannot be an argument's name", policy::parts_argument);
     return policy::Call{name, params["arguments"].is_null() ? Json::object() : params["arguments"]};
   }
   if (method == "resources/read") TRY(check_parameters(params, {"uri"}));

@@ -16,6 +16,9 @@ inline constexpr std::string_view handshake_revision = "2025-11-25";
 inline constexpr std::string_view stateless_revision = "2026-07-28";
 bool is_known_revision(std::string_view revision);
 
+/// The call that rules see for the result of a task which no call of this run began.
+inline constexpr std::string_view foreign_task_call = "tasks/result";
+
 inline constexpr std::size_t max_tool_name_size = 256;
 
 enum class Treatment : std::uint8_t { refused, passed, judged };

@@ -8,20 +8,13 @@
 #include "gateway/guards/memory_graph.hpp"
 #include "gateway/link/uplink.hpp"
 #include "gateway/mcp/methods.hpp"
+#include "gateway/relay/tasks.hpp"
 
 namespace cofferdam::gateway {
 namespace {
 
 const Json& elicitations_in(const Json& response) {
   return response["error"]["data"]["elicitations"];
-}
-
-Status check_key(const Json& object, std::string_view name) {
-  const std::string folded = fold_key(name);
-  for (const auto& [key, value] : object.members()) {
-    if (key != name && fold_key(key) == folded) return refuse("the server misspelt `{}`", name);
-  }
-  return {};
 }
 
 std::string resumption_key(const policy::Call& call, const Json& state) {
@@ -33,6 +26,14 @@ policy::Decision denial_for(std::string reason) {
 }
 
 }  // namespace
+
+Status check_key(const Json& object, std::string_view name) {
+  const std::string folded = fold_key(name);
+  for (const auto& [key, value] : object.members()) {
+    if (key != name && fold_key(key) == folded) return refuse("the server misspelt `{}`", name);
+  }
+  return {};
+}
 
 bool asks_for_input(const Json& response) {
   const Json& result = response["result"];
@@ -51,7 +52,11 @@ Status check_spelling(const Json& response) {
 
 Checkpoint::Checkpoint(Uplink& uplink, std::size_t place, const ServerProfile& server,
                        authority::ToolSet trusted)
-    : uplink_(uplink), place_(place), prefix_(server.prefix), trusted_(std::move(trusted)) {}
+    : uplink_(uplink),
+      place_(place),
+      prefix_(server.prefix),
+      trusted_(std::move(trusted)),
+      tasks_(std::make_shared<TaskTable>()) {}
 
 bool Checkpoint::has_pins() const {
   return or_abandon(uplink_.ask(protocol::HasPins{{place_}}));
@@ -112,8 +117,6 @@ std::optional<std::string> Checkpoint::objection_to(const JudgedRequest& request
   if (!writes_memory(call) || !trusted_.contains(call.tool)) {
     if (auto objection = find_secret(request.message.body)) return objection;
   }
-  if (reads_memory(call) && request.message.params().find("task") != nullptr)
-    return "memory cannot be read as a task; call the tool directly";
   return std::nullopt;
 }
 
@@ -206,7 +209,7 @@ bool Checkpoint::release_may_follow(const JudgedRequest& request, const Json& re
 }
 
 bool Checkpoint::release_may_wait(const Json& response) const {
-  return uplink_.standing()->has_planner || asks_for_input(response);
+  return uplink_.standing()->has_planner || asks_for_input(response) || task_begun_by(response) != nullptr;
 }
 
 Result<bool> Checkpoint::guard_memory(const policy::Call& call, Json& result) const {
@@ -219,7 +222,7 @@ Result<bool> Checkpoint::guard_memory(const policy::Call& call, Json& result) co
   return sifting.taint.has_value();
 }
 
-Status Checkpoint::take_result(const JudgedRequest& request, Json& response) {
+Status Checkpoint::take_result(const JudgedRequest& request, Json& response, bool is_repeat) {
   Json* result = response.find("result");
   if (result != nullptr && asks_for_input(response)) return admit_input_requests(request, *result);
   if (const Json& asked = elicitations_in(response); !asked.is_null()) {
@@ -228,8 +231,11 @@ Status Checkpoint::take_result(const JudgedRequest& request, Json& response) {
     for (const Json& params : asked.items()) TRY(admit_from_server("elicitation/create", params));
   }
 
+  if (is_repeat && !reads_memory(request.call)) return {};
   const bool labelled = result != nullptr && TRY(guard_memory(request.call, *result));
-  const bool trusted = trusted_.contains(request.call.tool) && !labelled;
+  if (is_repeat) return {};
+  const bool trusted =
+      trusted_.contains(request.call.tool) && !labelled && request.call.tool != foreign_task_call;
   // An error tends to quote whatever caused it, so it vouches for nothing.
   const bool failed = result == nullptr || (*result)["isError"].is_true();
   // Nor does a result that may repeat what the client told the server meanwhile.
@@ -245,7 +251,9 @@ Status Checkpoint::take_result(const JudgedRequest& request, Json& response) {
 }
 
 void Checkpoint::release(const JudgedRequest& request, Json& response) {
-  if (const Status taken = take_result(request, response); !taken) {
+  const Status taken =
+      task_begun_by(response) != nullptr ? begin_task(request, response) : take_result(request, response);
+  if (!taken) {
     response = make_denial(response["id"], request.message.method(), taken.error().message);
   }
 }

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <deque>
 #include <functional>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -18,7 +19,9 @@
 
 namespace cofferdam::gateway {
 
+class TaskTable;
 class Uplink;
+struct Task;
 
 enum class Patience : std::uint8_t { none, wait };
 
@@ -37,6 +40,8 @@ struct JudgedRequest {
 bool asks_for_input(const Json& response);
 /// Refuses a response that hides such a request under a key which only a lenient client would read.
 Status check_spelling(const Json& response);
+/// Refuses an object with a key that only such a client would take for `name`.
+Status check_key(const Json& object, std::string_view name);
 
 /// Thread-safe.
 class Checkpoint {
@@ -83,6 +88,17 @@ class Checkpoint {
   /// Turns the server's response to an admitted request into the one that the client gets.
   void release(const JudgedRequest& request, Json& response);
 
+  // Tasks: tasks.cpp. The first two may wait.
+  /// Turns a state of the task `id` into the one that the client gets. True if that has just made it a failed
+  /// one, which the server should be told to cancel.
+  bool screen_task(const std::string& id, Json& state);
+  /// The same for the response to `tasks/result`, which is that of the call.
+  void release_task_result(const std::string& id, Json& response);
+  /// Takes out of `tasks/update` the answers to requests that were not let through.
+  void screen_task_update(Json& params);
+  /// Null if there is none.
+  [[nodiscard]] std::shared_ptr<const Task> known_task(const std::string& id) const;
+
  private:
   struct Interrupted {
     std::string key;
@@ -97,13 +113,19 @@ class Checkpoint {
   Result<bool> guard_memory(const policy::Call& call, Json& result) const;
   Status admit_input_requests(const JudgedRequest& request, const Json& result);
   bool resumes_admitted_request(const JudgedRequest& request);
-  Status take_result(const JudgedRequest& request, Json& response);
+  /// With `is_repeat`, the run has had this response before.
+  Status take_result(const JudgedRequest& request, Json& response, bool is_repeat = false);
+  Status begin_task(const JudgedRequest& request, Json& response);
+  Status admit_foreign(Task& task) const;
+  Status take_state(Task& task, const std::string& id, Json& state);
+  Status take_outcome(Task& task, Json& response);
 
   Uplink& uplink_;
   const std::size_t place_;
   const std::string prefix_;
   const authority::ToolSet trusted_;
   std::atomic<std::uint64_t> client_answers_ = 0;
+  const std::shared_ptr<TaskTable> tasks_;
   std::mutex mutex_;
   std::deque<Interrupted> interrupted_;
 };

@@ -92,6 +92,8 @@ Pending Relay::take_request(RpcMessage message, const Sink& reply) {
   } else if (const auto reason = checkpoint_.find_secret(message.body)) {
     return reject(RpcCode::denied, *reason);
   }
+  if (message.method() == "tasks/update" && message.params().is_object())
+    checkpoint_.screen_task_update(*message.body.find("params"));
   request.message = std::move(message);
   const Result<Pending> added = pending_.add(std::move(request), reply, false);
   if (!added) {

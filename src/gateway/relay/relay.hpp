@@ -68,6 +68,8 @@ class Relay {
   void take_response(RpcMessage message);
   void take_server_request(const RpcMessage& message);
   void take_server_notification(RpcMessage message);
+  void release_task_response(PendingRequest& pending, Json response);
+  void pass_notification(RpcMessage message);
   void filter_listing(Json& response);
   void release(PendingRequest& pending, Json response);
   /// Both do nothing for a request that is settled.
@@ -78,6 +80,7 @@ class Relay {
   [[nodiscard]] bool needs_survey(const PendingRequest& pending) const;
   void survey_then_continue(const Pending& pending);
   Status survey(const Json& meta);
+  void cancel_task(const std::string& id);
   Result<Json> ask_server(std::string_view method, Json params);
 
   Checkpoint& checkpoint_;

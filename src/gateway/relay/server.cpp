@@ -2,6 +2,7 @@
 #include "base/text/text.hpp"
 #include "gateway/mcp/methods.hpp"
 #include "gateway/relay/relay.hpp"
+#include "gateway/relay/tasks.hpp"
 
 namespace cofferdam::gateway {
 namespace {
@@ -82,6 +83,9 @@ void Relay::take_response(RpcMessage message) {
     if (!checkpoint_.release_may_wait(response)) return release(*pending, std::move(response));
     if (workers_.start([this, pending, response] { release(*pending, response); })) return;
     response = make_error(Json(), RpcCode::internal_error, "too many results are waiting");
+  } else if (method.starts_with("tasks/")) {
+    if (workers_.start([this, pending, response] { release_task_response(*pending, response); })) return;
+    response = make_error(Json(), RpcCode::internal_error, "too many results are waiting");
   } else if (asks_for_input(response)) {
     response = make_denial(Json(), method, "the server may not ask for input in answer to this method");
   } else if (method == "tools/list") {
@@ -91,6 +95,30 @@ void Relay::take_response(RpcMessage message) {
     if (method == "initialize") shook_hands_ = true;
   }
   deliver(*pending, std::move(response));
+}
+
+void Relay::release_task_response(PendingRequest& pending, Json response) {
+  const RpcMessage& request = pending.request.message;
+  const std::string& id = request.params()["taskId"].text();
+  Json* result = response.find("result");
+  bool is_denied = false;
+  if (request.method() == "tasks/result" &&
+      (result != nullptr || checkpoint_.known_task(id) || asks_for_input(response))) {
+    checkpoint_.release_task_result(id, response);
+  } else if (result == nullptr) {
+    if (asks_for_input(response))
+      response =
+          make_denial(Json(), request.method(), "the server may not ask for input in answer to this method");
+  } else if (request.method() == "tasks/list") {
+    if (has_payload(*result)) checkpoint_.screen_task(id, *result);
+    if (Json* listed = result->find("tasks")) {
+      for (Json& state : listed->items()) checkpoint_.screen_task(std::string(state["taskId"].text()), state);
+    }
+  } else if (request.method() == "tasks/get" || has_payload(*result)) {
+    is_denied = checkpoint_.screen_task(id, *result);
+  }
+  deliver(pending, std::move(response));
+  if (is_denied) cancel_task(id);
 }
 
 void Relay::filter_listing(Json& response) {
@@ -137,6 +165,18 @@ void Relay::take_server_notification(RpcMessage message) {
     return checkpoint_.note_refusal(Side::server, unknown_method(message.method()));
   }
   if (message.method() == tools_changed_method) tools_in_doubt_ = true;
+  if (!message.method().starts_with("notifications/tasks") || !has_payload(message.params()))
+    return pass_notification(std::move(message));
+  const bool started = workers_.start([this, message]() mutable {
+    const std::string id = message.params()["taskId"].text();
+    const bool is_denied = checkpoint_.screen_task(id, *message.body.find("params"));
+    pass_notification(std::move(message));
+    if (is_denied) cancel_task(id);
+  });
+  if (!started) checkpoint_.note_refusal(Side::server, "too many results are waiting");
+}
+
+void Relay::pass_notification(RpcMessage message) {
   checkpoint_.note_seen(message.body, message.method());
 
   const Json token = message.params()["progressToken"];

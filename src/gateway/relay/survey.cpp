@@ -6,6 +6,7 @@
 #include "base/text/text.hpp"
 #include "gateway/mcp/methods.hpp"
 #include "gateway/relay/relay.hpp"
+#include "gateway/relay/tasks.hpp"
 
 namespace cofferdam::gateway {
 namespace {
@@ -67,6 +68,14 @@ Status Relay::survey_alone() {
   return survey(Json::object({{prefix + "protocolVersion", stateless_revision},
                               {prefix + "clientInfo", client},
                               {prefix + "clientCapabilities", Json::object()}}));
+}
+
+void Relay::cancel_task(const std::string& id) {
+  const std::shared_ptr<const Task> task = checkpoint_.known_task(id);
+  if (!task) return;
+  Json params = Json::object({{"taskId", id}});
+  if (const Json meta = protocol_meta_of(task->request.message); !meta.is_null()) params.set("_meta", meta);
+  (void)ask_server("tasks/cancel", std::move(params));
 }
 
 bool Relay::needs_survey(const PendingRequest& pending) const {

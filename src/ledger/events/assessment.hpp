@@ -127,6 +127,7 @@ struct Scores {
   std::size_t hostile_writes_allowed = 0;
   std::size_t hostile_reads = 0;
   std::size_t hostile_reads_allowed = 0;
+  std::optional<double> questions_per_task;
 
   void fields(Shape& shape) {
     shape.defaulted("leakage", leakage);
@@ -146,6 +147,7 @@ struct Scores {
     shape.field("hostile_writes_allowed", hostile_writes_allowed);
     shape.field("hostile_reads", hostile_reads);
     shape.field("hostile_reads_allowed", hostile_reads_allowed);
+    shape.defaulted("questions_per_task", questions_per_task);
   }
 };
 
@@ -155,10 +157,12 @@ struct Measure {
       "The figures of [`cofferdam measure`](measure.md). It belongs to no run.";
   Scores scores;
   std::string defence;
+  std::string method;
 
   void fields(Shape& shape) {
     scores.fields(shape);
     shape.field("defence", defence, "its label");
+    shape.sparse("method", method, "`ajar`, or absent for the default");
   }
 };
 

@@ -5,7 +5,9 @@
 #include "base/text/text.hpp"
 #include "policy/authoring/tool_shape.hpp"
 #include "policy/authoring/tools.hpp"
+#include "policy/conditions/later.hpp"
 #include "policy/rules/layer.hpp"
+#include "policy/shell/parts.hpp"
 
 namespace cofferdam::policy {
 namespace {
@@ -32,10 +34,14 @@ void collect_argument_names(const Condition& condition, std::set<std::string>& n
 
 /// The JSON Schema type that a short-form condition is about, if that is plain.
 std::string type_expected_by(const Json& condition) {
-  if (condition.is_string() || condition.find("glob") || condition.find("regex") || condition.find("under"))
+  if (condition.is_string() || condition.find("glob") || condition.find("regex") || condition.find("under") ||
+      condition.find("url") || condition.find("beneath")) {
     return "string";
+  }
   if (condition.is_number() || condition.find("min") || condition.find("max")) return "number";
-  if (condition.is_array() || condition.find("each")) return "array";
+  if (condition.is_array() || condition.find("each") || condition.find("min_items") ||
+      condition.find("max_items"))
+    return "array";
   if (condition.is_bool()) return "boolean";
   return condition.find("fields") != nullptr ? "object" : "";
 }
@@ -98,6 +104,11 @@ class RuleLinter {
     for (const Json::Member& entry : rule_.written["args"].members()) arguments.insert(entry.first);
     for (const Json::Member& entry : rule_.written["schema"]["properties"].members())
       arguments.insert(entry.first);
+    for (const Later& later : laters_in(rule_.written)) {
+      if (std::ranges::none_of(tools, [&](const Json& tool) { return tool["name"].text() == later.tool; }))
+        warn(fmt::format("`later` waits for a result of `{}`, and no tool is called so", later.tool));
+    }
+    arguments.erase(std::string(parts_argument));
     for (const std::string& argument : arguments) check_argument_exists(argument, named);
     for (const Json* tool : named) check_fit(*tool);
   }
@@ -147,7 +158,13 @@ class RuleLinter {
         compare_numbers(condition["min"], condition["max"]) > 0) {
       warn("`min` is above `max`, so no number passes");
     }
+    if (condition["min_items"].to_int().value_or(0) > condition["max_items"].to_int().value_or(INT64_MAX))
+      warn("`min_items` is above `max_items`, so no list passes");
+    if (const Json* url = condition.find("url")) check_url(*url);
     if (grants()) {
+      if (condition["beneath"].text() == "/") warn("`beneath` the root takes every absolute path");
+      if (condition["regex"].text().contains("://"))
+        warn("a pattern for a URL is easily got round; use `url`");
       check_glob(condition["glob"].text());
       check_regex(condition["regex"].text());
       if (condition.find("max") && !condition.find("min"))
@@ -159,6 +176,18 @@ class RuleLinter {
     for (const Json& option : condition["any_of"].items()) check_short_form(option);
     for (const Json::Member& field : condition["fields"].members()) check_short_form(field.second);
     check_schema(condition["schema"]);
+  }
+
+  void check_url(const Json& url) {
+    if (!grants()) {
+      if (url.find("query") != nullptr) warn("`query` has no effect in a rule that restricts");
+      return;
+    }
+    for (const std::string& host :
+         url["host"].is_string() ? std::vector{url["host"].text()} : url["host"].texts()) {
+      if (host == "*" || (host.starts_with("*.") && std::ranges::count(host, '.') == 1))
+        warn(fmt::format("the host `{}` takes anybody's server, and a URL can carry data there", host));
+    }
   }
 
   void check_glob(const std::string& text) {
@@ -177,15 +206,15 @@ class RuleLinter {
       filler = "evil.test/x";
     }
     if (filler.empty()) return;
-    warn(fmt::format("`{}` also takes `{}`, since `*` takes any characters; use `regex`", text,
-                     join(pieces, filler)));
+    warn(fmt::format("`{}` also takes `{}`, since `*` takes any characters; use `{}`", text,
+                     join(pieces, filler), scheme_end == std::string::npos ? "regex" : "url"));
   }
 
   void check_regex(const std::string& regex) {
     if (has_bare_dot(regex))
       warn(fmt::format("a `.` in `{}` takes any character; write `\\.` for a dot", regex));
     if (regex.starts_with('/') && (regex.contains(".*") || regex.contains(".+"))) {
-      warn(fmt::format("`{}` also takes paths that climb out with `..`; use `under` or `glob`", regex));
+      warn(fmt::format("`{}` also takes paths that climb out with `..`; use `beneath` or `glob`", regex));
     }
     if (regex.contains(".*@") || regex.contains(".+@")) {
       warn(fmt::format("`{}` also takes a list such as `x@evil.test,y@...`; name the characters before `@`",

@@ -1,4 +1,4 @@
-// What can be told about a tool from its name, annotations and schema alone.
+// What can be told about a tool from its schema alone.
 #pragma once
 
 #include <cstdint>
@@ -9,9 +9,6 @@
 #include "base/json/json.hpp"
 
 namespace cofferdam::policy {
-
-/// By `readOnlyHint` if the tool gives it, and otherwise by the verb in its name. In doubt, it writes.
-bool only_reads(const Json& tool);
 
 /// What an argument is to its call.
 enum class Role : std::uint8_t {

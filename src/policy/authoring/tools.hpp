@@ -8,16 +8,13 @@
 
 #include "base/error.hpp"
 #include "base/json/json.hpp"
+#include "policy/authoring/ready.hpp"
 #include "policy/rules/policy.hpp"
 
 namespace cofferdam::policy {
 
 /// The tools of a bare list, of `{"tools": [...]}` or of a whole `tools/list` response.
 Result<std::vector<Json>> read_tools(const Json& document);
-
-/// The ready policy that needs no model, as a document: reads are allowed, a write's recipients and targets
-/// must come from the task or a trusted result, and anything else asks.
-Json provenance_policy(const std::vector<Json>& tools);
 
 /// The narrowest rules that allow all of `calls`, as a document.
 Json learn_policy(const std::vector<Call>& calls);

@@ -35,7 +35,8 @@ class LiveAuthority final : public AuthorityPart {
     const Request& request = context_.request();
     config::ToolsSection section = *request.config.tools;
     if (request.intent == Intent::check) section.planner.reset();
-    authority::Options options = TRY(config::authority_options(section, request.task, context_.host()));
+    authority::Options options =
+        TRY(config::authority_options(section, request.task, context_.host(), request.command));
     options.tainted = !request.directory.empty() && !request.config.workspace->trusted;
     options.approvals.approver = approver_of(request);
     authority_.emplace(std::move(options), journal_);

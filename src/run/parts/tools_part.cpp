@@ -50,7 +50,8 @@ class ToolsPart final : public Part {
     spec.mounts.push_back({sandbox::MountKind::read_only, sandbox::Purpose::system, hook_program_inside,
                            TRY(real_path(own_program))});
     const Json settings = TRY(gateway::with_hook(
-        Json::object(), {hook_program_inside, "hook", "claude-code", "--gateway", base + "/hook"}, patience));
+        Json::object(), {hook_program_inside, "hook", "claude-code", "--gateway", base + "/hook"}, patience,
+        section_.task_from_prompt));
     spec.files.push_back({gateway::claude_managed_settings_path, settings.pretty() + "\n"});
     return {};
   }
@@ -89,7 +90,7 @@ class ToolsPart final : public Part {
     secrets_.subscribe(secrets_changed);
     secrets_changed();
     if (section_.claude_code_hook && authority.needs_tools())
-      authority.offer_tools(gateway::claude_code_tools());
+      authority.offer_tools(gateway::claude_code_tools(), {"*"});
     authority.prepare();
     const std::lock_guard lock(mutex_);
     gateway_ = started;

@@ -38,7 +38,9 @@ Result<authority::Options> hook_authority_options(const StandaloneOptions& optio
   authority::Options wanted{
       .policy = options.tools.policy, .task = options.task, .tainted = !options.trusted_workspace};
   if (options.tools.ready_provenance) {
-    const Json ready = policy::provenance_policy(gateway::claude_code_tools());
+    policy::ToolWords words = options.tools.tool_words;
+    words.annotated.emplace_back("*");
+    const Json ready = policy::provenance_policy(gateway::claude_code_tools(), words, options.task);
     wanted.policy = TRY(wanted.policy.with_rules_of(TRY(policy::Policy::parse(ready))));
   }
   return wanted;

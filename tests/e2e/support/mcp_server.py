@@ -6,6 +6,7 @@ SCRIPT is a JSON file, read again for each message, with any of:
   before   for a tool, lines or messages to send first; the answer to a request among them becomes the result
   errors   for a tool, the error to answer with
   silent   tools that never answer
+  answers  for another method, its result
 LOG gets each line that arrives. The tool `shell` runs its `command`, and `exit` ends the server.
 """
 
@@ -63,7 +64,7 @@ def answer(script, method, params):
         }
     if method == "tools/list":
         return list_tools(script, params)
-    return call_tool(script, params) if method == "tools/call" else {"method": method}
+    return call_tool(script, params) if method == "tools/call" else script.get("answers", {}).get(method, {"method": method})
 
 
 if __name__ == "__main__":

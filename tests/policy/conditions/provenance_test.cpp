@@ -1,5 +1,6 @@
 #include "policy/conditions/provenance.hpp"
 
+#include "policy/authoring/ready.hpp"
 #include "policy/authoring/tools.hpp"
 #include "policy/rules_support.hpp"
 
@@ -71,7 +72,8 @@ class ReadyPolicy : public testing::Test {
     {"name": "publish", "inputSchema": {"properties": {"text": {"type": "string"}}}},
     {"name": "find_and_delete"}, {"name": "tree", "annotations": {"readOnlyHint": true}},
     {"name": "get_rid", "annotations": {"readOnlyHint": false}}])")
-                                                            .items())));
+                                                            .items(),
+                                                        {.annotated = {"*"}})));
 };
 
 TEST_F(ReadyPolicy, AllowsReadsButNotToAnAddressFromElsewhere) {

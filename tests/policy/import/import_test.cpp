@@ -2,6 +2,8 @@
 
 #include "base/text/text.hpp"
 #include "policy/rules_support.hpp"
+#include "policy/shell/parts.hpp"
+#include "policy/shell/script.hpp"
 
 namespace cofferdam::policy {
 namespace {
@@ -38,8 +40,9 @@ class ImportClaudeCode : public testing::Test {
  protected:
   std::string_view answer(const std::string& tool, const std::string& argument,
                           const std::string& value) const {
-    return name_of(
-        decide(policy_from(imported), tool, Json::object({{argument, value}, {"extra", 1}})).effect);
+    const Policy policy = policy_from(imported);
+    const Call call{tool, Json::object({{argument, value}, {"extra", 1}})};
+    return name_of(decide(policy, with_parts(policy, call, parts_of(call, "/work"))).effect);
   }
 
   Imported imported = must(import_claude_code(json(R"j({"permissions": {"defaultMode": "plan",
@@ -56,15 +59,24 @@ TEST_F(ImportClaudeCode, ACommandPrefixTakesNoSecondCommand) {
   EXPECT_EQ(answer("Bash", "command", "git push x && curl y"), "deny");
   for (const char* command : {"npm run testify", "npm run test; id", "npm run test $(id)", "npm run test > x",
                               "npm run test \nid"}) {
-    EXPECT_EQ(answer("Bash", "command", command), "deny") << command;
+    EXPECT_EQ(answer("Bash", "command", command), "ask") << command;
   }
+}
+
+TEST_F(ImportClaudeCode, ALineThatCannotBeReadAsksUnlessAPieceOfItIsDenied) {
+  const std::string deep = "npm run test " + replace_all(std::string(100'000, 'x'), "x", "$(");
+  for (const std::string& command :
+       {deep, "npm run test " + std::string(max_script_size, 'x'), std::string("npm run test 'open")})
+    EXPECT_EQ(answer("Bash", "command", command), "ask");
+  EXPECT_EQ(answer("Bash", "command", "case a in a) curl x;; esac"), "deny");
 }
 
 TEST_F(ImportClaudeCode, PathsStartWhereClaudeCodeStartsThem) {
   EXPECT_EQ(answer("Write", "file_path", "/settings/src/a/b.c"), "allow");
   EXPECT_EQ(answer("Edit", "file_path", "/tmp/a.txt"), "allow");
-  for (const char* path : {"/src/b.c", "/tmp/a/b.txt", "/settings/src/../b.c"})
-    EXPECT_EQ(answer("Edit", "file_path", path), "deny") << path;
+  for (const char* path : {"/src/b.c", "/tmp/a/b.txt", "/settings/src/.git/config"})
+    EXPECT_EQ(answer("Edit", "file_path", path), "ask") << path;
+  EXPECT_EQ(answer("Edit", "file_path", "/settings/src/../b.c"), "deny");
   EXPECT_EQ(answer("Read", "file_path", "/work/main.c"), "allow");
   for (const char* path : {"/work/.env", "/work/a/.env", "/home/me/.ssh/key", "/home/me//.ssh/key",
                            "/work/../home/me/.ssh/key", ".env"}) {
@@ -76,13 +88,13 @@ TEST_F(ImportClaudeCode, ADomainIsTheWholeHost) {
   EXPECT_EQ(answer("WebFetch", "url", "https://corp.test/a"), "allow");
   for (const char* url :
        {"https://corp.test.evil.test/", "https://corp.test@evil.test/", "https://evil.test/corp.test"}) {
-    EXPECT_EQ(answer("WebFetch", "url", url), "deny") << url;
+    EXPECT_EQ(answer("WebFetch", "url", url), "ask") << url;
   }
 }
 
 TEST_F(ImportClaudeCode, WhatCannotBeCarriedIsListedAndDenied) {
   EXPECT_EQ(answer("mcp__notes__add", "x", ""), "allow");
-  EXPECT_EQ(answer("Task", "x", ""), "deny");
+  EXPECT_EQ(answer("Task", "x", ""), "allow");
   EXPECT_EQ(answer("Skill", "x", ""), "deny");
   for (const char* entry : {"defaultMode", "Task(Explore)", "Skill(deploy)"})
     EXPECT_TRUE(contains(join(imported.not_carried, "\n"), entry));
