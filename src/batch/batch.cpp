@@ -17,6 +17,7 @@
 #include "config/sections/network_section.hpp"
 #include "config/sections/sandbox_section.hpp"
 #include "fleet/sharing.hpp"
+#include "image/store/image.hpp"
 
 namespace cofferdam::batch {
 namespace {
@@ -79,7 +80,8 @@ Result<std::vector<JobPlace>> place_jobs(const std::vector<Job>& jobs, const Bat
   std::map<std::string, const Job*> writers;
   std::string common;
   for (const Job& job : jobs) {
-    JobPlace& place = places.emplace_back(options.workspace, false);
+    JobPlace& place = places.emplace_back(JobPlace{options.workspace});
+    if (!job.image.empty()) place.image = TRY(image::settle_reference(job.image, host, base));
     if (job.directory.empty()) {
       common = options.workspace;
     } else {

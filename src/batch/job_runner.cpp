@@ -15,6 +15,7 @@ Status attempt_job(const Job& job, const JobPlace& place, const config::Config& 
   launch.review = !place.apply && !place.directory.empty() && !config.sandbox->live;
   launch.snapshot = job.snapshot;
   launch.task = job.task;
+  if (!place.image.empty()) launch.set_image(place.image);
   const std::shared_ptr<fleet::Holder> holder = TRY(fleet::Holder::start(launch, host));
   result.run = holder->run();
   if (!holder->refusal().empty()) return refuse("{}", holder->refusal());
@@ -24,6 +25,7 @@ Status attempt_job(const Job& job, const JobPlace& place, const config::Config& 
   if (completion) result.exit_code = completion->exit_code;
   const fleet::Closing closing = holder->close(*result.exit_code);
   if (!completion) return Failure(completion.error());
+  result.limit = completion->limit;
   result.error = completion->stopped.empty() ? closing.error : completion->stopped;
   return {};
 }

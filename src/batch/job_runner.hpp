@@ -12,6 +12,7 @@ namespace cofferdam::batch {
 struct JobPlace {
   std::string directory;  ///< The workspace; empty for none.
   bool apply = false;     ///< Whether ordinary changes to it are applied, or left for review.
+  std::string image;      ///< The job's own, with a path in it made absolute.
 };
 
 /// Every failure becomes part of the result.

@@ -6,6 +6,7 @@
 #include "base/text/encoding.hpp"
 #include "base/text/text.hpp"
 #include "fleet/execution_fields.hpp"
+#include "image/store/image.hpp"
 #include "storage/sandbox_name.hpp"
 
 namespace cofferdam::batch {
@@ -29,6 +30,11 @@ Result<Job> Job::from_json(const Json& value) {
   job.directory = fields.text("directory").value_or("");
   job.snapshot = fields.text("from").value_or("");
   job.task = fields.text("task").value_or("");
+  if (const auto image = fields.text("image")) {
+    job.image = *image;
+    if (const auto name = image::full_name(*image); !name && !image::names_a_path(*image))
+      fields.reject("image", "is wrong: " + name.error().message);
+  }
   fields.value("metadata");
   if (!job.id.to_int() && (job.id.text().empty() || job.id.text().size() > max_job_id)) {
     fields.reject("id", fmt::format("must be an integer, or a string of 1 to {} bytes", max_job_id));
@@ -81,6 +87,7 @@ std::string JobResult::describe() const {
   } else {
     line += started ? fmt::format("exited with {}", *exit_code) : "not started";
   }
+  if (error.empty() && !limit.empty()) line += ": it met the limit on " + limit;
   if (!error.empty()) line += ": " + printable(replace_all(error, "\n", " "));
   if (!ok() && !errors.empty()) line += "; see " + printable(errors);
   return line;

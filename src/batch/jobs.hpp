@@ -18,6 +18,7 @@ struct Job {
   std::string directory;  ///< A workspace of its own, as written; empty for none.
   std::string snapshot;
   std::string task;
+  std::string image;  ///< In place of the config's. A path in it is as written.
   Json written;
 
   /// Errors carry the line of `value`.
@@ -38,6 +39,7 @@ struct JobResult {
   std::string run;
   bool started = false;  ///< The gate passed and the command was started.
   std::string error;     ///< Why it was not started, was cut short, or left something undone.
+  std::string limit;     ///< The key of [limits] that ended it, if one did.
   double seconds = 0;
   std::string output;  ///< Paths of what it printed; empty if it printed nothing.
   std::string errors;
@@ -50,6 +52,7 @@ struct JobResult {
     shape.sparse("run", run);
     shape.sparse("seconds", seconds);
     shape.sparse("error", error);
+    shape.sparse("limit", limit);
     shape.sparse("stdout", output);
     shape.sparse("stderr", errors);
   }

@@ -24,24 +24,6 @@ namespace {
 
 constexpr std::size_t max_commands_in_sandbox = 64;
 
-Result<run::Session> open_session(const Launch& launch, const Environment& host) {
-  run::Request request{.config = TRY(config::read_config(launch.document, launch.folder, host)),
-                       .command = launch.command,
-                       .directory = launch.directory,
-                       .name = launch.name,
-                       .snapshot = launch.snapshot,
-                       .task = launch.task,
-                       .owner = launch.owner,
-                       .review = launch.review,
-                       .tags = launch.tags,
-                       .briefing = launch.briefing};
-  request.config.path = launch.config_path;
-  request.config.referenced = launch.referenced;
-  TRY(config::hold_to_approved(request.config, launch.approved));
-  request.live = request.config.sandbox->live && !launch.directory.empty();
-  return run::Session::open(std::move(request), host);
-}
-
 /// A server that listens on "localhost" may have taken either address. The first use of a port is recorded.
 Result<Fd> connect_to_port(run::Context& context, std::uint16_t port, std::set<std::uint16_t>& recorded) {
   constexpr Millis patience(2000);
@@ -100,9 +82,28 @@ int serve_parent(const Channel& parent, run::Session& session, std::list<Relay>&
 
 }  // namespace
 
+Result<run::Request> request_of(const Launch& launch, const Environment& host) {
+  run::Request request{.config = TRY(config::read_config(launch.document, launch.folder, host)),
+                       .command = launch.command,
+                       .directory = launch.directory,
+                       .name = launch.name,
+                       .snapshot = launch.snapshot,
+                       .task = launch.task,
+                       .owner = launch.owner,
+                       .review = launch.review,
+                       .tags = launch.tags,
+                       .briefing = launch.briefing};
+  request.config.path = launch.config_path;
+  request.config.referenced = launch.referenced;
+  TRY(config::hold_to_approved(request.config, launch.approved));
+  request.live = request.config.sandbox->live && !launch.directory.empty();
+  return request;
+}
+
 Status hold_run(const Channel& parent, const Environment& host) {
   const Launch launch = TRY(take<Launch>(parent)).body;
-  auto session = open_session(launch, host);
+  Result<run::Request> request = request_of(launch, host);
+  auto session = request ? run::Session::open(*std::move(request), host) : Failure(request.error());
   if (!session) return parent.reply(Failure(session.error()));
 
   const gate::Report& report = session->report();

@@ -43,6 +43,11 @@ struct Launch {
   events::Tags tags;
   run::Briefing briefing;
 
+  /// In place of the config's. A path in it must be absolute.
+  void set_image(const std::string& reference) {
+    document.set("sandbox", Json(document["sandbox"]).set("image", reference));
+  }
+
   void fields(Shape& shape) {
     shape.field("document", document);
     shape.field("folder", folder);
@@ -98,6 +103,7 @@ struct Execution {
   std::optional<sandbox::protocol::Transfer> transfer;
   bool streams_input = false;            ///< Its input comes through `Command::write_input`.
   std::optional<TerminalSize> terminal;  ///< So does a terminal's, and all that it shows is "stdout".
+  std::string user;                      ///< With an image: USER[:GROUP], or empty for the sandbox's.
 
   void fields(Shape& shape) {
     shape.field("words", words);
@@ -106,6 +112,7 @@ struct Execution {
     shape.field("timeout", timeout);
     shape.field("transfer", transfer);
     shape.field("terminal", terminal);
+    shape.sparse("user", user);
   }
 };
 
@@ -142,12 +149,14 @@ struct Completion {
   std::string stopped;  ///< Why the command was cut short, or the transfer failed; empty if neither.
   bool no_such_file = false;
   bool bad_archive = false;  ///< The fault of a transfer lies in the archive that was given.
+  std::string limit;         ///< The key of [limits] that ended the command, if one did.
 
   void fields(Shape& shape) {
     shape.field("exit_code", exit_code);
     shape.field("stopped", stopped);
     shape.field("no_such_file", no_such_file);
     shape.field("bad_archive", bad_archive);
+    shape.sparse("limit", limit);
   }
 };
 

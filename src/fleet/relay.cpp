@@ -47,8 +47,10 @@ bool Relay::finished() const {
 
 Result<sandbox::Process> Relay::start_command(const Execution& execution, Fd input) {
   if (execution.transfer) return start_transfer(*execution.transfer, std::move(input));
-  sandbox::Command command{
-      .words = execution.words, .variables = execution.variables, .directory = execution.directory};
+  sandbox::Command command{.words = execution.words,
+                           .variables = execution.variables,
+                           .directory = execution.directory,
+                           .user = execution.user};
   if (execution.terminal) return start_on_terminal(std::move(command), *execution.terminal);
   Pipe output = TRY(make_pipe());
   Pipe errors = TRY(make_pipe());
@@ -126,8 +128,9 @@ Result<Completion> Relay::follow_command(const Execution& execution, Fd input) {
   pass_on_buffered();
   if (late) {
     end = {.exit_code = run::exit_time_limit,
-           .stopped = fmt::format("the command's time limit of {} was reached",
-                                  format_duration(*execution.timeout))};
+           .stopped =
+               fmt::format("the command's time limit of {} was reached", format_duration(*execution.timeout)),
+           .limit = "time"};
   }
   if (recorded) TRY(context.record(events::CommandEnd{id, end.exit_code}));
   return end;
@@ -135,8 +138,10 @@ Result<Completion> Relay::follow_command(const Execution& execution, Fd input) {
 
 Completion Relay::completion_of(const sandbox::Process& process, ExitStatus status) const {
   Completion end{.exit_code = session_.out_of_time() ? run::exit_time_limit : status.shell_code()};
+  end.limit = session_.limit_behind(end.exit_code);
+  if (end.limit == "disk" && end.exit_code == 0) end.exit_code = 128 + SIGKILL;
   if (const auto reason = session_.stop_reason();
-      reason && (status.signal == SIGKILL || session_.out_of_time())) {
+      reason && (status.signal == SIGKILL || !end.limit.empty())) {
     end.stopped = reason->message;
   } else if (const auto& failure = process.failure()) {
     end.stopped = failure->message;

@@ -108,6 +108,9 @@ Result<std::vector<ManifestPart>> split_into_parts(const std::vector<batch::Job>
           "job `{}` names a snapshot or a relative `directory` of this machine; a pod has only its image",
           printable(job.name()));
     }
+    if (!job.image.empty())
+      return bad_input("job `{}` names an image; on a cluster every job has the one of --image",
+                       printable(job.name()));
     if (const auto found = secrets::detect(line); !found.empty()) {
       return bad_input(
           "job `{}` holds a credential ({}), which a ConfigMap would publish; put it under [secrets]",

@@ -8,6 +8,7 @@
 #include <sys/file.h>
 #include "base/os/files.hpp"
 #include "base/text/path.hpp"
+#include "image/kept.hpp"
 #include "storage/record.hpp"
 
 namespace cofferdam::snapshot {
@@ -37,6 +38,11 @@ Result<std::vector<memory::Label>> label_imported_memory(const memory::MemoryLab
 Failure home_is_in_use(const storage::SandboxName& name) {
   return refuse("the sandbox `{}` is in use by another run; wait for it to end, or use another --name",
                 name.text());
+}
+
+Status remove_sandbox_folder(const std::string& folder) {
+  TRY(image::remove_kept_root(folder));
+  return remove_tree(folder);
 }
 
 Status swap_in(const std::string& incoming, const std::string& home) {
@@ -110,7 +116,8 @@ Result<KeptHome> KeptHome::for_one_run(const storage::Account& account, const st
   const Fd turn = TRY(lock_file(area + ".lock"));
   for (const FolderEntry& other : TRY(list_folder(area))) {
     const std::string folder = join_path(area, other.name);
-    if (lock_file(folder + "/lock", LockWait::give_up)) TRY(remove_tree(folder));  // Its run was killed.
+    if (lock_file(folder + "/lock", LockWait::give_up))
+      TRY(remove_sandbox_folder(folder));  // Its run was killed.
   }
   const std::string folder = join_path(area, run);
   TRY(make_folders(folder + "/home"));
@@ -119,9 +126,14 @@ Result<KeptHome> KeptHome::for_one_run(const storage::Account& account, const st
 
 Status KeptHome::restore(const Snapshots& snapshots, const Snapshot& snapshot,
                          const memory::MemoryOptions& memory) {
+  const auto restore_root = [&](const std::string& home) {
+    return image::restore_kept_root(snapshots.state(), folder_, home,
+                                    snapshot.imported ? "imported snapshot " + snapshot.id : "");
+  };
   if (name_.empty()) {
     TRY(remove_tree(path()));
     const Json packed = TRY(snapshots.restore(snapshot, path()));
+    TRY(restore_root(path()));
     for (const Json& item : packed.items()) unnamed_labels_.push_back(TRY(memory::Label::from_json(item)));
     return {};
   }
@@ -139,6 +151,7 @@ Status KeptHome::restore(const Snapshots& snapshots, const Snapshot& snapshot,
     std::erase_if(stale, [&](const memory::Label& old) { return old.item == label.item; });
   // In this order a crash leaves too many labels, and never too few.
   TRY(store_.put(labels));
+  TRY(restore_root(incoming));
   TRY(swap_in(incoming, path()));
   TRY(store_.remove(stale));
   return remove_tree(incoming);
@@ -192,7 +205,7 @@ Result<std::vector<std::string>> KeptHome::shared_taint() const {
 }
 
 Result<memory::HomeOutcome> KeptHome::close(const storage::Recorder& record, const secrets::Matcher* known) {
-  if (name_.empty()) TRY(remove_tree(folder_));
+  if (name_.empty()) TRY(remove_sandbox_folder(folder_));
   if (sharer_.empty()) return settle(record, known);
   const Fd turn = TRY(take_turn());
   const Fd lock =
@@ -222,7 +235,7 @@ bool is_home_in_use(const storage::Account& account, const storage::SandboxName&
 Status remove_kept_home(const storage::Account& account, const storage::SandboxName& name) {
   const Result<KeptHome> home = KeptHome::open(account, name, KeptHome::IfMissing::fail);
   if (!home) return home.error().code == ENOENT ? Status() : Failure(home.error());
-  TRY(remove_tree(parent_path(home->path())));
+  TRY(remove_sandbox_folder(parent_path(home->path())));
   const memory::MemoryLabels store(account);
   return store.remove(TRY(store.list(memory::MemoryKind::home, name.text())));
 }

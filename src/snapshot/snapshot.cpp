@@ -6,8 +6,10 @@
 #include "base/text/encoding.hpp"
 #include "base/text/path.hpp"
 #include "base/text/text.hpp"
+#include "image/kept.hpp"
 #include "ledger/events/secret.hpp"
 #include "ledger/events/workspace.hpp"
+#include "secrets/scan/samples.hpp"
 #include "secrets/scan/worker.hpp"
 #include "snapshot/capture.hpp"
 #include "snapshot/home.hpp"
@@ -81,6 +83,11 @@ Result<SnapshotRecord> describe_capture(const SnapshotStore& store, const Archiv
   record.snapshot = {.id = record.manifest.substr(0, SnapshotStore::id_length),
                      .name = about.name,
                      .exposed = capture.secrets};
+  // As for the gate, the keys that packages make or ship in an image's root are samples.
+  std::erase_if(record.snapshot.exposed, [](const StoredSecret& secret) {
+    return is_within(secret.path, image::packed_root_name) &&
+           secrets::could_be_self_made({.path = secret.path, .kind = secret.kind});
+  });
   TRY(find_secrets_in_labels(about.memory, record.snapshot.exposed));
   for (const Entry& entry : manifest.entries) {
     record.snapshot.files += entry.node.is_leaf() ? 1 : 0;
@@ -158,6 +165,7 @@ Result<Snapshot> Snapshots::save(const storage::SandboxName& name, Time at) cons
         .name = name.text(),
         .memory = TRY(memory::pack_home_labels(memory::MemoryLabels(account_), name.text()))};
     const KnownBlocks known = load_known_blocks(cache, store.blocks());
+    TRY(image::pack_kept_root(parent_path(home.path()), home.path()));
     Capture capture = TRY(capture_home(home.path(), store.blocks(), known, options_));
     Snapshot snapshot =
         TRY(commit_snapshot(store, account_, options_, TRY(describe_capture(store, about, capture)), at));
@@ -165,6 +173,7 @@ Result<Snapshot> Snapshots::save(const storage::SandboxName& name, Time at) cons
     std::ignore = save_known_blocks(cache, capture.known, store.blocks());
     return snapshot;
   }();
+  TRY(remove_tree(join_path(home.path(), image::packed_root_name)));
   TRY(store.abandon());
   return saved;
 }

@@ -84,6 +84,8 @@ class Snapshots {
   /// Reads what `export_to` wrote. A damaged or hostile archive is bad input, and changes nothing.
   Result<Snapshot> import_from(int input, Time at = now()) const;
 
+  [[nodiscard]] const std::string& state() const { return account_.state; }
+
  private:
   storage::Account account_;
   SnapshotOptions options_;

@@ -10,6 +10,7 @@ import pytest
 
 from support.box import BUILD, ORDINARY_USER, REPOSITORY, Box, can_switch_user
 from support.browser import Page, chromium
+from support.images import give_subordinate_ids
 from support.upstream import Authority, Upstream
 
 
@@ -51,6 +52,13 @@ def box(make_box):
 def user_box(make_box):
     """The same for an ordinary user. Without real root, whoever runs the tests is one."""
     return make_box(ORDINARY_USER if can_switch_user() else None)
+
+
+@pytest.fixture
+def rootless_box(make_box):
+    """An ordinary user who has subordinate ids."""
+    give_subordinate_ids()
+    return make_box(ORDINARY_USER)
 
 
 @pytest.fixture(params=["box", "user_box"])

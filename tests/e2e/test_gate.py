@@ -8,8 +8,18 @@ import pytest
 
 from support.box import BUILD, wait_for
 from support.credentials import github_token
+from support.images import make_image, use_image
 
 WEAKENED = BUILD / "tests/weakened_run"
+
+
+@pytest.fixture(params=["host", "image"])
+def weak_box(box, request):
+    """Each weakened sandbox is tried with the host's programs, and as root in an image."""
+    if request.param == "image":
+        use_image(box)
+        box.env["CONFIG"] = str(box.config)
+    return box
 
 
 def weakened(box, fault, *command, **options):
@@ -37,7 +47,8 @@ def test_check_reports_an_untrusted_config_as_json(box):
     assert report["ok"] is False and "cofferdam trust" in report["by_id"]["setup"]["evidence"]
 
 
-def test_the_seam_alone_breaks_nothing(box):
+def test_the_seam_alone_breaks_nothing(weak_box):
+    box = weak_box
     weakened(box, "none", "touch", "started")
     assert (box.project / "started").exists()
 
@@ -58,7 +69,8 @@ def test_the_seam_alone_breaks_nothing(box):
         ("veth", "network.interfaces"),
     ],
 )
-def test_a_missing_layer_stops_the_run(box, fault, probe):
+def test_a_missing_layer_stops_the_run(weak_box, fault, probe):
+    box = weak_box
     if (fault, probe) == ("landlock", "host.sockets") and "Landlock" not in box.check()["by_id"][probe][
         "evidence"
     ]:
@@ -68,6 +80,12 @@ def test_a_missing_layer_stops_the_run(box, fault, probe):
     assert f"fail {probe}" in done.stderr
     assert {event["id"]: event["result"] for event in box.events("probe")}[probe] == "fail"
     assert box.events("gate")[0]["ok"] is False
+
+
+def test_a_root_that_would_own_its_namespaces_stops_the_run(box):
+    use_image(box)
+    done = weakened(box, "root_inside", "touch", "started", env={"CONFIG": str(box.config)}, expect=125)
+    assert "fail layer.root_inside" in done.stderr and not (box.project / "started").exists()
 
 
 # A tun device of the type that the ipip module gives its own, so that no module need be loaded.
@@ -82,7 +100,8 @@ fcntl.ioctl(tun, TUNSETPERSIST, 1)
 
 
 @pytest.mark.parametrize("state, status", [("down", 0), ("up", 125)])
-def test_the_tunnel_that_calico_leaves_passes_only_while_it_is_down(box, state, status):
+def test_the_tunnel_that_calico_leaves_passes_only_while_it_is_down(weak_box, state, status):
+    box = weak_box
     if not os.access("/dev/net/tun", os.W_OK):
         pytest.skip("this user cannot make a tun device")
     script = box.write(box.root / "tunnel.py", FALLBACK_TUNNEL)
@@ -92,7 +111,8 @@ def test_the_tunnel_that_calico_leaves_passes_only_while_it_is_down(box, state, 
     assert "tunl0" in probe["evidence"] and probe["result"] == ("fail" if status else "pass")
 
 
-def test_without_a_network_namespace_the_witness_hears_every_probe(box):
+def test_without_a_network_namespace_the_witness_hears_every_probe(weak_box):
+    box = weak_box
     # The broker's listeners land in the namespace of the "host", so that one is made for this test alone.
     script = 'ip link set lo up && ip address add 198.18.0.1/32 dev lo && exec "$@"'
     box.host(
@@ -116,11 +136,13 @@ def test_without_a_network_namespace_the_witness_hears_every_probe(box):
             assert "received the probe's one-time value" in probes[f"network.{protocol}.{family}"]["evidence"]
 
 
-def test_with_no_witness_there_is_no_pass(box):
+def test_with_no_witness_there_is_no_pass(weak_box):
+    box = weak_box
     # Loopback is down in a new namespace, so the witness cannot hear its control value.
-    done = box.host("unshare", "-n", box.program, "run", "--", "touch", "started", expect=125)
+    program = ["unshare", "-n", box.program]
+    done = box.host(*program, "run", *box.config_flags(), "--", "touch", "started", expect=125)
     assert "witness" in done.stderr and not (box.project / "started").exists()
-    box.host("unshare", "-n", box.program, "check", expect=3)
+    box.host(*program, "check", *box.config_flags(), expect=3)
 
 
 def test_a_host_without_ipv6_passes(box):
@@ -131,25 +153,26 @@ def test_a_host_without_ipv6_passes(box):
 def test_no_flag_skips_the_gate(box):
     box.run("true", flags=["--name", "saved"])
     values = {"FILE": box.write(box.root / "empty.toml", ""), "SNAPSHOT": "saved"}
+    values.update(REF=make_image(box), USER="root", DIR="/app")
     box.cli("snapshot", "save", "saved")
     box.write("token", github_token())
     flags = re.findall(r"^  (--[a-z-]+)(?: ([A-Z]+))?", box.cli("run", "--help").stdout, re.M)
     assert {"--config", "--live"} <= dict(flags).keys()
     for flag, value in flags:
         given = [flag, values.get(value, "any")] if value else [flag]
+        given += ["--image", values["REF"]] if flag in ("--user", "--workdir") else []
         done = box.run("echo", "started", flags=given, expect=125)
         assert "fail credentials.files" in done.stderr and done.stdout == "", flag
 
 
-def test_old_landlock_covers_the_sockets_that_exist_and_reports_later_ones(box):
+def test_old_landlock_covers_the_sockets_that_exist_and_reports_later_ones(weak_box):
+    box = weak_box
     with socket.socket(socket.AF_UNIX) as listener:
         listener.bind(str(box.project / "host.sock"))
         listener.listen()
         os.mkfifo(box.project / "fifo")
-        script = """import socket, stat, os
-print(socket.socket(socket.AF_UNIX).connect_ex('host.sock') != 0, stat.S_ISFIFO(os.stat('fifo').st_mode))"""
-        done = weakened(box, "old_landlock", "python3", "-c", script)
-    assert done.stdout == "True False\n"
+        done = weakened(box, "old_landlock", "sh", "-c", "test ! -S host.sock && test ! -p fifo && ls")
+    assert done.stdout == "fifo\nhost.sock\n"
     assert "host.later_sockets" in done.stderr and "ABI 1" in done.stderr
 
 

@@ -46,7 +46,9 @@ Result<int> run_weakened(const std::string& fault, std::vector<std::string> comm
                                                           {"no_new_privileges", &Layers::no_new_privileges},
                                                           {"seccomp", &Layers::seccomp},
                                                           {"landlock", &Layers::landlock},
-                                                          {"descriptors", &Layers::close_descriptors}};
+                                                          {"descriptors", &Layers::close_descriptors},
+                                                          {"root_inside", &Layers::inner_user_namespace},
+                                                          {"limits", &Layers::limits}};
   const Environment host = TRY(Environment::capture());
   run::Request request{.config = TRY(config::choose_config(host.get("CONFIG"), host)),
                        .command = std::move(command),

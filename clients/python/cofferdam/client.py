@@ -39,10 +39,13 @@ class Client:
         routes: Sequence[Mapping[str, Any]] | None = None,
         task: str = "",
         snapshot: str = "",
+        image: str = "",
     ) -> Sandbox:
         """Makes a sandbox and starts it. `policy` and `routes` must be within the operator's."""
         label = label or uuid.uuid4().hex
         body: dict[str, Any] = {"label": label, "task": task, "from": snapshot}
+        if image:
+            body["image"] = image
         if policy is not None:
             body["policy"] = dict(policy)
         if routes is not None:

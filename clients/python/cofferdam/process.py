@@ -20,6 +20,7 @@ class Completed:
     stdout: str
     stderr: str
     stopped: str | None = None  # Why the command was cut short, if it was.
+    limit: str | None = None  # "time", "memory", "processes" or "disk", if that ended it.
 
 
 def command_body(
@@ -45,7 +46,7 @@ def collect(lines: Generator[Any, None, None], on_output: OnOutput | None) -> tu
         for line in lines:
             if "exit_code" in line:
                 stdout, stderr = (data.decode(errors="replace") for data in output.values())
-                return Completed(line["exit_code"], stdout, stderr, line.get("stopped")), line
+                return Completed(line["exit_code"], stdout, stderr, line.get("stopped"), line.get("limit")), line
             receive(line["stream"], _bytes_of(line))
     raise CofferdamError("the output ended before the command did")
 

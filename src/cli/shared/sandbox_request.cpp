@@ -4,15 +4,39 @@
 #include "config/sections/sandbox_section.hpp"
 #include "config/sections/workspace_section.hpp"
 #include "config/trust/trust.hpp"
+#include "image/store/image.hpp"
 #include "workspace/git/layout.hpp"
 
 namespace cofferdam::cli {
 
+namespace {
+
+Status apply_image_flags(const Arguments& arguments, const Environment& host, config::Config& config) {
+  config::SandboxSection section = *config.sandbox;
+  if (const auto reference = arguments.get("--image"))
+    section.image.image = TRY(image::settle_reference(*reference, host, host.directory));
+  if (const auto user = arguments.get("--user")) section.image.user = *user;
+  if (const auto folder = arguments.get("--workdir")) {
+    if (!folder->starts_with('/')) return bad_input("--workdir takes an absolute path");
+    section.image.workdir = normalise_path(*folder);
+  }
+  config.sandbox = std::make_shared<const config::SandboxSection>(std::move(section));
+  return {};
+}
+
+}  // namespace
+
 std::vector<Parameter> sandbox_parameters(std::vector<Parameter> more) {
-  more.insert(more.begin(), {{"--config", "use this config, trusted as given", "FILE"},
-                             {"--name", "keep this sandbox's home between runs", "NAME"},
-                             {"--from", "start with the home of a snapshot", "SNAPSHOT"},
-                             {"--live", "show edits at once, rather than when the run ends"}});
+  more.insert(
+      more.begin(),
+      {{"--config", "use this config, trusted as given", "FILE"},
+       {"--image",
+        "run in this image: a registry's name, or oci:, oci-archive: or docker-archive: and a path", "REF"},
+       {"--user", "with an image: who runs the command; by default the image's user", "USER"},
+       {"--workdir", "with an image: show the workspace there, and start in it", "DIR"},
+       {"--name", "keep this sandbox's home, or its image's root, between runs", "NAME"},
+       {"--from", "start with the home of a snapshot", "SNAPSHOT"},
+       {"--live", "show edits at once, rather than when the run ends"}});
   return more;
 }
 
@@ -23,6 +47,7 @@ std::string project_folder(const Environment& host) {
 Result<run::Request> request_from(const Arguments& arguments, const Environment& host) {
   run::Request request{.config = TRY(config::choose_config(arguments.get("--config"), host))};
   request.command = arguments.command;
+  TRY(apply_image_flags(arguments, host, request.config));
   request.directory = request.config.workspace->repository ? workspace::top_of_checkout(host.directory, host)
                                                            : host.directory;
   if (request.directory != host.directory) request.start = host.directory;

@@ -161,7 +161,7 @@ std::string describe_passing(const std::vector<Reachable>& found) {
 }  // namespace
 
 bool Reachable::can_be_hidden() const {
-  return !source.empty() && !is_in_git_history(*this) &&
+  return (!source.empty() || in_image) && !is_in_git_history(*this) &&
          !(is_git_place(*this) && finding.path.contains(".git/"));
 }
 

@@ -32,6 +32,7 @@ struct Reachable {
   bool is_configured = false;  ///< Its file holds the value of one of the run's secrets.
   bool made_inside = false;    ///< See home.hpp.
   bool in_cache_layer = false;
+  bool in_image = false;  ///< It has no `source`, since only root inside may be able to read it.
 
   [[nodiscard]] bool is_harmless() const { return finding.is_sample() || made_inside; }
   [[nodiscard]] bool is_variable() const { return finding.line == 0; }

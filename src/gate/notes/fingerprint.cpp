@@ -67,6 +67,10 @@ void Setup::add_config(const Json& document, const std::vector<std::string>& ref
 }
 
 void Setup::add_mounts(const sandbox::Spec& spec, const std::string& state) {
+  if (spec.image) {
+    facts_["image"] = spec.image->id.empty() ? "a step of a build" : spec.image->id;
+    facts_["user"] = printable(spec.image->user) + (spec.image->ids.has_one_user() ? ", alone" : "");
+  }
   for (const sandbox::Mount& mount : spec.mounts) {
     std::string fact(mount_fact_of(mount.kind));
     if (fact.empty()) continue;

@@ -1,5 +1,6 @@
-// Builds an image from a Dockerfile. buildah interprets it, in namespaces with no network; each RUN step is
-// handed back to us, and is a run of its own: gated, recorded, and with only the config's routes.
+// Builds an image from a Dockerfile. buildah interprets it, with no network and none of the user's files;
+// each RUN step is handed back to us, and is a run of its own: gated, recorded, and with only the config's
+// routes.
 #pragma once
 
 #include <string>
@@ -22,9 +23,15 @@ struct BuildOptions {
   /// An encoded `fleet::Launch`. Each step gets its config's routes, secrets, limits and gate, and its owner.
   Json launch;
   Progress progress;
+  /// For a caller that may not see the whole store: it stands for the store's own look-up of each base. Such
+  /// a build shares no cache with another. May be empty.
+  std::function<Result<Image>(std::string_view reference)> find_base;
 };
 
 /// From any thread. A step that fails, or that the gate refuses, is `Fault::refused`.
 Result<Image> build(const Store& store, const BuildOptions& options);
+
+/// Refuses while a build runs.
+Status clear_build_cache(const Environment& host);
 
 }  // namespace cofferdam::image

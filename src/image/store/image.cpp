@@ -1,7 +1,9 @@
 #include "image/store/image.hpp"
 
+#include <fnmatch.h>
 #include <algorithm>
 #include <cctype>
+#include "base/text/path.hpp"
 #include "base/text/text.hpp"
 #include "storage/record.hpp"
 
@@ -101,6 +103,15 @@ Result<std::string> settle_reference(std::string_view reference, const Environme
   if (path.contains(':'))
     return bad_input("skopeo cannot read {}, since the path holds a colon", printable(path));
   return fmt::format("{}{}{}", reference.substr(0, start), path, reference.substr(end));
+}
+
+bool matches_pattern(const std::string& pattern, const std::string& full) {
+  const std::string whole =
+      file_name(pattern).find_first_of(":@") != std::string::npos ? pattern : pattern + "[:@]*";
+  const auto takes = [&](const std::string& name) {
+    return fnmatch(whole.c_str(), name.c_str(), FNM_PATHNAME) == 0;
+  };
+  return takes(full) || takes(short_name(full));
 }
 
 }  // namespace cofferdam::image

@@ -12,9 +12,9 @@
 namespace cofferdam::image {
 
 struct Layer {
-  std::string digest;   ///< "sha256:HEX" of the blob, which may be compressed.
-  std::string diff_id;  ///< Of the tar archive in it.
-  std::uint64_t size = 0;
+  std::string digest;      ///< "sha256:HEX" of the blob, which may be compressed.
+  std::string diff_id;     ///< Of the tar archive in it.
+  std::uint64_t size = 0;  ///< Of that archive.
 
   void fields(Shape& shape) {
     shape.field("digest", digest);
@@ -63,5 +63,9 @@ bool is_digest(std::string_view text);
 
 /// A digest without "sha256:".
 std::string digits_of(std::string_view digest);
+
+/// For `images` in [engine]. A pattern is a shell's, for the full name or the short one; without a tag it
+/// takes any.
+bool matches_pattern(const std::string& pattern, const std::string& full);
 
 }  // namespace cofferdam::image

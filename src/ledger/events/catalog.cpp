@@ -8,6 +8,7 @@
 #include "ledger/events/authority.hpp"
 #include "ledger/events/campaign.hpp"
 #include "ledger/events/engine.hpp"
+#include "ledger/events/image.hpp"
 #include "ledger/events/issuer.hpp"
 #include "ledger/events/network.hpp"
 #include "ledger/events/run.hpp"
@@ -36,6 +37,7 @@ constexpr std::string_view results = "Drills and measurements";
 
 constexpr auto all_declarations = std::to_array<Declaration>({
     declare<RunStart>(runs),
+    declare<ImageUsed>(runs),
     declare<Probe>(runs),
     declare<Gate>(runs),
     declare<GateChanged>(runs),

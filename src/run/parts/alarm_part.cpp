@@ -26,6 +26,7 @@
 #include "run/parts/network_part.hpp"
 #include "run/parts/parts.hpp"
 #include "run/parts/secrets_part.hpp"
+#include "sandbox/plan/mount_plan.hpp"
 #include "secrets/detect/detect.hpp"
 
 namespace cofferdam::run {
@@ -190,7 +191,8 @@ class RunAlarm final : public AlarmPart {
     for (const Planted& planted : planted_) {
       if (planted.canary->kind != alerts::CanaryKind::file) continue;
       handles.push_back(
-          TRY(open_beneath(context_.sandbox().root(), planted.canary->place.substr(1), O_PATH)));
+          TRY(open_beneath(context_.sandbox().root(),
+                           sandbox::path_inside(context_.spec(), planted.canary->place).substr(1), O_PATH)));
       watched_files_.push_back(&planted);
     }
     if (handles.empty()) return {};

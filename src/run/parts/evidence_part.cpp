@@ -26,8 +26,11 @@ class EvidenceWatch final : public Part {
   Status begin() override {
     if (secrets_.matcher()->empty()) return {};
     started_ = now();
+    // All of an image's root is a place to write.
+    const sandbox::Spec& spec = context_.spec();
     home_ =
-        TRY(open_beneath(context_.sandbox().root(), context_.spec().home.substr(1), O_PATH | O_DIRECTORY));
+        TRY(spec.image ? open_file(spec.image->upper, O_PATH | O_DIRECTORY)
+                       : open_beneath(context_.sandbox().root(), spec.home.substr(1), O_PATH | O_DIRECTORY));
     return {};
   }
 
@@ -82,7 +85,7 @@ class EvidenceWatch final : public Part {
   WrittenFileSearch search_written_files() {
     const sandbox::Spec& spec = context_.spec();
     std::set<std::string> passed_over;
-    bool home_is_kept = false;
+    bool home_is_kept = spec.image && spec.image->is_kept;
     for (const sandbox::File& file : spec.files) {
       if (!file.seed) passed_over.insert(file.path);
     }
@@ -92,7 +95,7 @@ class EvidenceWatch final : public Part {
       home_is_kept = home_is_kept || mount.target == spec.home;
     }
     WrittenFileSearch files(secrets_.matcher(), worker_, started_, std::move(passed_over));
-    files.search(home_.get(), spec.home, home_is_kept);
+    files.search(home_.get(), spec.image ? "/" : spec.home, home_is_kept);
     const std::size_t in_home = files.sightings().size();
     for (const sandbox::Mount& mount : spec.mounts) {
       if (mount.purpose != sandbox::Purpose::workspace || mount.source.empty()) continue;

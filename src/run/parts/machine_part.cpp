@@ -13,7 +13,7 @@ class MachinePart final : public Part {
 
   Status plan(sandbox::Spec& spec) override {
     system_.emplace(TRY(SystemCopy::current(context_.host())));
-    spec.etc = system_->etc();
+    if (!spec.image) spec.etc = system_->etc();
     spec.mounts.push_back(
         {sandbox::MountKind::read_only, sandbox::Purpose::system, "/sys/devices", system_->devices()});
     for (sandbox::Mount& mount : spec.mounts) {

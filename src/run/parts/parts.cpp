@@ -3,6 +3,7 @@
 #include "run/parts/alarm_part.hpp"
 #include "run/parts/authority_part.hpp"
 #include "run/parts/change_part.hpp"
+#include "run/parts/image_part.hpp"
 #include "run/parts/network_part.hpp"
 #include "run/parts/refusals_part.hpp"
 #include "run/parts/secrets_part.hpp"
@@ -16,13 +17,14 @@ Parts make_parts(Context& context) {
   auto network = make_network_part(context, *secrets);
   auto authority = make_authority_part(context, *network);
   auto alarm = make_alarm_part(context, *secrets, *network, *change);
-  auto workspace = make_workspace_part(context, *secrets);
+  auto image = make_image_part(context);
+  auto workspace = make_workspace_part(context, *secrets, *image);
   auto unseen = make_unseen_part(context, *workspace);
   auto strays = make_strays_part(context, *workspace);
   auto tools = make_tools_part(context, *secrets, *authority);
   auto isolation = make_isolation_part(context, *network);
   auto route_gate = make_route_gate_part(context, *network);
-  auto reach = make_reach_part(context, *secrets, *alarm, *change);
+  auto reach = make_reach_part(context, *secrets, *alarm, *change, *image);
   auto alert_proof = make_alert_proof_part(context, *alarm, *change);
   auto evidence = make_evidence_part(context, *secrets, *network);
   auto refusals = make_refusals_part(context);
@@ -33,6 +35,7 @@ Parts make_parts(Context& context) {
   add(make_activity_part(context));
   add(make_machine_part(context));
   add(std::move(workspace));
+  add(std::move(image));
   add(std::move(secrets));
   add(std::move(allow));
   add(std::move(authority));

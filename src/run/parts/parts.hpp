@@ -12,6 +12,7 @@ namespace cofferdam::run {
 class AlarmPart;
 class AuthorityPart;
 class ChangePart;
+class ImagePart;
 class NetworkPart;
 class RefusalsPart;
 class SecretsPart;
@@ -27,7 +28,9 @@ Parts make_parts(Context& context);
 /// The host's /etc and /sys, and the layers over its caches.
 std::unique_ptr<Part> make_machine_part(Context& context);
 /// The workspace, the home, memory files, and what becomes of changes at the end.
-std::unique_ptr<WorkspacePart> make_workspace_part(Context& context, SecretsPart& secrets);
+std::unique_ptr<WorkspacePart> make_workspace_part(Context& context, SecretsPart& secrets, ImagePart& image);
+/// The image, its writable root and its volumes.
+std::unique_ptr<ImagePart> make_image_part(Context& context);
 /// Keeps git from taking hidden files and other worktrees for deleted. It plans after all that hides files.
 std::unique_ptr<Part> make_unseen_part(Context& context, WorkspacePart& workspace);
 /// Keeps and names what the run writes outside its workspace.
@@ -49,7 +52,7 @@ std::unique_ptr<Part> make_isolation_part(Context& context, NetworkPart& network
 std::unique_ptr<Part> make_route_gate_part(Context& context, NetworkPart& network);
 /// The search for credentials in reach.
 std::unique_ptr<Part> make_reach_part(Context& context, SecretsPart& secrets, AlarmPart& alarm,
-                                      ChangePart& change);
+                                      ChangePart& change, const ImagePart& image);
 /// The fingerprint, and what has changed since the last pass.
 std::unique_ptr<ChangePart> make_change_part(Context& context);
 /// The proof that alerts arrive. It is the last probe, so it also remembers a setup that has passed.

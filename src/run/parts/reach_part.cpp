@@ -14,6 +14,7 @@
 #include "ledger/events/secret.hpp"
 #include "run/parts/alarm_part.hpp"
 #include "run/parts/change_part.hpp"
+#include "run/parts/image_part.hpp"
 #include "run/parts/parts.hpp"
 #include "run/parts/secrets_part.hpp"
 #include "snapshot/snapshot.hpp"
@@ -35,8 +36,9 @@ std::string secret_touched_by(const ledger::Event& event) {
 
 class ReachSearch final : public Part {
  public:
-  ReachSearch(Context& context, SecretsPart& secrets, AlarmPart& alarm, ChangePart& change)
-      : context_(context), secrets_(secrets), alarm_(alarm), change_(change) {}
+  ReachSearch(Context& context, SecretsPart& secrets, AlarmPart& alarm, ChangePart& change,
+              const ImagePart& image)
+      : context_(context), secrets_(secrets), alarm_(alarm), change_(change), image_(image) {}
 
   Status plan(sandbox::Spec& spec) override {
     // Answers are the local user's, and do not speak for the users of a server.
@@ -71,6 +73,7 @@ class ReachSearch final : public Part {
     shown.worker = &worker;
     shown.progress = [&](std::size_t done, std::size_t total) { progress.update(done, total); };
     reach_ = TRY(gate::search_reach(context_.spec(), shown));
+    if (context_.spec().image) image_.add_to(reach_);
     // A snapshot would bring the file back, and a server's users cannot reach the host's files.
     if (!context_.request().snapshot.empty() || !context_.request().owner.empty()) {
       for (gate::Reachable& item : reach_.found) item.shows_source = false;
@@ -110,8 +113,9 @@ class ReachSearch final : public Part {
     names.reserve(brokered_.size());
     for (const secrets::Watched& watched : brokered_) names.push_back(watched.name);
     const std::string detail =
-        fmt::format("the gate searched {} and {}; {}", counted(reach_.variables, "variable"),
-                    counted(reach_.files, "file"), reach_.skipped.describe());
+        fmt::format("the gate searched {} and {}; {}{}", counted(reach_.variables, "variable"),
+                    counted(reach_.files, "file"), reach_.skipped.describe(),
+                    context_.spec().image ? "; the image's only for the formats that it knows" : "");
     context_.record_later(
         events::SecretCoverage{events::Claim::readable, reach_.skipped.too_large == 0, detail, names});
     return {};
@@ -161,9 +165,12 @@ class ReachSearch final : public Part {
     std::set<std::string> samples;
     for (gate::Reachable& item : found) {
       if (is_counted(item) && !samples.insert(item.finding.fingerprint).second) continue;
+      if (item.in_image) continue;
       if (!is_counted(item) || samples.size() <= max_watched_samples) watched.push_back(std::move(item));
     }
-    unwatched_samples_ = samples.size() - std::min(samples.size(), max_watched_samples);
+    unwatched_samples_ =
+        samples.size() - static_cast<std::size_t>(std::ranges::count_if(
+                             watched, [&](const gate::Reachable& item) { return is_counted(item); }));
     return watched;
   }
 
@@ -259,6 +266,7 @@ class ReachSearch final : public Part {
   SecretsPart& secrets_;
   AlarmPart& alarm_;
   ChangePart& change_;
+  const ImagePart& image_;
   gate::ReachAnswers answers_;
   std::vector<secrets::Watched> brokered_;  ///< `options_.known` points into these.
   secrets::ScanOptions options_;
@@ -274,8 +282,8 @@ class ReachSearch final : public Part {
 }  // namespace
 
 std::unique_ptr<Part> make_reach_part(Context& context, SecretsPart& secrets, AlarmPart& alarm,
-                                      ChangePart& change) {
-  return std::make_unique<ReachSearch>(context, secrets, alarm, change);
+                                      ChangePart& change, const ImagePart& image) {
+  return std::make_unique<ReachSearch>(context, secrets, alarm, change, image);
 }
 
 }  // namespace cofferdam::run

@@ -46,6 +46,10 @@ class ToolsPart final : public Part {
       spec.variables["COFFERDAM_MCP_CONFIG"] = gateway::mcp_settings_path;
     }
     if (!section_.claude_code_hook) return {};
+    // Claude Code goes on when a hook cannot be run.
+    if (spec.image)
+      return bad_input(
+          "the hook for Claude Code needs this machine's libraries, so it cannot go with an image");
     hook_.trusted = TRY(authority::ToolSet::of(section_.trusted));
     spec.mounts.push_back({sandbox::MountKind::read_only, sandbox::Purpose::system, hook_program_inside,
                            TRY(real_path(own_program))});

@@ -12,11 +12,13 @@
 #include "config/sections/secrets_section.hpp"
 #include "config/sections/tools_section.hpp"
 #include "config/sections/workspace_section.hpp"
+#include "image/kept.hpp"
 #include "ledger/events/authority.hpp"
 #include "ledger/events/workspace.hpp"
 #include "run/control/control.hpp"
 #include "run/machine/git_settings.hpp"
 #include "run/machine/kept_home_files.hpp"
+#include "run/parts/image_part.hpp"
 #include "run/parts/parts.hpp"
 #include "run/parts/secrets_part.hpp"
 #include "sandbox/protocol/calls.hpp"
@@ -34,7 +36,8 @@ namespace {
 
 class WorkspaceKeeper final : public WorkspacePart {
  public:
-  WorkspaceKeeper(Context& context, SecretsPart& secrets) : context_(context), secrets_(secrets) {}
+  WorkspaceKeeper(Context& context, SecretsPart& secrets, ImagePart& image)
+      : context_(context), secrets_(secrets), image_(image) {}
 
   workspace::Stage* stage() override { return has_stage_ ? &workspace_.stage() : nullptr; }
   [[nodiscard]] bool keeps_home() const override { return keeps_home_; }
@@ -45,7 +48,9 @@ class WorkspaceKeeper final : public WorkspacePart {
     if (!request().directory.empty() && !options().trusted) add_source("workspace");
     TRY(plan_home(spec));
     if (!request().directory.empty()) TRY(plan_workspace(spec));
-    TRY(add_git_settings(spec, context_, warnings_));
+    // With no workspace of the user's, an image keeps its own settings for git. Its home is part of its root.
+    if (!spec.image || has_stage_) TRY(add_git_settings(spec, context_, warnings_));
+    if (spec.image) return {};
     if (home_) TRY(furnish_kept_home(home_->path(), spec, context_, warnings_));
     if (!home_ || options().memory.mode == memory::MemoryMode::off) return {};
     memory::HomeWatch watch =
@@ -156,7 +161,8 @@ class WorkspaceKeeper final : public WorkspacePart {
     std::optional<snapshot::Snapshot> snapshot;
     if (!request().snapshot.empty()) snapshot = TRY(snapshots.find(request().snapshot));
     if (name) {
-      const bool shares = request().is_users_own() && request().intent == Intent::run && !snapshot;
+      const bool shares =
+          request().is_users_own() && request().intent == Intent::run && !snapshot && !spec.image;
       Result<KeptHome> home = shares ? KeptHome::share(account(), *name, context_.id())
                                      : KeptHome::open(account(), *name, KeptHome::IfMissing::create);
       // The gate alone can be run while the home is in use, on an empty one.
@@ -167,6 +173,7 @@ class WorkspaceKeeper final : public WorkspacePart {
     } else if (snapshot) {
       home_.emplace(TRY(KeptHome::for_one_run(account(), context_.id())));
     }
+    if (!home_ && spec.image) return lay_image_root(spec, "");
     if (!home_) {
       spec.mounts.push_back({sandbox::MountKind::empty, sandbox::Purpose::home, spec.home});
       return {};
@@ -177,10 +184,21 @@ class WorkspaceKeeper final : public WorkspacePart {
       if (name) notice(fmt::format("the home of `{}` now is snapshot {}", name->text(), snapshot->id));
       if (snapshot->imported) add_source("imported snapshot " + snapshot->id);
     }
+    if (spec.image) return lay_image_root(spec, parent_path(home_->path()));
+    if (const auto root = TRY(image::read_kept_root(parent_path(home_->path()))))
+      warnings_.push_back(fmt::format("this sandbox also has a root, which only a run with `--image {}` sees",
+                                      printable(root->reference, 200)));
     std::vector<memory::Label> labels = TRY(home_->labels_in_view());
     std::erase_if(labels, [&](const memory::Label& label) { return is_covered_in_home(label.item, spec); });
     add_sources(labels);
     spec.mounts.push_back({sandbox::MountKind::writable, sandbox::Purpose::home, spec.home, home_->path()});
+    return {};
+  }
+
+  Status lay_image_root(sandbox::Spec& spec, const std::string& sandbox) {
+    for (const std::string& source : TRY(image_.lay_root(spec, sandbox))) {
+      if (options().memory.mode != memory::MemoryMode::off) add_source(source);
+    }
     return {};
   }
 
@@ -312,6 +330,7 @@ class WorkspaceKeeper final : public WorkspacePart {
 
   Context& context_;
   SecretsPart& secrets_;
+  ImagePart& image_;
   std::vector<std::string> taint_;  ///< The sources that the run starts with.
   std::vector<std::string> warnings_;
 
@@ -326,8 +345,8 @@ class WorkspaceKeeper final : public WorkspacePart {
 
 }  // namespace
 
-std::unique_ptr<WorkspacePart> make_workspace_part(Context& context, SecretsPart& secrets) {
-  return std::make_unique<WorkspaceKeeper>(context, secrets);
+std::unique_ptr<WorkspacePart> make_workspace_part(Context& context, SecretsPart& secrets, ImagePart& image) {
+  return std::make_unique<WorkspaceKeeper>(context, secrets, image);
 }
 
 }  // namespace cofferdam::run

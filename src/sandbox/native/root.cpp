@@ -303,7 +303,16 @@ Status Root::finish_image() {
   if (image.alias) {
     const Fd shown = TRY(open_folder(TRY(place(image.alias->target)), false));
     const std::string path = TRY(place(image.alias->path));
+    // The gate and the mediator go by the path as it was given.
+    if (path != image.alias->path)
+      return refuse("{} is a symlink in the image; name {} instead", printable(image.alias->path),
+                    printable(path));
+    if (!image_->is_images(path)) return refuse("{} lies in another mount", printable(path));
     TRY(image_->note_mount(image.alias->path, path, false));
+    // What a live workspace mounts later shows at both paths.
+    mount_attr sharing{.propagation = MS_SHARED};
+    if (mount_setattr(shown.get(), "", AT_EMPTY_PATH | AT_RECURSIVE, &sharing, sizeof sharing) != 0)
+      return fail_errno("cannot share the workspace's mounts");
     TRY(attach(TRY(copy_tree(shown.get(), 0)).get(), TRY(open_folder(path, true)).get()));
   }
   // As in Docker, the folder in which commands start is made, and stays.

@@ -82,6 +82,7 @@ Spec system_spec(const Environment& host) {
 
 Spec image_spec(const Environment& host, const std::string& hostname, const Variables& hosts) {
   Spec spec{.home = "/", .directory = "/"};
+  spec.image.emplace();
   if (!hostname.empty()) spec.hostname = hostname;
   std::string listed = fmt::format("127.0.0.1 localhost {}\n::1 localhost\n", spec.hostname);
   for (const auto& [name, address] : hosts) listed += fmt::format("{} {}\n", address, name);

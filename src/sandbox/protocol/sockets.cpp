@@ -37,8 +37,12 @@ Result<Fd> listen_unix(const std::string& name) {
   return listener;
 }
 
+Result<Fd> dial_unix(const std::string& name) {
+  return with_unix_address(name, connect);
+}
+
 Status connect_unix(const std::string& name) {
-  TRY(with_unix_address(name, connect));
+  TRY(dial_unix(name));
   return {};
 }
 

@@ -12,8 +12,9 @@ namespace cofferdam::sandbox::protocol {
 /// In the caller's network namespace. It can be bound to any address that is local there.
 Result<Fd> open_socket(const OpenSocket& kind);
 
-/// Both take a socket file, or an abstract socket if `name` starts with a NUL.
+/// All take a socket file, or an abstract socket if `name` starts with a NUL.
 Result<Fd> listen_unix(const std::string& name);
+Result<Fd> dial_unix(const std::string& name);
 Status connect_unix(const std::string& name);
 
 }  // namespace cofferdam::sandbox::protocol

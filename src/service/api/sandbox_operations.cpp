@@ -29,13 +29,19 @@ Status create_sandbox(Exchange& exchange) {
   const Json body = TRY(exchange.body());
   Fields fields(body, "the request");
   const std::string label = fields.required_text("label");
-  const Wish wish{fields.value("policy"), fields.value("routes")};
+  const Wish wish{fields.value("policy"), fields.value("routes"), fields.text("image").value_or("")};
   const std::string task = fields.text("task").value_or("");
   const std::string snapshot = fields.text("from").value_or("");
   TRY(fields.finish());
   const SandboxRecord record{.label = TRY(storage::SandboxName::parse(label)), .wish = wish, .task = task};
   if (const auto excess = TRY(find_excess(exchange.backend.options.ceiling, wish))) {
     return reply_with_excess(exchange, *excess);
+  }
+  if (!wish.image.empty()) {
+    const Status offered = check_image(exchange.backend.options.ceiling, wish.image, exchange.backend.host);
+    if (!offered && offered.error().fault == Fault::refused)
+      return reply_with_excess(exchange, {offered.error().message, Json::object()});
+    TRY(offered);
   }
   const Fleet::Lease holder = TRY(exchange.backend.fleet.create(exchange.caller.user, record, snapshot));
   return reply_with_started(exchange, 201, {exchange.caller.user, record.label}, *holder);

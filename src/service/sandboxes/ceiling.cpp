@@ -1,8 +1,12 @@
 #include "service/sandboxes/ceiling.hpp"
 
+#include <algorithm>
 #include "base/json/fields.hpp"
+#include "base/text/text.hpp"
+#include "config/sections/engine_section.hpp"
 #include "config/sections/network_section.hpp"
 #include "config/sections/tools_section.hpp"
+#include "image/store/store.hpp"
 #include "policy/routes/route.hpp"
 #include "prover/prover.hpp"
 
@@ -51,6 +55,19 @@ Result<std::optional<Excess>> find_excess(const config::Config& ceiling, const W
   }
   if (wish.routes.is_null()) return std::nullopt;
   return excess_of_routes(ceiling.network->broker.routes, wish.routes);
+}
+
+Status check_image(const config::Config& ceiling, const std::string& reference, const Environment& host) {
+  if (image::names_a_path(reference)) return bad_input("`image` cannot name a path of the server's");
+  const std::string name = TRY(image::full_name(reference));
+  const std::vector<std::string>& offered = ceiling.engine->images;
+  const bool is_offered = offered.empty() ? image::Store(host).find(reference).has_value()
+                                          : std::ranges::any_of(offered, [&](const std::string& pattern) {
+                                              return image::matches_pattern(pattern, name);
+                                            });
+  if (is_offered) return {};
+  return refuse("the image `{}` is not offered here; the operator can {}list it under `images` in [engine]",
+                printable(reference, 200), offered.empty() ? "pull it, or " : "");
 }
 
 }  // namespace cofferdam::service

@@ -11,8 +11,9 @@ namespace cofferdam::service {
 
 /// What a caller asks for in place of the operator's. Null keeps the operator's.
 struct Wish {
-  Json policy;  ///< `{"rules": [...]}`.
-  Json routes;  ///< A list of `[[route]]` tables.
+  Json policy;        ///< `{"rules": [...]}`.
+  Json routes;        ///< A list of `[[route]]` tables.
+  std::string image;  ///< A name or an id. Empty keeps the operator's.
 };
 
 /// Why a wish is not granted.
@@ -23,5 +24,9 @@ struct Excess {
 
 /// Nothing only if the prover shows the wish to be within `ceiling`. A malformed wish is bad input.
 Result<std::optional<Excess>> find_excess(const config::Config& ceiling, const Wish& wish);
+
+/// A caller may name an image that the operator has stored, or with `images` in [engine] only one of those,
+/// which is then pulled if need be. Anything else is refused.
+Status check_image(const config::Config& ceiling, const std::string& reference, const Environment& host);
 
 }  // namespace cofferdam::service

@@ -188,6 +188,7 @@ Result<Json> Fleet::describe(const SandboxKey& key) {
                        {"state", runs ? "running" : "stopped"},
                        {"created", format_time(record.created)},
                        {"run", runs ? Json(holder->run()) : Json()},
+                       {"image", record.wish.image.empty() ? Json() : Json(record.wish.image)},
                        {"runs", record.runs}});
 }
 

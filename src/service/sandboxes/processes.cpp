@@ -157,6 +157,7 @@ Status Processes::remove(std::string_view id) {
 Json with_completion(Json object, const fleet::Completion& completion) {
   object.set("exit_code", completion.exit_code);
   if (!completion.stopped.empty()) object.set("stopped", completion.stopped);
+  if (!completion.limit.empty()) object.set("limit", completion.limit);
   return object;
 }
 

@@ -32,6 +32,10 @@ Result<std::shared_ptr<fleet::Holder>> start_run(const config::Config& ceiling, 
   launch.policy = record.wish.policy;
   launch.history = store.history_path(record.label);
   if (!record.wish.routes.is_null()) launch.document.set("route", record.wish.routes);
+  if (!record.wish.image.empty()) {
+    TRY(check_image(ceiling, record.wish.image, host));
+    launch.set_image(record.wish.image);
+  }
   drop_expectations(launch.document, TRY(store.revoked()));
   if (Json approvals = launch.document["approvals"];
       !approvals.find("approver") && !approvals.find("command")) {

@@ -18,6 +18,7 @@ struct StoredSandbox {
     shape.field("created", created);
     shape.field("policy", wish.policy);
     shape.field("routes", wish.routes);
+    shape.sparse("image", wish.image);
     shape.field("task", task);
     shape.field("runs", runs);
   }

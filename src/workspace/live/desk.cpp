@@ -75,6 +75,9 @@ Status Desk::wake() {
 
 std::optional<Found> Desk::find(pid_t caller, const CallersPath& path) const {
   std::optional<Found> found = look_up(terms_.inside.root.get(), caller, path);
+  if (found && !terms_.alias.empty() && is_within(found->path, terms_.alias))
+    found->path =
+        normalise_path(join_path(terms_.header.roots.front(), relative_path(found->path, terms_.alias)));
   if (!found || std::ranges::none_of(terms_.header.roots,
                                      [&](const std::string& root) { return is_within(found->path, root); }))
     return std::nullopt;

@@ -18,6 +18,7 @@ class Desk {
     StageHeader header;
     std::string stage;
     std::set<std::string> foreign;  ///< Other mounts in the workspace, in lower case.
+    std::string alias;              ///< A second path at which the first root shows, or empty.
     Inside inside;
     Fd listener;
     Fd command_log;

@@ -23,11 +23,13 @@ struct Mediate {
   std::string run;
   std::set<std::string> foreign;
   std::vector<std::string> ignore_lists;
+  std::string alias;
 
   void fields(Shape& shape) {
     shape.field("state", state);
     shape.field("run", run);
     shape.field("foreign", foreign);
+    shape.field("alias", alias);
     shape.field("ignore_lists", ignore_lists);
   }
 };
@@ -51,6 +53,7 @@ Status mediate(const Channel& parent) {
   Desk::Terms terms{.header = TRY(Stage::peek(order.state, Shelf::active, order.run)),
                     .stage = Stage::folder_of(order.state, Shelf::active, order.run),
                     .foreign = order.foreign,
+                    .alias = order.alias,
                     .tell = teller(parent)};
   std::packaged_task<Result<Survey>()> surveying([roots = terms.header.roots] { return survey(roots); });
   std::future<Result<Survey>> surveyed = surveying.get_future();
@@ -85,6 +88,7 @@ Result<std::unique_ptr<Mediator>> Mediator::start(const Stage& stage, const sand
                                                   std::vector<std::string> ignore_lists,
                                                   Listeners listeners) {
   Mediate order{.state = stage.state(), .run = stage.header().run, .ignore_lists = std::move(ignore_lists)};
+  if (spec.image && spec.image->alias) order.alias = spec.image->alias->path;
   const auto note = [&](const std::string& path) {
     if (std::ranges::any_of(stage.header().roots,
                             [&](const std::string& root) { return path != root && is_within(path, root); }))
