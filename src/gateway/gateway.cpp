@@ -7,6 +7,7 @@
 #include "base/text/text.hpp"
 #include "base/worker/worker.hpp"
 #include "gateway/front/job.hpp"
+#include "gateway/link/note_queue.hpp"
 #include "gateway/warden.hpp"
 
 namespace cofferdam::gateway {
@@ -14,7 +15,7 @@ namespace {
 
 COFFERDAM_WORKER gateway_job{"cofferdam-mcp", serve_as_gateway};
 
-/// While calls come, notes wait this long in their socket, where a crash of the worker does not lose them.
+/// While calls come, notes wait this long, where a crash of the worker does not lose them.
 /// Being woken for each would take a processor from the client or the server.
 constexpr Millis pause_between_notes{5};
 constexpr Millis time_to_end_sessions{30'000};
@@ -76,7 +77,8 @@ class Gateway::State {
                                 {.grants = setup.certificates, .network = setup.serve.remote.has_value()}));
     auto [ours, theirs] = TRY(Channel::make_pair());
     notes_ = std::move(ours);
-    std::vector<int> descriptors = {theirs.fd(), changes->fd()};
+    queue_ = TRY(NoteQueue::make());
+    std::vector<int> descriptors = {theirs.fd(), changes->fd(), queue_->fd()};
     descriptors.insert(descriptors.end(), setup.ends.begin(), setup.ends.end());
     TRY(worker_->call(setup.serve, descriptors));
     return {};
@@ -84,27 +86,48 @@ class Gateway::State {
 
   void read_notes() {
     for (;;) {
-      wait_readable(notes_.fd(), std::nullopt);
+      if (may_sleep()) wait_readable(notes_.fd(), std::nullopt);
       if (!take_waiting_notes()) return;
       std::this_thread::sleep_for(pause_between_notes);
     }
   }
 
+  bool may_sleep() {
+    const std::lock_guard lock(notes_mutex_);
+    // The worker would only have to wake it again.
+    return !std::exchange(had_queued_, false) && queue_->fall_asleep();
+  }
+
   /// False once there will be no more.
   bool take_waiting_notes() {
     const std::lock_guard lock(notes_mutex_);
-    while (!notes_ended_ && wait_readable(notes_.fd(), Millis(0))) {
-      if (const Status taken = take_note(); !taken) {
-        notes_ended_ = true;
-        lose(taken.error());
-      }
+    for (bool has_note = true; has_note && !notes_ended_;) {
+      // Asked first, so that all that was queued before a note, or before the worker's end, is taken before
+      // it.
+      has_note = wait_readable(notes_.fd(), Millis(0));
+      Status taken = take_queued();
+      if (taken && has_note) taken = take_note();
+      if (taken) continue;
+      notes_ended_ = true;
+      lose(taken.error());
     }
     return !notes_ended_;
+  }
+
+  Status take_queued() {
+    while (const std::optional<std::string> text = TRY(queue_->pop())) {
+      had_queued_ = true;
+      const auto note =
+          TRY(decode_message<protocol::QueuedNote>(Message{TRY(parse_json(*text, {.max_depth = 256}))}));
+      TRY(std::visit([this](const auto& kind) { return warden_->take(kind); }, note.body));
+    }
+    return {};
   }
 
   Status take_note() {
     auto note = TRY(take<protocol::Note>(notes_));
     return std::visit(Overloaded{[&](const protocol::NewLine&) { return add_line(note.descriptors); },
+                                 [](const protocol::Queued&) { return Status(); },
                                  [&](const protocol::Ready&) { return become_ready(); },
                                  [&](const protocol::Ended& ended) { return take_end(ended); },
                                  [&](const auto& other) { return warden_->take(other); }},
@@ -167,6 +190,8 @@ class Gateway::State {
 
   std::mutex notes_mutex_;
   Channel notes_;
+  std::unique_ptr<NoteQueue> queue_;
+  bool had_queued_ = false;
   bool notes_ended_ = false;
   std::vector<std::jthread> lines_;
   std::thread reader_;

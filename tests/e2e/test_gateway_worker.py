@@ -26,6 +26,14 @@ def memory_holds(pid, value):
     return False
 
 
+def test_calls_that_overfill_the_queue_of_notes_are_all_recorded(box):
+    gateway = Gateway(box, Server(box, results={"a": "ok"}).command, allow("a"))
+    for number in [gateway.begin_call("a", text="\x01" * 30_000, count=count) for count in range(12)]:
+        gateway.response(number)
+    gateway.close()
+    assert [event["arguments"]["count"] for event in box.events("call")] == list(range(12))
+
+
 def test_a_run_whose_gateway_crashes_is_stopped(box):
     server = Server(box, tools=[tool("read", "path")])
     box.configure(secret(box), server.table(), '[[rules]]\neffect = "allow"\ntool = "*"')

@@ -140,8 +140,9 @@ class Fronts {
 Status serve_as_gateway(const Channel& supervisor) {
   auto first = TRY(take<protocol::Serve>(supervisor));
   std::vector<Fd>& given = first.descriptors;
-  Uplink uplink(Channel(std::move(given.at(0))), TRY(ChangeCount::watch(std::move(given.at(1)))));
-  given.erase(given.begin(), given.begin() + 2);
+  Uplink uplink(Channel(std::move(given.at(0))), TRY(ChangeCount::watch(std::move(given.at(1)))),
+                TRY(NoteQueue::join(std::move(given.at(2)))));
+  given.erase(given.begin(), given.begin() + 3);
   Fronts fronts(std::move(first.body), uplink, std::move(given), TRY(make_pipe()));
   TRY(answer(supervisor, Status()));
 

@@ -3,7 +3,7 @@
 // them.
 //
 // - Orders go to the worker on its own channel.
-// - Notes come from it on a second one, and get no answer.
+// - Notes come from it on a second one, and get no answer. Those of every call go through a `NoteQueue`.
 // - Requests come from it on lines, which it opens as it needs them, so that one which waits for a person
 //   holds up no other. Every note that was sent before a request is dealt with before it.
 //
@@ -162,7 +162,13 @@ struct Ended {
   }
 };
 
-using Note = std::variant<NewLine, Allowed, Returned, Dropped, Withheld, Ready, Ended>;
+/// There is something in the `NoteQueue`.
+struct Queued : Done {
+  static constexpr std::string_view verb = "queued";
+};
+
+using Note = std::variant<NewLine, Queued, Dropped, Withheld, Ready, Ended>;
+using QueuedNote = std::variant<Allowed, Returned>;
 
 // Requests.
 

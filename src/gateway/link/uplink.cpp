@@ -67,6 +67,18 @@ Result<Message> Uplink::exchange(const Json& request, const std::vector<int>& de
   return reply;
 }
 
+void Uplink::queue_text(const std::string& note_text) {
+  std::unique_lock lock(queueing_);
+  while (!queue_->push(note_text)) {
+    if (note_text.size() + sizeof(std::size_t) > NoteQueue::capacity) abandon_gateway();
+    // The supervisor empties the queue before it answers anything.
+    lock.unlock();
+    or_abandon(ask(protocol::HasPins{{0}}));
+    lock.lock();
+  }
+  if (queue_->finds_reader_asleep()) note(protocol::Queued());
+}
+
 Channel Uplink::take_line() {
   std::unique_lock lock(lines_mutex_);
   line_returned_.wait(lock, [this] { return !idle_lines_.empty() || lines_ < protocol::max_lines; });

@@ -8,6 +8,7 @@
 
 #include "base/ipc/messages.hpp"
 #include "gateway/link/change_count.hpp"
+#include "gateway/link/note_queue.hpp"
 #include "gateway/link/protocol.hpp"
 #include "gateway/upstream/upstream.hpp"
 
@@ -28,8 +29,8 @@ class Uplink {
     std::vector<policy::Policy> judges;  ///< `policies`, compiled.
   };
 
-  Uplink(Channel notes, std::shared_ptr<const ChangeCount> changes)
-      : notes_(std::move(notes)), changes_(std::move(changes)) {}
+  Uplink(Channel notes, std::shared_ptr<const ChangeCount> changes, std::unique_ptr<NoteQueue> queue)
+      : queue_(std::move(queue)), notes_(std::move(notes)), changes_(std::move(changes)) {}
 
   /// As it is now. It asks only if something has changed.
   std::shared_ptr<const Standing> standing();
@@ -47,14 +48,23 @@ class Uplink {
     or_abandon(post(notes_, message, descriptors));
   }
 
+  /// For a `protocol::QueuedNote`.
+  template <class Note>
+  void queue(const Note& message) {
+    queue_text(encode(message, message_coding).dump());
+  }
+
   /// Has the supervisor start a server.
   ServerStarter starter(std::size_t server);
 
  private:
   Result<Message> exchange(const Json& request, const std::vector<int>& descriptors);
+  void queue_text(const std::string& note_text);
   Channel take_line();
   void return_line(Channel line);
 
+  std::mutex queueing_;
+  const std::unique_ptr<NoteQueue> queue_;
   std::mutex noting_;
   const Channel notes_;
 

@@ -28,9 +28,10 @@ policy::Decision denial_for(std::string reason) {
 }  // namespace
 
 Status check_key(const Json& object, std::string_view name) {
-  const std::string folded = fold_key(name);
   for (const auto& [key, value] : object.members()) {
-    if (key != name && fold_key(key) == folded) return refuse("the server misspelt `{}`", name);
+    // Folding never makes a key longer.
+    if (key.size() >= name.size() && key != name && fold_key(key) == fold_key(name))
+      return refuse("the server misspelt `{}`", name);
   }
   return {};
 }
@@ -148,7 +149,7 @@ policy::Decision Checkpoint::admit(const JudgedRequest& request, Patience patien
   if (std::optional<policy::Decision> allowed = allow_alone(call)) {
     // The record is made while the server works.
     send();
-    uplink_.note(protocol::Allowed{place_, call, allowed->rule});
+    uplink_.queue(protocol::Allowed{place_, call, allowed->rule});
     return *std::move(allowed);
   }
   Result<policy::Decision> decision = uplink_.ask(protocol::Admit{
@@ -242,7 +243,7 @@ Status Checkpoint::take_result(const JudgedRequest& request, Json& response, boo
   const bool vouches = !failed && (!trusted || request.client_answers == client_answers_);
   Json content = vouches ? content_of(*result) : Json();
   if (const auto standing = uplink_.standing(); !trusted && standing->tainted && !standing->has_planner) {
-    uplink_.note(protocol::Returned{place_, request.call.tool, authority::weight_of(content)});
+    uplink_.queue(protocol::Returned{place_, request.call.tool, authority::weight_of(content)});
     return {};
   }
   TRY(uplink_.ask(
