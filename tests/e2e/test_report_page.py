@@ -112,7 +112,8 @@ def test_widened_routes_are_in_the_history_and_different_events_stay_apart(box, 
     report = show_report(box, page)
     assert page.texts("#policy .badge")[-3:] == ["widened", "widened", "refused"]
     assert "Newly allows GET https://api.test/new" in page.text("policy")
-    assert "+ api.test: allow GET /newer" in page.text("policy")
+    for grant in "GET /new/**", "GET /newer", "DELETE /**":
+        assert f"+ api.test: allow {grant}" in page.text("policy")
     assert "widened 2 times" in page.text("caveats") and "Not checked: delivery of alerts" in page.text(
         "caveats"
     )

@@ -77,8 +77,7 @@ class HistoryReader {
   std::optional<HistoryStep> step_in(const ledger::Event& event) {
     if (const auto policy = event.as<events::Policy>())
       return version_step("Policy", *policy, lines_of_policy(policy->policy), policy_);
-    if (const auto routes = event.as<events::Routes>())
-      return version_step("Routes", *routes, lines_of_routes(routes->routes), routes_);
+    if (const auto routes = event.as<events::Routes>()) return routes_step(*routes);
     if (const auto refused = event.as<events::PolicyRefused>()) {
       return HistoryStep{.change = "refused",
                          .title = event_in_words(event),
@@ -90,6 +89,8 @@ class HistoryReader {
       return HistoryStep{.change = "expansion", .title = event_in_words(event)};
     if (const auto asked = event.as<events::ApprovalAsked>(); asked && asked->type == "request")
       held_[asked->id] = asked->question["method"].text() + " " + asked->question["url"].text();
+    if (const auto asked = event.as<events::ApprovalAsked>(); asked && asked->type == "routes")
+      proposals_.push_back(asked->question);
     // A longer yes makes a version of the routes.
     const auto answer = event.as<events::ApprovalAnswered>();
     if (answer && answer->approved && answer->question["scope"].text() == "once")
@@ -100,6 +101,22 @@ class HistoryReader {
   }
 
  private:
+  /// The config's routes are in no event, so the first change is told by the question that it answers.
+  HistoryStep routes_step(const events::Routes& routes) {
+    const bool is_first = !routes_;
+    HistoryStep step = version_step("Routes", routes, lines_of_routes(routes.routes), routes_);
+    for (const Json& question : proposals_) {
+      if (!is_first || routes.witness.is_null() || question["witness"] != routes.witness) continue;
+      const RuleLines added = lines_of_question(question["added"]);
+      if (!lines_not_in(step.in_force, added).empty()) continue;  // Another proposal, which was not taken.
+      const RuleLines removed = lines_of_question(question["removed"]);
+      step.added = lines_not_in(removed, added);
+      step.removed = lines_not_in(added, removed);
+    }
+    return step;
+  }
+
+  std::vector<Json> proposals_;
   std::optional<RuleLines> policy_;
   std::optional<RuleLines> routes_;
   std::map<std::string, std::string> held_;  ///< Requests, by their question's id.

@@ -45,7 +45,7 @@ constexpr auto sentence_table = std::to_array<Sentence>({
     {"routes", "Routes version {version}[: {verdict}][, approved by {approved_by}]"},
     {"policy.refused", "An update was not applied, so version {version} stays[: {reason}]"},
     {"approval.asked",
-     "Question {id} was asked about a {type}[ of {tool}][ with {arguments}][: {method} {url}]"},
+     "Question {id} ({type}) was asked[ about {tool}][ with {arguments}][: {method} {url}]"},
     {"approval.answered", "Question {id} got a [{approved?}yes][{approved!}no] ({by})"},
     {"planner.failed", "The planner gave no answer, so the policy stays: {reason}"},
     {"secret.readable", "{secret} is readable at {place}"},
