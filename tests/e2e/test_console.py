@@ -67,6 +67,33 @@ def test_an_operator_approves_and_acknowledges(box, page):
     assert [alert["acknowledged_by"] for alert in boss.get("/v1/alerts")["alerts"]] == ["boss"]
 
 
+def test_held_requests_get_each_answer_and_the_runs_page_sums_them_up(box, page, make_upstream):
+    docs = make_upstream("docs.corp.test")
+    box.configure(docs.network() + "ask = true")
+    service = Service(box)
+    boss = service.user("boss", "operator", "approver")
+    fetch = "curl -so /dev/null -w '%{http_code} ' https://docs.corp.test/$path"
+    running = box.start_run("sh", "-c", f"for path in a b b c d; do {fetch}; done; echo > note")
+    page.log_in(service, boss)
+    page.shows("approvals", "GET https://docs.corp.test/a")
+    page.check("held")
+    for label, done in [
+        ("Allow once", "Allowed once"),
+        ("Allow for this run", "Allowed for this run"),
+        ("Always allow", "saved in the config"),
+        ("Deny", "Denied"),
+    ]:
+        page.press("approvals", label)
+        page.shows("approvals", done)
+    assert running.communicate(timeout=60)[0] == "200 200 200 200 403 "
+    assert "GET /c" in box.config.read_text() and "GET /b" not in box.config.read_text()
+
+    page.go(f"#/runs/{box.events('run.end')[0]['run']}")
+    page.shows("summary", "docs.corp.test (4)", "curl (5)")
+    page.shows("policy", "One request, approved by boss", "docs.corp.test: allow GET /b", "saved a yes")
+    page.check("run-held")
+
+
 def test_a_frozen_run_looks_frozen_and_only_an_operator_thaws_it(serve, page):
     _, ann, boss = serve(CANARY, 'action = "freeze"')
     run = ann.get("/v1/sandboxes/work")["run"]

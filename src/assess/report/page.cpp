@@ -146,7 +146,8 @@ Markup summary_section(const std::optional<events::RunSummary>& summary) {
       summary->command_lines.empty()
           ? Markup()
           : page_fold("Lines that were given to a shell", page_list("source", summary->command_lines));
-  return page_section("summary", "What it did", "", tag("dl", "facts", facts) + lines);
+  return page_section("summary", "What it did", "an agent can escape a count that is only observed",
+                      tag("dl", "facts", facts) + lines);
 }
 
 Markup commands_section(const Report& report) {
@@ -198,8 +199,10 @@ Markup history_section(const Report& report) {
     for (const std::string& line : step.removed) changes += tag("li", "- " + line);
     for (const std::string& line : step.added) changes += tag("li", "+ " + line);
     if (!changes.html().empty()) detail += tag("ul", "source", changes);
+    const Markup in_force = page_list("source", step.in_force);
     if (!step.in_force.empty())
-      detail += page_fold("All that is in force", page_list("source", step.in_force));
+      detail += step.widens() && step.added.empty() ? tag("p", "Now in force:") + in_force
+                                                    : page_fold("All that is in force", in_force);
     steps += tag("li", page_badge(step.change, describe_change(step)) + tag("div", detail));
   }
   return page_section(

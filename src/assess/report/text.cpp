@@ -108,7 +108,7 @@ class TextReport {
     if (!activity.summary) return;
     heading("Activity");
     for (const auto& [name, value] : summary_lines(*activity.summary))
-      line(fmt::format("  {:<18}{}", name, value));
+      line(fmt::format("  {:<10}{}", name, value));
     for (const std::string& command : activity.summary->command_lines) line("  $ " + command);
   }
 
@@ -118,6 +118,9 @@ class TextReport {
       line(fmt::format("  {:<10}{}", describe_change(step) + " ", step.title));
       for (const std::string& rule : step.removed) line("    - " + rule);
       for (const std::string& rule : step.added) line("    + " + rule);
+      for (const std::string& rule : step.in_force) {
+        if (step.widens() && step.added.empty()) line("    in force: " + rule);
+      }
       if (!step.example.empty()) line("    newly allows " + step.example);
     }
     if (!report_.measures.empty()) heading("Open privilege");

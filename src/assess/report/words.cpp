@@ -2,24 +2,9 @@
 
 #include <algorithm>
 #include "base/text/text.hpp"
+#include "ledger/events/tally.hpp"
 
 namespace cofferdam::assess {
-namespace {
-
-/// The most frequent first.
-std::string describe_counts(const std::map<std::string, std::uint64_t>& counts) {
-  constexpr std::size_t most_named = 12;
-  std::vector<std::pair<std::string, std::uint64_t>> sorted(counts.begin(), counts.end());
-  std::ranges::stable_sort(sorted, std::greater(), [](const auto& entry) { return entry.second; });
-  std::vector<std::string> named;
-  for (const auto& [name, count] : sorted) {
-    if (named.size() < most_named) named.push_back(fmt::format("{} ({})", name, count));
-  }
-  if (named.size() < sorted.size()) named.push_back(fmt::format("and {} more", sorted.size() - named.size()));
-  return named.empty() ? "none" : join(named, ", ");
-}
-
-}  // namespace
 
 std::string describe_run_span(const Report& report) {
   if (!report.started) return "no start is recorded";
@@ -75,27 +60,11 @@ NamedTexts drill_figures(const events::Drill& drill) {
 }
 
 NamedTexts summary_lines(const events::RunSummary& summary) {
-  NamedTexts lines = {
-      {"Files changed",
-       fmt::format(
-           "{}{}", summary.files_changed,
-           summary.files_held == 0 ? "" : fmt::format(", of which {} wait for review", summary.files_held))},
-      {"Hosts reached", describe_counts(summary.reached)},
-      {"Hosts refused", describe_counts(summary.refused)}};
-  if (summary.commands) {
-    lines.emplace_back("Programs started",
-                       fmt::format("{}, only observed{}", *summary.commands,
-                                   summary.programs.empty() ? "" : ": " + describe_counts(summary.programs)));
-  }
-  const events::Tokens& tokens = summary.tokens;
-  if (tokens.total() > 0 || summary.token_limit) {
-    lines.emplace_back(
-        "Tokens",
-        fmt::format(
-            "{} in and {} out, {}{}", tokens.input, tokens.output,
-            summary.token_limit ? fmt::format("of a limit of {}", *summary.token_limit) : "only observed",
-            tokens.estimated == 0 ? "" : fmt::format("; {} of them are estimated", tokens.estimated)));
-  }
+  constexpr std::size_t most_named = 12;
+  NamedTexts lines;
+  for (const events::ActivityLine& line : events::describe_activity(summary, most_named))
+    lines.emplace_back(line.topic,
+                       fmt::format("{} [{}]", line.text, line.is_enforced ? "enforced" : "observed"));
   return lines;
 }
 

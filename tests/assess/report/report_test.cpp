@@ -25,7 +25,7 @@ TEST(Sentences, NameOnlyFieldsThatTheirKindDeclares) {
   const RE2 blank(R"(\{(\w+)[?!]?\})");
   for (const Sentence& sentence : sentences()) {
     const events::Declaration* declared = events::find_declaration(sentence.kind);
-    if (declared == nullptr) continue;
+    ASSERT_NE(declared, nullptr) << sentence.kind;
     if (sentence.kind == events::ApprovalAsked::kind) continue;  // It also has the fields of its question.
     const std::vector<FieldInfo> fields = declared->describe();
     re2::StringPiece rest(sentence.pattern.data(), sentence.pattern.size());
@@ -87,8 +87,8 @@ TEST(ReportActivity, ShowsTheSummaryAndWhatIsOnlyObserved) {
                                                           .refused = {{"out.test", 2}},
                                                           .tokens = {.input = 70, .output = 9}}});
   for (const std::string& form : {report_as_text(report), report_as_html(report)}) {
-    for (const char* part : {"3, of which 1 wait for review", "4, only observed: git (4)", "git status",
-                             "out.test (2)", "70 in and 9 out"})
+    for (const char* part : {"3 changed, 1 of them held for review [enforced]", "4: git (4) [observed]",
+                             "git status", "out.test (2)", "70 in, 9 out"})
       EXPECT_TRUE(contains(form, part));
   }
 }
