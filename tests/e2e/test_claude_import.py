@@ -203,6 +203,8 @@ def test_it_decides_as_claude_code_does(box, clients, make_upstream, settings):
 def test_the_hook_takes_a_command_apart_and_believes_no_parts_that_it_is_given(box, settings):
     policy = box.write(box.root / "policy.json", box.cli("policy", "import", settings).stdout)
 
+    assert "climb" not in box.cli("policy", "lint", policy, expect=None).stdout
+
     def answer(name, folder=box.project, **arguments):
         event = {"hook_event_name": "PreToolUse", "session_id": "s", "cwd": str(folder), "tool_name": name, "tool_input": arguments}
         printed = box.cli("hook", "claude-code", "--policy", policy, input=json.dumps(event)).stdout

@@ -153,7 +153,9 @@ class RuleLinter {
     }
   }
 
-  void check_short_form(const Json& condition) {
+  void check_short_form(const Json& condition, bool stops_climbs = false) {
+    stops_climbs = stops_climbs || condition.find("beneath") != nullptr ||
+                   condition["not"].dump().contains(R"(/\\.\\.)");
     if (condition["min"].is_number() && condition["max"].is_number() &&
         compare_numbers(condition["min"], condition["max"]) > 0) {
       warn("`min` is above `max`, so no number passes");
@@ -166,14 +168,14 @@ class RuleLinter {
       if (condition["regex"].text().contains("://"))
         warn("a pattern for a URL is easily got round; use `url`");
       check_glob(condition["glob"].text());
-      check_regex(condition["regex"].text());
+      check_regex(condition["regex"].text(), stops_climbs);
       if (condition.find("max") && !condition.find("min"))
         warn("`max` without `min` takes negative numbers too");
     }
     for (const char* key : {"each", "optional"}) {
       if (const Json* inner = condition.find(key)) check_short_form(*inner);
     }
-    for (const Json& option : condition["any_of"].items()) check_short_form(option);
+    for (const Json& option : condition["any_of"].items()) check_short_form(option, stops_climbs);
     for (const Json::Member& field : condition["fields"].members()) check_short_form(field.second);
     check_schema(condition["schema"]);
   }
@@ -210,10 +212,10 @@ class RuleLinter {
                      join(pieces, filler), scheme_end == std::string::npos ? "regex" : "url"));
   }
 
-  void check_regex(const std::string& regex) {
+  void check_regex(const std::string& regex, bool stops_climbs) {
     if (has_bare_dot(regex))
       warn(fmt::format("a `.` in `{}` takes any character; write `\\.` for a dot", regex));
-    if (regex.starts_with('/') && (regex.contains(".*") || regex.contains(".+"))) {
+    if (!stops_climbs && regex.starts_with('/') && (regex.contains(".*") || regex.contains(".+"))) {
       warn(fmt::format("`{}` also takes paths that climb out with `..`; use `beneath` or `glob`", regex));
     }
     if (regex.contains(".*@") || regex.contains(".+@")) {

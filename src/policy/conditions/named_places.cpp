@@ -94,7 +94,14 @@ Result<ConditionPtr> read_places(const Json& written, PatternCompiler& patterns)
                         should::all({should::match(listed, "name only the listed places"),
                                      should::fail(should::match(bare, "name localhost"))})});
   }
-  const ConditionPtr scalar = should::any({text, should::fail(is_string)});
+  const auto worded = [&](const ConditionPtr& test) {
+    Condition copy = *test;
+    copy.phrase = written.items().empty()
+                      ? "name no place on a network"
+                      : "name no place on a network but " + printable(join(written.texts(), ", "), 120);
+    return std::make_shared<const Condition>(std::move(copy));
+  };
+  const ConditionPtr scalar = worded(should::any({text, should::fail(is_string)}));
   ConditionPtr whole = should::all({scalar, should::fail(should::have_type(Json::Type::array)),
                                     should::fail(should::have_type(Json::Type::object))});
   for (int depth = 0; depth < max_place_depth; ++depth) {
@@ -102,7 +109,7 @@ Result<ConditionPtr> read_places(const Json& written, PatternCompiler& patterns)
                          should::have_every_member(should::always(), whole),
                          should::have_every_member(should::fail(text), should::never())});
   }
-  return whole;
+  return worded(whole);
 }
 
 std::vector<std::string> places_named_in(std::string_view text) {

@@ -102,6 +102,7 @@ class PermissionImporter {
     const std::string tool(text.substr(0, open));
     const std::string_view specifier =
         open == std::string_view::npos ? "" : text.substr(open + 1, text.size() - open - 2);
+    const std::size_t first_rule = imported_.rules.items().size();
     const bool grants = effect == "allow";
     if (specifier.empty() || specifier == "*") {
       add_whole(effect, tool);
@@ -113,6 +114,11 @@ class PermissionImporter {
       note(text,
            "a search of a folder above the path, and any program that is not known to read files, can still "
            "reach it");
+    }
+    for (std::size_t index = first_rule; !grants && index < imported_.rules.items().size(); ++index) {
+      imported_.rules.items()[index].set(
+          "reason", fmt::format("Claude Code's settings {} {}.", effect == "ask" ? "ask about" : "deny",
+                                printable(text, 200)));
     }
     return {};
   }
