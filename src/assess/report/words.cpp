@@ -63,8 +63,7 @@ NamedTexts summary_lines(const events::RunSummary& summary) {
   constexpr std::size_t most_named = 12;
   NamedTexts lines;
   for (const events::ActivityLine& line : events::describe_activity(summary, most_named))
-    lines.emplace_back(line.topic,
-                       fmt::format("{} [{}]", line.text, line.is_enforced ? "enforced" : "observed"));
+    lines.emplace_back(line.topic, line.text_with_basis());
   return lines;
 }
 

@@ -52,17 +52,18 @@ std::string describe_tokens(const RunSummary& summary) {
 void Tally::add(const Entry& event) {
   started_ |= event.is<Gate>();
   if (!started_ || has_ended_) return;
+  const auto times = static_cast<std::uint64_t>(event.count());
   if (auto ended = event.as<RunSummary>()) {
     summary_ = *std::move(ended);
     has_ended_ = true;
   } else if (const auto usage = event.as<ModelUsage>()) {
-    summary_.tokens.input += usage->input;
-    summary_.tokens.cached += usage->cached;
-    summary_.tokens.output += usage->output;
-    summary_.tokens.estimated += usage->estimated;
+    summary_.tokens.input += usage->input * times;
+    summary_.tokens.cached += usage->cached * times;
+    summary_.tokens.output += usage->output * times;
+    summary_.tokens.estimated += usage->estimated * times;
   } else if (event.is<Request>() || event.is<Connection>() || event.is<Dns>()) {
     const Gist gist = event.gist();
-    const auto times = static_cast<std::uint64_t>(event.count());
+
     const bool allowed = gist.sort.decision == Decision::allow;
     if (event.is<Dns>()) {
       if (!allowed) count_host(refused_names_, gist.subject.name, times);

@@ -30,9 +30,13 @@ class Tally {
 struct ActivityLine {
   std::string topic;
   std::string text;  ///< Safe on a terminal.
-  bool is_enforced =
-      false;              ///< Otherwise it is only observed, and an agent that tries to can escape the count.
+  /// Otherwise it is only observed, and an agent that tries to can escape the count.
+  bool is_enforced = false;
   bool is_blank = false;  ///< Nothing of the kind happened, but for the run's own command.
+
+  [[nodiscard]] std::string text_with_basis() const {
+    return text + (is_enforced ? " [enforced]" : " [observed]");
+  }
 };
 
 /// A line for the files, the commands, the hosts that were reached and refused, and the tokens. Each names at

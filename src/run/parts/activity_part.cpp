@@ -83,8 +83,7 @@ class ActivityPart final : public Part {
     for (const events::ActivityLine& line : events::describe_activity(tally_.summary(), most_named_at_exit)) {
       if (line.is_blank) continue;
       left_a_trace = left_a_trace || line.topic != "commands";
-      lines +=
-          fmt::format("\n  {:<9} {} [{}]", line.topic, line.text, line.is_enforced ? "enforced" : "observed");
+      lines += fmt::format("\n  {:<9} {}", line.topic, line.text_with_basis());
     }
     if (left_a_trace)
       ending.summary.insert(ending.summary.begin(),

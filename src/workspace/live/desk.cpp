@@ -221,6 +221,9 @@ void Desk::answer(const seccomp_notif& notice) {
       call->kind != Kind::set_mode && call->kind != Kind::set_owner && call->kind != Kind::set_attribute &&
       call->kind != Kind::open)
     found.reset();
+  // If the kernel were left to say so, the folder could be there by then, and the answer would be EROFS.
+  if (found && second && (found->lacks_folder || second->lacks_folder))
+    return answer_call(listener(), notice.id, ENOENT);
   Result<std::optional<Fd>> done;
   if (found && second && (!has_two || second->is_named) &&
       ::ioctl(listener(), SECCOMP_IOCTL_NOTIF_ID_VALID, &notice.id) == 0) {

@@ -45,6 +45,8 @@ std::optional<Found> look_up_absolute(int root, std::string path, bool follows, 
     const bool is_named = name != "." && name != ".." && !name.empty();
     std::string above = is_named ? path.substr(0, path.size() - name.size()) : path;
     Fd folder = open_folder_inside(root, above, RESOLVE_NO_SYMLINKS);
+    if (!folder && errno == ENOENT)
+      return Found{.path = normalise_path(path), .is_named = is_named, .lacks_folder = true};
     if (!folder && errno == ELOOP) {
       folder = open_folder_inside(root, above, RESOLVE_NO_MAGICLINKS);
       above = read_link(AT_FDCWD, descriptor_path(folder.get())).value_or("");

@@ -32,6 +32,13 @@ class Terminal:
         self.unread = self.unread[found.end():]
         return found
 
+    def drain(self, wait=0):
+        """Reads what has been printed, so that the program is not held up, and returns all that is unread."""
+        while select.select([self.master], [], [], wait)[0]:
+            self.unread += os.read(self.master, 65536).decode(errors="replace")
+            wait = 0
+        return self.unread
+
     def resize(self, rows, columns):
         fcntl.ioctl(self.master, termios.TIOCSWINSZ, struct.pack("4H", rows, columns, 0, 0))
 
