@@ -10,7 +10,16 @@ import websockets
 
 from support.keys import made_up_key
 from support.live import LiveRun
-from support.models import CLAUDE, CODEX, GEMINI, ScriptedClaude, ScriptedCodex, ScriptedGemini, with_clients, with_gemini
+from support.models import (
+    CLAUDE,
+    CODEX,
+    GEMINI,
+    ScriptedClaude,
+    ScriptedCodex,
+    ScriptedGemini,
+    with_clients,
+    with_gemini,
+)
 from support.repositories import app_with_history
 from support.routes import TOKEN, inside, redirect, route, secret
 
@@ -38,7 +47,8 @@ def test_the_summary_and_the_report_say_what_the_run_did(box, make_upstream, mod
     app_with_history(box).configure(box.config.read_text(), api.network(), secret(box), MODEL)
     script = f"""
         echo c >> b; rm src/a; mkdir new; echo n > new/file; git add -A; git commit -qm two; echo x > .envrc
-        curl -sd x {MESSAGES}; curl -sd x {MESSAGES}; curl -s https://api.test/other; curl -s https://out.test; true"""
+        curl -sd x {MESSAGES}; curl -sd x {MESSAGES}
+        curl -s https://api.test/other; curl -s https://out.test; true"""
     errors = box.sh(script, flags=mode).stderr
     assert "files     4 changed, 1 of them held for review [enforced]" in errors
     assert re.search(r"commands  \d+: .*curl \(4\).* \[observed\]", errors)
@@ -144,13 +154,27 @@ def test_limits_that_cannot_work(box):
 @pytest.mark.parametrize(
     "preset, command, variable, host, model",
     [
-        ("claude-code", CLAUDE, "ANTHROPIC_API_KEY", "api.anthropic.com", ScriptedClaude(("Bash", {"command": "true"}))),
+        (
+            "claude-code",
+            CLAUDE,
+            "ANTHROPIC_API_KEY",
+            "api.anthropic.com",
+            ScriptedClaude(("Bash", {"command": "true"})),
+        ),
         ("codex", CODEX, "OPENAI_API_KEY", "api.openai.com", ScriptedCodex("true")),
-        ("gemini", GEMINI, "GEMINI_API_KEY", "generativelanguage.googleapis.com", ScriptedGemini(("list_directory", {"dir_path": "."}))),
+        (
+            "gemini",
+            GEMINI,
+            "GEMINI_API_KEY",
+            "generativelanguage.googleapis.com",
+            ScriptedGemini(("list_directory", {"dir_path": "."})),
+        ),
     ],
     ids=["claude", "codex", "gemini"],
 )
-def test_a_real_agent_shows_that_its_tokens_are_spent(box, clients, make_upstream, preset, command, variable, host, model):
+def test_a_real_agent_shows_that_its_tokens_are_spent(
+    box, clients, make_upstream, preset, command, variable, host, model
+):
     (with_gemini if preset == "gemini" else with_clients)(box, clients)
     box.env[variable] = made_up_key()
     api = make_upstream(host, handler=model)

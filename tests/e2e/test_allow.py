@@ -8,7 +8,8 @@ import urllib.request
 import pytest
 
 from support.box import wait_for
-from support.live import LiveRun
+from support.git_server import serve_git
+from support.live import LiveRun, seeing_in_etc
 from support.routes import TOKEN, paths, route, secret
 from support.terminal import Terminal
 
@@ -116,6 +117,36 @@ def test_graphql_is_granted_by_its_fields_with_the_hosts_secret(box, docs):
     assert "route" not in run.offers()[0] and "POST /graphql" not in run.end()
 
 
+def test_one_yes_is_enough_for_a_clone_and_one_for_a_push(box, make_upstream):
+    server, refs = serve_git(box, make_upstream)
+    box.configure(
+        server.network(), secret(box), route("GET /", host="git.test", secret="api", auth="basic:git")
+    )
+    run = LiveRun(box)
+    commit = "git switch -qc fix; git -c user.name=t -c user.email=t@corp.test commit -qm two --allow-empty"
+    for script, offered in (
+        ("git clone -q https://git.test/acme/app.git .", "git fetch of acme/app"),
+        (f"{commit}; git push -q origin fix", "git push refs/heads/fix to acme/app"),
+    ):
+        run.sh(script, expect=128)
+        assert offered in run.allow("--yes").stdout
+        run.sh(script.split("; ")[-1])
+    run.sh("git push -q origin fix:main", expect=1)
+    assert "refs/heads/fix two\nrefs/heads/main first" in refs()
+
+
+def test_a_private_address_needs_its_own_word(box):
+    hosts = box.write(box.root / "hosts", "10.99.0.1 wiki.corp.test\n")
+    box.configure(PERSON)
+    with seeing_in_etc(box, hosts):
+        run = LiveRun(box)
+    url = "https://wiki.corp.test/"
+    run.allow(url, "--yes")
+    assert run.curl(url) == 403 and "--private" in run.offers()[0]["why_not"]
+    run.allow(url, "--yes", "--private")
+    assert run.curl(url) == 502  # Nothing is there.
+
+
 def test_raw_tcp_and_a_port_of_the_host(box, make_upstream):
     server = make_upstream("localhost", tls=False)
     box.configure(PERSON)
@@ -221,7 +252,9 @@ def test_the_first_suggestion_works_when_only_a_name_was_seen(box, docs):
 
 
 def serve(port, text):
-    return f"mkdir /tmp/w; echo {text} > /tmp/w/who; python3 -m http.server -d /tmp/w {port} >/dev/null 2>&1 &"
+    return (
+        f"mkdir /tmp/w; echo {text} > /tmp/w/who; python3 -m http.server -d /tmp/w {port} >/dev/null 2>&1 &"
+    )
 
 
 def who_is_at(port):

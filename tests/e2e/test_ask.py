@@ -7,7 +7,7 @@ import pytest
 
 from support.desktop import Desktop
 from support.keys import made_up_key
-from support.live import LiveRun, status_of
+from support.live import LiveRun, seeing_in_etc, status_of
 from support.routes import paths, route, secret
 from support.terminal import Terminal
 
@@ -99,12 +99,8 @@ def test_no_name_is_looked_up_before_the_yes(box):
     with socket.socket(type=socket.SOCK_DGRAM) as dns:
         dns.bind(("127.0.53.14", 53))
         box.configure("[network]\nask = true")
-        script = f'mount --bind {resolver} /etc/resolv.conf && exec {box.program} "$@"'
-        plain, box.program = box.program, box.write(
-            box.root / "with-resolver", f"#!/bin/sh\nexec unshare -m sh -c '{script}' sh \"$@\"\n", 0o755
-        )
-        run = LiveRun(box)
-        box.program = plain
+        with seeing_in_etc(box, resolver):
+            run = LiveRun(box)
         curl = run.start_curl(GUIDE)
         run.questions()
         assert select.select([dns], [], [], 0.3)[0] == []

@@ -15,8 +15,11 @@ def test_it_runs_in_the_same_sandbox_with_its_own_streams(any_box):
     any_box.write(any_box.home / "private", "x")
     any_box.write("src/a", "")
     run = LiveRun(any_box, "echo shared > /tmp/note")
-    script = "cat /tmp/note -; pwd; ls ~/private; echo made > b; grep -E 'CapEff|Seccomp:' /proc/self/status; exit 7"
-    done = any_box.cli("exec", "--", "sh", "-c", script, input="typed\n", cwd=any_box.project / "src", expect=7)
+    script = "cat /tmp/note -; pwd; ls ~/private; echo made > b"
+    script += "; grep -E 'CapEff|Seccomp:' /proc/self/status; exit 7"
+    done = any_box.cli(
+        "exec", "--", "sh", "-c", script, input="typed\n", cwd=any_box.project / "src", expect=7
+    )
     assert done.stdout.split() == [
         *["shared", "typed", str(any_box.project / "src")],
         *["CapEff:", "0" * 16, "Seccomp:", "2"],
@@ -97,7 +100,9 @@ def test_a_shell_has_a_terminal_with_job_control(box):
     terminal.type("$C exec; echo status $?\n")
     terminal.expect(r"[#$] ")
     terminal.resize(31, 97)
-    terminal.type("until [ \"$(stty size)\" = '31 97' ]; do sleep .05; done; sh -c 'echo sized$?; exec sleep 600'\n")
+    terminal.type(
+        "until [ \"$(stty size)\" = '31 97' ]; do sleep .05; done; sh -c 'echo sized$?; exec sleep 600'\n"
+    )
     terminal.expect("sized0")
     terminal.type("\x03")
     terminal.expect(r"[#$] ")

@@ -1,7 +1,6 @@
 """Several runs in one project: a kept home that they share, and a worktree for each."""
 
 
-
 import pytest
 
 from support.box import json_lines
@@ -31,7 +30,12 @@ def test_runs_share_a_kept_home(any_box):
 
 def test_taint_reaches_every_run_of_the_home_and_the_last_settles_its_memory(box, make_upstream):
     web = make_upstream("web.test", "api.test")
-    box.configure(web.network(), TRUSTED, route("GET /**", host="web.test"), route("GET /", untainted=True, trusted=True))
+    box.configure(
+        web.network(),
+        TRUSTED,
+        route("GET /**", host="web.test"),
+        route("GET /", untainted=True, trusted=True),
+    )
     box.sh("mkdir ~/.claude; echo reviewed > ~/.claude/CLAUDE.md", flags=NAMED)
     reader, bystander = LiveRun(box, flags=NAMED), LiveRun(box, flags=NAMED)
     assert bystander.curl("https://api.test/") == 200
@@ -42,7 +46,9 @@ def test_taint_reaches_every_run_of_the_home_and_the_last_settles_its_memory(box
     assert latecomer.curl("https://api.test/") == 403
     bystander.end()
     assert "2 memory files in the home labelled" in latecomer.end()
-    done = box.sh("cat ~/.claude/CLAUDE.md; ! test -e ~/AGENTS.md && curl -sfo /dev/null https://api.test/", flags=NAMED)
+    done = box.sh(
+        "cat ~/.claude/CLAUDE.md; ! test -e ~/AGENTS.md && curl -sfo /dev/null https://api.test/", flags=NAMED
+    )
     assert done.stdout == "reviewed\n"
 
 
@@ -76,7 +82,8 @@ def repo(any_box):
 @pytest.mark.parametrize("mode", [[], ["--live"]], ids=["staged", "live"])
 def test_two_agents_commit_at_once(repo, mode):
     runs = {name: LiveRun(repo, flags=["--worktree", name, *mode]) for name in ("left", "fix/right")}
-    work = """for n in $(seq 12); do echo $n > same-$n; echo {0} $n >> src/a; git add -A; git commit -qm "{0} $n" || exit; done"""
+    work = """for n in $(seq 12); do echo $n > same-$n; echo {0} $n >> src/a
+        git add -A; git commit -qm "{0} $n" || exit; done"""
     agents = [repo.start("exec", run.id, "--", "sh", "-c", work.format(name)) for name, run in runs.items()]
     repo.host("sh", "-c", "echo mine > b; git add b; git commit -qm mine")
     assert [agent.communicate(timeout=120)[1] for agent in agents] == ["", ""]
@@ -87,7 +94,10 @@ def test_two_agents_commit_at_once(repo, mode):
         errors = run.process.communicate(timeout=120)[1]
         assert run.process.returncode == 0 and "review" not in errors and "13 changed" in errors, errors
         folder = repo.root / "project.worktrees" / name
-        assert git(repo, "log", "--format=%s", name).splitlines() == [*(f"{name} {n}" for n in range(12, 0, -1)), "one"]
+        assert git(repo, "log", "--format=%s", name).splitlines() == [
+            *(f"{name} {n}" for n in range(12, 0, -1)),
+            "one",
+        ]
         assert git(repo, "status", "--porcelain", cwd=folder) == ""
         assert (folder / "settings.txt").read_text() == "hidden\n"
     git(repo, "fsck", "--strict")
@@ -99,8 +109,15 @@ def test_a_worktree_is_used_again_and_keeps_the_configs_terms(repo):
     git(repo, "branch", "topic")
     repo.write(".git/hooks/post-checkout", f"#!/bin/sh\ntouch {repo.project}/.git/hooked\n", 0o755)
     flags = ["--worktree", "topic"]
-    done = repo.sh("git branch --show-current; pwd; cat ../settings.txt; echo x > new", flags=flags, cwd=repo.project / "src")
-    assert done.stdout.split() == ["topic", f"{repo.project}.worktrees/topic/src"] and "new worktree" in done.stderr
+    done = repo.sh(
+        "git branch --show-current; pwd; cat ../settings.txt; echo x > new",
+        flags=flags,
+        cwd=repo.project / "src",
+    )
+    assert (
+        done.stdout.split() == ["topic", f"{repo.project}.worktrees/topic/src"]
+        and "new worktree" in done.stderr
+    )
     assert not (repo.project / ".git/hooked").exists() and not (repo.project / "src/new").exists()
     LiveRun(repo, flags=flags)
     assert repo.cli("exec", "--", "git", "status", "--porcelain").stdout == "?? src/new\n"

@@ -45,7 +45,12 @@ def test_an_edit_shows_at_once_a_refusal_is_allowed_and_the_work_is_undone(box, 
     fetch = ("Bash", {"command": f"curl -s {GUIDE}"})
     edit = {"file_path": str(box.project / "b"), "old_string": "b", "new_string": "the agent's"}
     model = PausingClaude(
-        ("Read", {"file_path": edit["file_path"]}), ("Edit", edit), ("Bash", {"command": "rm src/a"}), fetch, fetch, pause=4
+        ("Read", {"file_path": edit["file_path"]}),
+        ("Edit", edit),
+        ("Bash", {"command": "rm src/a"}),
+        fetch,
+        fetch,
+        pause=4,
     )
     api = make_upstream("api.anthropic.com", handler=model)
     docs = make_upstream("docs.corp.test", handler=lambda request: (200, {}, "Start here."))
@@ -79,7 +84,11 @@ def test_two_agents_share_a_home_and_resume_their_own_conversations(box, make_up
     both_have_asked = threading.Barrier(2)
 
     def model(request):
-        if request.body and request.json().get("tools") and "again" not in json.dumps(request.json()["messages"][-1]):
+        if (
+            request.body
+            and request.json().get("tools")
+            and "again" not in json.dumps(request.json()["messages"][-1])
+        ):
             both_have_asked.wait(120)
         return ScriptedClaude()(request)
 
@@ -102,5 +111,7 @@ def test_claude_codes_own_worktree(box, make_upstream, mode):
     set_up(box, make_upstream("api.anthropic.com", handler=model).network())
     errors = box.run(*CLAUDE, "--worktree", "own", flags=mode).stderr
     assert model.results == [f"{box.project}/.claude/worktrees/own"] and "for review" not in errors, errors
-    assert host_sh(box, "cd .claude/worktrees/own; git status --porcelain; git log --format=%s") == "two\none\n"
+    assert (
+        host_sh(box, "cd .claude/worktrees/own; git status --porcelain; git log --format=%s") == "two\none\n"
+    )
     assert (box.project / "b").read_text() == "b\n"

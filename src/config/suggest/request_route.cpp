@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include "base/text/text.hpp"
+#include "broker/inspect/git.hpp"
 #include "broker/upstream/address.hpp"
 #include "config/sections/gate_section.hpp"
 #include "config/sections/network_section.hpp"
@@ -112,11 +113,26 @@ Refusal make_refusal(std::string_view what, policy::Destination place, std::stri
 }
 
 /// The fields of a GraphQL request, or the call of a git request; nothing for any other.
-std::optional<RouteCalls> calls_within(const events::Request& request) {
-  if (!request.calls.items().empty())
-    return RouteCalls{std::string(policy::route_call::field), request.calls.items()};
-  if (describe_route_call(request.call).empty()) return std::nullopt;
-  return RouteCalls{request.call["tool"].text(), {request.call["arguments"]}};
+std::optional<RouteCalls> calls_within(const events::Request& request,
+                                       const Result<policy::RequestTarget>& target,
+                                       const BranchGuess& guess) {
+  namespace call = policy::route_call;
+  if (!request.calls.items().empty()) return RouteCalls{std::string(call::field), request.calls.items()};
+  RouteCalls calls{request.call["tool"].text(), {request.call["arguments"]}};
+  if (describe_route_call(request.call).empty()) {
+    // The broker looks for git only at a host that has a grant for it.
+    const auto git = target ? broker::recognise_git(request.method, *target) : std::nullopt;
+    if (!git) return std::nullopt;
+    const bool pushes =
+        git->step == broker::GitRequest::Step::list_for_push || git->step == broker::GitRequest::Step::push;
+    calls = {std::string(pushes ? call::push : call::fetch),
+             {Json::object({{"repository", git->repository}})}};
+    if (pushes) calls.arguments.front().set("action", "advertise");
+  }
+  Json& arguments = calls.arguments.front();
+  const std::string branch = calls.tool == call::push && arguments["ref"].is_null() && guess ? guess() : "";
+  if (!branch.empty()) arguments.set("ref", "refs/heads/" + branch);
+  return calls;
 }
 
 Json call_of(const RouteCalls& calls, const Json& arguments) {
@@ -138,12 +154,13 @@ bool Refusal::is_allowed_by(const policy::RouteTable& routes) const {
   });
 }
 
-Refusal refusal_of(const events::Request& request, const Config& config) {
+Refusal refusal_of(const events::Request& request, const Config& config, const BranchGuess& guess) {
   const policy::Destination place{request.scheme == "http" ? policy::Scheme::http : policy::Scheme::https,
                                   request.host, static_cast<std::uint16_t>(request.port)};
   const std::string target = request.path + (request.query.empty() ? "" : "?" + request.query);
   const std::string pattern = request.method + " " + target;
-  const std::optional<RouteCalls> calls = calls_within(request);
+  const auto parsed = policy::RequestTarget::parse(target);
+  const std::optional<RouteCalls> calls = calls_within(request, parsed, guess);
   std::vector<std::string> asked;
   if (calls) {
     for (const Json& arguments : calls->arguments)
@@ -152,10 +169,12 @@ Refusal refusal_of(const events::Request& request, const Config& config) {
   const std::string what =
       calls ? fmt::format("{} at {}", join(asked, ", "), place.authority())
             : fmt::format("{} {}://{}{}", request.method, request.scheme, place.authority(), target);
-  const auto parsed = policy::RequestTarget::parse(target);
+
   std::string why_not;
   if (request.code != "not_allowed" && request.code != "no_route") {
     why_not = request.reason.empty() ? "it was malformed" : request.reason;
+    if (request.hint == "private = true")
+      why_not += "; give its route `private = true`, or allow it again with --private";
   } else if ((calls ? what : pattern).contains('*')) {
     why_not = "as a pattern it would allow more than itself";
   } else if (!parsed || !policy::RequestPattern::parse(pattern)) {

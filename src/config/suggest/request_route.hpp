@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -36,8 +37,12 @@ struct Refusal {
 /// What is offered for a host of which only the name was seen.
 inline constexpr const char* all_reading = "GET|HEAD /**?*";
 
+/// A push is refused before it names its branch, which is most likely the one that is checked out. Empty if
+/// that is not known.
+using BranchGuess = std::function<std::string()>;
+
 /// `config` is the run's. A route takes over the credential of one that it has to the same place.
-Refusal refusal_of(const events::Request& request, const Config& config);
+Refusal refusal_of(const events::Request& request, const Config& config, const BranchGuess& guess = {});
 Refusal refusal_of(const events::Connection& connection, const Config& config);
 Refusal refusal_of(const events::Dns& look_up, const Config& config);
 

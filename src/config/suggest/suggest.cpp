@@ -17,10 +17,9 @@ void Suggestions::add(const ledger::Event& event) {
         policy::parse_routes(changed->routes).value_or(std::vector<policy::Route>()));
     if (table) changed_routes_ = *std::move(table);
   }
-  // A name had no route when it was looked up, and its request was then allowed once.
-  if (const auto answered = event.as<events::ApprovalAsked>();
-      answered && answered->question["url"].is_string()) {
-    const auto url = net::Url::parse(answered->question["url"].text());
+  // The look-up before a held request is no refusal of its own.
+  if (const auto asked = event.as<events::ApprovalAsked>(); asked && asked->question["url"].is_string()) {
+    const auto url = net::Url::parse(asked->question["url"].text());
     if (url && seen_hosts_.size() < max_refusals) seen_hosts_.insert(url->server.host);
   }
   // The gate's own probes are no refusals. It makes no calls, and a hook or a gateway has no gate.
@@ -28,7 +27,7 @@ void Suggestions::add(const ledger::Event& event) {
   if (event.is_folded() && !event.is<events::MessageRefused>()) left_out_ += event.count();
   // A client that is told this goes on without the upgrade.
   if (const auto request = event.as<events::Request>(); request && request->code != "websocket_off")
-    note(refusal_of(*request, config_), event.count());
+    note(refusal_of(*request, config_, guess_), event.count());
   if (const auto connection = event.as<events::Connection>())
     note(refusal_of(*connection, config_), event.count());
   if (const auto dns = event.as<events::Dns>()) {

@@ -27,7 +27,8 @@ class Suggestions {
 
   /// `config` is the run's, and must outlive this. A suggestion takes over the credential of a route to the
   /// same place.
-  explicit Suggestions(const Config& config) : config_(config) {}
+  explicit Suggestions(const Config& config, BranchGuess guess = {})
+      : config_(config), guess_(std::move(guess)) {}
 
   /// Takes a run's events in order. Those before the gate's verdict are its probes, and are passed over.
   void add(const ledger::Event& event);
@@ -48,6 +49,7 @@ class Suggestions {
   bool note(Refusal refusal, std::int64_t count);
 
   const Config& config_;
+  BranchGuess guess_;
   bool started_ = false;
   std::vector<Refusal> refusals_;
   std::uint64_t noted_ = 0;

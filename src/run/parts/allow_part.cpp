@@ -183,7 +183,8 @@ class AllowPart final : public Part {
 
   /// The route for that request alone; or nothing, if those in force allow it now; or why it is refused.
   Result<std::optional<policy::Route>> consult(const events::Request& request) {
-    const config::Refusal refusal = config::refusal_of(request, context_.config());
+    const config::Refusal refusal =
+        config::refusal_of(request, context_.config(), [this] { return branch_inside(context_); });
     if (refusal.route.is_null()) return refuse("nobody is asked, since {}", refusal.why_not);
     const policy::Route route = TRY(policy::parse_route(refusal.route));
     Question question{

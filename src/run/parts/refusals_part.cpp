@@ -2,10 +2,16 @@
 #include <algorithm>
 #include <mutex>
 
+#include <fcntl.h>
+#include <unistd.h>
+#include "base/os/files.hpp"
+#include "base/text/path.hpp"
 #include "base/text/text.hpp"
 #include "config/suggest/suggest.hpp"
 #include "run/parts/parts.hpp"
 #include "run/parts/refusals_part.hpp"
+#include "workspace/git/layout.hpp"
+#include "workspace/survey/view.hpp"
 
 namespace cofferdam::run {
 namespace {
@@ -15,7 +21,8 @@ constexpr std::size_t max_config_lines_shown = 14;
 
 class RefusalSummary final : public RefusalsPart {
  public:
-  explicit RefusalSummary(Context& context) : context_(context), suggestions_(context.config()) {}
+  explicit RefusalSummary(Context& context)
+      : context_(context), suggestions_(context.config(), [&context] { return branch_inside(context); }) {}
 
   void observe(const ledger::Event& event) override {
     const std::lock_guard lock(mutex_);
@@ -81,6 +88,24 @@ class RefusalSummary final : public RefusalsPart {
 };
 
 }  // namespace
+
+std::string branch_inside(Context& context) {
+  constexpr std::string_view prefix = "ref: refs/heads/";
+  const std::string& directory = context.request().directory;
+  if (directory.empty()) return {};
+  const std::string folder =
+      workspace::git_folder_of(workspace::View(), directory).value_or(join_path(directory, ".git"));
+  const auto file =
+      open_beneath(context.sandbox().root(), folder.substr(1) + "/HEAD", O_RDONLY | O_NONBLOCK | O_NOCTTY);
+  std::string head(256, '\0');
+  head.resize(file ? std::max<ssize_t>(pread(file->get(), head.data(), head.size(), 0), 0) : 0);
+  const std::string_view branch =
+      head.starts_with(prefix) ? trim(std::string_view(head).substr(prefix.size())) : "";
+  return is_utf8(branch) && printable(branch) == branch &&
+                 branch.find_first_of(" :?[\\^~*") == std::string_view::npos
+             ? std::string(branch)
+             : "";
+}
 
 std::unique_ptr<RefusalsPart> make_refusals_part(Context& context) {
   return std::make_unique<RefusalSummary>(context);

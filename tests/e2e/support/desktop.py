@@ -13,7 +13,7 @@ NAME = "org.freedesktop.Notifications"
 
 
 class Desktop:
-    """`shown` gets (id, body, actions) for each notification, and `closed` the id of each that is taken down."""
+    """`shown` gets (id, body, actions) for each notification, and `closed` the id of each that goes."""
 
     def __init__(self, box):
         self.jeepney = pytest.importorskip("jeepney")

@@ -1,5 +1,6 @@
 """A run that stays live while a test works beside it, as from a second terminal."""
 
+import contextlib
 import json
 import textwrap
 
@@ -11,7 +12,9 @@ class LiveRun:
 
     def __init__(self, box, script="", flags=(), **options):
         self.box = box
-        self.process = box.start_run("sh", "-c", f"{script}\necho ready; read _; true", flags=flags, **options)
+        self.process = box.start_run(
+            "sh", "-c", f"{script}\necho ready; read _; true", flags=flags, **options
+        )
         assert self.process.stdout.readline() == "ready\n", self.process.communicate()
         self.id = box.events("run.start")[0]["run"]
 
@@ -56,3 +59,15 @@ class LiveRun:
 
 def status_of(curl):
     return int(curl.communicate(timeout=120)[0].splitlines()[-1])
+
+
+@contextlib.contextmanager
+def seeing_in_etc(box, path):
+    """The programs that are started meanwhile find the file in /etc, under its name."""
+    script = f'mount --bind {path} /etc/{path.name} && exec {box.program} "$@"'
+    wrapper = box.write(
+        box.root / "wrapper", f"#!/bin/sh\nexec unshare -m sh -c '{script}' sh \"$@\"\n", 0o755
+    )
+    plain, box.program = box.program, wrapper
+    yield
+    box.program = plain
