@@ -99,7 +99,9 @@ class Session::State final : public Context {
     if (out_of_time_) return "time";
     if (started_ && spec_.limits.disk) room_on_disk();
     if (const auto reason = stop_reason()) return reason->code == EDQUOT ? "disk" : "";
-    return exit_code != 0 && started_ ? sandbox_->limit_met() : "";
+    // Asked after a success too, so that a later command is not blamed.
+    const std::string met = started_ ? sandbox_->limit_met() : "";
+    return exit_code != 0 ? met : "";
   }
 
   Status close(int exit_code, Ending& ending) {

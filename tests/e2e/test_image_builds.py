@@ -6,7 +6,7 @@ import pytest
 
 from support.box import json_lines
 from support.credentials import github_token
-from support.images import Registry, layer, make_image, member, needs, needs_users
+from support.images import USER_WITH_NO_IDS, Registry, digest, layer, make_image, member, needs, needs_users
 from support.packages import debian_layers, package_pages
 
 
@@ -36,9 +36,11 @@ def test_a_step_installs_a_package_over_the_configs_routes_and_no_other(rootless
     assert in_built(box, "greet; stat -c %U /var/lib/greet; test ! -e /etc/ssl") == "hello from greeter\ngreeter\n"
 
     asked = len(mirror.requests)
-    failed = build(box, first + "RUN wget -T 5 http://elsewhere.test/\n", expect=1)
+    failed = build(box, first + "RUN wget http://elsewhere.test/\n", expect=1)
     assert "the build failed" in failed.stderr and len(mirror.requests) == asked
     assert any("elsewhere.test" in json.dumps(event) for event in box.events("dns"))
+    box.cli("image", "prune")
+    assert not (box.state / "images/builds").exists()
 
 
 def test_stages_arguments_mounts_and_a_base_that_moves(box):
@@ -63,8 +65,17 @@ ENV FROM_IMAGE=yes
     registry.push(make_image(box, layer(member("which", "second\n"))), "base:1")
     build(box, dockerfile, *flags, "--pull")
     assert in_built(box, "cat /which") == "second\n"
-    box.cli("image", "prune")
-    assert not (box.state / "images/builds").exists()
+    box.cli("image", "pull", make_image(box, layer(member("which", "third\n"))), "--tag", base)
+    build(box, dockerfile, *flags)
+    assert in_built(box, "cat /which") == "third\n"
+
+
+def test_one_user_can_build_on_a_base_that_is_named_by_its_digest(make_box):
+    box = make_box(USER_WITH_NO_IDS)
+    name = Registry(box).push(make_image(box), "base:1")
+    manifest = box.host("skopeo", "inspect", "--raw", "--tls-verify=false", f"docker://{name}", text=False).stdout
+    build(box, f"FROM {name}@{digest(manifest)}\nRUN echo made > /made\n")
+    assert in_built(box, "cat /made") == "made\n"
 
 
 def test_a_step_that_could_read_a_credential_does_not_run(box):

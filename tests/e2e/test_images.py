@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -10,6 +9,7 @@ import pytest
 from support.box import ORDINARY_USER, json_lines
 from support.credentials import github_token
 from support.images import (
+    USER_WITH_NO_IDS,
     folder,
     layer,
     make_image,
@@ -23,8 +23,6 @@ from support.images import (
 )
 from support.packages import debian_layers, package_pages
 from support.service import Service
-
-USER_WITH_NO_IDS = 4322
 
 
 @pytest.fixture(params=["box", "rootless_box"])
@@ -111,7 +109,6 @@ def test_what_other_users_write_to_the_workspace_ends_up_yours(rootless_box, fla
         su app -c 'umask 77; mkdir open/own; echo x > open/own/file; echo x > {shared}/new'"""
     box.run("sh", "-ec", script, flags=[*flags, "--workdir", "/app"])
     assert (box.project / "open/own/file").read_text() == "x\n"
-    # Not `box.host`, which would first give the files to the user.
     paths = [*box.project.rglob("*"), shared, *shared.iterdir()]
     assert {(path.stat().st_uid, path.stat().st_gid) for path in paths} == {(ORDINARY_USER, ORDINARY_USER)}
 
@@ -261,17 +258,25 @@ def test_a_canary_lies_in_the_home_of_the_images_user(box):
     assert box.events("canary")
 
 
-def test_the_root_of_a_run_that_was_killed_is_cleared_away(rootless_box):
+def test_a_run_that_was_killed_leaves_no_root_and_its_changes_can_be_applied(rootless_box):
     box = rootless_box
     use_image(box)
-    run = box.start_run("sh", "-c", "su app -c 'mkdir -m 700 /tmp/own; touch /tmp/own/file'; echo; read line")
+    script = "mkdir -m 777 open; su app -c 'umask 77; mkdir /tmp/own open/own; touch /tmp/own/file open/own/file'"
+    run = box.start_run("sh", "-c", script + "; echo; read line")
     run.stdout.readline()
-    image = json.loads(subprocess.run([box.program, "image", "list", "--json"], env=box.env, capture_output=True, user=box.user).stdout)
-    assert "in use" in box.cli("image", "delete", image["id"], expect=1).stderr
+    image = json.loads(box.cli("image", "list", "--json").stdout)["id"]
+    assert "in use" in box.cli("image", "delete", image, expect=1).stderr
     run.kill()
     run.wait()
+    box.cli("apply", box.events()[0]["run"])
+    assert (box.project / "open/own/file").stat().st_uid == ORDINARY_USER
     box.run("true")
     assert left_by_runs(box) == []
+
+
+def test_a_strict_umask_does_not_shut_out_the_images_other_users(rootless_box):
+    use_image(rootless_box, more='[[sandbox.mount]]\ntarget = "/made/volume"\nvolume = "v"')
+    rootless_box.sh("touch /new; su app -c 'cat /etc/hosts /new && ls /made/volume > /dev/stdout'", umask=0o077)
 
 
 def test_each_job_has_its_own_image(box):

@@ -7,6 +7,7 @@ import pytest
 
 from support.box import BUILD, json_lines
 from support.images import use_image
+from support.service import Service
 
 FILL = "for n in $(seq 40); do dd if=/dev/zero of={}$n bs=1M count=1 2>/dev/null; done; sleep 60"
 
@@ -80,3 +81,13 @@ def test_a_result_says_which_limit_ended_the_job(box):
     file = box.write("jobs.jsonl", "\n".join(map(json.dumps, jobs)))
     results = json_lines(box.cli("batch", *box.config_flags(), file, "--json", expect=1).stdout)
     assert {one["id"]: one.get("limit", "none") for one in results} == {name: name for name in scripts}
+
+
+def test_a_later_command_is_not_blamed_for_an_earlier_ones_limit(box):
+    box.configure('[limits]\nmemory = "64M"')
+    if "cgroup" not in box.check()["by_id"]["limits.memory"]["evidence"]:
+        pytest.skip("without cgroups the kernel does not tell of memory")
+    ann = Service(box).user("ann")
+    ann.create()
+    assert ann.sh("dd if=/dev/zero of=/dev/null bs=200M count=1")["limit"] == "memory"
+    assert "limit" not in ann.sh("exit 3")

@@ -57,6 +57,8 @@ Result<int> run_weakened(const std::string& fault, std::vector<std::string> comm
   run::PartMaker extra;
   if (switches.contains(fault)) {
     request.layers.*switches.at(fault) = false;
+    // A live run would be refused before any probe, since the kernel gives it no listener.
+    if (fault == "no_new_privileges") request.live = false;
     // Or the builder could not open the broker's sockets, and the run would be refused before any probe.
     if (fault == "network_namespace") request.layers.user_namespace = false;
     // As a caller might leave one open. Our own are all closed on exec.

@@ -46,6 +46,8 @@ constexpr auto probe_explanations = std::to_array<Explanation>({
      "Calls to the kernel that should be forbidden get through.", mend_the_host},
     {"layer.landlock", "The kernel's rules on files",
      "A file that should be closed to the sandbox could be opened.", mend_the_host},
+    {"layer.root_inside", "The power of root inside",
+     "Root in the image could change the sandbox's network or mounts.", mend_the_host},
     {"layer.*", "Privileges", "A process inside has privileges, or could gain some.", mend_the_host},
     {"host.files", "The host's files", "A private or read-only path of the host is open to the sandbox.",
      "Take that path out of `[files]`, or hide it."},

@@ -14,6 +14,7 @@ constexpr std::size_t longest_value_in_sentence = 240;
 constexpr auto sentence_table = std::to_array<Sentence>({
     {"run.start", "Started[ in {directory}][, as the job {job}][ of the campaign {campaign}]"},
     {"run.stop", "Stopped: {reason}"},
+    {"image", "Its root is the image {reference} ({id}), and its user is {user}"},
     {"run.freeze", "Frozen[: {reason}]"},
     {"run.thaw", "Thawed"},
     {"run.end", "Ended with status {exit_code}"},

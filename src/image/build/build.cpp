@@ -158,9 +158,9 @@ class Build {
   Status forget_stale_bases() {
     if (!exists(terms_.store + "/overlay-images/images.json")) return {};
     const std::string listing =
-        TRY(ask({"images", "--noheading", "--no-trunc", "--format", "{{.Name}}:{{.Tag}} {{.ID}}"}));
+        TRY(ask({"images", "--noheading", "--no-trunc", "--format", "{{.Name}}:{{.Tag}}={{.ID}}"}));
     for (const std::string_view line : split(listing, '\n')) {
-      const auto columns = split(line, ' ');
+      const auto columns = split(trim(line), '=');
       if (columns.size() != 2 || !full_name(columns[0]) || columns[0].starts_with(former_bases) ||
           columns[0].contains(handed_bases))
         continue;
@@ -195,7 +195,9 @@ class Build {
     TRY(ask({"pull", "--quiet", fmt::format("dir:{}{}", builders_work, folder)}));
     if (full.contains('@')) {
       // buildah would look for the digest in the manifest, which is not the registry's any more.
-      pinned_.push_back(fmt::format("--build-context={}=container-image://{}", name, id));
+      // Its complaint leaves out a tag that stands before the digest.
+      const std::string& written = full_name(last_from_).value_or("") == full ? last_from_ : name;
+      pinned_.push_back(fmt::format("--build-context={}=container-image://{}", written, id));
     } else {
       TRY(ask({"tag", id, full}));
     }
@@ -238,6 +240,9 @@ class Build {
     return run_buildah(words, [&](std::string_view lines) -> Status {
       std::string shown;
       for (const std::string_view line : split(lines.substr(0, lines.size() - 1), '\n')) {
+        for (const std::string_view word : split(line.contains(": FROM ") ? line : "", ' ')) {
+          if (word.contains("@sha256:")) last_from_ = word;
+        }
         if (!line.ends_with(unknown_base) && !line.starts_with("Error: building at STEP"))
           shown.append(line).append("\n");
       }
@@ -257,6 +262,7 @@ class Build {
   Fd listener_;
   std::set<std::string> supplied_;
   std::vector<std::string> pinned_;
+  std::string last_from_;  ///< The last base with a digest that a step has named, as it was written.
 };
 
 }  // namespace

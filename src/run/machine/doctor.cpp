@@ -1,7 +1,9 @@
 #include "run/machine/doctor.hpp"
 
 #include "base/os/files.hpp"
+#include "base/text/text.hpp"
 #include "base/worker/landlock.hpp"
+#include "image/layers/owner.hpp"
 #include "ledger/store/ledger.hpp"
 #include "sandbox/native/backend.hpp"
 #include "sandbox/native/machine.hpp"
@@ -39,6 +41,16 @@ gate::Probe examine_landlock(int abi) {
           abi < landlock_abi_for_moves ? ". Files cannot be renamed between folders before Linux 5.19" : "")};
 }
 
+gate::Probe examine_images(const Environment& host) {
+  std::vector<std::string> lacks;
+  if (!host.find_program("skopeo")) lacks.emplace_back("fetching one needs the package skopeo");
+  if (!host.find_program("buildah")) lacks.emplace_back("building one needs the package buildah");
+  if (const std::string lack = image::callers_ids().lack; !lack.empty())
+    lacks.push_back("each runs with one user, since " + lack);
+  if (lacks.empty()) return {"images", Outcome::pass, "skopeo, buildah and subordinate ids are there"};
+  return {"images", Outcome::not_checked, join(lacks, "; ")};
+}
+
 gate::Probe examine_limits(const sandbox::Applied& applied) {
   if (applied.memory_by == "cgroup" && applied.processes_by == "cgroup")
     return {"limits", Outcome::pass, "cgroups are delegated"};
@@ -60,6 +72,7 @@ std::vector<gate::Probe> examine_machine(const Environment& host) {
          "namespaces, mounts, Landlock and seccomp work on Linux " + sandbox::Machine::read().kernel});
     findings.push_back(examine_landlock(applied->landlock_abi));
     findings.push_back(examine_limits(*applied));
+    findings.push_back(examine_images(host));
     const Status staged = try_staging(spec, host);
     findings.push_back({"staging", staged ? Outcome::pass : Outcome::not_checked,
                         staged ? "an overlay can be mounted" : staged.error().message});

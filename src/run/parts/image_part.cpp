@@ -95,6 +95,13 @@ class ImageKeeper final : public ImagePart {
     const sandbox::ImageRoot& root = *context_.spec().image;
     is_sealed_ = true;
     if (image_) report.remarks.push_back("image " + image::digits_of(image_->id).substr(0, 12));
+    if (const std::uint32_t own = root.ids.users.front().inside;
+        root.user_id != own && root.user_id != 0 && !context_.request().directory.empty()) {
+      report.warnings.push_back(fmt::format(
+          "in this sandbox your files belong to the user {}, who first ran it, so `{}` may not be able to "
+          "write the workspace",
+          own, printable(root.user)));
+    }
     if (!ids_.lack.empty()) {
       report.warnings.push_back(
           fmt::format("the image runs with one user, since {}. `su`, `sudo`, `chown`, a user from `useradd` "
@@ -153,7 +160,7 @@ class ImageKeeper final : public ImagePart {
     for (const sandbox::Mount& mount : spec.mounts) {
       if (!ending.started) break;
       if (mount.kind == sandbox::MountKind::staged) TRY(owner_->take_back(mount.upper, Time()));
-      if (mount.kind == sandbox::MountKind::staged) TRY(owner_->take_back(mount.work, Time()));
+
       if (mount.kind == sandbox::MountKind::writable &&
           std::ranges::count(section_.mounts, mount.target, &config::ImageMount::target) == 0)
         TRY(owner_->take_back(mount.source, began_));
@@ -236,15 +243,6 @@ class ImageKeeper final : public ImagePart {
 
   /// The config's come first.
   void lay_variables(sandbox::Spec& spec) {
-    // The apt preset's settings are for a system that cannot be written.
-    for (const config::AgentFile& file : context_.config().secrets->files) {
-      for (auto& [name, value] : spec.variables) {
-        if (value == file.path && name != "APT_CONFIG") value = sandbox::path_inside(spec, value);
-      }
-      std::erase_if(spec.variables, [&](const auto& entry) {
-        return entry.first == "APT_CONFIG" && entry.second == file.path;
-      });
-    }
     Variables own;
     for (const std::string& entry :
          image_ ? image_->config["config"]["Env"].texts() : std::vector<std::string>()) {
@@ -257,6 +255,15 @@ class ImageKeeper final : public ImagePart {
     }
     spec.variables.emplace("PATH", usual_image_path);
     spec.variables.emplace("HOME", spec.home);
+    for (const config::AgentFile& file : context_.config().secrets->files) {
+      // The apt preset's settings are for a system that cannot be written.
+      std::erase_if(spec.variables, [&](const auto& entry) {
+        return entry.first == "APT_CONFIG" && entry.second == file.path;
+      });
+      for (auto& [name, value] : spec.variables) {
+        if (value == file.path) value = sandbox::path_inside(spec, value);
+      }
+    }
     if (!ids_.lack.empty()) sandbox::add_setting(spec, "APT_CONFIG", "APT::Sandbox::User \"root\";");
   }
 
@@ -275,8 +282,8 @@ class ImageKeeper final : public ImagePart {
       const auto holds = [&](const std::string& shared) { return is_within(mount.target, shared); };
       if (is_within(mount.target, context_.host().home) &&
           std::ranges::any_of(context_.config().secrets->shared, holds))
-        mount.target =
-            normalise_path(join_path(spec.home, relative_path(mount.target, context_.host().home)));
+        mount.target = normalise_path(
+            join_path(sandbox::home_inside(spec), relative_path(mount.target, context_.host().home)));
     }
   }
 

@@ -252,6 +252,10 @@ class WorkspaceKeeper final : public WorkspacePart {
         .run = context_.id(), .owner = request().owner, .roots = {request().directory}};
     header.live = request().live && !request().review;
     header.review = !header.live && (request().review || options().review);
+    if (header.live && spec.image && spec.image->setuid) {
+      warnings_.emplace_back("edits cannot show at once with `sudo = true`; the run is staged instead");
+      header.live = false;
+    }
     if (const Status possible = header.live ? request().backend->check_mediation() : Status(); !possible) {
       warnings_.push_back(fmt::format("edits cannot show at once, since {}; the run is staged instead",
                                       possible.error().message));

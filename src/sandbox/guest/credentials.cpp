@@ -44,7 +44,10 @@ void hand_over_streams(uid_t user) {
   for (int stream = 0; stream < 3; ++stream) {
     struct stat status{};
     struct statfs system{};
-    if (fstat(stream, &status) != 0 || fstatfs(stream, &system) != 0 || status.st_uid == user) continue;
+    if (fstat(stream, &status) != 0 || fstatfs(stream, &system) != 0) continue;
+    // For a command that goes on to become another user. A pipe has no name by which others could reach it.
+    if (system.f_type == PIPEFS_MAGIC) fchmod(stream, 0666);
+    if (status.st_uid == user) continue;
     if (system.f_type != PIPEFS_MAGIC && !(terminals && status.st_dev == terminals->st_dev)) continue;
     // The command still has the descriptor itself if this fails.
     [[maybe_unused]] const int changed = fchown(stream, user, static_cast<gid_t>(-1));

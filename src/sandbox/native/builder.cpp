@@ -11,6 +11,7 @@
 #include <algorithm>
 #include <csignal>
 
+#include <sys/stat.h>
 #include "base/ipc/messages.hpp"
 #include "base/os/files.hpp"
 #include "base/os/process.hpp"
@@ -89,6 +90,7 @@ class Builder {
     const Layers& layers = spec_.layers;
     prctl(PR_SET_DUMPABLE, 1);  // Or the files under /proc/self would not be ours to write.
     if (spec_.image) {
+      umask(022);  // As in Docker. The caller's could shut out the image's other users.
       TRY(post(supervisor_, Done()));
       const IdsMapped mapped = TRY(take<IdsMapped>(supervisor_)).body;
       if (layers.user_namespace && layers.inner_user_namespace)

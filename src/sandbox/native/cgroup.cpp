@@ -109,17 +109,21 @@ bool Cgroups::limit_cpus(pid_t init, double cpus) {
 }
 
 std::string Cgroups::limit_met() const {
-  const auto has_counted = [&](const char* file, std::string_view event) {
-    return std::ranges::any_of(made_, [&](const std::string& folder) {
+  const auto counted_in = [&](const char* file, std::string_view event) {
+    std::int64_t sum = 0;
+    for (const std::string& folder : made_) {
       const std::string text = read_file(join_path(folder, file)).value_or("");
-      return std::ranges::any_of(split(text, '\n'), [&](std::string_view line) {
-        return line.starts_with(event) && line.substr(event.size()) != "0";
-      });
-    });
+      for (const std::string_view line : split(text, '\n')) {
+        if (line.starts_with(event)) sum += parse_int(line.substr(event.size())).value_or(0);
+      }
+    }
+    return sum;
   };
-  if (has_counted("memory.events", "oom_kill ") || has_counted("memory.oom_control", "oom_kill "))
-    return "memory";
-  return has_counted("pids.events", "max ") ? "processes" : "";
+  const std::int64_t kills =
+      counted_in("memory.events", "oom_kill ") + counted_in("memory.oom_control", "oom_kill ");
+  const std::int64_t refusals = counted_in("pids.events", "max ");
+  const bool has_refused = refusals_.exchange(refusals) < refusals;
+  return kills_.exchange(kills) < kills ? "memory" : has_refused ? "processes" : "";
 }
 
 }  // namespace cofferdam::sandbox

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include <atomic>
 #include "sandbox/plan/spec.hpp"
 
 namespace cofferdam::sandbox {
@@ -33,13 +34,15 @@ class Cgroups {
   bool limit_memory(pid_t init, std::uint64_t bytes);
   bool limit_processes(pid_t init, std::uint64_t count);
   bool limit_cpus(pid_t init, double cpus);
-  /// See `Enclosure::limit_met`.
+  /// As `Enclosure::limit_met`, since the last call.
   [[nodiscard]] std::string limit_met() const;
 
  private:
   /// The cgroup that now holds `init` with `value` set; empty if there is none.
   std::string limit(std::string_view controller, std::string_view old_file, pid_t init, std::uint64_t value);
   std::vector<std::string> made_;
+  mutable std::atomic<std::int64_t> kills_ = 0;  ///< As last counted.
+  mutable std::atomic<std::int64_t> refusals_ = 0;
 };
 
 }  // namespace cofferdam::sandbox

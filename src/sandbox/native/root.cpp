@@ -83,7 +83,7 @@ Status Root::note_made(int parent, const std::string& path) {
 }
 
 Status Root::give_to_user(int folder, const std::string& name, const std::string& path) const {
-  if (!image_ || !is_within(path, spec_->home)) return {};
+  if (!image_ || home_inside(*spec_) == "/" || !is_within(path, home_inside(*spec_))) return {};
   const ImageRoot& image = *spec_->image;
   if (fchownat(folder, name.c_str(), image.user_id, image.group_id, AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH) != 0)
     return fail_errno("cannot give {} to the image's user", printable(path));

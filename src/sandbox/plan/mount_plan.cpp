@@ -83,12 +83,18 @@ const Mount* mount_showing(const std::vector<Mount>& mounts, std::string_view pa
   return deepest;
 }
 
+std::string home_inside(const Spec& spec) {
+  const auto home = spec.variables.find("HOME");
+  return home != spec.variables.end() && home->second.starts_with('/') ? normalise_path(home->second)
+                                                                       : spec.home;
+}
+
 std::string path_inside(const Spec& spec, const std::string& path) {
   if (!spec.image || spec.image->host_home == "/" || !is_within(path, spec.image->host_home) ||
       mount_showing(spec.mounts, path) != nullptr) {
     return path;
   }
-  return normalise_path(join_path(spec.home, relative_path(path, spec.image->host_home)));
+  return normalise_path(join_path(home_inside(spec), relative_path(path, spec.image->host_home)));
 }
 
 std::vector<Step> plan_mounts(const Spec& spec, bool as_root) {

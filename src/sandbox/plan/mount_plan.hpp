@@ -43,6 +43,9 @@ std::vector<Step> plan_mounts(const Spec& spec, bool as_root);
 /// The mount that shows `path`, leaving aside covers, guards and pins. Null for the sandbox's own root.
 const Mount* mount_showing(const std::vector<Mount>& mounts, std::string_view path);
 
+/// Where programs look for it: an image or the config may set HOME to another than its user's.
+std::string home_inside(const Spec& spec);
+
 /// Where a file that was planned for `path` lies inside. The home of an image's user is not the host's.
 std::string path_inside(const Spec& spec, const std::string& path);
 

@@ -12,6 +12,7 @@
 #include "base/text/encoding.hpp"
 #include "base/text/path.hpp"
 #include "base/text/text.hpp"
+#include "image/layers/owner.hpp"
 #include "storage/record.hpp"
 
 namespace cofferdam::workspace {
@@ -126,6 +127,9 @@ Result<Stage> Stage::open(const std::string& state, const std::string& run) {
       continue;
     }
     StageHeader loaded = TRY(std::move(header));
+    // An interrupted run of an image may have left files of its other users.
+    for (std::size_t root = 0; shelf == Shelf::active && root < loaded.roots.size(); ++root)
+      TRY(image::Owner().take_back(join_path(folder, upper(root)), Time()));
     Stage stage(TRY(real_path(state)), std::move(loaded), shelf, std::move(lock));
     TRY(stage.load_changes());
     return stage;

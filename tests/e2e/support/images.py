@@ -20,6 +20,7 @@ from support.box import ORDINARY_USER, can_switch_user, wait_for
 
 PASSWD = "root:x:0:0::/root:/bin/sh\napp:x:1000:1000::/home/app:/bin/sh\n_apt:x:42:65534::/:/bin/false\n"
 GROUP = "root:x:0:\nshadow:x:42:\nmail:x:8:\naudio:x:29:app\napp:x:1000:\nnogroup:x:65534:\n"
+USER_WITH_NO_IDS = 4322
 ARCHITECTURE = {"x86_64": "amd64", "aarch64": "arm64"}[platform.machine()]
 
 
