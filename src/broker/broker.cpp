@@ -55,6 +55,7 @@ struct Broker::State : std::enable_shared_from_this<State> {
         control(std::move(asking)),
         reports(std::move(hearing)),
         has_authority(options.needs_authority()),
+        plan(options.public_addresses),
         routes(options.routes),
         approved(options.approved_routes),
         recheck(options) {}

@@ -58,7 +58,7 @@ const std::string& AddressPlan::address_of(const std::string& host) {
   // The first of the range is the front door.
   const std::size_t number = addresses_.size() + 2;
   const std::string unused =
-      fmt::format("198.{}.{}.{}", 18 + (number >> 16 & 1), number >> 8 & 255, number & 255);
+      fmt::format("{}.{}.{}.{}", network_, 18 + (number >> 16 & 1), number >> 8 & 255, number & 255);
   return addresses_.try_emplace(host, unused).first->second;
 }
 

@@ -19,12 +19,17 @@ using OpenSocket = std::function<Result<Fd>(int domain, int type, int protocol)>
 /// Gives each routed name an address from 198.18.0.0/15, which it keeps for the run. Pure.
 class AddressPlan {
  public:
+  /// With `looks_public`, from 7.18.0.0/15. Clients that guard against private addresses refuse every range
+  /// that is set aside, and inside no address leads anywhere but to the broker.
+  explicit AddressPlan(bool looks_public = false) : network_(looks_public ? 7 : 198) {}
+
   /// A name is served on the ports of every route that takes it, a wildcard's included.
   std::vector<Listener> listeners_for(const std::vector<policy::Route>& routes);
 
  private:
   const std::string& address_of(const std::string& host);
 
+  int network_;
   std::map<std::string, std::string> addresses_;
 };
 

@@ -83,8 +83,9 @@ TEST(Graphql, SeesThroughAliasesFragmentsStringsAndComments) {
 
 TEST(Graphql, RefusesWhatItCannotBeSureOf) {
   for (const char* document :
-       {"", "{", "{ }", "{ a(]) }", "{ ...Missing }", "type T { a }", "{ a # x\r b \n }",
-        "{ a # x\u2028 b \n }", R"({ a(s: """ \""" ) b(s: """) })", "{ a(s: \"x\n\") }",
+       {"", "{", "{ }", "{ a(]) }", "{ ...Missing }", "type T { a }", "{ a(b: 1 b: 2) }", "{ a(b: 1c: 2) }",
+        "query($a: T = $a) { b }", "{ a # x\r b \n }", "{ a # x\u2028 b \n }",
+        R"({ a(s: """ \""" ) b(s: """) })", "{ a(s: \"x\n\") }",
         "{ ...F } fragment F on T { a } fragment F on T { b }", "{ ...F } fragment F on T { ...F }"}) {
     EXPECT_FALSE(top_level_fields(document)) << document;
   }

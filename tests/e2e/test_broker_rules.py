@@ -99,6 +99,27 @@ def test_limits_on_count_rate_and_bytes(box, make_upstream):
     assert len(upstream.requests) == 5
 
 
+def test_a_routes_rate_limit_says_how_long_to_wait(box, upstream):
+    box.configure(upstream.network(), route("GET /", rate="1/h"))
+    assert (
+        3000
+        < int(inside(box, 'ask("GET", "/"); report(request("GET", "/").getheader("Retry-After"))'))
+        <= 3600
+    )
+
+
+def test_a_name_servers_late_answer_is_no_refusal(box, upstream):
+    box.configure(upstream.network(), route("GET /"))
+    script = """
+        for _ in range(50):
+            with socket.socket(type=socket.SOCK_DGRAM) as asker:
+                asker.sendto(bytes([0, 1, 1, 0, 0, 1, 0, 0, 0, 0, 0, 0, 3, *b"api", 4, *b"test", 0, 0, 1, 0, 1]), ("198.18.0.1", 53))
+        report(ask("GET", "/"))
+    """
+    assert inside(box, script) == OK
+    assert not [event for event in box.events("connection") if event["decision"] == "deny"]
+
+
 def test_the_first_route_that_allows_a_request_gives_its_credential(box, upstream):
     box.configure(upstream.network(), secret(box), route("GET /mine/**", secret="api"), route("GET /**"))
     assert inside(box, 'report([ask("GET", "/mine/a"), ask("GET", "/public")])') == [OK, OK]

@@ -9,6 +9,7 @@
 #include "broker/inspect/credential.hpp"
 #include "broker/inspect/filter.hpp"
 #include "broker/inspect/judge.hpp"
+#include "broker/inspect/learning.hpp"
 #include "broker/inspect/response.hpp"
 #include "broker/io/socket.hpp"
 #include "broker/terms/limits.hpp"
@@ -30,6 +31,7 @@ class Exchange final : public Task {
         held_share_(hub.held_bytes, 0),
         generation_(hub.generation) {
     auto normal = normalise(*std::move(front_->request.head), entrance, request_);
+    if (normal) recall_for(hub, request_);
     if (!normal) verdict_.refusal = std::move(normal).error();
     if (hub.exchanges > limits::exchanges) {
       verdict_.refusal = Refusal{503, "too_many_requests",
@@ -168,6 +170,7 @@ class Exchange final : public Task {
       if (outgoing.headers.count("accept-encoding") > 0) outgoing.headers.set("Accept-Encoding", "identity");
       if (auto within = meter_->see_request(held_); !within) return within;
     }
+    ready_for_learning(outgoing, verdict_);
     std::uint64_t size = request_.method.size() + request_.target.path.size() + request_.target.query.size();
     for (const auto& [name, value] : outgoing.headers.fields) size += name.size() + value.size();
 
@@ -279,6 +282,8 @@ class Exchange final : public Task {
           .is_http2 = front_->is_http2};
       if (auto begun = response_.begin(from, to, terms); !begun) return begun;
       if (meter_) meter_->see_head(*to.head);
+      learn_from_head(hub_, request_, verdict_, *to.head);
+      response_.read_with(make_learning_filter(hub_, request_, verdict_));
       responding_ = true;
       broker::wake(front_->client);
     }

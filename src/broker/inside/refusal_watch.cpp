@@ -49,6 +49,10 @@ std::optional<RefusedAttempt> read_refusal(std::string_view packet, const net::S
   if (quoted.size() < (is_ipv4 ? 20 : ipv6_header)) return std::nullopt;
   const std::string_view datagram = is_ipv4 ? after_ipv4_header(quoted) : quoted.substr(ipv6_header);
   if (datagram.size() < short_header) return std::nullopt;
+  // Our own answer, to a client that did not wait for it.
+  if (is_ipv4 && packet_port(datagram) == dns_port &&
+      packet_address(AF_INET, quoted.data() + 12) == front_door_ipv4)
+    return std::nullopt;
   const std::string address = packet_address(sender.family(), quoted.data() + (is_ipv4 ? 16 : 24));
   return RefusedAttempt{{address, packet_port(datagram.substr(2))}, datagram.substr(short_header)};
 }

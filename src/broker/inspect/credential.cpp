@@ -29,6 +29,12 @@ std::string hmac_sha256(std::string_view key, std::string_view text) {
   return digest;
 }
 
+/// These take the stated hash for the body's. Every other service hashes the body itself.
+bool signs_as_s3(std::string_view service) {
+  return service == "s3" || service == "s3-outposts" || service == "s3-object-lambda" ||
+         service == "s3express";
+}
+
 std::string canonical_aws_query(std::string_view query) {
   auto parameters = query_parameters(query);
   for (auto& [name, value] : parameters) {
@@ -64,7 +70,7 @@ Judged<void> sign_for_aws(Request& request, const policy::Auth& auth, std::strin
     return refused(403, "bad_secret",
                    "the route's secret must be KEY_ID:SECRET_KEY or KEY_ID:SECRET_KEY:SESSION_TOKEN");
   }
-  const bool is_s3 = auth.service == "s3";
+  const bool is_s3 = signs_as_s3(auth.service);
   const auto stated_hash = is_s3 ? request.headers.get(payload_hash_header) : std::nullopt;
   const std::string payload = stated_hash ? *stated_hash : sha256_hex(body);
   if (payload.starts_with("STREAMING-AWS4")) {
@@ -74,7 +80,8 @@ Judged<void> sign_for_aws(Request& request, const policy::Auth& auth, std::strin
   std::string moment = format_time(time).substr(0, 19) + 'Z';
   std::erase_if(moment, [](char c) { return c == '-' || c == ':'; });
   request.headers.set("X-Amz-Date", moment);
-  if (is_s3) request.headers.set(payload_hash_header, payload);
+  if (is_s3 || request.headers.count(payload_hash_header) > 0)
+    request.headers.set(payload_hash_header, payload);
   if (parts.size() == 3) request.headers.set("X-Amz-Security-Token", std::string(parts[2]));
 
   std::string lines;
@@ -131,7 +138,7 @@ Judged<void> remove_client_credentials(Request& request, const policy::Route& ro
 
 bool signs_body(const Request& request, const policy::Route& route) {
   if (route.secret.empty() || route.auth.kind != policy::Auth::Kind::aws_sigv4) return false;
-  return route.auth.service != "s3" || request.headers.count(payload_hash_header) == 0;
+  return !signs_as_s3(route.auth.service) || request.headers.count(payload_hash_header) == 0;
 }
 
 Judged<void> add_credential(Request& request, const policy::Auth& auth, std::string_view secret,

@@ -3,6 +3,7 @@
 #include <map>
 #include <set>
 
+#include "base/json/json.hpp"
 #include "base/text/text.hpp"
 #include "broker/terms/limits.hpp"
 
@@ -11,6 +12,18 @@ namespace {
 
 bool is_graphql_word_character(char c) {
   return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '_';
+}
+
+bool starts_graphql_number(char c) {
+  return c == '-' || (c >= '0' && c <= '9');
+}
+
+/// Some servers end a number at the first letter, and would read "1b: 2" as another argument.
+Result<std::size_t> graphql_number_size(std::string_view text) {
+  const std::size_t size = std::min(text.find_first_not_of("0123456789+-.eE"), text.size());
+  if ((size < text.size() && is_graphql_word_character(text[size])) || !parse_json(text.substr(0, size)))
+    return bad_input("\"{}\" is not a number", printable(text.substr(0, size + 1), 40));
+  return size;
 }
 
 /// The length of the string at the start of `text`.
@@ -48,9 +61,11 @@ Result<std::vector<std::string_view>> graphql_tokens(std::string_view text) {
       size = TRY(graphql_string_size(text));
     } else if (text.starts_with("...")) {
       size = 3;
+    } else if (starts_graphql_number(text[0])) {
+      size = TRY(graphql_number_size(text));
     } else if (is_graphql_word_character(text[0])) {
       while (size < text.size() && is_graphql_word_character(text[size])) ++size;
-    } else if (!ignored && !std::string_view("!$&():=@[]{}|+-.").contains(text[0])) {
+    } else if (!ignored && !std::string_view("!$():=@[]{}").contains(text[0])) {
       return bad_input("the character \"{}\" has no place there", printable(text.substr(0, 1)));
     }
     if (!ignored) tokens.push_back(text.substr(0, size));
@@ -61,34 +76,21 @@ Result<std::vector<std::string_view>> graphql_tokens(std::string_view text) {
   return tokens;
 }
 
-/// What one selection set holds at its own level.
-struct GraphqlSelection {
-  std::set<std::string_view> fields;
-  std::set<std::string_view> spreads;
-};
-
 class GraphqlReader {
  public:
   explicit GraphqlReader(std::vector<std::string_view> tokens) : tokens_(std::move(tokens)) {}
 
-  Result<std::vector<GraphqlField>> read() {
+  Result<GraphqlDocument> read() {
     while (!peek().empty()) TRY(read_definition());
-    if (operations_.empty()) return bad_input("it has no operation");
-    std::vector<GraphqlField> found;
-    for (auto& [operation, selection] : operations_) {
-      TRY(follow_spreads(selection));
-      for (const std::string_view field : selection.fields)
-        found.push_back({std::string(operation), std::string(field)});
-    }
-    if (found.empty()) return bad_input("it selects no field");
-    if (found.size() > limits::graphql_fields)
-      return bad_input("it selects more than {} fields", limits::graphql_fields);
-    return found;
+    if (document_.operations.empty()) return bad_input("it has no operation");
+    return std::move(document_);
   }
 
  private:
   [[nodiscard]] std::string_view peek() const { return at_ < tokens_.size() ? tokens_[at_] : ""; }
-  [[nodiscard]] bool at_name() const { return !peek().empty() && is_graphql_word_character(peek()[0]); }
+  [[nodiscard]] bool at_name() const {
+    return !peek().empty() && is_graphql_word_character(peek()[0]) && !starts_graphql_number(peek()[0]);
+  }
 
   bool take(std::string_view token) {
     const bool there = peek() == token;
@@ -101,102 +103,167 @@ class GraphqlReader {
                           : bad_input("\"{}\" is not expected", printable(peek(), 40));
   }
 
+  Status expect(std::string_view token) { return take(token) ? Status() : unexpected(); }
+
   Result<std::string_view> name() {
     if (!at_name()) return unexpected();
     return tokens_[at_++];
   }
 
-  /// Passes over arguments or nested selections, if they start here with `opener`.
-  Status skip_group(std::string_view opener) {
-    if (peek() != opener) return {};
-    std::string closers;
-    do {
-      const std::string_view token = peek();
-      if (token == "(" || token == "{" || token == "[") {
-        closers += token == "(" ? ')' : token == "{" ? '}' : ']';
-        if (closers.size() > limits::graphql_depth) return too_deep();
-      } else if (token.empty() || token == ")" || token == "}" || token == "]") {
-        if (!token.starts_with(closers.back())) return unexpected();
-        closers.pop_back();
-      }
-      ++at_;
-    } while (!closers.empty());
-    return {};
+  static Failure too_deep() { return bad_input("it is nested more than {} deep", limits::graphql_depth); }
+
+  /// Arguments, or the members of an object, up to `closer`.
+  Result<std::vector<GraphqlValue>> read_members(std::string_view closer, std::size_t depth) {
+    std::vector<GraphqlValue> members;
+    std::set<std::string_view> names;
+    while (!take(closer)) {
+      const std::string_view key = TRY(name());
+      if (!names.insert(key).second) return bad_input("`{}` is given twice", printable(key, 80));
+      TRY(expect(":"));
+      members.emplace_back(TRY(read_value(depth))).name = key;
+    }
+    return members;
   }
 
-  static Failure too_deep() { return bad_input("it is nested more than {} deep", limits::graphql_depth); }
+  Result<GraphqlValue> read_value(std::size_t depth) {
+    using Kind = GraphqlValue::Kind;
+    if (depth > limits::graphql_depth) return too_deep();
+    if (take("$")) {
+      if (in_default_) return bad_input("a variable's default names a variable");
+      return GraphqlValue{.kind = Kind::variable, .text = TRY(name())};
+    }
+    if (take("{")) return GraphqlValue{.kind = Kind::object, .items = TRY(read_members("}", depth + 1))};
+    if (take("[")) {
+      GraphqlValue list{.kind = Kind::list};
+      while (!take("]")) list.items.push_back(TRY(read_value(depth + 1)));
+      return list;
+    }
+    if (peek().empty() || !(at_name() || peek()[0] == '"' || starts_graphql_number(peek()[0])))
+      return unexpected();
+    return GraphqlValue{.text = tokens_[at_++]};
+  }
 
   Status skip_directives() {
     while (take("@")) {
       TRY(name());
-      TRY(skip_group("("));
+      if (take("(")) TRY(read_members(")", 1));
     }
     return {};
   }
 
-  Status read_selections(GraphqlSelection& into, std::size_t depth) {
+  Result<GraphqlSelection> read_selection(std::size_t depth) {
+    GraphqlSelection selection;
+    if (!take("...")) {
+      selection.key = TRY(name());
+      selection.name = take(":") ? TRY(name()) : selection.key;
+      if (take("(")) selection.arguments = TRY(read_members(")", 1));
+      TRY(skip_directives());
+      if (peek() == "{") selection.selections = TRY(read_selections(depth + 1));
+    } else if (at_name() && peek() != "on") {
+      selection = {.kind = GraphqlSelection::Kind::spread, .name = TRY(name())};
+      TRY(skip_directives());
+    } else {
+      if (take("on")) TRY(name());
+      selection.kind = GraphqlSelection::Kind::inline_fragment;
+      selection.selections = TRY(read_selections(depth + 1));
+    }
+    return selection;
+  }
+
+  Result<std::vector<GraphqlSelection>> read_selections(std::size_t depth) {
     if (depth > limits::graphql_depth) return too_deep();
     TRY(skip_directives());
-    if (!take("{")) return unexpected();
+    TRY(expect("{"));
+    std::vector<GraphqlSelection> selections;
     do {
-      if (!take("...")) {
-        const std::string_view first = TRY(name());
-        into.fields.insert(take(":") ? TRY(name()) : first);
-        TRY(skip_group("("));
-        TRY(skip_directives());
-        TRY(skip_group("{"));
-      } else if (at_name() && peek() != "on") {
-        into.spreads.insert(TRY(name()));
-        TRY(skip_directives());
-      } else {
-        if (take("on")) TRY(name());
-        TRY(read_selections(into, depth + 1));
-      }
+      selections.push_back(TRY(read_selection(depth)));
     } while (!take("}"));
+    return selections;
+  }
+
+  Status read_variables(GraphqlOperation& operation) {
+    std::set<std::string_view> names;
+    while (!take(")")) {
+      TRY(expect("$"));
+      const std::string_view variable = TRY(name());
+      if (!names.insert(variable).second) return bad_input("`${}` is given twice", printable(variable, 80));
+      TRY(expect(":"));
+      while (take("[")) continue;
+      TRY(name());
+      while (take("]") || take("!")) continue;
+      in_default_ = take("=");
+      if (in_default_) operation.defaults[variable] = TRY(read_value(1));
+      in_default_ = false;
+      TRY(skip_directives());
+    }
     return {};
   }
 
   Status read_definition() {
-    if (peek() == "{") return read_selections(operations_["query"], 1);
     if (take("fragment")) {
-      const auto [fragment, is_new] = fragments_.try_emplace(TRY(name()));
+      const auto [fragment, is_new] = document_.fragments.try_emplace(TRY(name()));
       if (!is_new) return bad_input("the fragment {} is defined twice", printable(fragment->first, 80));
-      if (!take("on")) return unexpected();
+      TRY(expect("on"));
       TRY(name());
-      return read_selections(fragment->second, 1);
+      fragment->second = TRY(read_selections(1));
+      return {};
     }
-    const std::string_view operation = peek();
-    if (!take("query") && !take("mutation") && !take("subscription")) return unexpected();
-    if (at_name()) ++at_;
-    TRY(skip_group("("));
-    return read_selections(operations_[operation], 1);
-  }
-
-  Status follow_spreads(GraphqlSelection& selection) const {
-    std::vector<std::string_view> pending(selection.spreads.begin(), selection.spreads.end());
-    while (!pending.empty()) {
-      const auto fragment = fragments_.find(pending.back());
-      if (fragment == fragments_.end())
-        return bad_input("there is no fragment {}", printable(pending.back(), 80));
-      pending.pop_back();
-      selection.fields.insert(fragment->second.fields.begin(), fragment->second.fields.end());
-      for (const std::string_view spread : fragment->second.spreads) {
-        if (selection.spreads.insert(spread).second) pending.push_back(spread);
-      }
+    GraphqlOperation operation{.type = "query"};
+    if (peek() != "{") {
+      operation.type = peek();
+      if (!take("query") && !take("mutation") && !take("subscription")) return unexpected();
+      if (at_name()) ++at_;
+      if (take("(")) TRY(read_variables(operation));
     }
+    operation.selections = TRY(read_selections(1));
+    document_.operations.push_back(std::move(operation));
     return {};
   }
 
   std::vector<std::string_view> tokens_;
   std::size_t at_ = 0;
-  std::map<std::string_view, GraphqlSelection> operations_;  ///< By type.
-  std::map<std::string_view, GraphqlSelection> fragments_;
+  bool in_default_ = false;
+  GraphqlDocument document_;
 };
 
 }  // namespace
 
-Result<std::vector<GraphqlField>> top_level_fields(std::string_view document) {
-  return GraphqlReader(TRY(graphql_tokens(document))).read();
+Result<GraphqlDocument> parse_graphql(std::string_view text) {
+  return GraphqlReader(TRY(graphql_tokens(text))).read();
+}
+
+Result<std::vector<GraphqlField>> top_level_fields(const GraphqlDocument& document) {
+  std::set<std::pair<std::string_view, std::string_view>> fields;
+  std::set<std::pair<std::string_view, std::string_view>> followed;
+  for (const GraphqlOperation& operation : document.operations) {
+    for (std::vector pending{&operation.selections}; !pending.empty();) {
+      const std::vector<GraphqlSelection>& selections = *pending.back();
+      pending.pop_back();
+      for (const GraphqlSelection& selection : selections) {
+        if (selection.kind == GraphqlSelection::Kind::field) {
+          fields.emplace(operation.type, selection.name);
+        } else if (selection.kind == GraphqlSelection::Kind::inline_fragment) {
+          pending.push_back(&selection.selections);
+        } else if (followed.emplace(operation.type, selection.name).second) {
+          const auto fragment = document.fragments.find(selection.name);
+          if (fragment == document.fragments.end())
+            return bad_input("there is no fragment {}", printable(selection.name, 80));
+          pending.push_back(&fragment->second);
+        }
+      }
+    }
+  }
+  if (fields.empty()) return bad_input("it selects no field");
+  if (fields.size() > limits::graphql_fields)
+    return bad_input("it selects more than {} fields", limits::graphql_fields);
+  std::vector<GraphqlField> found;
+  found.reserve(fields.size());
+  for (const auto& [operation, name] : fields) found.push_back({std::string(operation), std::string(name)});
+  return found;
+}
+
+Result<std::vector<GraphqlField>> top_level_fields(std::string_view text) {
+  return top_level_fields(TRY(parse_graphql(text)));
 }
 
 }  // namespace cofferdam::broker

@@ -2,10 +2,11 @@
 
 #include <algorithm>
 
-#include "base/json/surrogates.hpp"
 #include "base/text/text.hpp"
 #include "broker/inspect/git.hpp"
 #include "broker/inspect/graphql.hpp"
+#include "broker/inspect/graphql_scope.hpp"
+#include "broker/inspect/judged_parts.hpp"
 #include "broker/terms/limits.hpp"
 
 namespace cofferdam::broker {
@@ -15,91 +16,6 @@ namespace route_call = policy::route_call;
 
 Verdict refusing(std::unexpected<Refusal> refusal) {
   return {.refusal = std::move(refusal).error()};
-}
-
-std::unexpected<Refusal> judged_body_too_large() {
-  return refused(
-      413, "body_too_large",
-      fmt::format("a rule looks at this body, so it may be at most {}", format_size(limits::judged_body)));
-}
-
-/// An upper bound, found before parsing, because a small value takes far more memory than text.
-std::size_t count_json_values(std::string_view text) {
-  std::size_t count = 1;
-  bool quoted = false;
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    if (text[at] == '\\') {
-      ++at;
-    } else if (text[at] == '"') {
-      quoted = !quoted;
-    } else if (!quoted && (text[at] == ',' || text[at] == '[' || text[at] == '{')) {
-      ++count;
-    }
-  }
-  return count;
-}
-
-Judged<std::string> decode_judged_body(secrets::Coding coding, std::string_view bytes) {
-  const auto decompressor = secrets::Decompressor::make(coding);
-  std::string decoded;
-  for (;;) {
-    const auto piece = decompressor->read(bytes);
-    if (!piece || (piece->empty() && !decompressor->complete())) {
-      return refused(400, "bad_body", "the body is not in the coding that it declares");
-    }
-    if (piece->empty()) return decoded;
-    if (decoded.size() + piece->size() > limits::judged_body) return judged_body_too_large();
-    decoded += *piece;
-  }
-}
-
-/// Refuses whatever a server might read as something other than the value that is judged.
-Judged<Json> read_json_body(const Request& request, std::string_view bytes,
-                            std::optional<std::string>& mended) {
-  const std::string type = request.headers.media_type();
-  const std::string declared = lower(request.headers.get("content-type").value_or(""));
-  const std::string parameters = replace_all(
-      replace_all(declared.substr(std::min(declared.find(';'), declared.size())), " ", ""), "\"", "");
-  if ((type != "application/json" && !type.ends_with("+json")) ||
-      request.headers.count("content-type") != 1 || (!parameters.empty() && parameters != ";charset=utf-8")) {
-    return refused(403, "bad_body", "a rule looks at this body, so it must be sent as application/json");
-  }
-  Judged<std::string> decoded;
-  if (const auto coding = content_coding(request.headers).value_or(std::nullopt)) {
-    decoded = decode_judged_body(*coding, bytes);
-    if (!decoded) return std::unexpected(decoded.error());
-    bytes = *decoded;
-  }
-  if (count_json_values(bytes) > limits::json_values) {
-    return refused(413, "body_too_large",
-                   fmt::format("the body has more than {} JSON values", limits::json_values));
-  }
-  mended = mend_surrogates(bytes);
-  if (mended) bytes = *mended;
-  auto value = parse_json(bytes, {.max_depth = 128, .refuse_case_twins = true});
-  if (!value)
-    return refused(403, "bad_body",
-                   "a rule looks at this body, which is not strict JSON: " + value.error().message);
-  return *std::move(value);
-}
-
-/// Servers differ on which of two values counts, so a name may stand only once where a rule looks.
-Judged<Json> named_values(const std::vector<std::pair<std::string, std::string>>& pairs, bool are_headers) {
-  if (pairs.size() > limits::header_count) {
-    return refused(403, "ambiguous_request",
-                   fmt::format("the query has more than {} parameters", limits::header_count));
-  }
-  Json object = Json::object();
-  for (const auto& [written, value] : pairs) {
-    const std::string name = are_headers ? replace_all(lower(written), "_", "-") : written;
-    if (object.find(name) != nullptr || !is_utf8(name) || !is_utf8(value)) {
-      return refused(
-          403, "ambiguous_request",
-          fmt::format("a rule looks at `{}`, which is given twice or is not UTF-8", printable(name, 80)));
-    }
-    object.set(name, value);
-  }
-  return object;
 }
 
 class RequestJudge {
@@ -186,13 +102,32 @@ class RequestJudge {
     if (added && needed.headers) added = add("headers", named_values(request_.headers.fields, true));
     if (added && needed.body && !body_.bytes.empty())
       added = add("body", read_json_body(request_, body_.bytes, mended_));
+    if (Json* body = arguments.find("body")) pass_over_own_numbers(*body);
     return added;
+  }
+
+  /// A field that names the very resource that the request goes to is judged as if it were absent.
+  void pass_over_own_numbers(Json& body) const {
+    for (const policy::Route* route : routes_) {
+      const auto& resource = route->numbered;
+      if (!resource || request_.node_ids == nullptr ||
+          !request_.target.path.starts_with(resource->path + "/"))
+        continue;
+      for (const std::string& field : resource->fields) {
+        if (request_.node_ids->has(request_.destination.authority(), resource->path, body[field].dump()))
+          body.erase(field);
+      }
+    }
   }
 
   [[nodiscard]] Verdict plain_request() const {
     std::vector<Json> calls;
     Json& arguments =
         calls.emplace_back(policy::request_arguments(request_.method, request_.target, request_.websocket));
+    if (const auto& referral = request_.referral) {
+      arguments.set("referrer", referral->referrer);
+      if (referral->page_secret) arguments.set("page_secret", *referral->page_secret);
+    }
     const policy::Inspection needed = table_.inspection(request_.destination, arguments);
     if (auto waiting = needed.body ? wait_for_body() : std::nullopt) return *std::move(waiting);
     if (auto added = add_inspected(needed, arguments); !added) return {.refusal = std::move(added).error()};
@@ -221,7 +156,12 @@ class RequestJudge {
       return refused(403, "tainted",
                      fmt::format("the route to {} closed when the run read untrusted content", host));
     }
-    return refused(403, "not_allowed", fmt::format("no route to {} allows {}", host, line),
+    const bool only_follows =
+        !any_route([](const policy::Route& route) { return route.referred_by.empty(); });
+    const std::string note = only_follows ? fmt::format("; it serves only addresses that {} has handed out",
+                                                        join(routes_.front()->referred_by, " or "))
+                                          : "";
+    return refused(403, "not_allowed", fmt::format("no route to {} allows {}{}", host, line, note),
                    fmt::format("allow = [{}]", Json(line).dump()));
   }
 
@@ -322,7 +262,8 @@ class RequestJudge {
           refused(403, "bad_graphql",
                   "the body must be one object with only `query`, `variables` and `operationName`"));
     }
-    const auto fields = top_level_fields((*body)["query"].text());
+    const auto document = parse_graphql((*body)["query"].text());
+    const auto fields = document ? top_level_fields(*document) : Failure(document.error());
     if (!fields)
       return refusing(
           refused(403, "bad_graphql", "the GraphQL document is refused: " + fields.error().message));
@@ -333,15 +274,45 @@ class RequestJudge {
           {{"path", request_.target.path}, {"operation", field.operation}, {"field", field.name}}));
     }
     Verdict verdict = decide_each(route_call::field, calls);
+    if (verdict.route == nullptr) {
+      if (auto scoped = scoped_graphql(*document, (*body)["variables"], calls)) verdict = *std::move(scoped);
+    }
     verdict.writes =
         std::ranges::any_of(*fields, [](const GraphqlField& field) { return field.operation != "query"; });
-    if (verdict.route != nullptr) return verdict;
+    if (verdict.route != nullptr || verdict.refusal) return verdict;
     const std::string& operation = verdict.call["arguments"]["operation"].text();
     const std::string field = printable(verdict.call["arguments"]["field"].text(), 200);
     verdict.refusal =
         Refusal{403, "not_allowed", fmt::format("no route allows the GraphQL {} `{}`", operation, field),
                 fmt::format("graphql = {{ {} = [\"{}\"] }}", operation, field)};
     return verdict;
+  }
+
+  /// Tries the routes that have scopes, if there are any. Its refusal has no hint: the same field on a route
+  /// without scopes would reach all that the credential can.
+  [[nodiscard]] std::optional<Verdict> scoped_graphql(const GraphqlDocument& document, const Json& variables,
+                                                      std::vector<Json> calls) const {
+    std::optional<Verdict> first;
+    for (const policy::Route* route : routes_) {
+      const auto& grant = route->graphql;
+      if (!grant || !grant->scopes || grant->path != request_.target.path) continue;
+      for (Json& call : calls) call.set("scopes", grant->scopes->label);
+      Verdict verdict = decide_each(route_call::field, calls);
+      const Json& named = verdict.call["arguments"];
+      const auto places = verdict.route != nullptr
+                              ? keep_to_scopes(document, variables, *grant->scopes, request_.node_ids)
+                              : refuse("no route allows the {} `{}`", named["operation"].text(),
+                                       printable(named["field"].text(), 200));
+      if (places) {
+        verdict.id_places = *places;
+        return verdict;
+      }
+      if (first) continue;
+      first = Verdict{.refusal = Refusal{403, "out_of_scope",
+                                         "the GraphQL request is refused: " + places.error().message},
+                      .call = std::move(verdict.call)};
+    }
+    return first;
   }
 
   const policy::RouteTable& table_;

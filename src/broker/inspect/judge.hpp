@@ -1,6 +1,7 @@
 // The one judging path: a request of any protocol becomes calls, and the routes' rules decide them. Pure.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -12,6 +13,8 @@
 #include "secrets/decode/decompressor.hpp"
 
 namespace cofferdam::broker {
+
+struct IdPlaces;
 
 /// As much of a request's body as has come, in the coding that it came in.
 struct BodySoFar {
@@ -29,6 +32,7 @@ struct Verdict {
   bool writes = false;  ///< It may change something upstream.
   /// The body as it was judged, decoded, if a server could read the one that came as something else.
   std::optional<std::string> mended_body;
+  std::shared_ptr<const IdPlaces> id_places;  ///< If the response will hold ids of the route's scopes.
 };
 
 Verdict judge(const policy::RouteTable& table, const Request& request, BodySoFar body, bool tainted);

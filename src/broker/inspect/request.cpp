@@ -39,6 +39,17 @@ Judged<void> make_target_relative(Head& head, policy::Scheme scheme) {
   return {};
 }
 
+/// The paths of apt's flat repositories hold "/./". No server sees it, so none can read it otherwise.
+std::string without_dot_folders(std::string_view target) {
+  const std::size_t mark = std::min(target.find('?'), target.size());
+  std::string path;
+  for (const char c : target.substr(0, mark)) {
+    path += c;
+    if (path.ends_with("/./")) path.resize(path.size() - 2);
+  }
+  return path.append(target.substr(mark));
+}
+
 Judged<void> read_destination(std::string_view written, const Entrance& entrance,
                               policy::Destination& destination) {
   const Listener& listener = entrance.listener;
@@ -143,7 +154,7 @@ Judged<void> normalise(Head head, const Entrance& entrance, Request& request) {
   request.websocket = head.upgrade;
 
   const auto relative = make_target_relative(head, listener.scheme);
-  auto target = policy::RequestTarget::parse(head.target);
+  auto target = policy::RequestTarget::parse(without_dot_folders(head.target));
   request.target = target.value_or(policy::RequestTarget{.path = head.target});
   if (auto found = read_destination(head.authority, entrance, request.destination); !found) return found;
   if (!relative) return relative;

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "broker/io/stream.hpp"
+#include "broker/state/recall.hpp"
 #include "broker/terms/options.hpp"
 #include "broker/terms/refusal.hpp"
 #include "policy/routes/table.hpp"
@@ -29,6 +30,8 @@ struct Request {
   std::optional<std::uint64_t> length;
   bool has_body = false;
   bool websocket = false;
+  std::optional<Referral> referral;   ///< If an earlier response handed out its address.
+  const NodeIds* node_ids = nullptr;  ///< Those that earlier responses showed.
 };
 
 /// Fills `request` as far as it gets, so that a refusal can be recorded with what is known.

@@ -95,8 +95,9 @@ Judged<bool> ResponsePipe::move(Flow& from, Flow& to, std::size_t window) {
     data.swap(from.data);
   }
   const bool last = from.is_drained() && !decoding_;
-  if (filter_) {
-    if (auto passed = filter_->pass(data, last); !passed) return std::unexpected(passed.error());
+  for (Filter* filter : {filter_.get(), reader_.get()}) {
+    if (filter == nullptr) continue;
+    if (auto passed = filter->pass(data, last); !passed) return std::unexpected(passed.error());
   }
   to.add(data);
   if (last) {

@@ -27,6 +27,8 @@ class ResponsePipe {
 
   /// Moves the head. A compressed body is delivered decoded if it must be scrubbed.
   Judged<void> begin(Flow& from, Flow& to, const Terms& terms);
+  /// The body passes through `reader` too, as the client will see it. It may be null.
+  void read_with(std::unique_ptr<Filter> reader) { reader_ = std::move(reader); }
   /// Moves about `window` bytes at most, if `to` has room. Returns whether it changed `to`.
   Judged<bool> move(Flow& from, Flow& to, std::size_t window);
 
@@ -37,6 +39,7 @@ class ResponsePipe {
   const Vault& vault_;
   OnMatch on_scrubbed_;
   std::unique_ptr<Filter> filter_;
+  std::unique_ptr<Filter> reader_;
   std::unique_ptr<secrets::Decompressor> decompressor_;
   bool has_decoded_ = false;
   bool decoding_ = false;  ///< The decompressor may have more to give with no more input.

@@ -51,6 +51,7 @@ void answer(Stream& stream, const Refusal& refusal) {
   Head head{.status = refusal.status, .length = body.size(), .has_body = true};
   head.headers.set("Content-Type", refusal.body.empty() ? "application/json" : refusal.content_type);
   head.headers.set("cofferdam-refusal", std::string(refusal.code));
+  if (refusal.retry_after > 0) head.headers.set("Retry-After", std::to_string(refusal.retry_after));
   stream.response = Flow{.head = std::move(head), .data = std::move(body), .ended = true};
   stream.failure.reset();
   wake(stream.client);

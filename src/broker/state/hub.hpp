@@ -11,6 +11,7 @@
 
 #include "broker/io/loop.hpp"
 #include "broker/state/journal.hpp"
+#include "broker/state/recall.hpp"
 #include "broker/state/usage.hpp"
 #include "broker/terms/options.hpp"
 #include "policy/routes/table.hpp"
@@ -69,6 +70,8 @@ struct Hub {
   std::uint64_t generation = 0;
 
   Usage usage;
+  Referrals referrals;
+  NodeIds node_ids;
   std::map<std::string, Journal::Ticket> taint_sources;
   std::size_t connections = 0;
   std::size_t exchanges = 0;

@@ -25,11 +25,14 @@ Judged<void> RouteUsage::admit(const policy::Route& route, std::uint64_t size, I
   if (allowed.rate) {
     while (!recent_.empty() && recent_.front() + allowed.rate->period <= now) recent_.pop_front();
     if (recent_.size() >= allowed.rate->count) {
-      return refused(
-          429, "limit_rate",
-          fmt::format("the route to {} takes {} in {}; try again later", route.origin(),
-                      counted(allowed.rate->count, "request"), format_duration(allowed.rate->period)),
-          "a higher rate");
+      auto refusal =
+          refused(429, "limit_rate",
+                  fmt::format("the route to {} takes {} in {}; try again later", route.origin(),
+                              counted(allowed.rate->count, "request"), format_duration(allowed.rate->period)),
+                  "a higher rate");
+      const auto wait = recent_[recent_.size() - allowed.rate->count] + allowed.rate->period - now;
+      refusal.error().retry_after = static_cast<int>(std::chrono::ceil<std::chrono::seconds>(wait).count());
+      return refusal;
     }
     recent_.push_back(now);
   }

@@ -21,7 +21,14 @@ inline constexpr std::size_t judged_bodies = std::size_t{48} << 20;  ///< All th
 inline constexpr std::size_t json_values = 250000;
 inline constexpr std::size_t git_commands_size = std::size_t{256} << 10;
 inline constexpr std::size_t graphql_depth = 64;
-inline constexpr std::size_t graphql_fields = 256;  ///< Different ones at the top level.
+inline constexpr std::size_t graphql_fields = 256;        ///< Different ones at the top level.
+inline constexpr std::size_t graphql_selections = 20000;  ///< Held to scopes, with fragments spread.
+inline constexpr std::size_t graphql_arguments_size = std::size_t{4} << 20;  ///< Those that scopes judge.
+
+inline constexpr std::size_t learnt_body = std::size_t{16} << 20;  ///< A response that is read for ids.
+inline constexpr std::size_t node_ids = 100000;
+inline constexpr std::size_t referrals_size = std::size_t{16} << 20;
+inline constexpr Millis referral_time = std::chrono::hours(1);
 
 inline constexpr std::size_t http2_streams = 128;
 /// Over all connections. A stream outlasts its request while it is refused, or its response is not read.

@@ -49,6 +49,8 @@ struct Options {
   bool open_door = false;
   bool asks = false;  ///< A request that no route covers waits for an answer. It needs `open_door`.
   std::optional<std::uint64_t> token_limit;
+  /// Routed names get addresses that clients do not take for private ones; see `AddressPlan`.
+  bool public_addresses = false;
   int clock_speed = 1;  ///< Tests raise it to reach the time limits sooner. No config sets it.
 
   /// Whether the run has a certificate authority. Without one it never starts OpenSSL.

@@ -15,6 +15,7 @@ struct Refusal {
   /// For a client that shows no JSON, such as git: the answer in its own protocol.
   std::string content_type;
   std::string body;
+  int retry_after = 0;  ///< Seconds, if waiting that long would help.
 
   /// Whether we decided against the request, as opposed to failing to deliver it.
   [[nodiscard]] bool is_denial() const { return status != 502 && status != 504; }

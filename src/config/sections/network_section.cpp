@@ -126,6 +126,7 @@ Result<NetworkSection> read_network_section(Fields& top, Origin& origin) {
   section.broker.asks = network.flag("ask").value_or(false);
   const auto& redirections = network.entries("connect_to");
   section.broker.proxy = read_upstream_proxy(network, origin.host);
+  section.broker.public_addresses = network.flag("public_addresses").value_or(false);
   TRY(network.finish());
 
   for (const auto& [from, to] : redirections) {

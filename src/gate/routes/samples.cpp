@@ -106,7 +106,7 @@ std::vector<RouteSample> RouteSite::allowed() const {
     samples.push_back({request, plain && !might_forbid(request)});
   };
   for (const policy::RequestRule& rule : route_->rules) {
-    if (rule.forbids) continue;
+    if (rule.forbids || !route_->referred_by.empty()) continue;
     const RawRequest request = sample_of(rule.request);
     const bool special =
         speaks_git(request.path()) || (route_->graphql && route_->graphql->path == request.path());
@@ -121,7 +121,8 @@ std::vector<RouteSample> RouteSite::allowed() const {
   if (route_->graphql && !route_->graphql->query.empty()) {
     const Json body =
         Json::object({{"query", "{ " + fill_wildcards(route_->graphql->query.front(), "probe") + " }"}});
-    add(with_json_body({"POST", route_->graphql->path, authority()}, body.dump()), true);
+    add(with_json_body({"POST", route_->graphql->path, authority()}, body.dump()),
+        !route_->graphql->scopes || route_->graphql->query.front() == "__typename");
   }
   auto rank = [](const RouteSample& sample) {
     return std::pair(!sample.certain, !policy::is_reading_method(sample.request.method));
@@ -135,13 +136,17 @@ std::vector<RouteSample> RouteSite::allowed() const {
 std::vector<RawRequest> RouteSite::denied() const {
   std::vector<RawRequest> requests;
   for (const policy::RequestRule& rule : route_->rules) {
-    if (rule.forbids && !has_conditions(rule)) requests.push_back(sample_of(rule.request));
+    const RawRequest request = sample_of(rule.request);
+    // Nobody has handed this address out.
+    const bool is_unreferred = !route_->referred_by.empty() && !might_allow(request.method, request.path());
+    if (rule.forbids ? !has_conditions(rule) : is_unreferred) requests.push_back(request);
   }
   return requests;
 }
 
 bool RouteSite::might_allow(std::string_view method, std::string_view path) const {
   return std::any_of(covering_.begin(), covering_.end(), [&](const policy::Route* route) {
+    if (!route->referred_by.empty()) return false;
     if (method == "GET" || method == "POST") {
       auto pushes = [](const policy::GitGrant& grant) { return !grant.push.empty(); };
       const bool git_grants = path.ends_with("/git-receive-pack")
@@ -157,6 +162,7 @@ bool RouteSite::might_allow(std::string_view method, std::string_view path) cons
 
 std::string way_out_of(const policy::Route& route) {
   if (route.scheme == policy::Scheme::tcp) return "raw TCP";
+  if (!route.referred_by.empty()) return route.writes() ? "writes" : "";
   std::vector<std::string> ways;
   if (route.writes()) ways.emplace_back(route.model ? "writes to the model" : "writes");
   auto takes_all = [](const policy::RequestRule& rule) {

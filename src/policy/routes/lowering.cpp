@@ -1,6 +1,7 @@
 // Turns routes into rules.
 #include "base/text/encoding.hpp"
 #include "base/text/text.hpp"
+#include "policy/routes/graphql_scopes.hpp"
 #include "policy/routes/names.hpp"
 #include "policy/routes/route.hpp"
 
@@ -134,6 +135,11 @@ class RouteLowering {
     if (request.query != "*") args.set("query", names_query ? route_regex(query) : Json(""));
     if (!route_.websocket) args.set("websocket", false);
     if (!route_.encoded_slashes) args.set("encoded_slash", false);
+    if (!route_.referred_by.empty()) {
+      args.set("referrer", route_names_condition(route_.referred_by));
+      // A redirect can lead to what is another's, as when an issue has moved. A list's next page cannot.
+      if (!route_.secret.empty()) args.set("page_secret", route_.secret);
+    }
     allow(route_call::request, request.text(), std::move(args));
   }
 
@@ -154,9 +160,10 @@ class RouteLowering {
   void add_graphql(const GraphqlGrant& grant) {
     const auto add = [&](std::string_view operation, const std::vector<std::string>& fields) {
       if (fields.empty()) return;
-      allow(route_call::field, fmt::format("graphql {}", operation),
-            Json::object(
-                {{"path", grant.path}, {"operation", operation}, {"field", route_names_condition(fields)}}));
+      Json args = Json::object(
+          {{"path", grant.path}, {"operation", operation}, {"field", route_names_condition(fields)}});
+      if (grant.scopes) args.set("scopes", grant.scopes->label);
+      allow(route_call::field, fmt::format("graphql {}", operation), std::move(args));
     };
     add("query", grant.query);
     add("mutation", grant.mutation);

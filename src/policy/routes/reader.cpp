@@ -4,6 +4,7 @@
 #include "base/json/fields.hpp"
 #include "base/text/text.hpp"
 #include "net/http/headers.hpp"
+#include "policy/routes/graphql_scopes.hpp"
 #include "policy/routes/names.hpp"
 #include "policy/routes/route.hpp"
 #include "policy/rules/policy.hpp"
@@ -104,8 +105,20 @@ Result<GraphqlGrant> read_graphql_grant(const Json& table) {
   if (!target || target->path != grant.path || grant.path.contains('*')) {
     fields.reject("path", "must be a plain path such as \"/graphql\"");
   }
+  const Json& scopes = fields.value("scopes");
   TRY(fields.finish());
+  if (!scopes.is_null()) grant.scopes = TRY(read_graphql_scopes(scopes));
   return grant;
+}
+
+Result<NumberedResource> read_numbered_resource(const Json& table) {
+  Fields fields(table, "[route.numbered]");
+  const auto target = RequestTarget::parse(fields.required_text("path"));
+  if (!target || !target->query.empty() || target->path.contains('*') || target->path.ends_with('/'))
+    fields.reject("path", "must be a plain path such as \"/projects/app\"");
+  std::vector<std::string> names = fields.texts("fields");
+  TRY(fields.finish());
+  return NumberedResource{target->path, std::move(names)};
 }
 
 std::optional<Auth> parse_route_auth(std::string_view text) {
@@ -193,6 +206,20 @@ void read_route_limits(Fields& fields, RouteLimits& limits) {
   limits.rate = {static_cast<std::uint64_t>(*count), period};
 }
 
+void read_route_referrers(Fields& fields, Route& route) {
+  const Json& written = fields.value("referred_by");
+  if (written.is_null()) return;
+  for (const Json& item : route_items(written)) {
+    const auto host = parse_host_pattern(item.text());
+    if (!host) fields.reject("referred_by", "takes bare names such as \"api.corp.test\"");
+    route.referred_by.push_back(host.value_or(""));
+  }
+  if (route.referred_by.empty()) fields.reject("referred_by", "must name a host");
+  for (const std::string_view key : {"git", "graphql", "expect"}) {
+    if (!fields.value(key).is_null()) fields.reject(key, "cannot be combined with `referred_by`");
+  }
+}
+
 Status read_route_grants(const Json& table, Route& route) {
   for (const std::string_view key : {"allow", "deny"}) {
     for (const Json& item : route_items(table[key])) {
@@ -202,6 +229,7 @@ Status read_route_grants(const Json& table, Route& route) {
   for (const Json& item : route_items(table["rules"])) route.rules.push_back(TRY(read_request_rule(item)));
   for (const Json& item : route_items(table["git"])) route.git.push_back(TRY(read_git_grant(item)));
   if (!table["graphql"].is_null()) route.graphql = TRY(read_graphql_grant(table["graphql"]));
+  if (!table["numbered"].is_null()) route.numbered = TRY(read_numbered_resource(table["numbered"]));
   for (const Json& item : route_items(table["expect"])) {
     const RequestPattern& request = route.expect.emplace_back(TRY(read_request_pattern(item, "expect")));
     if (request.methods.size() != 1 || request.writes() || request.text().contains('*')) {
@@ -219,13 +247,15 @@ Result<Route> parse_route(const Json& table) {
   read_route_destination(fields, route);
   read_route_credential(fields, route);
   read_route_limits(fields, route.limits);
+  read_route_referrers(fields, route);
   route.encoded_slashes = fields.flag("encoded_slashes").value_or(false);
   route.websocket = fields.flag("websocket").value_or(true);
   route.private_addresses = fields.flag("private").value_or(false);
   route.trusted = fields.flag("trusted").value_or(false);
   route.model = fields.flag("model").value_or(false);
   route.untainted = fields.flag("untainted").value_or(false);
-  for (const std::string_view key : {"allow", "deny", "rules", "git", "graphql", "expect"}) {
+  for (const std::string_view key :
+       {"allow", "deny", "rules", "git", "graphql", "expect", "referred_by", "numbered"}) {
     if (!fields.value(key).is_null() && route.scheme == Scheme::tcp) {
       fields.reject(key, "cannot apply to raw TCP, which is not inspected");
     }

@@ -17,7 +17,7 @@ bool route_limit_holds(const std::optional<T>& before, const std::optional<T>& a
 Json route_settings(const Route& route) {
   return Json::array({route.name, route.origin(), route.secret, route.written["auth"],
                       route.client_credentials, route.private_addresses, route.trusted, route.model,
-                      route.written["expect"]});
+                      route.written["expect"], route.written["numbered"]});
 }
 
 bool route_is_kept(const Route& before, const Route& after) {

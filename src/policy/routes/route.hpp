@@ -4,6 +4,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -54,12 +55,21 @@ struct GitGrant {
   bool may_delete = false;
 };
 
+struct GraphqlScopes;
+
 /// Patterns of the top-level fields that each type of operation may select.
 struct GraphqlGrant {
   std::string path;
   std::vector<std::string> query;
   std::vector<std::string> mutation;
   std::vector<std::string> subscription;
+  std::shared_ptr<const GraphqlScopes> scopes;  ///< Null if arguments and nested fields are not judged.
+};
+
+/// A resource that its service also knows by a number, the `id` in the answer to a GET of `path`.
+struct NumberedResource {
+  std::string path;                 ///< The number can stand for its last segment.
+  std::vector<std::string> fields;  ///< Of bodies beneath it, where the number says nothing new.
 };
 
 /// How a route's secret is put on a request.
@@ -93,6 +103,9 @@ struct Route {
   std::vector<GitGrant> git;
   std::optional<GraphqlGrant> graphql;
   RouteLimits limits;
+  /// Host patterns. If there are any, `rules` allow only addresses that one of those hosts has handed out.
+  std::vector<std::string> referred_by;
+  std::optional<NumberedResource> numbered;
 
   std::string secret;  ///< Its name; empty for none.
   Auth auth;
@@ -127,12 +140,13 @@ Json routes_to_json(const std::vector<Route>& routes);
 /// the credential that it would get, or ""), and the arguments listed here.
 namespace route_call {
 /// `method`, `path`, `query`, `websocket`, `encoded_slash`; and `params`, `headers` and `body` where a rule
-/// looks at them.
+/// looks at them; `referrer` for an address that was handed out, and `page_secret` if as another page.
 inline constexpr std::string_view request = "http.request";
 inline constexpr std::string_view fetch = "git.fetch";  ///< `repository`.
 inline constexpr std::string_view push =
     "git.push";  ///< `repository`, `action`, and `ref` unless it is "advertise".
-inline constexpr std::string_view field = "graphql.field";  ///< `path`, `operation`, `field`.
+/// `path`, `operation`, `field`; and `scopes`, the label of those that the document keeps to.
+inline constexpr std::string_view field = "graphql.field";
 inline constexpr std::string_view connect = "tcp.connect";
 }  // namespace route_call
 
