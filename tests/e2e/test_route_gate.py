@@ -60,6 +60,14 @@ def test_a_control_that_cannot_be_made_up_is_named(box):
     assert "not checked: route.api.test.control" in box.run("true").stderr
 
 
+@pytest.mark.parametrize("status, cause", [(429, "a rate limit"), (503, "out of order")])
+def test_a_busy_upstream_is_not_blamed_on_the_secret(box, make_upstream, status, cause):
+    upstream = make_upstream("api.test", handler=lambda request: (status, {}, ""))
+    box.configure(upstream.network(), route('allow = ["GET /user"]', 'expect = "GET /user"'))
+    errors = box.run("true", expect=125).stderr
+    assert cause in errors and "route's secret" not in errors
+
+
 @pytest.mark.parametrize("status, result", [(200, "pass"), (401, "fail")])
 def test_an_expected_request_goes_to_the_real_upstream(box, make_upstream, status, result):
     upstream = make_upstream("api.test", handler=lambda request: (status, {}, "x" * 200_000))

@@ -224,6 +224,38 @@ def test_a_failed_renewal_changes_nothing_and_repeats_no_token(box, upstream, ma
     assert issuer.path.read_text() == before
 
 
+@pytest.mark.parametrize(
+    "status, pause, asked, words",
+    [
+        (429, 0, 3, "rate limit"),
+        (429, 120, 1, "in 120 s"),
+        (503, 0, 3, "out of service"),
+        (502, 0, 1, "out of service"),
+    ],
+)
+def test_a_busy_issuer_is_not_taken_for_a_bad_login(
+    box, upstream, make_upstream, status, pause, asked, words
+):
+    issuer = Issuer(box, make_upstream, -10)
+    issuer.server.handler = lambda request: (status, {"Retry-After": pause}, {"error": "slow_down"})
+    box.configure(upstream.network(issuer.server), issuer.config, ROUTE)
+    errors = box.run("true", expect=125).stderr
+    assert words in errors and "log in again" not in errors and len(issuer.server.requests) == asked
+
+
+def test_a_renewal_waits_as_long_as_it_is_told_and_then_succeeds(box, upstream, make_upstream):
+    issuer, moments = Issuer(box, make_upstream, -10), []
+
+    def limit_once(request):
+        moments.append(time.monotonic())
+        return issuer.renew(request) if moments[1:] else (429, {"Retry-After": 2}, {})
+
+    issuer.server.handler = limit_once
+    box.configure(upstream.network(issuer.server), issuer.config, ROUTE)
+    assert box.run("python3", "-c", CALLER, input="\n").stdout == "200\n"
+    assert moments[1] - moments[0] >= 2 and last_key(upstream) == issuer.access
+
+
 def test_a_renewed_login_that_cannot_be_written_back_is_rescued(box, upstream, make_upstream):
     issuer = Issuer(box, make_upstream, -10)
 

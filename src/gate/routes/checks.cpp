@@ -147,6 +147,12 @@ Probe judge_refusals(const std::vector<const RouteCheck*>& checks) {
 Probe judge_expectations(const std::vector<const RouteCheck*>& checks) {
   std::vector<std::string> seen;
   for (const RouteCheck* check : checks) {
+    if (check->reply.status == 429 || check->reply.status == 503) {
+      return {
+          "", Outcome::fail,
+          fmt::format("{}; {}, so try again later", describe_check(*check),
+                      check->reply.status == 429 ? "that is a rate limit" : "the service is out of order")};
+    }
     if (check->reply.status < 200 || check->reply.status >= 400) {
       return {"", is_closed_on_purpose(check->reply) ? Outcome::not_checked : Outcome::fail,
               describe_check(*check) + "; check the route's secret and upstream, or change its `expect`"};

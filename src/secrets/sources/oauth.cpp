@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include <thread>
 #include "base/json/document.hpp"
 #include "base/os/files.hpp"
 #include "base/text/encoding.hpp"
@@ -32,6 +33,33 @@ std::string oauth_error_code(const Json& answer) {
   const bool plain =
       code.size() <= 32 && code.find_first_not_of("abcdefghijklmnopqrstuvwxyz_") == std::string::npos;
   return plain && !code.empty() ? " (" + code + ")" : "";
+}
+
+constexpr int max_refresh_attempts = 3;
+constexpr std::int64_t longest_refresh_pause_seconds = 10;
+
+bool is_passing_fault(const net::HttpReply& reply) {
+  return reply.status == 408 || reply.status == 429 || reply.status >= 500;
+}
+
+/// After any other answer than 429 or 503, the token may have been spent, and a second use can revoke the
+/// login.
+Result<net::HttpReply> send_refresh(const net::HttpClient& client, const net::HttpCall& call) {
+  for (int attempt = 1;; ++attempt) {
+    net::HttpReply reply = TRY(client.send(call));
+    const std::int64_t pause = parse_int(reply.headers.get("Retry-After").value_or("")).value_or(attempt);
+    if ((reply.status != 429 && reply.status != 503) || attempt == max_refresh_attempts ||
+        pause > longest_refresh_pause_seconds)
+      return reply;
+    std::this_thread::sleep_for(std::chrono::seconds(pause));
+  }
+}
+
+Failure passing_fault(const OAuth& oauth, const net::HttpReply& reply) {
+  const auto pause = parse_int(reply.headers.get("Retry-After").value_or(""));
+  return fail("{} {} (status {}); nothing says that the login is bad, so try again {}", oauth.token_url,
+              reply.status == 429 ? "has reached its rate limit" : "is out of service", reply.status,
+              pause ? fmt::format("in {} s", *pause) : "later");
 }
 
 void store_tokens(Json& document, const Source& source, const Json& answer) {
@@ -67,7 +95,8 @@ Result<Credential> renew_oauth(const Source& source, const Credential& current, 
   if (access(parent_path(path).c_str(), W_OK) != 0)
     return fail_errno("a renewed token could not be written back");
 
-  const net::HttpReply reply = TRY(client.send(refresh_call(oauth, refresh_token)));
+  const net::HttpReply reply = TRY(send_refresh(client, refresh_call(oauth, refresh_token)));
+  if (is_passing_fault(reply)) return passing_fault(oauth, reply);
   const Json answer = parse_json(reply.body).value_or(Json());
   if (!reply.ok() || answer["access_token"].text().empty()) {
     return fail("{} answered {}{} with no new token; log in again outside the sandbox", oauth.token_url,
