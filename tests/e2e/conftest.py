@@ -106,8 +106,11 @@ def tools():
     """tools("uv") is the path of a program from conda-forge."""
 
     def find(name):
-        path = Path(os.environ.get("COFFERDAM_TOOLS", REPOSITORY / "build/tools")) / "bin" / name
-        return path if path.exists() else pytest.skip(f"{name} is not installed; scripts/test installs it")
+        folder = Path(os.environ.get("COFFERDAM_TOOLS", REPOSITORY / "build/tools"))
+        found = [
+            path for path in (folder / "bin" / name, folder / "envs" / name / "bin" / name) if path.exists()
+        ]
+        return found[0] if found else pytest.skip(f"{name} is not installed; scripts/test installs it")
 
     return find
 

@@ -113,7 +113,8 @@ def test_a_name_servers_late_answer_is_no_refusal(box, upstream):
     script = """
         for _ in range(50):
             with socket.socket(type=socket.SOCK_DGRAM) as asker:
-                asker.sendto(bytes([0, 1, 1, 0, 0, 1, 0, 0, 0, 0, 0, 0, 3, *b"api", 4, *b"test", 0, 0, 1, 0, 1]), ("198.18.0.1", 53))
+                question = [0, 1, 1, 0, 0, 1, 0, 0, 0, 0, 0, 0, 3, *b"api", 4, *b"test", 0, 0, 1, 0, 1]
+                asker.sendto(bytes(question), ("198.18.0.1", 53))
         report(ask("GET", "/"))
     """
     assert inside(box, script) == OK

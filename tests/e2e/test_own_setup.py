@@ -78,6 +78,7 @@ def test_logins_stay_out_of_the_config_and_of_the_settings_inside(box):
     assert json.loads(claude) == {
         "permissions": {"allow": ["Read"], "deny": ["WebFetch"]},
         "env": {"MAX_THINKING_TOKENS": "999"},
+        "skipWebFetchPreflight": True,
     }
     assert json.loads(state)["mcpServers"] == {"local": servers["local"]}
     codex = tomllib.loads(codex)

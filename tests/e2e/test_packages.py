@@ -2,50 +2,10 @@
 
 import base64
 import hashlib
-import io
 import json
-import shutil
-import tarfile
-import zipfile
-from pathlib import Path
-
-import pytest
 
 from support.keys import made_up_key
-
-
-def tarball(files):
-    buffer = io.BytesIO()
-    with tarfile.open(fileobj=buffer, mode="w:gz") as archive:
-        for name, text in files.items():
-            entry = tarfile.TarInfo(name)
-            entry.size = len(text)
-            archive.addfile(entry, io.BytesIO(text.encode()))
-    return buffer.getvalue()
-
-
-def zipped(files):
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w") as archive:
-        for name, text in files.items():
-            archive.writestr(name, text)
-    return buffer.getvalue()
-
-
-def serving(pages, headers=None):
-    return (
-        lambda request: (200, headers or {}, pages[request.path]) if request.path in pages else (404, {}, "")
-    )
-
-
-def needs(box, program):
-    found = shutil.which(program) or pytest.skip(f"{program} is not installed")
-    box.env["PATH"] += f":{Path(found).parent}"
-
-
-def init_and_reach(box, *servers, more=""):
-    """Lets `init` ask the package manager, and sends the mirror that it names to the mock."""
-    box.configure(box.cli("init", "--print").stdout, more, servers[0].network(*servers[1:]))
+from support.mirrors import init_and_reach, needs, serving, tarball, wheel, zipped
 
 
 def test_npm_installs_a_private_scoped_package_and_cannot_publish(box, make_upstream):
@@ -124,16 +84,8 @@ def test_downloads_are_read_only_and_get_no_credential(box, make_upstream):
 
 
 def test_pip_installs_and_cannot_upload(box, make_upstream):
-    wheel = zipped(
-        {
-            "greet.py": "print('hello')",
-            "greet-1.0.dist-info/METADATA": "Metadata-Version: 2.1\nName: greet\nVersion: 1.0\n",
-            "greet-1.0.dist-info/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
-            "greet-1.0.dist-info/RECORD": "",
-        }
-    )
     name = "greet-1.0-py3-none-any.whl"
-    pages = {"/py/simple/greet/": f'<a href="../../files/{name}">{name}</a>', f"/py/files/{name}": wheel}
+    pages = {"/py/simple/greet/": f'<a href="../../files/{name}">{name}</a>', f"/py/files/{name}": wheel()}
     mirror = make_upstream("mirror.test", handler=serving(pages, {"Content-Type": "text/html"}))
     box.write("requirements.txt", "greet\n")
     box.write(box.home / ".config/pip/pip.conf", "[global]\nindex-url = https://mirror.test/py/simple\n")

@@ -243,6 +243,14 @@ def test_a_busy_issuer_is_not_taken_for_a_bad_login(
     assert words in errors and "log in again" not in errors and len(issuer.server.requests) == asked
 
 
+def test_a_long_pause_is_kept_while_the_old_token_runs_out(box, upstream, make_upstream):
+    issuer = Issuer(box, make_upstream, 5)
+    issuer.server.handler = lambda request: (429, {"Retry-After": 120}, {})
+    box.configure(upstream.network(issuer.server), issuer.config, ROUTE)
+    box.run("sleep", "4", expect=None)
+    assert len(issuer.server.requests) == 1
+
+
 def test_a_renewal_waits_as_long_as_it_is_told_and_then_succeeds(box, upstream, make_upstream):
     issuer, moments = Issuer(box, make_upstream, -10), []
 

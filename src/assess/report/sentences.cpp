@@ -56,6 +56,8 @@ constexpr auto sentence_table = std::to_array<Sentence>({
     {"secret.scrubbed", "{host} sent {secret} back, and the broker took it out"},
     {"secret.stored", "{secret} is kept in the {store} {name}"},
     {"secret.revoked", "{secret} was revoked"},
+    {"git.signed", "The {type} \"{subject}\" was signed with {key}"},
+    {"git.unsigned", "A signature was refused: {reason}"},
     {"secret.restored", "{secret} is no longer revoked"},
     {"secret.refreshed", "{secret} was renewed"},
     {"secret.stale", "{secret} could not be renewed, so its last value stays in use: {reason}"},

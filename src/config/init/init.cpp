@@ -9,6 +9,8 @@
 #include "base/text/path.hpp"
 #include "base/text/text.hpp"
 #include "config/init/import.hpp"
+#include "config/init/import_codex.hpp"
+#include "config/init/import_servers.hpp"
 #include "config/init/machine_survey.hpp"
 #include "config/init/survey.hpp"
 #include "config/presets/presets.hpp"
@@ -116,15 +118,43 @@ std::string draft_sections(const Json& document) {
   if (document["workspace"].is_object()) text += "\n" + toml_table("[workspace]", document["workspace"]);
   for (const auto& [name, secret] : document["secrets"].members())
     text += "\n" + toml_table(fmt::format("[secrets.{}]", name), secret);
+  for (const auto& [name, server] : document["mcp"].members())
+    text += "\n" + toml_table(fmt::format("[mcp.{}]", name), server);
+  if (!document["rules"].is_null())
+    text += "\n# Each call is put to you. Change `ask` to `allow` for the tools that need no question.";
+  for (const Json& rule : document["rules"].items()) text += "\n" + toml_table("[[rules]]", rule);
   if (document["route"].is_null()) return text + std::string(draft_example);
   text += "\n# Each of these allows a whole host, which is also a way out. Narrow `allow` to what is needed.";
   for (const Json& route : document["route"].items()) text += "\n" + toml_table("[[route]]", route);
   return text;
 }
 
+Result<Imported> import_document(const std::string& path, Json settings, const Environment& host) {
+  if (path.ends_with(".toml")) return import_codex(settings, host);
+  if (settings.find("mcpServers") == nullptr) return import_settings(settings, host);
+  const Json servers = Json::object({{"mcpServers", settings["mcpServers"]}});
+  settings.erase("mcpServers");
+  Imported imported = settings.find("sandbox") != nullptr ? TRY(import_settings(settings, host)) : Imported();
+  TRY(import_servers(servers, "mcpServers", host, imported));
+  return imported;
+}
+
+/// What was imported wins over what was found on the machine, so that no server is there twice.
+void yield_to_import(Json& machine, const Json& imported) {
+  for (const auto& [name, value] : imported["env"]["set"].members())
+    machine.set("env", Json(machine["env"]).set("set", Json(machine["env"]["set"]).set(name, value)));
+  if (!machine["agent"]["files"].is_object()) return;
+  for (auto& [path, settings] : machine.find("agent")->find("files")->members()) {
+    for (const char* key : {"mcpServers", "mcp_servers"}) {
+      if (!settings[key].is_object()) continue;
+      for (const auto& [name, server] : imported["mcp"].members()) settings.find(key)->erase(name);
+    }
+  }
+}
+
 Result<Imported> import_file(const std::string& path, const Environment& host) {
   const Json settings = TRY(load_document(host.resolve(path, host.directory)));
-  Result<Imported> imported = import_settings(settings, host);
+  Result<Imported> imported = import_document(path, settings, host);
   if (!imported) return Failure(imported.error().in_file(path));
   return imported;
 }
@@ -155,7 +185,8 @@ Result<Draft> draft_config(const InitOptions& options, const Environment& host) 
   Json use = Json::array();
   const std::string preset_tables =
       TRY(draft_presets(TRY(survey_project(options.presets, host)), use, draft));
-  const MachineSurvey machine = options.bare ? MachineSurvey() : TRY(survey_machine(use.texts(), host));
+  MachineSurvey machine = options.bare ? MachineSurvey() : TRY(survey_machine(use.texts(), host));
+  yield_to_import(machine.document, document);
   draft.shows_machine = !machine.summary.empty();
   draft.summary.insert(draft.summary.end(), machine.summary.begin(), machine.summary.end());
   draft.notes.insert(draft.notes.end(), machine.notes.begin(), machine.notes.end());

@@ -30,13 +30,6 @@ bool could_be_credential(std::string_view text) {
   return !secrets::detect(text).empty();
 }
 
-bool passes_credential(const std::string& word) {
-  const std::size_t equals = word.find('=');
-  const bool is_name = word.starts_with('-') || equals != std::string::npos;
-  return (is_name && names_credential(word.substr(0, equals))) ||
-         (!exists(word) && could_be_credential(word));
-}
-
 std::vector<std::string> credential_variables(const Json& server) {
   std::vector<std::string> names;
   for (const auto& [name, value] : server["env"].members()) {
@@ -102,6 +95,13 @@ void suggest_own_server(const std::string& name, const Json& server, OwnServers&
 }
 
 }  // namespace
+
+bool passes_credential(const std::string& word) {
+  const std::size_t equals = word.find('=');
+  const bool is_name = word.starts_with('-') || equals != std::string::npos;
+  return (is_name && names_credential(word.substr(0, equals))) ||
+         (!exists(word) && could_be_credential(word));
+}
 
 OwnServers find_own_servers(const std::string& file, const std::string& key, const Environment& host) {
   OwnServers found;

@@ -9,6 +9,9 @@
 
 namespace cofferdam::config {
 
+/// Whether a word of a command, or a value, is or announces a credential. It errs towards yes.
+bool passes_credential(const std::string& word);
+
 struct OwnServers {
   /// Local servers that are given no credential, by name. They can run beside the agent, in its sandbox.
   Json carried = Json::object();

@@ -6,6 +6,7 @@
 #include "base/os/process.hpp"
 #include "base/text/path.hpp"
 #include "base/text/text.hpp"
+#include "config/init/lock_files.hpp"
 #include "config/presets/options.hpp"
 #include "config/presets/presets.hpp"
 #include "net/sockets.hpp"
@@ -42,7 +43,7 @@ std::vector<std::string> ask_for_addresses(const std::string& command, const Env
       text.erase(start + 3, at - start - 2);
       had_password = true;
     }
-    if (net::Url::parse(text) && std::ranges::find(addresses, text) == addresses.end())
+    if (parse_address_pattern(text) && std::ranges::find(addresses, text) == addresses.end())
       addresses.push_back(text);
   }
   return addresses;
@@ -75,6 +76,32 @@ std::string origin_repository(const std::string& server, const Environment& host
   return "";
 }
 
+/// A lock file is the project's, so it cannot grant an address. It chooses among those that the user's own
+/// tools have built in, and the others are only named.
+void follow_lock_files(const Json& preset, const Environment& host, SurveyedPreset& surveyed,
+                       Survey& survey) {
+  std::set<std::string> origins = origins_in_lock_files(preset["about"]["locks"].texts(), host.directory);
+  const auto take_origin = [&](const std::string& address) {
+    const auto url = net::Url::parse(address);
+    return url && origins.erase(url->scheme + "://" + url->authority()) > 0;
+  };
+  for (const auto& [key, value] : surveyed.options.members()) {
+    if (key == "registry") take_origin(value.text());
+    for (const std::string& address : value.texts()) take_origin(address);
+  }
+  if (origins.empty()) return;
+  bool had_password = false;
+  for (const std::string& address :
+       ask_for_addresses(preset["about"]["built_in"].text(), host, had_password)) {
+    if (take_origin(address))
+      surveyed.options.set("downloads", Json(surveyed.options["downloads"]).push(address));
+  }
+  if (origins.empty()) return;
+  survey.notes.push_back(
+      fmt::format("a lock file names {}; add what you trust of that to `downloads` in [preset.{}]",
+                  printable(join({origins.begin(), origins.end()}, ", "), 400), surveyed.name));
+}
+
 SurveyedPreset fill_in_preset(const std::string& name, const Json& preset, const Environment& host,
                               Survey& survey) {
   SurveyedPreset surveyed{name};
@@ -92,13 +119,16 @@ SurveyedPreset fill_in_preset(const std::string& name, const Json& preset, const
       surveyed.options.set(key, option["type"] == "addresses" ? Json(addresses) : Json(addresses.front()));
   }
   for (const auto& [key, option] : preset["options"].members()) {
-    if (!option["required"].is_true() || surveyed.options.find(key) != nullptr) continue;
+    if (!option["required"].is_true() || !option["variables"].is_null() ||
+        surveyed.options.find(key) != nullptr)
+      continue;
     surveyed.obstacle = fmt::format("set `{}` in [preset.{}] to {}", key, name, option["help"].text());
   }
   if (const auto checked = read_preset_options(name, preset["options"], surveyed.options, {}, host);
       !checked && surveyed.obstacle.empty()) {
     surveyed.obstacle = checked.error().message;
   }
+  if (surveyed.obstacle.empty()) follow_lock_files(preset, host, surveyed, survey);
   if (had_password) {
     survey.notes.push_back(
         fmt::format("the address for {0} held a password, which was left out: put it in [secrets], and set "

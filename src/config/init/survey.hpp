@@ -29,8 +29,8 @@ std::string ask_own_tool(const std::string& command, const Environment& host);
 /// The preset for the agent that `program` starts; empty if there is none.
 std::string preset_for_program(const std::string& program);
 
-/// The presets named in `wanted`, those that the project's files call for, its repository on GitHub, and,
-/// unless `wanted` names an agent, the installed agents.
+/// The presets named in `wanted`, those that the project's files call for, its repository on GitHub or
+/// GitLab, and, unless `wanted` names an agent, the installed agents.
 Result<Survey> survey_project(const std::vector<std::string>& wanted, const Environment& host);
 
 }  // namespace cofferdam::config

@@ -22,9 +22,11 @@ bool is_plain_path(std::string_view text) {
   });
 }
 
-Json read_address_option(Fields& fields, const std::string& key, const std::string& text) {
-  const Result<net::Url> url = net::Url::parse(text);
-  if (!url || !is_plain_path(url->target) || url->server.host.contains('*')) {
+Json read_address_option(Fields& fields, const std::string& key, const Json& option,
+                         const std::string& text) {
+  const Result<net::Url> url = parse_address_pattern(text);
+  if (!url || !is_plain_path(url->target) ||
+      (url->server.host.contains('*') && !option["wildcards"].is_true())) {
     fields.reject(
         key,
         "must be an address such as \"https://mirror.corp.test/path\", with no query and no user or "
@@ -32,23 +34,57 @@ Json read_address_option(Fields& fields, const std::string& key, const std::stri
     return {};
   }
   const std::string path = url->target.substr(0, url->target.find_last_not_of('/') + 1);
-  return Json::object({{"url", url->scheme + "://" + url->authority() + path},
-                       {"scheme", url->scheme},
-                       {"host", url->server.host},
-                       {"port", url->server.port},
-                       {"path", path},
-                       {"parent", path.empty() ? "" : path.substr(0, path.rfind('/'))}});
+  return Json::object(
+      {{"url", url->scheme + "://" + url->authority() + path},
+       {"text", url->scheme + "://" + url->authority() + (text.ends_with('/') ? path + "/" : path)},
+       {"scheme", url->scheme},
+       {"host", url->server.host},
+       {"port", url->server.port},
+       {"path", path},
+       {"parent", path.empty() ? "" : path.substr(0, path.rfind('/'))}});
 }
 
-void check_repository_option(Fields& fields, const std::string& key, const std::string& text) {
+void check_repository_option(Fields& fields, const std::string& key, const std::string& text, bool nested) {
   const std::vector<std::string_view> parts = split(text, '/');
   const auto is_name = [](std::string_view part) {
     return part.find_first_not_of('.') != std::string_view::npos;
   };
-  if (parts.size() != 2 || !std::ranges::all_of(parts, is_name) || !is_plain_path(text) ||
-      text.contains('%')) {
+  if (parts.size() < 2 || (parts.size() > 2 && !nested) || !std::ranges::all_of(parts, is_name) ||
+      !is_plain_path(text) || text.contains('%')) {
     fields.reject(key, "must be one repository, as \"OWNER/NAME\"");
   }
+}
+
+/// What patterns and conditions need of a value, each as "KEY.PART".
+void add_option_parts(Json& values, const std::string& key, const std::string& type, const Json& value) {
+  if (type == "addresses") {
+    for (const auto& [part, list] : {std::pair("host", ".hosts"), std::pair("url", ".urls")}) {
+      Json items = Json::array();
+      for (const Json& address : value.items()) items.push(address[part]);
+      values.set(key + list, std::move(items));
+    }
+  }
+  if (type != "repository") return;
+  const std::string& text = value.text();
+  values.set(key + ".owner", text.substr(0, text.rfind('/')));
+  values.set(key + ".name", text.substr(text.rfind('/') + 1));
+  values.set(key + ".encoded", replace_all(text, "/", "%2F"));
+  values.set(key + ".regex", replace_all(replace_all(text, ".", "\\."), "+", "\\+"));
+}
+
+/// A name goes into a host or a path as one piece.
+void check_name_option(Fields& fields, const std::string& key, const Json& value) {
+  if (!value.is_string()) return;
+  if (value.text().empty() || !is_plain_path(value.text()) ||
+      value.text().find_first_of("/%@") != std::string::npos)
+    fields.reject(key, "must be one name, with no `/`, `*` or space");
+}
+
+Json option_from_variables(const Json& option, const Environment& host) {
+  for (const std::string& name : option["variables"].texts()) {
+    if (const std::string value = host.get(name).value_or(""); !value.empty()) return value;
+  }
+  return {};
 }
 
 /// JSON null if the user did not give it.
@@ -60,7 +96,7 @@ Json read_given_option(Fields& fields, const std::string& key, const Json& optio
   if (type == "texts" || type == "addresses")
     return value.is_string() ? std::vector{value.text()} : fields.texts(key);
   const std::string text = fields.text(key).value_or("");
-  if (type == "repository") check_repository_option(fields, key, text);
+  if (type == "repository") check_repository_option(fields, key, text, option["nested"].is_true());
   const std::vector<std::string> choices = option["choices"].texts();
   if (!choices.empty() && std::ranges::find(choices, text) == choices.end()) {
     fields.reject(key, "must be one of: " + join(choices, ", "));
@@ -68,8 +104,8 @@ Json read_given_option(Fields& fields, const std::string& key, const Json& optio
   return text;
 }
 
-/// Whether the file exists and, if a `key` is given, is JSON with a string under it. The text is searched in
-/// place and wiped, not parsed: it is a login, and init will be forked from this memory.
+/// Whether the file exists and, if a `key` is given, is JSON with a string or a table under it. The text is
+/// searched in place and wiped, not parsed: it is a login, and init will be forked from this memory.
 bool file_holds(const std::string& path, const std::string& key) {
   if (key.empty()) return exists(path);
   const Result<Fd> file = open_file(path, O_RDONLY | O_NONBLOCK);
@@ -78,12 +114,20 @@ bool file_holds(const std::string& path, const std::string& key) {
   const std::size_t name = text.find('"' + key + '"');
   const std::size_t value =
       name == std::string::npos ? name : text.find_first_not_of(" \t\r\n:", name + key.size() + 2);
-  const bool found = value != std::string::npos && text[value] == '"';
+  const bool found = value != std::string::npos && (text[value] == '"' || text[value] == '{');
   secrets::wipe(text);
   return found;
 }
 
 }  // namespace
+
+Result<net::Url> parse_address_pattern(const std::string& text) {
+  const std::size_t start = text.find("://");
+  if (start == std::string::npos || text.compare(start, 5, "://*.") != 0) return net::Url::parse(text);
+  net::Url url = TRY(net::Url::parse(std::string(text).replace(start + 3, 1, "x")));
+  url.server.host[0] = '*';
+  return url;
+}
 
 const Json& detect_option(const Json& option, const Json& written, const Environment& host) {
   for (const Json& sign : option["detect"].items()) {
@@ -93,6 +137,11 @@ const Json& detect_option(const Json& option, const Json& written, const Environ
     if (holds("secret",
               [&](const std::string& name) { return !written["secrets"][name]["from"].is_null(); }) &&
         holds("env", [&](const std::string& name) { return !host.get(name).value_or("").empty(); }) &&
+        holds("switch",
+              [&](const std::string& name) {
+                return std::string_view(" 1 true yes on ")
+                    .contains(" " + lower(host.get(name).value_or("")) + " ");
+              }) &&
         holds("program", [&](const std::string& name) { return host.find_program(name).has_value(); }) &&
         holds("file", [&](const std::string& path) {
           return file_holds(host.resolve(path, "/"), sign["holds"].text());
@@ -111,17 +160,29 @@ Result<Json> read_preset_options(const std::string& preset, const Json& options,
     const std::string& type = option["type"].text();
     Json value = read_given_option(fields, key, option);
     if (value.is_null()) value = detect_option(option, written, host);
+    // `when` names the values of an earlier option with which this one counts.
+    const auto is_met = [&](const Json::Member& condition) {
+      return std::ranges::count(condition.second.items(), values[condition.first]) > 0;
+    };
+    const bool counts = std::ranges::all_of(option["when"].members(), is_met);
+    if (value.is_null() && counts) value = option_from_variables(option, host);
     if (value.is_null()) value = option["default"];
-    if (value.is_null() && option["required"].is_true()) {
-      fields.reject(key,
-                    fmt::format("is missing: give {}. `cofferdam init` fills it in", option["help"].text()));
+    if (type == "name") check_name_option(fields, key, value);
+    if (value.is_null() && counts && option["required"].is_true()) {
+      fields.reject(
+          key, option["variables"].is_null()
+                   ? fmt::format("is missing: give {}. `cofferdam init` fills it in", option["help"].text())
+                   : fmt::format("is missing: give {}, or export {}", option["help"].text(),
+                                 option["variables"].texts().front()));
     }
-    if (type == "address" && value.is_string()) value = read_address_option(fields, key, value.text());
+    if (type == "address" && value.is_string())
+      value = read_address_option(fields, key, option, value.text());
     if (type == "addresses") {
-      for (Json& item : value.items()) item = read_address_option(fields, key, item.text());
+      for (Json& item : value.items()) item = read_address_option(fields, key, option, item.text());
     }
     if (option["existing"].is_true())
       std::erase_if(value.items(), [](const Json& path) { return !exists(path.text()); });
+    add_option_parts(values, key, type, value);
     values.set(key, std::move(value));
   }
   TRY(fields.finish());

@@ -37,6 +37,8 @@ void merge_beneath(Json& base, const Json& addition) {
 Result<Json> read_preset_file(const std::string& name) {
   Json preset = TRY(parse_toml(preset_files().find(name + std::string(preset_ending)).value_or("")));
   const std::string base = preset["about"]["extends"].text();
+  for (const std::string& piece : preset["about"]["includes"].texts())
+    merge_beneath(preset, TRY(read_preset_file(piece)));
   if (!base.empty()) merge_beneath(preset, TRY(read_preset_file(base)));
   return preset;
 }
@@ -54,11 +56,20 @@ Json substitute_text(std::string_view text, const Json& values) {
   return filled.append(text);
 }
 
-/// A key whose value comes out as null is dropped, so an option that was not given sets nothing.
+/// A key or an item whose value comes out as null is dropped, so an option that was not given sets nothing.
+/// An item that comes out as a list gives its items.
 Json substitute(const Json& shape, const Json& values) {
   if (shape.is_string()) return substitute_text(shape.text(), values);
   Json filled = shape;
-  for (Json& item : filled.items()) item = substitute(item, values);
+  if (shape.is_array()) filled = Json::array();
+  for (const Json& item : shape.items()) {
+    Json value = substitute(item, values);
+    if (item.is_string() && value.is_array()) {
+      for (Json& inner : value.items()) filled.push(std::move(inner));
+    } else if (!value.is_null()) {
+      filled.push(std::move(value));
+    }
+  }
   for (auto& [key, member] : filled.members()) member = substitute(member, values);
   std::erase_if(filled.members(), [](const Json::Member& member) { return member.second.is_null(); });
   return filled;
@@ -115,6 +126,11 @@ Result<std::vector<UsedPreset>> read_used_presets(const Json& written) {
     if (!preset) return bad_value(name, "{}", preset.error().message);
     used.push_back({name.text(), name.line(), std::move(*preset)});
   }
+  return used;
+}
+
+Status check_preset_tables(const Json& written, const std::vector<UsedPreset>& used) {
+  const Json& use = written["use"];
   const Json& tables = written["preset"];
   if (!tables.is_null() && !tables.is_object())
     return bad_value(tables, "`preset` holds tables such as [preset.npm]");
@@ -123,7 +139,21 @@ Result<std::vector<UsedPreset>> read_used_presets(const Json& written) {
     return bad_value(table, "[preset.{0}] has no effect, because \"{0}\" is not in `use`{1}",
                      printable(name, 80), did_you_mean(name, use.texts()));
   }
-  return used;
+  return {};
+}
+
+/// A preset can bring in another. If that is in use anyway, it keeps its own credential.
+Status follow_use(Json& built, std::uint32_t line, std::vector<UsedPreset>& used) {
+  for (const std::string& name : built["use"].texts()) {
+    const auto covers = [&](const UsedPreset& other) { return other.name == name || other.base() == name; };
+    if (std::ranges::any_of(used, covers)) {
+      built.erase("secrets");
+    } else {
+      used.push_back({name, line, TRY(load_preset(name))});
+    }
+  }
+  built.erase("use");
+  return {};
 }
 
 }  // namespace
@@ -146,11 +176,12 @@ Result<Json> load_preset(const std::string& name) {
 }
 
 Result<Json> expand_presets(const Json& written, Origin& origin) {
-  const std::vector<UsedPreset> used = TRY(read_used_presets(written));
+  std::vector<UsedPreset> used = TRY(read_used_presets(written));
   Json document = written;
   document.erase("use");
   document.erase("preset");
-  for (const UsedPreset& each : used) {
+  for (std::size_t at = 0; at < used.size(); ++at) {
+    const UsedPreset& each = used[at];
     // A preset that another one extends is part of that one, and they share their options.
     if (std::ranges::find(used, each.name, &UsedPreset::base) != used.end()) continue;
     Json given = written["preset"][each.name];
@@ -160,8 +191,10 @@ Result<Json> expand_presets(const Json& written, Origin& origin) {
     Json values = TRY(read_preset_options(each.name, each.preset["options"], given, written, origin.host));
     Json built = build_preset(each.preset, values.set("home", origin.host.home));
     set_all_lines(built, each.line);
+    TRY(follow_use(built, each.line, used));
     merge_beneath(document, built);
   }
+  TRY(check_preset_tables(written, used));
   return document;
 }
 

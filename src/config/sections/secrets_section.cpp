@@ -142,6 +142,22 @@ Result<SecretEntry> read_secret_entry(const std::string& name, const Json& table
   return entry;
 }
 
+Result<GitSigning> read_git_signing(const Json& table, const Origin& origin) {
+  Fields fields(table, "[agent.signing]");
+  GitSigning signing{.is_openpgp = fields.choice("format", {"ssh", "openpgp"}) == "openpgp",
+                     .key = fields.required_text("key"),
+                     .tags = fields.flag("tags").value_or(false)};
+  if (!signing.is_openpgp) signing.key = origin.resolve(signing.key);
+  TRY(fields.finish());
+  return signing;
+}
+
+/// A list of texts is their sequence, so that several presets can add to one file.
+Json agent_file_content(const Json& written) {
+  const bool is_pieces = written.is_array() && std::ranges::all_of(written.items(), &Json::is_string);
+  return is_pieces ? Json(join(written.texts(), "")) : written;
+}
+
 Status read_agent_settings(const Json& table, SecretsSection& section, const Origin& origin) {
   Fields fields(table, "[agent]");
   section.git_identity = fields.flag("git_identity").value_or(false);
@@ -150,12 +166,16 @@ Status read_agent_settings(const Json& table, SecretsSection& section, const Ori
   for (const std::string& path : read_paths(fields, "settings"))
     section.settings.push_back(read_home_path(fields, "settings", path, origin));
   const std::vector<Json::Member>& files = fields.entries("files");
-  for (const auto& [path, content] : files) {
+  for (const auto& [path, written] : files) {
+    const Json content = agent_file_content(written);
     if (!content.is_string() && !content.is_object())
       fields.reject("files", "must give each path a string or a table");
     section.files.push_back({read_home_path(fields, "files", path, origin), content});
   }
-  return fields.finish();
+  const Json& signing = fields.value("signing");
+  TRY(fields.finish());
+  if (!signing.is_null()) section.signing = TRY(read_git_signing(signing, origin));
+  return {};
 }
 
 }  // namespace

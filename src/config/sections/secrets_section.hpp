@@ -32,12 +32,21 @@ struct AgentFile {
   Json content;      ///< Text, or a table of settings. "{directory}" is the working directory.
 };
 
+/// [agent.signing]: the key that signs git's objects, outside the sandbox.
+struct GitSigning {
+  bool is_openpgp = false;
+  std::string key;  ///< An SSH key's absolute path, or what names a key to GnuPG.
+  bool tags = false;
+};
+
 struct SecretsSection {
   std::vector<SecretEntry> secrets;
   std::vector<AgentFile> files;
   std::vector<std::string> shared;    ///< The user's own instructions and skills, in their home. Absolute.
   std::vector<std::string> settings;  ///< The user's own settings files, likewise.
   bool git_identity = false;          ///< Carry over the user's name and e-mail address.
+
+  std::optional<GitSigning> signing;
 
   /// Null if there is none.
   [[nodiscard]] const SecretEntry* find(std::string_view name) const {

@@ -121,6 +121,11 @@ class StatementList {
     } else if (key == "agent.files") {
       for (const auto& [path, content] : value.members())
         add(other, "start with its own settings in " + path, content);
+    } else if (key == "agent.signing") {
+      add(grants,
+          fmt::format("have any commit{} signed with your key {}", value["tags"].is_true() ? " or tag" : "",
+                      value["key"].text()),
+          value);
     } else if (key == "network.connect_to") {
       for (const auto& [from, to] : value.members())
         add(grants, fmt::format("send what is meant for {} to {}", from, as_words(to)));
@@ -182,8 +187,11 @@ class StatementList {
     const bool usual_port = route["port"].is_null() || route["port"] == Json(scheme == "http" ? 80 : 443);
     const std::string place =
         fmt::format("{}://{}{}", scheme, route["host"].text(), usual_port ? "" : ":" + route["port"].dump());
-    const std::string with =
+    std::string with =
         route["secret"].is_null() ? "" : fmt::format(", with the secret `{}`", route["secret"].text());
+    if (const Json& from = route["referred_by"]; !from.is_null())
+      with += ", only at addresses handed out by " +
+              (from.is_string() ? from.text() : join(from.texts(), " or "));
     if (scheme == "tcp") add(grants, fmt::format("send anything to {}, uninspected", place));
     for (const auto& [key, value] : route.members()) {
       const Json items = value.is_array() ? value : Json::array({value});
@@ -193,7 +201,9 @@ class StatementList {
 
   void add_route_item(const std::string& key, const Json& item, const std::string& place,
                       const std::string& with) {
-    if (key == "host" || key == "port" || key == "scheme" || key == "secret" || key == "name") return;
+    if (key == "host" || key == "port" || key == "scheme" || key == "secret" || key == "name" ||
+        key == "referred_by")
+      return;
     if (key == "allow") {
       add(grants, fmt::format("send {} to {}{}", item.text(), place, with));
     } else if (key == "deny") {
@@ -213,7 +223,12 @@ class StatementList {
                       item["delete"].is_true() ? " and delete them" : "", with),
           item);
     } else if (key == "graphql") {
-      add(grants, fmt::format("send GraphQL to {}{}: {}", place, with, item.dump()));
+      Json fields = item;
+      fields.erase("scopes");
+      add(grants,
+          fmt::format("send GraphQL to {}{}{}: {}", place, with,
+                      item["scopes"].is_null() ? "" : ", within its scopes", fields.dump()),
+          item["scopes"]);
     } else {
       const bool is_limit = key.starts_with("max_") || key == "rate" ||
                             (key == "untainted" && item.is_true()) || (key == "websocket" && !item.is_true());

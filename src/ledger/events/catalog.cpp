@@ -13,6 +13,7 @@
 #include "ledger/events/network.hpp"
 #include "ledger/events/run.hpp"
 #include "ledger/events/secret.hpp"
+#include "ledger/events/signing.hpp"
 #include "ledger/events/workspace.hpp"
 
 namespace cofferdam::events {
@@ -86,6 +87,8 @@ constexpr auto all_declarations = std::to_array<Declaration>({
     declare<SecretRevokedAtIssuer>(credentials),
     declare<SecretRestored>(credentials),
     declare<SecretStale>(credentials),
+    declare<GitSigned>(credentials),
+    declare<GitUnsigned>(credentials),
     declare<WorkspaceHeld>(leftovers),
     declare<WorkspaceApplied>(leftovers),
     declare<WorkspaceConflict>(leftovers),

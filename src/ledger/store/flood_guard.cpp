@@ -6,6 +6,7 @@
 #include "ledger/events/network.hpp"
 #include "ledger/events/run.hpp"
 #include "ledger/events/secret.hpp"
+#include "ledger/events/signing.hpp"
 
 namespace cofferdam::ledger {
 namespace {
@@ -26,8 +27,9 @@ bool is_always_kept(const Event& event) {
            request->method != "GET" && request->method != "HEAD";
   }
   return event.kind().starts_with("run.") || event.is<events::Probe>() || event.is<events::Gate>() ||
-         event.is<events::Policy>() || event.is<events::Routes>() || event.is<events::SecretDeclared>() ||
-         event.is<events::SecretReadable>() || event.is<events::SecretCoverage>();
+         event.is<events::Policy>() || event.is<events::Routes>() || event.is<events::GitSigned>() ||
+         event.is<events::SecretDeclared>() || event.is<events::SecretReadable>() ||
+         event.is<events::SecretCoverage>();
 }
 
 }  // namespace

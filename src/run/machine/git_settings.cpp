@@ -7,6 +7,7 @@
 #include "base/text/path.hpp"
 #include "base/text/text.hpp"
 #include "config/sections/secrets_section.hpp"
+#include "run/machine/git_signer.hpp"
 #include "sandbox/plan/host_paths.hpp"
 #include "sandbox/plan/identity.hpp"
 #include "sandbox/plan/mount_plan.hpp"
@@ -49,7 +50,7 @@ constexpr std::string_view git_comfort_keys =
 /// older releases of git make the tag unsigned, so a tag is stopped by giving no signature.
 constexpr const char* git_signer = R"sh(#!/bin/sh
 why="git is set to sign this, and Cofferdam keeps your signing key outside the sandbox. Sign it outside, or"
-why="$why pass --no-gpg-sign (for a tag, --no-sign) if it may go unsigned."
+why="$why pass --no-gpg-sign (for a tag, --no-sign) if it may go unsigned. [agent.signing] has it signed for you."
 key= last=
 for word; do
   if [ "$last" = -f ]; then key=$word; fi
@@ -57,6 +58,25 @@ for word; do
 done
 if [ $# != 0 ] && { [ "$2" != sign ] || [ -e "$key" ]; }; then exec ssh-keygen "$@"; fi
 if [ $# != 0 ] && [ "$(head -c 7 "$last")" = "object " ]; then
+  echo "$why" >>/proc/$PPID/fd/2
+  exit 0
+fi
+echo "$why" >&2
+exit 1
+)sh";
+
+/// With [agent.signing]. Git takes a signature of any kind from an SSH signer. A private key that was made
+/// inside still signs for itself.
+constexpr const char* outside_git_signer = R"sh(#!/bin/sh
+key= last=
+for word; do
+  if [ "$last" = -f ]; then key=$word; fi
+  last=$word
+done
+if [ "$2" != sign ] || grep -qs 'PRIVATE KEY' "${{key%.pub}}"; then exec ssh-keygen "$@"; fi
+why=$({} git-sign <"$last" 2>&1 >"$last.sig") && exit
+rm -f "$last.sig"
+if [ "$(head -c 7 "$last")" = "object " ]; then
   echo "$why" >>/proc/$PPID/fd/2
   exit 0
 fi
@@ -105,7 +125,7 @@ class GitSettings {
       system = carried_text(host_.get("GIT_CONFIG_SYSTEM").value_or(system_git_config));
     only_identity_ = !is_users_own;
     signs_ = is_users_own && (signs_ || may_sign(request.directory));
-    if (is_users_own || with_identity_) add_users_config();
+    if (is_users_own || with_identity_ || context_.config().secrets->signing) add_users_config();
     if (is_users_own) TRY(add_what_repository_names(request.directory));
     if (uses_lfs_ && is_users_own) add_lfs_program();
 
@@ -313,8 +333,14 @@ class GitSettings {
       text += carried_text(join_path(folder, "config"));
       text += carried_text(join_path(host_.home, ".gitconfig"));
     }
-    if (signs_) {
-      const std::string signer = join_path(git_files_inside, "sign");
+    const std::string signer = join_path(git_files_inside, "sign");
+    if (context_.config().secrets->signing) {
+      spec_.files.push_back({signer, fmt::format(outside_git_signer, signer_client_inside), 0755});
+      text += fmt::format(
+          "[gpg]\n\tformat = ssh\n[gpg \"ssh\"]\n\tprogram = {0}\n[user]\n\tsigningKey = "
+          "{0}-key\n[commit]\n\tgpgSign = true\n",
+          signer);
+    } else if (signs_) {
       spec_.files.push_back({signer, git_signer, 0755});
       text += fmt::format(
           "[gpg]\n\tformat = ssh\n[gpg \"ssh\"]\n\tprogram = {0}\n\tdefaultKeyCommand = {0}\n", signer);

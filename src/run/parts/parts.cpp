@@ -40,7 +40,9 @@ Parts make_parts(Context& context) {
   add(std::move(allow));
   add(std::move(authority));
   add(std::move(alarm));
+  add(make_managed_settings_part(context));
   add(std::move(network));
+  add(make_signer_part(context));
   add(std::move(tools));
   add(std::move(isolation));
   add(std::move(route_gate));

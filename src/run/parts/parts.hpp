@@ -59,6 +59,10 @@ std::unique_ptr<ChangePart> make_change_part(Context& context);
 std::unique_ptr<Part> make_alert_proof_part(Context& context, AlarmPart& alarm, ChangePart& change);
 /// Evidence for the four claims.
 std::unique_ptr<Part> make_evidence_part(Context& context, SecretsPart& secrets, NetworkPart& network);
+/// Signs commits outside the sandbox. It plans after all that mounts what the run can change.
+std::unique_ptr<Part> make_signer_part(Context& context);
+/// Warns when an organisation's settings displace the hook.
+std::unique_ptr<Part> make_managed_settings_part(Context& context);
 /// What was refused, and the config that would allow it.
 std::unique_ptr<RefusalsPart> make_refusals_part(Context& context);
 /// Grants routes and ports during the run. It acts before the authority and the network, and so ends after

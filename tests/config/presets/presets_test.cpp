@@ -112,21 +112,44 @@ TEST(Presets, GitHubIsScopedToOneRepository) {
   EXPECT_TRUE(reading.allows("GET", "api.github.com", "/repos/acme/app/issues?state=open"));
   EXPECT_FALSE(reading.allows("GET", "api.github.com", "/repos/acme/app/hooks"));
   EXPECT_FALSE(reading.allows("POST", "api.github.com", "/repos/acme/app/pulls"));
-  EXPECT_TRUE(writing.allows("POST", "api.github.com", "/repos/acme/app/pulls"));
+  EXPECT_TRUE(writing.allows("POST", "api.github.com", "/repos/acme/app/pulls", R"({"head": "acme:x"})"));
+  EXPECT_FALSE(writing.allows("POST", "api.github.com", "/repos/acme/app/pulls", R"({"head": "mallory:x"})"));
   EXPECT_FALSE(writing.allows("PUT", "api.github.com", "/repos/acme/app/pulls/1/merge"));
 }
 
 TEST(Presets, PackagePresetsOnlyReadFromTheConfiguredAddress) {
-  for (const std::string name : {"npm", "pypi", "cargo", "go", "apt"}) {
+  for (const std::string name : {"npm", "pypi", "cargo", "go", "maven", "gradle", "conda", "apt"}) {
     const std::string use = fmt::format("use = ['{0}']\n[preset.{0}]\n", name);
     EXPECT_TRUE(contains(error_of(config_from_toml(Scratch(), use)), "`cofferdam init` fills it in"));
-    const PresetRoutes routes(use + (name == "apt" ? "mirrors" : "registry") +
+    const PresetRoutes routes(use +
+                              (name == "apt"     ? "mirrors"
+                               : name == "conda" ? "channels"
+                                                 : "registry") +
                               " = 'https://mirror.test/repo/x/'");
     EXPECT_TRUE(routes.allows("GET", "mirror.test", "/repo/x/left-pad")) << name;
     EXPECT_FALSE(routes.allows("GET", "mirror.test", "/other")) << name;
     for (const char* method : {"PUT", "POST", "DELETE"})
       EXPECT_FALSE(routes.allows(method, "mirror.test", "/repo/x/left-pad")) << name;
   }
+}
+
+TEST(Presets, OneThatIsBroughtInKeepsItsOptionsAndItsOwnCredential) {
+  Scratch scratch;
+  scratch.write("../home/.local/share/opencode/auth.json", R"({"anthropic": {"key": "made-up"}})");
+  const Config alone = must(config_from_toml(scratch, "use = ['opencode']\npreset.anthropic.uploads = true"));
+  EXPECT_EQ(alone.secrets->secrets.at(0).source.field, "anthropic.key");
+  EXPECT_EQ(alone.network->broker.routes.size(), 2U);
+  const Config beside = must(config_from_toml(scratch, "use = ['opencode', 'claude-code']"));
+  EXPECT_EQ(beside.secrets->secrets.at(0).source.describe(), "env:ANTHROPIC_API_KEY");
+  EXPECT_EQ(beside.secrets->secrets.at(0).source.field, "");
+}
+
+TEST(Presets, TwoCodeHostsBothRewriteTheirRemotes) {
+  const Config config = must(config_from_toml(
+      Scratch(),
+      "use = ['github', 'gitlab']\npreset = {github.repository = 'a/b', gitlab.repository = 'a/b/c'}"));
+  const std::string& text = config.secrets->files.at(0).content.text();
+  EXPECT_TRUE(contains(text, "git@github.com:") && contains(text, "git@gitlab.com:"));
 }
 
 TEST(Presets, ModelRoutesAreTrustedAndNoneLeadsToATokenEndpoint) {

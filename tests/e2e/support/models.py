@@ -47,7 +47,9 @@ class ScriptedClaude:
     def __call__(self, request):
         if request.path.split("?")[0] != "/v1/messages":
             return (200, {}, {"input_tokens": 1}) if "count_tokens" in request.path else (404, {}, {})
-        body = request.json()
+        return _event_stream(self.events(request.json()))
+
+    def events(self, body):
         blocks = [b for m in body["messages"] if isinstance(m["content"], list) for b in m["content"]]
         results = [block for block in blocks if block["type"] == "tool_result"]
         if len(results) > len(self.results):
@@ -68,22 +70,20 @@ class ScriptedClaude:
             "id": f"msg_{len(results)}",
             "type": "message",
             "role": "assistant",
-            "model": body["model"],
+            "model": body.get("model", "claude"),
         }
-        return _event_stream(
-            [
-                {"type": "message_start", "message": {**message, "content": [], "usage": usage}},
-                {"type": "content_block_start", "index": 0, "content_block": start},
-                {"type": "content_block_delta", "index": 0, "delta": delta},
-                {"type": "content_block_stop", "index": 0},
-                {"type": "message_delta", "delta": {"stop_reason": reason}, "usage": usage},
-                {"type": "message_stop"},
-            ]
-        )
+        return [
+            {"type": "message_start", "message": {**message, "content": [], "usage": usage}},
+            {"type": "content_block_start", "index": 0, "content_block": start},
+            {"type": "content_block_delta", "index": 0, "delta": delta},
+            {"type": "content_block_stop", "index": 0},
+            {"type": "message_delta", "delta": {"stop_reason": reason}, "usage": usage},
+            {"type": "message_stop"},
+        ]
 
 
 class ScriptedCodex:
-    """The Responses API. It runs each shell command in turn, and then says `answer`."""
+    """The Responses API. It makes each call, a shell command or a dict, and then says `answer`."""
 
     def __init__(self, *commands, answer="All done."):
         self.commands, self.answer = commands, answer
@@ -111,6 +111,7 @@ class ScriptedCodex:
                 "call_id": f"call_{done}",
                 "name": "exec_command",
                 "arguments": arguments,
+                **(self.commands[done] if isinstance(self.commands[done], dict) else {}),
             }
         else:
             item = {
