@@ -162,7 +162,8 @@ bool RouteSite::might_allow(std::string_view method, std::string_view path) cons
 
 std::string way_out_of(const policy::Route& route) {
   if (route.scheme == policy::Scheme::tcp) return "raw TCP";
-  if (!route.referred_by.empty()) return route.writes() ? "writes" : "";
+  // The route that hands its addresses out is the one that counts.
+  if (!route.referred_by.empty()) return "";
   std::vector<std::string> ways;
   if (route.writes()) ways.emplace_back(route.model ? "writes to the model" : "writes");
   auto takes_all = [](const policy::RequestRule& rule) {

@@ -161,7 +161,8 @@ Result<Credential> Fetcher::fetch_oauth(const Source& source) {
   current.renew_at = ours ? shared->renew_at : *current.expires - renewal_margin;
   if (*current.renew_at > now()) return current;
 
-  Result<Credential> renewed = renew_oauth(source, current, net::HttpClient(http_), path + ".rescued.json");
+  Result<Credential> renewed =
+      renew_oauth(source, current, net::HttpClient(http_), path + ".rescued.json", pauses_[path]);
   if (!renewed) {
     const Millis left = *current.expires - now();
     if (left < shortest_use || exists(path + ".rescued.json")) return Failure(renewed.error());

@@ -42,7 +42,8 @@ class Fetcher {
   const Environment& host_;
   net::HttpClientOptions http_;
   Millis timeout_;
-  std::map<std::string, Fd> shares_;  ///< A shared lock for each kept answer, by its path.
+  std::map<std::string, Time> pauses_;  ///< Until when each token endpoint is left in peace.
+  std::map<std::string, Fd> shares_;    ///< A shared lock for each kept answer, by its path.
 };
 
 }  // namespace cofferdam::secrets

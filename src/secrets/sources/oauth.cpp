@@ -55,8 +55,9 @@ Result<net::HttpReply> send_refresh(const net::HttpClient& client, const net::Ht
   }
 }
 
-Failure passing_fault(const OAuth& oauth, const net::HttpReply& reply) {
+Failure passing_fault(const OAuth& oauth, const net::HttpReply& reply, Time& not_before) {
   const auto pause = parse_int(reply.headers.get("Retry-After").value_or(""));
+  not_before = now() + std::chrono::seconds(std::clamp<std::int64_t>(pause.value_or(0), 0, 3600));
   return fail("{} {} (status {}); nothing says that the login is bad, so try again {}", oauth.token_url,
               reply.status == 429 ? "has reached its rate limit" : "is out of service", reply.status,
               pause ? fmt::format("in {} s", *pause) : "later");
@@ -85,8 +86,10 @@ void store_tokens(Json& document, const Source& source, const Json& answer) {
 }  // namespace
 
 Result<Credential> renew_oauth(const Source& source, const Credential& current, const net::HttpClient& client,
-                               const std::string& rescue_path) {
+                               const std::string& rescue_path, Time& not_before) {
   const OAuth& oauth = *source.oauth;
+  if (now() < not_before)
+    return fail("{} has asked for a pause until {}", oauth.token_url, format_time(not_before));
   Json document = parse_json(current.document.reveal()).value_or(Json());
   const std::string refresh_token = field_at(document, oauth.refresh_field).text();
   if (refresh_token.empty())
@@ -96,7 +99,7 @@ Result<Credential> renew_oauth(const Source& source, const Credential& current, 
     return fail_errno("a renewed token could not be written back");
 
   const net::HttpReply reply = TRY(send_refresh(client, refresh_call(oauth, refresh_token)));
-  if (is_passing_fault(reply)) return passing_fault(oauth, reply);
+  if (is_passing_fault(reply)) return passing_fault(oauth, reply, not_before);
   const Json answer = parse_json(reply.body).value_or(Json());
   if (!reply.ok() || answer["access_token"].text().empty()) {
     return fail("{} answered {}{} with no new token; log in again outside the sandbox", oauth.token_url,

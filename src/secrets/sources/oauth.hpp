@@ -10,8 +10,8 @@ namespace cofferdam::secrets {
 /// Trades the refresh token of `current` for new tokens and writes them into the source's file, whose other
 /// fields stay. A refresh token may be good for one use only, so the caller holds the source's lock, and
 /// nothing is traded unless the file can be replaced. If writing fails all the same, the new file is left at
-/// `rescue_path`.
+/// `rescue_path`. `not_before` is the end of the pause that the issuer last asked for.
 Result<Credential> renew_oauth(const Source& source, const Credential& current, const net::HttpClient& client,
-                               const std::string& rescue_path);
+                               const std::string& rescue_path, Time& not_before);
 
 }  // namespace cofferdam::secrets
