@@ -24,8 +24,15 @@ def main() -> None:
         finally:
             end_podman(box)
         against = f"against {peer * 1000:.0f} ms"
-        report("`run --image`, times faster than `podman run`", peer / plain, f"{plain * 1000:.1f} ms {against}", at_least=3)
-        report("the same with a route, its CA and its probes", peer / routed, f"{routed * 1000:.1f} ms {against}")
+        report(
+            "`run --image`, times faster than `podman run`",
+            peer / plain,
+            f"{plain * 1000:.1f} ms {against}",
+            at_least=3,
+        )
+        report(
+            "the same with a route, its CA and its probes", peer / routed, f"{routed * 1000:.1f} ms {against}"
+        )
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ PODMAN = ["podman", "--runtime=runc", "--cgroup-manager=cgroupfs", "--events-bac
 
 
 def become_ordinary_user(box: Scratch) -> Path:
-    """For the rest of this process, which must be root in scripts/sealed. Returns a program that the user can run."""
+    """For good. Needs root in scripts/sealed, and returns a program that the user can run."""
     if Path("/etc/hostname").read_text() != "sealed\n" or os.geteuid() != 0:
         sys.exit("this benchmark needs root and scripts/sealed, to make up a user with subordinate ids")
     with open("/etc/passwd", "a") as passwd:

@@ -24,7 +24,7 @@ namespace {
 
 /// Returns the path at which the detached mount now shows.
 Result<std::string> attach_for_step(const Fd& tree, const std::string& folder) {
-  const std::string path = fmt::format("{}/{}", folder, tree.get());
+  std::string path = fmt::format("{}/{}", folder, tree.get());
   struct stat status{};
   if (fstat(tree.get(), &status) != 0) return fail_errno("cannot look at a mount of the step");
   if (S_ISDIR(status.st_mode)) TRY(make_folders(path));

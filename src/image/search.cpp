@@ -58,8 +58,8 @@ void Searched::fields(Shape& shape) {
   shape.field("unreadable", skipped.unreadable);
 }
 
-Result<Searched> search_layers(const std::vector<std::string>& layers, std::size_t first, Searched below,
-                               Owner& owner, const secrets::ScanOptions& options) {
+Result<Searched> search_layers(const std::vector<std::string>& layers, std::size_t first,
+                               const Searched& below, Owner& owner, const secrets::ScanOptions& options) {
   // Root inside reads every file, so the search is made by a fork that is root there too.
   const int users = TRY(owner.user_namespace());
   auto [ours, theirs] = TRY(Channel::make_pair());
@@ -68,7 +68,7 @@ Result<Searched> search_layers(const std::vector<std::string>& layers, std::size
   if (pid == 0) {
     try {
       const bool entered = setns(users, CLONE_NEWUSER) == 0 && prctl(PR_SET_PDEATHSIG, SIGKILL) == 0;
-      (void)answer(theirs, entered ? search_here(layers, first, std::move(below), options)
+      (void)answer(theirs, entered ? search_here(layers, first, below, options)
                                    : fail_errno("cannot join the image's users"));
     } catch (...) {
       _exit(1);  // Unwinding would run the supervisor's code in this process.

@@ -21,8 +21,8 @@ struct Searched {
 
 /// Adds the layers from `first` on to `below`, which is the search of those beneath. What a higher layer
 /// covers or deletes is left out. The process must have one thread.
-Result<Searched> search_layers(const std::vector<std::string>& layers, std::size_t first, Searched below,
-                               Owner& owner, const secrets::ScanOptions& options);
+Result<Searched> search_layers(const std::vector<std::string>& layers, std::size_t first,
+                               const Searched& below, Owner& owner, const secrets::ScanOptions& options);
 
 /// The same for all of an image's layers, once for each image.
 Result<Searched> search_image(const Catalog& catalog, const Image& image,

@@ -156,7 +156,9 @@ def test_no_flag_skips_the_gate(box):
     values.update(REF=make_image(box), USER="root", DIR="/app")
     box.cli("snapshot", "save", "saved")
     box.write("token", github_token())
-    box.host("sh", "-c", "git init -q && git add token && git -c user.name=a -c user.email=a@b.test commit -qm a")
+    box.host(
+        "sh", "-c", "git init -q && git add token && git -c user.name=a -c user.email=a@b.test commit -qm a"
+    )
     flags = re.findall(r"^  (--[a-z-]+)(?: ([A-Z]+))?", box.cli("run", "--help").stdout, re.M)
     assert {"--config", "--live"} <= dict(flags).keys()
     for flag, value in flags:

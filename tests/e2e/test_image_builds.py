@@ -7,7 +7,7 @@ import pytest
 from support.box import json_lines
 from support.credentials import github_token
 from support.images import USER_WITH_NO_IDS, Registry, digest, layer, make_image, member, needs, needs_users
-from support.packages import debian_layers, package_pages
+from support.packages import debian_layers, package_mirror
 
 
 @pytest.fixture(autouse=True)
@@ -25,15 +25,19 @@ def in_built(box, script):
     return box.cli("run", "--image", "built", "--", "sh", "-ec", script).stdout
 
 
-def test_a_step_installs_a_package_over_the_configs_routes_and_no_other(rootless_box, make_upstream, tmp_path):
+def test_a_step_installs_a_package_over_the_configs_routes_and_no_other(
+    rootless_box, make_upstream, tmp_path
+):
     box = rootless_box
-    pages = package_pages(tmp_path)
-    mirror = make_upstream("mirror.test", handler=lambda one: (200, {}, pages[one.path]) if one.path in pages else (404, {}, ""))
+    mirror = make_upstream("mirror.test", handler=package_mirror(tmp_path))
     box.configure('use = ["apt"]\n[preset.apt]\nmirrors = ["https://mirror.test/apt"]', mirror.network())
     box.cli("image", "pull", make_image(box, *debian_layers()), "--tag", "small")
     first = "\ufeffFROM small\r\nRUN apt-get update && apt-get install -y greet\r\nUSER greeter\r\n"
     assert "gate passed" in build(box, first).stderr
-    assert in_built(box, "greet; stat -c %U /var/lib/greet; test ! -e /etc/ssl") == "hello from greeter\ngreeter\n"
+    assert (
+        in_built(box, "greet; stat -c %U /var/lib/greet; test ! -e /etc/ssl")
+        == "hello from greeter\ngreeter\n"
+    )
 
     asked = len(mirror.requests)
     failed = build(box, first + "RUN wget http://elsewhere.test/\n", expect=1)
@@ -47,7 +51,7 @@ def test_stages_arguments_mounts_and_a_base_that_moves(box):
     registry = Registry(box)
     base = registry.push(make_image(box, layer(member("which", "first\n"))), "base:1")
     box.write("given", "given\n")
-    dockerfile = f"""ARG BASE
+    dockerfile = """ARG BASE
 FROM $BASE AS maker
 ARG WORD
 WORKDIR /src
@@ -73,7 +77,9 @@ ENV FROM_IMAGE=yes
 def test_one_user_can_build_on_a_base_that_is_named_by_its_digest(make_box):
     box = make_box(USER_WITH_NO_IDS)
     name = Registry(box).push(make_image(box), "base:1")
-    manifest = box.host("skopeo", "inspect", "--raw", "--tls-verify=false", f"docker://{name}", text=False).stdout
+    manifest = box.host(
+        "skopeo", "inspect", "--raw", "--tls-verify=false", f"docker://{name}", text=False
+    ).stdout
     build(box, f"FROM {name}@{digest(manifest)}\nRUN echo made > /made\n")
     assert in_built(box, "cat /made") == "made\n"
 

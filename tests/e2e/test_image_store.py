@@ -23,14 +23,18 @@ def listed(box):
 def test_images_come_from_a_registry_once_and_share_their_layers(any_box):
     box = any_box
     registry = Registry(box)
-    first = registry.push(make_image(box, layer(member("which", "first")), name="a"), "team/tools:1", "--format=v2s2")
+    first = registry.push(
+        make_image(box, layer(member("which", "first")), name="a"), "team/tools:1", "--format=v2s2"
+    )
     second = registry.push(make_image(box, layer(member("which", "second")), name="b"), "team/tools:2")
     assert box.run("cat", "/which", flags=["--image", first]).stdout == "first"
     box.cli("image", "pull", second)
     assert len(list((box.state / "images/layers").iterdir())) == 3
     assert "manifest unknown" in box.cli("image", "pull", f"{registry.address}/team/tools:3", expect=2).stderr
 
-    manifest = box.host("skopeo", "inspect", "--raw", "--tls-verify=false", f"docker://{second}", text=False).stdout
+    manifest = box.host(
+        "skopeo", "inspect", "--raw", "--tls-verify=false", f"docker://{second}", text=False
+    ).stdout
     pinned = f"{registry.address}/team/tools@{digest(manifest)}"
     box.cli("image", "pull", pinned)
     registry.process.send_signal(signal.SIGKILL)
@@ -62,14 +66,23 @@ def bomb():
 
 
 HOSTILE = {
-    "climbs": (lambda outside: layer(member(f"a/../../../../../../../..{outside}/made")), "outside the image"),
+    "climbs": (
+        lambda outside: layer(member(f"a/../../../../../../../..{outside}/made")),
+        "outside the image",
+    ),
     "through a link": (lambda outside: layer(symlink("a", str(outside)), member("a/made")), "through a link"),
-    "hard link out": (lambda outside: layer(member("a", kind=b"1", linkname=f"{outside}/file")), "no file of this layer"),
+    "hard link out": (
+        lambda outside: layer(member("a", kind=b"1", linkname=f"{outside}/file")),
+        "no file of this layer",
+    ),
     "hard link through a link": (
         lambda outside: layer(symlink("a", str(outside)), member("b", kind=b"1", linkname="a/file")),
         "no file of this layer",
     ),
-    "deletes through a link": (lambda outside: layer(symlink("a", str(outside)), member("a/.wh.file")), "through a link"),
+    "deletes through a link": (
+        lambda outside: layer(symlink("a", str(outside)), member("a/.wh.file")),
+        "through a link",
+    ),
     "deletes its parent": (lambda outside: layer(member("a/.wh...")), "outside its folder"),
     "disk": (lambda outside: layer(member("dev/sda", kind=b"4", devmajor=8)), "a device"),
     "memory": (lambda outside: layer(member("dev/mem", kind=b"3", devmajor=1, devminor=1)), "a device"),
@@ -135,7 +148,9 @@ def test_a_missing_tool_is_named_with_its_package(box):
     image = make_image(box)
     box.write("Dockerfile", "FROM scratch\n")
     bare = {"PATH": "/nowhere"}
-    assert "install the package skopeo" in box.run("true", flags=["--image", image], env=bare, expect=125).stderr
+    assert (
+        "install the package skopeo" in box.run("true", flags=["--image", image], env=bare, expect=125).stderr
+    )
     assert "install the package buildah" in box.cli("image", "build", env=bare, expect=3).stderr
     box.cli("image", "pull", image)
     box.run("true", flags=["--image", image], env=bare)

@@ -21,7 +21,8 @@ from support.images import (
     use_image,
     write_image,
 )
-from support.packages import debian_layers, package_pages
+from support.packages import debian_layers, package_mirror
+from support.routes import TOKEN, route, secret
 from support.service import Service
 
 
@@ -122,7 +123,11 @@ def test_protected_and_hidden_paths_hold_at_the_workdir_too(box, flags):
 
 
 def test_a_symlink_of_the_image_does_not_lead_a_mount_astray(box):
-    use_image(box, layer(symlink("data", str(box.project))), more='[[sandbox.mount]]\ntarget = "/data/made"\nvolume = "v"')
+    use_image(
+        box,
+        layer(symlink("data", str(box.project))),
+        more='[[sandbox.mount]]\ntarget = "/data/made"\nvolume = "v"',
+    )
     done = box.run("true", expect=None)
     assert done.returncode == 125 and "a symlink of the image" in done.stderr
     assert list(box.project.iterdir()) == []
@@ -139,7 +144,9 @@ def test_with_no_subordinate_ids_it_runs_with_one_user_and_says_so(make_box):
 
 def test_an_image_with_no_shell_or_libc_works(box):
     needs("skopeo")
-    image, _ = write_image(box.root / "bare", [layer(member("echo", Path(shutil.which("busybox")).read_bytes(), mode=0o755))])
+    image, _ = write_image(
+        box.root / "bare", [layer(member("echo", Path(shutil.which("busybox")).read_bytes(), mode=0o755))]
+    )
     assert box.run("/echo", "hello", flags=["--image", image]).stdout == "hello\n"
     assert "not found in the image" in box.run("sh", flags=["--image", image], expect=127).stderr
 
@@ -149,7 +156,10 @@ def test_sudo_works_or_fails_with_the_reason(rootless_box):
     modules = next(Path("/usr/lib").glob("*/security"))
     settings = layer(
         member("etc/sudoers", "app ALL=(ALL) NOPASSWD: ALL\n", mode=0o440),
-        member("etc/pam.d/other", "".join(f"{kind} required {modules}/pam_permit.so\n" for kind in ("auth", "account", "session"))),
+        member(
+            "etc/pam.d/other",
+            "".join(f"{kind} required {modules}/pam_permit.so\n" for kind in ("auth", "account", "session")),
+        ),
     )
     sudo = programs_layer("/usr/bin/sudo", "/usr/libexec/sudo/sudoers.so", f"{modules}/pam_permit.so")
     use_image(rootless_box, sudo, settings, User="app")
@@ -160,11 +170,10 @@ def test_sudo_works_or_fails_with_the_reason(rootless_box):
 
 def test_packages_install_over_read_only_routes(rootless_box, make_upstream, tmp_path):
     box = rootless_box
-    pages = package_pages(tmp_path)
-    mirror = make_upstream("mirror.test", handler=lambda one: (200, {}, pages[one.path]) if one.path in pages else (404, {}, ""))
+    mirror = make_upstream("mirror.test", handler=package_mirror(tmp_path))
     presets = 'use = ["apt"]\n[preset.apt]\nmirrors = ["https://mirror.test/apt"]'
-    route = '[[route]]\nhost = "mirror.test"\nprivate = true\nallow = ["GET /pypi/**"]'
-    box.configure(presets, route, mirror.network())
+    allowed = '[[route]]\nhost = "mirror.test"\nprivate = true\nallow = ["GET /pypi/**"]'
+    box.configure(presets, allowed, mirror.network())
     script = """apt-get update >&2 && apt-get install -y greet >&2 && su greeter -c greet
         stat -c %U /var/lib/greet
         python3 /usr/bin/pip install --no-index https://mirror.test/pypi/hello-1.0-py3-none-any.whl >&2
@@ -173,10 +182,39 @@ def test_packages_install_over_read_only_routes(rootless_box, make_upstream, tmp
     assert done.stdout == "hello from greeter\ngreeter\nhello from a wheel\n"
 
 
+def test_apt_works_with_one_user(make_box, make_upstream, tmp_path):
+    needs_users()
+    box = make_box(USER_WITH_NO_IDS)
+    mirror = make_upstream("mirror.test", handler=package_mirror(tmp_path))
+    allowed = '[[route]]\nhost = "mirror.test"\nprivate = true\nallow = ["GET /apt/**"]\n'
+    use_image(box, *debian_layers(), more=allowed + mirror.network())
+    box.sh("apt-get update && apt-get install -y --download-only greet")
+    assert "/apt/greet.deb" in [request.path for request in mirror.requests]
+
+
+def test_a_secret_is_brokered_into_an_image_and_taint_stays_with_its_root(box, upstream):
+    use_image(
+        box,
+        programs_layer("/usr/bin/curl"),
+        more=route("GET /**", secret="api") + secret(box) + upstream.network(),
+    )
+    done = box.sh("env; curl -fsS https://api.test/", flags=["--name", "work"])
+    assert TOKEN not in done.stdout and TOKEN in str(upstream.requests[0].headers)
+    sources = {event["source"] for event in box.events("taint")}
+    use_image(box, programs_layer("/usr/bin/curl"), more="[workspace]\ntrusted = true")
+    box.run("true", flags=["--name", "work"])
+    assert sources and {event["source"] for event in box.events("taint")} == sources
+
+
 def test_the_runs_authority_is_trusted_and_does_not_stay_in_a_kept_root(box, upstream):
     bundle = "/etc/ssl/certs/ca-certificates.crt"
-    route = '[[route]]\nhost = "api.test"\nallow = ["GET /**"]\n'
-    use_image(box, programs_layer("/usr/bin/curl"), layer(member(bundle, "the image's own\n")), more=route + upstream.network())
+    allowed = '[[route]]\nhost = "api.test"\nallow = ["GET /**"]\n'
+    use_image(
+        box,
+        programs_layer("/usr/bin/curl"),
+        layer(member(bundle, "the image's own\n")),
+        more=allowed + upstream.network(),
+    )
     box.sh("env -i /usr/bin/curl -fsS https://api.test/bare", flags=["--name", "work"])
     # As the package ca-certificates does.
     box.sh(f"echo other > /new && mv /new {bundle} && curl -fsS https://api.test/later")
@@ -188,7 +226,9 @@ def test_the_runs_authority_is_trusted_and_does_not_stay_in_a_kept_root(box, ups
 
 def test_the_gate_searches_an_image_once_and_its_digest_is_in_the_fingerprint(rootless_box):
     box = rootless_box
-    closed = layer(folder("srv", owner=1000, mode=0o700), member("srv/token", github_token(), owner=1000, mode=0o600))
+    closed = layer(
+        folder("srv", owner=1000, mode=0o700), member("srv/token", github_token(), owner=1000, mode=0o600)
+    )
     use_image(box, closed)
     evidence = box.check(expect=1)["by_id"]["credentials.files"]["evidence"]
     assert "/srv/token" in evidence and 'hide = ["/srv/token"]' in evidence
@@ -200,7 +240,17 @@ def test_the_gate_searches_an_image_once_and_its_digest_is_in_the_fingerprint(ro
     use_image(box, closed, layer(member("srv/.wh.token")))
     first = box.check()
     trace = box.root / "trace"
-    box.host("strace", "-fe", "trace=getdents64", "-yo", trace, box.program, "check", *box.config_flags(), expect=None)
+    box.host(
+        "strace",
+        "-fe",
+        "trace=getdents64",
+        "-yo",
+        trace,
+        box.program,
+        "check",
+        *box.config_flags(),
+        expect=None,
+    )
     assert "getdents64" in trace.read_text() and "images/layers" not in trace.read_text()
     assert box.check()["fingerprint"] == first["fingerprint"]
     use_image(box, closed, layer(member("srv/.wh.token"), member("more")))
@@ -220,7 +270,10 @@ def test_a_named_sandbox_and_its_snapshot_keep_the_whole_root_with_owners(either
     box = either_box
     use_image(box)
     named = ["--name", "work"]
-    box.sh("su app -c 'umask 77; mkdir ~/own; echo one > ~/own/file'; rm /bin/vi; chmod 4711 /home/app/own/file", flags=named)
+    box.sh(
+        "su app -c 'umask 77; mkdir ~/own; echo one > ~/own/file'; rm /bin/vi; chmod 4711 /home/app/own/file",
+        flags=named,
+    )
     look = "stat -c '%U %a' /home/app/own /home/app/own/file; cat /home/app/own/file; test ! -e /bin/vi"
     seen = "app 700\napp 4711\none\n"
     assert box.sh(look, flags=named).stdout == seen
@@ -261,7 +314,9 @@ def test_a_canary_lies_in_the_home_of_the_images_user(box):
 def test_a_run_that_was_killed_leaves_no_root_and_its_changes_can_be_applied(rootless_box):
     box = rootless_box
     use_image(box)
-    script = "mkdir -m 777 open; su app -c 'umask 77; mkdir /tmp/own open/own; touch /tmp/own/file open/own/file'"
+    script = (
+        "mkdir -m 777 open; su app -c 'umask 77; mkdir /tmp/own open/own; touch /tmp/own/file open/own/file'"
+    )
     run = box.start_run("sh", "-c", script + "; echo; read line")
     run.stdout.readline()
     image = json.loads(box.cli("image", "list", "--json").stdout)["id"]
@@ -276,7 +331,9 @@ def test_a_run_that_was_killed_leaves_no_root_and_its_changes_can_be_applied(roo
 
 def test_a_strict_umask_does_not_shut_out_the_images_other_users(rootless_box):
     use_image(rootless_box, more='[[sandbox.mount]]\ntarget = "/made/volume"\nvolume = "v"')
-    rootless_box.sh("touch /new; su app -c 'cat /etc/hosts /new && ls /made/volume > /dev/stdout'", umask=0o077)
+    rootless_box.sh(
+        "touch /new; su app -c 'cat /etc/hosts /new && ls /made/volume > /dev/stdout'", umask=0o077
+    )
 
 
 def test_each_job_has_its_own_image(box):

@@ -36,7 +36,9 @@ def test_a_limit_that_was_not_applied_fails_its_probe(box, limit):
     if len(os.sched_getaffinity(0)) < 2:
         pytest.skip("one processor is within any limit")
     use_image(box, more=f"[limits]\n{limit}")
-    done = box.host(BUILD / "tests/weakened_run", "limits", "true", env={"CONFIG": str(box.config)}, expect=125)
+    done = box.host(
+        BUILD / "tests/weakened_run", "limits", "true", env={"CONFIG": str(box.config)}, expect=125
+    )
     assert f"fail limits.{limit[:4]}" in done.stderr
 
 

@@ -88,7 +88,9 @@ def test_output_that_nobody_reads_is_bounded_and_the_loss_is_told(ann, sandbox):
     assert kept.endswith("\n1000000\n") and 1 << 20 <= len(kept) < 2 << 20
     assert process.dropped + len(kept) == ann.get(f"{WORK}/processes/{process.id}")["output"] == 6888896
     assert ann.get(f"{WORK}/processes/{process.id}/output").lines()[0] == {"dropped": process.dropped}
-    assert "only 6888896" in ann.get(f"{WORK}/processes/{process.id}/output?from=9999999", expect=400)["error"]
+    assert (
+        "only 6888896" in ann.get(f"{WORK}/processes/{process.id}/output?from=9999999", expect=400)["error"]
+    )
 
 
 def test_a_terminal_has_a_size_job_control_and_an_end(api, sandbox):
@@ -186,7 +188,9 @@ def test_a_folder_goes_up_and_down_with_modes_and_links(api, box, sandbox):
     sandbox.download_folder("new/tree", box.root / "back")
 
     def listing(folder):
-        return sorted(box.host("find", folder, "-mindepth", "1", "-printf", r"%P %M %l\n").stdout.splitlines())
+        return sorted(
+            box.host("find", folder, "-mindepth", "1", "-printf", r"%P %M %l\n").stdout.splitlines()
+        )
 
     assert listing(box.root / "back") == listing(tree)
     box.host("diff", "-r", "--no-dereference", tree, box.root / "back")

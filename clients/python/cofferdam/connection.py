@@ -1,6 +1,7 @@
 """Requests to the service. No redirect is followed and no proxy is used, so the token goes nowhere else."""
 
 import contextlib
+import functools
 import http.client
 import ipaddress
 import json
@@ -23,7 +24,7 @@ def pieces_of(content: Content) -> bytes | Iterator[bytes]:
     if isinstance(content, (bytes, bytearray, memoryview)):
         return bytes(content)
     read = getattr(content, "read", None)
-    return iter(lambda: read(PIECE), b"") if read else iter(content)
+    return iter(functools.partial(read, PIECE), b"") if read else iter(content)
 
 
 def _is_loopback(host: str) -> bool:

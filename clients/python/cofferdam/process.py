@@ -46,7 +46,10 @@ def collect(lines: Generator[Any, None, None], on_output: OnOutput | None) -> tu
         for line in lines:
             if "exit_code" in line:
                 stdout, stderr = (data.decode(errors="replace") for data in output.values())
-                return Completed(line["exit_code"], stdout, stderr, line.get("stopped"), line.get("limit")), line
+                return (
+                    Completed(line["exit_code"], stdout, stderr, line.get("stopped"), line.get("limit")),
+                    line,
+                )
             receive(line["stream"], _bytes_of(line))
     raise CofferdamError("the output ended before the command did")
 
@@ -78,7 +81,7 @@ class Process:
                     yield line
 
     def output(self, wait: bool = True) -> Generator[tuple[str, bytes], None, None]:
-        """The stream's name and the bytes that have not been read yet: to the end, or else those there now."""
+        """The stream's name and its unread bytes: to the end, or else those that are there now."""
         with contextlib.closing(self._lines(wait)) as lines:
             yield from ((line["stream"], _bytes_of(line)) for line in lines if "stream" in line)
 

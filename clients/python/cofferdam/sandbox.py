@@ -84,7 +84,9 @@ class Sandbox:
 
     def processes(self) -> list[Process]:
         path = f"{self._path}/processes"
-        return [Process(self._connection, path, one) for one in self._connection.json("GET", path)["processes"]]
+        return [
+            Process(self._connection, path, one) for one in self._connection.json("GET", path)["processes"]
+        ]
 
     def connect(self, port: int) -> socket.socket:
         """A connection to a port inside. If nothing listens there, the error's status is 502."""
@@ -122,13 +124,13 @@ class Sandbox:
     def download(self, path: str, local: str | os.PathLike[str]) -> None:
         """Streams a file to `local`, which is replaced only once all has come."""
         with self._fetched("files", path, Path(local)) as fetched:
-            fetched.replace(local)
+            fetched.replace(Path(local))
 
     def download_folder(self, path: str, local: str | os.PathLike[str]) -> None:
         """Copies a folder, with modes and links, to `local`, which must be absent or empty."""
         with self._fetched("folders", path, Path(local)) as fetched, fetched.open("rb") as archive:
             folders.unpack(archive, fetched.with_name("folder"))
-            fetched.with_name("folder").replace(local)
+            fetched.with_name("folder").replace(Path(local))
 
     @contextlib.contextmanager
     def _fetched(self, kind: str, path: str, beside: Path) -> Iterator[Path]:

@@ -101,11 +101,11 @@ Status carry_out(const TakeBackOrder& order, int root, std::vector<Fd>& /*files*
 
 /// What a command has put something into stays.
 Status carry_out(const TidyOrder& order, int root, std::vector<Fd>& /*files*/) {
-  for (auto path = order.made.rbegin(); path != order.made.rend(); ++path) {
-    const auto parent = open_beneath(root, relative_path(parent_path(*path), "/"), O_PATH | O_DIRECTORY);
+  for (const std::string& path : std::vector(order.made.rbegin(), order.made.rend())) {
+    const auto parent = open_beneath(root, relative_path(parent_path(path), "/"), O_PATH | O_DIRECTORY);
     if (!parent) continue;
     const int folder = parent->get();
-    const std::string name = file_name(*path);
+    const std::string name = file_name(path);
     const std::string aside = name + std::string(sandbox::set_aside_suffix);
     struct stat status{};
     const bool is_there = fstatat(folder, name.c_str(), &status, AT_SYMLINK_NOFOLLOW) == 0;

@@ -319,13 +319,12 @@ class ImageKeeper final : public ImagePart {
     if (kept_ && may_hold_files(root.upper)) {
       std::vector<std::string> layers = root.layers;
       layers.push_back(root.upper);
-      searched_ =
-          TRY(image::search_layers(layers, root.layers.size(), std::move(searched_), *owner_, options));
+      searched_ = TRY(image::search_layers(layers, root.layers.size(), searched_, *owner_, options));
     }
     take_findings("/");
     for (const sandbox::Mount& mount : spec.mounts) {
       if (!mount.is_volume || !may_hold_files(mount.source)) continue;
-      searched_ = TRY(image::search_layers({mount.source}, 0, std::move(searched_), *owner_, options));
+      searched_ = TRY(image::search_layers({mount.source}, 0, searched_, *owner_, options));
       take_findings(mount.target);
     }
     return {};

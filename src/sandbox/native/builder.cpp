@@ -44,7 +44,9 @@ Result<Fd> make_inner_users(const IdMap& ids, std::optional<std::uint64_t> proce
   }
   const auto pid = static_cast<pid_t>(syscall(SYS_clone, CLONE_NEWUSER | SIGCHLD, 0, 0, 0, 0));
   if (pid < 0) return fail_errno("cannot create the namespaces of the image's users");
-  while (pid == 0) pause();
+  if (pid == 0) {
+    for (;;) pause();
+  }
   const Child holder = TRY(Child::adopt(pid));
   // /proc is still the host's, and knows the child by another number.
   const std::string facts = TRY(read_file(fmt::format("/proc/self/fdinfo/{}", holder.pidfd())));

@@ -70,8 +70,8 @@ Result<Fd> mount_image(const ImageRoot& image) {
     return fail_errno("cannot give the image's root folder to root");
   std::vector<Fd> layers;
   std::vector<std::string> names;
-  for (auto layer = image.layers.rbegin(); layer != image.layers.rend(); ++layer)
-    names.push_back(descriptor_path(layers.emplace_back(TRY(open_source(*layer))).get()));
+  for (const std::string& layer : image.layers)
+    names.insert(names.begin(), descriptor_path(layers.emplace_back(TRY(open_source(layer))).get()));
   // The older call, since the newer one takes 255 bytes of layers before Linux 6.8.
   const std::string options =
       fmt::format("lowerdir={},upperdir={},workdir={},userxattr,volatile", join(names, ":"),

@@ -95,11 +95,20 @@ def busybox_layer():
 @functools.cache
 def programs_layer(*paths):
     """These files and folders of this machine's public packages, with the libraries that they load."""
-    files = {str(file) for path in map(Path, paths) for file in (path.rglob("*") if path.is_dir() else [path])}
+    files = {
+        str(file) for path in map(Path, paths) for file in (path.rglob("*") if path.is_dir() else [path])
+    }
     files = {file for file in files if os.path.isfile(file) and "__pycache__" not in file}
     loading = [file for file in files if os.access(file, os.X_OK) or ".so" in file]
-    files |= set(re.findall(r"\s(/\S+) \(0x", subprocess.run(["ldd", *loading], capture_output=True, text=True).stdout))
-    return layer(*(member(file[1:], Path(file).read_bytes(), mode=os.stat(file).st_mode & 0o7777) for file in sorted(files)))
+    files |= set(
+        re.findall(r"\s(/\S+) \(0x", subprocess.run(["ldd", *loading], capture_output=True, text=True).stdout)
+    )
+    return layer(
+        *(
+            member(file[1:], Path(file).read_bytes(), mode=os.stat(file).st_mode & 0o7777)
+            for file in sorted(files)
+        )
+    )
 
 
 def digest(content):
@@ -107,13 +116,17 @@ def digest(content):
 
 
 def write_image(place, layers, compress=False, diff_ids=None, **settings):
-    """Writes an OCI layout, and returns its reference and the image's id. `settings` are Env, User and so on."""
+    """Writes an OCI layout, and returns its reference and id. `settings` are Env, User and so on."""
     blobs = Path(place, "blobs/sha256")
     blobs.mkdir(parents=True, exist_ok=True)
 
     def blob(kind, content):
         (blobs / digest(content)[7:]).write_bytes(content)
-        return {"mediaType": f"application/vnd.oci.image.{kind}", "digest": digest(content), "size": len(content)}
+        return {
+            "mediaType": f"application/vnd.oci.image.{kind}",
+            "digest": digest(content),
+            "size": len(content),
+        }
 
     rootfs = {"type": "layers", "diff_ids": diff_ids or [digest(one) for one in layers]}
     config = {"architecture": ARCHITECTURE, "os": "linux", "config": settings, "rootfs": rootfs}
@@ -121,7 +134,10 @@ def write_image(place, layers, compress=False, diff_ids=None, **settings):
         "schemaVersion": 2,
         "config": blob("config.v1+json", json.dumps(config).encode()),
         "layers": [
-            blob("layer.v1.tar+gzip", gzip.compress(one, 1, mtime=0)) if compress else blob("layer.v1.tar", one) for one in layers
+            blob("layer.v1.tar+gzip", gzip.compress(one, 1, mtime=0))
+            if compress
+            else blob("layer.v1.tar", one)
+            for one in layers
         ],
     }
     index = {"schemaVersion": 2, "manifests": [blob("manifest.v1+json", json.dumps(manifest).encode())]}
@@ -153,7 +169,9 @@ class Registry:
         settings = {"version": "0.1", "storage": {"inmemory": {}}, "http": {"addr": self.address}}
         config = box.write(box.root / "registry.json", json.dumps(settings))
         with open(self.log, "w") as log:
-            self.process = subprocess.Popen(["docker-registry", "serve", config], stdout=log, stderr=log, env={})
+            self.process = subprocess.Popen(
+                ["docker-registry", "serve", config], stdout=log, stderr=log, env={}
+            )
         box.started.append(self.process)
         wait_for(self._answers, "the registry")
 
@@ -164,5 +182,7 @@ class Registry:
     def push(self, reference, name, *flags):
         """Returns the name by which it is pulled."""
         target = f"docker://{self.address}/{name}"
-        self.box.host("skopeo", "--insecure-policy", "copy", "--dest-tls-verify=false", *flags, reference, target)
+        self.box.host(
+            "skopeo", "--insecure-policy", "copy", "--dest-tls-verify=false", *flags, reference, target
+        )
         return f"{self.address}/{name}"

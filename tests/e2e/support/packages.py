@@ -19,7 +19,9 @@ APT = [
 
 def debian_layers(with_pip=False):
     needs("apt-get", "dpkg-deb", "useradd")
-    folders = "etc/apt/apt.conf.d etc/apt/preferences.d var/lib/dpkg/info var/lib/dpkg/updates var/lib/apt/lists"
+    folders = (
+        "etc/apt/apt.conf.d etc/apt/preferences.d var/lib/dpkg/info var/lib/dpkg/updates var/lib/apt/lists"
+    )
     settings = layer(
         *map(folder, f"{folders} var/cache/apt/archives var/log/apt".split()),
         member("var/lib/dpkg/status"),
@@ -31,17 +33,33 @@ def debian_layers(with_pip=False):
     layers = [programs_layer(*APT), settings]
     if with_pip:
         library = Path(sysconfig.get_path("stdlib"))
-        left_out = ("test", "idlelib", "tkinter", "lib2to3", "EXTERNALLY-MANAGED", "pydoc_data", "__pycache__")
-        parts = [path for path in library.iterdir() if path.name not in left_out and not path.name.startswith("config-")]
-        layers.append(programs_layer("/usr/bin/python3", "/usr/bin/pip", "/usr/lib/python3/dist-packages/pip", *parts))
+        left_out = (
+            "test",
+            "idlelib",
+            "tkinter",
+            "lib2to3",
+            "EXTERNALLY-MANAGED",
+            "pydoc_data",
+            "__pycache__",
+        )
+        parts = [
+            path
+            for path in library.iterdir()
+            if path.name not in left_out and not path.name.startswith("config-")
+        ]
+        layers.append(
+            programs_layer("/usr/bin/python3", "/usr/bin/pip", "/usr/lib/python3/dist-packages/pip", *parts)
+        )
     return layers
 
 
 def package_pages(scratch):
     """The package greet, which brings a user of its own, and the wheel hello."""
     files = {
-        "DEBIAN/control": "Package: greet\nVersion: 1.0\nArchitecture: all\nMaintainer: none\nDescription: greets\n",
-        "DEBIAN/postinst": "#!/bin/sh -e\n/usr/sbin/useradd -s /bin/sh greeter\nmkdir /var/lib/greet\nchown greeter /var/lib/greet\n",
+        "DEBIAN/control": "Package: greet\nVersion: 1.0\nArchitecture: all\n"
+        "Maintainer: none\nDescription: greets\n",
+        "DEBIAN/postinst": "#!/bin/sh -e\n/usr/sbin/useradd -s /bin/sh greeter\n"
+        "mkdir /var/lib/greet\nchown greeter /var/lib/greet\n",
         "usr/bin/greet": "#!/bin/sh\necho hello from $(id -un)\n",
     }
     for name, text in files.items():
@@ -49,9 +67,12 @@ def package_pages(scratch):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text)
         path.chmod(0o755)
-    subprocess.run(["dpkg-deb", "-Zgzip", "--root-owner-group", "-b", scratch / "greet"], check=True, capture_output=True)
+    subprocess.run(
+        ["dpkg-deb", "-Zgzip", "--root-owner-group", "-b", scratch / "greet"], check=True, capture_output=True
+    )
     package = (scratch / "greet.deb").read_bytes()
-    index = f"{files['DEBIAN/control']}Filename: greet.deb\nSize: {len(package)}\nSHA256: {hashlib.sha256(package).hexdigest()}\n\n"
+    index = f"{files['DEBIAN/control']}Filename: greet.deb\nSize: {len(package)}\n"
+    index += f"SHA256: {hashlib.sha256(package).hexdigest()}\n\n"
     wheel = io.BytesIO()
     with zipfile.ZipFile(wheel, "w") as archive:
         archive.writestr("hello.py", "print('hello from a wheel')")
@@ -63,3 +84,9 @@ def package_pages(scratch):
         "/apt/greet.deb": package,
         "/pypi/hello-1.0-py3-none-any.whl": wheel.getvalue(),
     }
+
+
+def package_mirror(scratch):
+    """A handler for `make_upstream`."""
+    pages = package_pages(scratch)
+    return lambda request: (200, {}, pages[request.path]) if request.path in pages else (404, {}, "")
