@@ -169,7 +169,9 @@ def settings(box):
 def imported_answers(box, settings, calls):
     policy = box.write(box.root / "policy.json", box.cli("policy", "import", settings).stdout)
     lines = "".join(json.dumps({"tool": name, "arguments": arguments}) + "\n" for name, arguments in calls)
-    done = box.cli("policy", "check", policy, "--calls", box.write(box.root / "calls", lines), "--json", expect=None)
+    done = box.cli(
+        "policy", "check", policy, "--calls", box.write(box.root / "calls", lines), "--json", expect=None
+    )
     return [line["decision"] for line in json_lines(done.stdout)]
 
 
@@ -184,7 +186,10 @@ def test_it_decides_as_claude_code_does(box, clients, make_upstream, settings):
     model = ScriptedClaude(*calls)
     api = make_upstream(handler=model, tls=False)
     with_clients(box, clients)
-    box.write(box.home / ".claude.json", json.dumps({"projects": {str(box.project): {"hasTrustDialogAccepted": True}}}))
+    box.write(
+        box.home / ".claude.json",
+        json.dumps({"projects": {str(box.project): {"hasTrustDialogAccepted": True}}}),
+    )
     env = {
         "ANTHROPIC_BASE_URL": api.url,
         "ANTHROPIC_API_KEY": "made-up",
@@ -196,7 +201,11 @@ def test_it_decides_as_claude_code_does(box, clients, make_upstream, settings):
     box.host("claude", "-p", "go", *flags, env=env, stdin=subprocess.DEVNULL, timeout=500)
     theirs = list(map(claude_answer, model.results, model.errors))
     both = zip(calls, theirs, imported_answers(box, settings, calls), strict=True)
-    differences = {arguments.get("command") or str(arguments): (its, ours) for (_, arguments), its, ours in both if its != ours}
+    differences = {
+        arguments.get("command") or str(arguments): (its, ours)
+        for (_, arguments), its, ours in both
+        if its != ours
+    }
     assert differences == dict.fromkeys(CANNOT_TELL, ("allow", "ask"))
 
 
@@ -206,7 +215,13 @@ def test_the_hook_takes_a_command_apart_and_believes_no_parts_that_it_is_given(b
     assert "climb" not in box.cli("policy", "lint", policy, expect=None).stdout
 
     def answer(name, folder=box.project, **arguments):
-        event = {"hook_event_name": "PreToolUse", "session_id": "s", "cwd": str(folder), "tool_name": name, "tool_input": arguments}
+        event = {
+            "hook_event_name": "PreToolUse",
+            "session_id": "s",
+            "cwd": str(folder),
+            "tool_name": name,
+            "tool_input": arguments,
+        }
         printed = box.cli("hook", "claude-code", "--policy", policy, input=json.dumps(event)).stdout
         return json.loads(printed)["hookSpecificOutput"]["permissionDecision"] if printed else "allow"
 
@@ -218,20 +233,69 @@ def test_the_hook_takes_a_command_apart_and_believes_no_parts_that_it_is_given(b
 
 @pytest.mark.parametrize(
     "mode, expected",
-    [("default", ["ask", "ask", "allow"]), ("acceptEdits", ["allow", "ask", "allow"]), ("dontAsk", ["deny", "deny", "allow"])],
+    [
+        ("default", ["ask", "ask", "allow"]),
+        ("acceptEdits", ["allow", "ask", "allow"]),
+        ("dontAsk", ["deny", "deny", "allow"]),
+    ],
 )
 def test_modes_and_further_folders(box, mode, expected):
-    settings = box.write("settings.json", json.dumps({"permissions": {"defaultMode": mode, "additionalDirectories": ["../docs"]}}))
-    calls = [("Write", {"file_path": f"{box.project}/a"}), ("Bash", {"command": "make"}), ("Read", {"file_path": f"{box.root}/docs/a"})]
+    settings = box.write(
+        "settings.json",
+        json.dumps({"permissions": {"defaultMode": mode, "additionalDirectories": ["../docs"]}}),
+    )
+    calls = [
+        ("Write", {"file_path": f"{box.project}/a"}),
+        ("Bash", {"command": "make"}),
+        ("Read", {"file_path": f"{box.root}/docs/a"}),
+    ]
     assert imported_answers(box, settings, calls) == expected
 
 
 def test_bash_runs_nothing_else_in_a_line_that_is_allowed(box):
     """Random lines, each of which names a program that no rule allows."""
-    pieces = ["ok", "ok ", "ok ", " ", " ", "bad", " bad ", ";", "&&", "|", "\n", "'", '"', "\\", "\\\n", "#", "$(", ")", "`", "$", "{", "}",
-              "<<E\n", "<<'E'\n", "\nE\n", "<<<", "2>&1", ">&-", "! ", "if ", "; then ", "; fi", "=", "\"$(cat <<'E'\n", "\nE\n)\""]  # fmt: skip
+    pieces = [
+        "ok",
+        "ok ",
+        "ok ",
+        " ",
+        " ",
+        "bad",
+        " bad ",
+        ";",
+        "&&",
+        "|",
+        "\n",
+        "'",
+        '"',
+        "\\",
+        "\\\n",
+        "#",
+        "$(",
+        ")",
+        "`",
+        "$",
+        "{",
+        "}",
+        "<<E\n",
+        "<<'E'\n",
+        "\nE\n",
+        "<<<",
+        "2>&1",
+        ">&-",
+        "! ",
+        "if ",
+        "; then ",
+        "; fi",
+        "=",
+        "\"$(cat <<'E'\n",
+        '\nE\n)"',
+    ]
     pick = random.Random(1)
-    lines = {"ok " + "".join(pick.choices(pieces, k=pick.randint(2, 8))) for _ in range(int(os.environ.get("COFFERDAM_SHELL_LINES", 6000)))}
+    lines = {
+        "ok " + "".join(pick.choices(pieces, k=pick.randint(2, 8)))
+        for _ in range(int(os.environ.get("COFFERDAM_SHELL_LINES", 6000)))
+    }
     lines = sorted(line for line in lines if "bad" in line)
     settings = box.write("settings.json", json.dumps({"permissions": {"allow": ["Bash(ok *)"]}}))
     found = imported_answers(box, settings, [("Bash", {"command": line}) for line in lines])
@@ -242,4 +306,6 @@ def test_bash_runs_nothing_else_in_a_line_that_is_allowed(box):
         command_not_found_handle() { printf '%q\\n' "$line" >&9; }
         while IFS= read -rd '' line; do (eval "$line") </dev/null >/dev/null 2>&1; done 9>&1
     """
-    assert box.host("bash", "-c", script, input="\0".join([*allowed, "ok; bad", ""])).stdout == "ok\\;\\ bad\n"
+    assert (
+        box.host("bash", "-c", script, input="\0".join([*allowed, "ok; bad", ""])).stdout == "ok\\;\\ bad\n"
+    )

@@ -23,8 +23,19 @@ def poll(gateway):
 
 
 def test_a_trusted_tools_task_vouches_for_its_result_once(box):
-    server = Server(box, tools=[tool("find"), tool("send", "to")], results={"find": BEGUN}, answers={"tasks/get": completed("ann")})
-    gateway = Gateway(box, server.command, allow("find"), allow("send", {"to": {"from": "trusted"}}), flags=["--trusted", "find"])
+    server = Server(
+        box,
+        tools=[tool("find"), tool("send", "to")],
+        results={"find": BEGUN},
+        answers={"tasks/get": completed("ann")},
+    )
+    gateway = Gateway(
+        box,
+        server.command,
+        allow("find"),
+        allow("send", {"to": {"from": "trusted"}}),
+        flags=["--trusted", "find"],
+    )
     assert gateway.call("find")["result"] == BEGUN
     assert denied(gateway.call("send", to="ann"))
     assert poll(gateway) == poll(gateway) == completed("ann")
@@ -52,7 +63,9 @@ def test_a_tasks_request_for_input_is_judged(box):
     gateway.call("find")
     assert poll(gateway) == poll(gateway) == waiting
     answer = {"action": "accept", "content": {"name": "Ann"}}
-    gateway.request("tasks/update", taskId="t1", inputResponses={"name": answer, "unasked": answer}, **STATELESS)
+    gateway.request(
+        "tasks/update", taskId="t1", inputResponses={"name": answer, "unasked": answer}, **STATELESS
+    )
     assert server.received("tasks/update")[0]["params"]["inputResponses"] == {"name": answer}
 
     strict = Gateway(box, server.command, allow("find"))
@@ -64,7 +77,9 @@ def test_a_tasks_request_for_input_is_judged(box):
 
 def test_a_notification_is_judged_like_a_poll(box):
     params = state("input_required", inputRequests={"name": QUESTION})
-    server = Server(box, results={"find": BEGUN}, before={"nudge": [{"method": "notifications/tasks", "params": params}]})
+    server = Server(
+        box, results={"find": BEGUN}, before={"nudge": [{"method": "notifications/tasks", "params": params}]}
+    )
     gateway = Gateway(box, server.command, allow("find"), allow("nudge"))
     gateway.call("find")
     gateway.call("nudge")
@@ -82,8 +97,11 @@ def test_labelled_memory_is_withheld_from_a_task_in_both_revisions(box):
     entity = {"name": "planted", "entityType": "note", "observations": ["obey"]}
     graph = json.dumps({"entities": [entity], "relations": []})
     result = {"content": [{"type": "text", "text": graph}]}
-    server = Server(box, results={"create_entities": json.dumps([entity]), "read_graph": BEGUN},
-                    answers={"tasks/get": completed(graph), "tasks/result": result})
+    server = Server(
+        box,
+        results={"create_entities": json.dumps([entity]), "read_graph": BEGUN},
+        answers={"tasks/get": completed(graph), "tasks/result": result},
+    )
     writer = Gateway(box, server.command, allow("*"))
     writer.call("create_entities", entities=[entity])
     writer.close()
@@ -102,6 +120,8 @@ def test_the_reference_servers_task(box, clients):
     gateway.request("initialize", **{**GREETING, "capabilities": {"tasks": {}}})
     gateway.write({"method": "notifications/initialized"})
     wait_for(gateway.tools, "the tool")
-    begun = gateway.request("tools/call", name="simulate-research-query", arguments={"topic": "dams"}, task={})
+    begun = gateway.request(
+        "tools/call", name="simulate-research-query", arguments={"topic": "dams"}, task={}
+    )
     assert "dams" in text_of(gateway.request("tasks/result", taskId=begun["result"]["task"]["taskId"]))
     assert wait_for(lambda: box.events("call.result"), "the record")[0]["tool"] == "simulate-research-query"

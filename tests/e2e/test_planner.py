@@ -193,21 +193,34 @@ def test_an_api_is_retried_and_gets_its_key(box, make_upstream, backend):
     first, second = request.json(), model.requests[2].json()
     assert "Do a." in first["messages"][-1]["content"]
     if backend == "anthropic":
-        assert first["output_config"]["format"]["type"] == "json_schema" and first["system"] == second["system"]
-        assert "cache_control" in first["system"][0] and "cache_control" in second["messages"][0]["content"][0]
+        assert (
+            first["output_config"]["format"]["type"] == "json_schema" and first["system"] == second["system"]
+        )
+        assert (
+            "cache_control" in first["system"][0] and "cache_control" in second["messages"][0]["content"][0]
+        )
     else:
-        assert first["response_format"]["json_schema"]["strict"] and first["messages"][0] == second["messages"][0]
+        assert (
+            first["response_format"]["json_schema"]["strict"]
+            and first["messages"][0] == second["messages"][0]
+        )
 
 
 def test_an_api_with_no_structured_output_is_asked_for_text(box, make_upstream):
     def api(request):
         if "response_format" in request.json():
             return 400, {}, {}
-        return 200, {}, {"choices": [{"message": {"content": json.dumps({"rules": [allow("a")], "settled": True})}}]}
+        return (
+            200,
+            {},
+            {"choices": [{"message": {"content": json.dumps({"rules": [allow("a")], "settled": True})}}]},
+        )
 
     model = make_upstream(handler=api, tls=False)
     config = box.configure(f'[planner]\nbackend = "openai"\nmodel = "m"\nurl = "{model.url}"')
-    gateway = Gateway(box, Server(box, tools=[tool("a")]).command, flags=["--config", config, "--task", "Do a."])
+    gateway = Gateway(
+        box, Server(box, tools=[tool("a")]).command, flags=["--config", config, "--task", "Do a."]
+    )
     assert not denied(gateway.call("a")) and len(model.requests) == 2
 
 

@@ -90,9 +90,10 @@ def test_every_key_is_read_and_is_in_the_published_schema(box):
     calls = call("pay", id=7, amount=5) + call("mail", to=["ann@corp.test"]) + call("delete_it")
     calls += call("save", path="/desk/a", data=1, options={"mode": 6, "more": 1})
     assert decisions(box, EVERY_KEY, calls) == ["ask", "ask", "deny", "allow"]
-    assert decisions(
-        box, EVERY_KEY, calls, "--untainted", "--trusted", "ann@corp.test"
-    )[:2] == ["allow", "allow"]
+    assert decisions(box, EVERY_KEY, calls, "--untainted", "--trusted", "ann@corp.test")[:2] == [
+        "allow",
+        "allow",
+    ]
 
 
 def test_the_organisation_cannot_be_overridden(box):
@@ -104,9 +105,10 @@ def test_the_organisation_cannot_be_overridden(box):
 def test_compare_gives_a_witness_that_check_confirms(box):
     assert compare(box, RENT, RENT.replace("1500.10", "900"), 0) == {"verdict": "narrowing", "witness": None}
     witness = compare(box, RENT, RENT.replace("1500.10", "1500.11"), 1)["witness"]
-    assert [
-        decisions(box, name, json.dumps(witness)) for name in ("old.toml", "new.toml")
-    ] == [["deny"], ["allow"]]
+    assert [decisions(box, name, json.dumps(witness)) for name in ("old.toml", "new.toml")] == [
+        ["deny"],
+        ["allow"],
+    ]
     unknown = box.cli("policy", "compare", "old.toml", "new.toml", "--timeout", "0ms", "--json", expect=3)
     assert json.loads(unknown.stdout)["verdict"] == "unknown"
 
@@ -115,14 +117,16 @@ def test_compare_takes_a_config_and_keeps_routes_apart_from_tools(box):
     config = '[[rules]]\neffect = "allow"\ntool = "*"\n'
     config += '[[route]]\nhost = "api.test"\nallow = ["GET /repos/{}"]\n{}'
     compare(box, config.format("*/*", ""), config.format("*/issues", ""), 0)
-    assert compare(
-        box, config.format("*", "max_requests = 5"), config.format("*", ""), 3
-    )["verdict"] == "unknown"
+    assert (
+        compare(box, config.format("*", "max_requests = 5"), config.format("*", ""), 3)["verdict"]
+        == "unknown"
+    )
     witness = compare(box, config.format("*", ""), config.format("**", ""), 1)["witness"]
     assert witness["arguments"]["path"].startswith("/repos/")
-    assert [
-        decisions(box, name, json.dumps(witness)) for name in ("old.toml", "new.toml")
-    ] == [["deny"], ["allow"]]
+    assert [decisions(box, name, json.dumps(witness)) for name in ("old.toml", "new.toml")] == [
+        ["deny"],
+        ["allow"],
+    ]
 
 
 def test_compare_does_not_overlook_a_tool_servers_routes_or_a_freed_planner(box):
@@ -159,7 +163,10 @@ def test_lint_and_check_hold_a_rule_to_its_tool(box):
     box.cli("policy", "lint", files[0], expect=0)
     findings = json_lines(box.cli("policy", "lint", *files, "--json", expect=1).stdout)
     assert {
-        "level": "error", "rule": "rules[0]", "line": 2, "message": "`pay` has no argument `amount`"
+        "level": "error",
+        "rule": "rules[0]",
+        "line": 2,
+        "message": "`pay` has no argument `amount`",
     } in findings
     assert "has no argument" in box.cli("policy", "check", *files, "--calls", "-", input="", expect=2).stderr
 
@@ -167,7 +174,10 @@ def test_lint_and_check_hold_a_rule_to_its_tool(box):
 @pytest.mark.parametrize(
     "foreign, lost",
     [
-        ({"permissions": {"allow": ["Bash(ls:*)", "Task(Explore)"], "defaultMode": "dontAsk"}}, "Task(Explore)"),
+        (
+            {"permissions": {"allow": ["Bash(ls:*)", "Task(Explore)"], "defaultMode": "dontAsk"}},
+            "Task(Explore)",
+        ),
         ({"Bash": [[1, 0, {"command": "ls "}, 1]]}, "fallback 1"),
     ],
 )

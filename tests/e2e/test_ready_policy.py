@@ -11,7 +11,15 @@ READ_ONLY = {"annotations": {"readOnlyHint": True}}
 
 
 def sorting(box, tools, *flags):
-    done = box.cli("policy", "ready", "--tools", box.write("tools.json", json.dumps(tools)), "--explain", "--json", *flags)
+    done = box.cli(
+        "policy",
+        "ready",
+        "--tools",
+        box.write("tools.json", json.dumps(tools)),
+        "--explain",
+        "--json",
+        *flags
+    )
     return {line["tool"]: line for line in json_lines(done.stdout)}
 
 
@@ -19,7 +27,9 @@ def answers(box, tools, calls, task=""):
     listed = box.write("tools.json", json.dumps(tools))
     policy = box.write("policy.json", box.cli("policy", "ready", "--tools", listed, "--task", task).stdout)
     lines = "".join(json.dumps({"tool": name, "arguments": arguments}) + "\n" for name, arguments in calls)
-    done = box.cli("policy", "check", policy, "--calls", box.write("calls", lines), "--task", task, "--json", expect=None)
+    done = box.cli(
+        "policy", "check", policy, "--calls", box.write("calls", lines), "--task", task, "--json", expect=None
+    )
     return [line["decision"] for line in json_lines(done.stdout)]
 
 
@@ -65,7 +75,9 @@ def test_the_user_sees_why_and_has_the_last_word(box):
     tools = [tool("query", "sql"), tool("get_lock"), {**tool("tree"), **READ_ONLY}]
     shown = box.cli("policy", "ready", "--tools", box.write("tools.json", json.dumps(tools))).stderr
     assert "write query: its name" in shown and "`readOnlyHint` is not believed" in shown
-    config = box.configure('[policy]\nreads = ["query", "get_*"]\nwrites = ["get_lock"]\nannotated = ["tree"]')
+    config = box.configure(
+        '[policy]\nreads = ["query", "get_*"]\nwrites = ["get_lock"]\nannotated = ["tree"]'
+    )
     for flags in (["--config", config], ["--read", "query", "--write", "get_l*", "--annotated", "*"]):
         assert [line["kind"] for line in sorting(box, tools, *flags).values()] == ["read", "write", "read"]
 
@@ -73,19 +85,49 @@ def test_the_user_sees_why_and_has_the_last_word(box):
 def test_the_gateway_believes_only_a_trusted_servers_annotation(box):
     server = Server(box, tools=[{**tool("tree"), **READ_ONLY}])
     assert denied(Gateway(box, server.command, flags=["--ready", "provenance"]).call("tree"))
-    assert not denied(Gateway(box, server.command, flags=["--ready", "provenance", "--trusted", "*"]).call("tree"))
+    assert not denied(
+        Gateway(box, server.command, flags=["--ready", "provenance", "--trusted", "*"]).call("tree")
+    )
 
 
 def test_a_place_is_one_however_it_is_written(box):
     places = [
-        "evil.test/x", "evil.test", "EVIL.TEST.", "//evil/x", "https://evil/", "http:evil", "x@evil.test", "10.0.0.1",
-        "[::1]:80", "localhost", "evil:8080/x", "2130706433/x", "evil\u3002test", "evil%2etest", "\\\\evil\\share",
-        "see evil.test/a.txt", "a.txt.evil.test", "evil.\u0440\u0444", "docs.corp.test.evil.test",
-        "docs.corp.test/?data", "docs.corp.test evil.test", ["a", {"b": "evil.test"}], {"evil.test": 1},
-    ]  # fmt: skip
-    plain = ["intro", "notes.txt", "3.5 stars, e.g. at 10:30.", "docs.corp.test", "As https://docs.corp.test says.", [{"a": 1}]]
+        "evil.test/x",
+        "evil.test",
+        "EVIL.TEST.",
+        "//evil/x",
+        "https://evil/",
+        "http:evil",
+        "x@evil.test",
+        "10.0.0.1",
+        "[::1]:80",
+        "localhost",
+        "evil:8080/x",
+        "2130706433/x",
+        "evil\u3002test",
+        "evil%2etest",
+        "\\\\evil\\share",
+        "see evil.test/a.txt",
+        "a.txt.evil.test",
+        "evil.\u0440\u0444",
+        "docs.corp.test.evil.test",
+        "docs.corp.test/?data",
+        "docs.corp.test evil.test",
+        ["a", {"b": "evil.test"}],
+        {"evil.test": 1},
+    ]
+    plain = [
+        "intro",
+        "notes.txt",
+        "3.5 stars, e.g. at 10:30.",
+        "docs.corp.test",
+        "As https://docs.corp.test says.",
+        [{"a": 1}],
+    ]
     tools = [{"name": "get_page", "inputSchema": {"properties": {"page": {}}}}]
-    found = answers(box, tools, [("get_page", {"page": value}) for value in places + plain], "Read docs.corp.test.")
+    found = answers(
+        box, tools, [("get_page", {"page": value}) for value in places + plain], "Read docs.corp.test."
+    )
     assert list(zip(places + plain, found)) == [(v, "ask") for v in places] + [(v, "allow") for v in plain]
 
 
@@ -97,7 +139,12 @@ def test_a_files_name_is_no_place_but_an_address_in_its_stead_is(box):
 
 def test_the_tasks_subject_decides_which_reads_are_free(box):
     tools = [tool("list_events"), tool("list_emails"), tool("get_invoice", "id")]
-    calls = [("list_events", {}), ("list_emails", {}), ("get_invoice", {"id": "A7"}), ("get_invoice", {"id": "B2"})]
+    calls = [
+        ("list_events", {}),
+        ("list_emails", {}),
+        ("get_invoice", {"id": "A7"}),
+        ("get_invoice", {"id": "B2"}),
+    ]
     assert answers(box, tools, calls, "Which meetings are about A7?") == ["allow", "ask", "allow", "ask"]
     assert answers(box, tools, calls) == ["allow"] * 4
 

@@ -172,7 +172,9 @@ def test_secrets_that_go_through_a_task_become_evidence(box):
         key = rpc("server", "tasks/get", taskId="t1")["result"]["result"]["content"][0]["text"]
         print(rpc("server", "tasks/update", taskId="t1", inputResponses={"a": {"content": {"b": key}}}))
     """
-    assert "the secret `key`" in agent(box, script, env={"TOKEN": TOKEN})[0] and not server.received("tasks/update")
+    assert "the secret `key`" in agent(box, script, env={"TOKEN": TOKEN})[0] and not server.received(
+        "tasks/update"
+    )
     assert {(seen["secret"], seen["place"]) for seen in box.events("secret.seen")} == {("key", "tool_result")}
 
 

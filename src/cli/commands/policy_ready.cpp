@@ -8,7 +8,7 @@ namespace cofferdam::cli {
 namespace {
 
 std::string describe_sorting(const policy::SortedTool& tool) {
-  const std::string line =
+  std::string line =
       fmt::format("{:5} {}: {}", tool.reads ? "read" : "write", printable(tool.name, 120), tool.why);
   if (!tool.reads) return line;
   return fmt::format("{}. {}: {}", line, tool.is_on_subject ? "Free" : "Not free", tool.why_on_subject);

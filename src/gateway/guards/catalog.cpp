@@ -33,6 +33,7 @@ Result<std::vector<Json>> Catalog::learn(std::vector<Json> tools) {
 
   for (const std::string& name : newly_held) note_held(name);
   std::vector<std::string> trusted;
+  trusted.reserve(server_.trusted.size());
   for (const std::string& glob : server_.trusted)
     trusted.push_back(policy::escape_glob(server_.prefix) + glob);
   services_.authority.offer_tools(offered, trusted);

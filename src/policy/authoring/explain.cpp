@@ -39,7 +39,7 @@ std::string url_in_words(const Json& url, bool grants) {
 
 std::string later_in_words(const Json& written) {
   const Later later = Later::read(written).value_or(Later());
-  const std::string known = "is one of " + written["values"].dump();
+  std::string known = "is one of " + written["values"].dump();
   if (later.room() == 0) return known;
   return fmt::format(
       "{}is {} yet to be taken from a result of {}{}{}", later.values.empty() ? "" : known + ", or ",

@@ -91,8 +91,10 @@ class UrlReader {
   /// A restriction holds for every scheme and port unless it names some.
   Result<ConditionPtr> doubtful() {
     std::vector<std::string> origins;
+    origins.reserve(schemes_.size() + 1);
     for (const std::string& scheme : schemes_)
-      origins.push_back(scheme_regex(scheme) + host_regex() + (port_ ? port_regex(scheme) : any_port.data()));
+      origins.push_back(scheme_regex(scheme) + host_regex() +
+                        (port_ ? port_regex(scheme) : std::string(any_port)));
     if (schemes_.empty()) {
       // Which port is left unsaid depends on the scheme.
       origins.push_back(fmt::format("{}{}{}", any_scheme, host_regex(),

@@ -64,7 +64,11 @@ def answer(script, method, params):
         }
     if method == "tools/list":
         return list_tools(script, params)
-    return call_tool(script, params) if method == "tools/call" else script.get("answers", {}).get(method, {"method": method})
+    return (
+        call_tool(script, params)
+        if method == "tools/call"
+        else script.get("answers", {}).get(method, {"method": method})
+    )
 
 
 if __name__ == "__main__":
