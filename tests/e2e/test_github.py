@@ -130,6 +130,13 @@ def test_a_redirect_opens_no_other_way_out(box, github):
     assert [r.headers["Authorization"] for r in github.server.requests if "sig=" in r.path] == [None]
 
 
+def test_reading_is_no_way_out_and_pushing_is(box, github):
+    github.grant()
+    assert "granted as a way out" not in box.check()["by_id"]["route.ways_out"]["evidence"]
+    github.grant('push = ["agent/*"]')
+    assert box.check()["by_id"]["route.ways_out"]["evidence"].endswith("out: https://github.com (writes)")
+
+
 def test_a_rate_limit_arrives_as_that(box, github):
     github.grant()
     done = box.run("gh", "api", "--include", "repos/acme/app/tags", expect=1)

@@ -77,6 +77,14 @@ def test_nothing_else_is_signed(app):
     assert len(app.events("git.signed")) == 2 and len(app.events("git.unsigned")) == 7
 
 
+def test_trust_names_the_key_and_where_presets_lead(box):
+    presets = 'preset = { github.repository = "a/b", anthropic.api = "https://gateway.test" }'
+    box.write("cofferdam.toml", f'use = ["github", "opencode"]\n{presets}\nagent.signing.key = "~/key"')
+    shown = box.cli("trust", "--check", expect=1).stderr
+    assert "have any commit signed with your key ~/key" in shown
+    assert "reaches gateway.test" in shown and "codeload.github.com if redirected" in shown
+
+
 def test_a_key_that_was_made_inside_signs_for_itself(app):
     app.sh(
         "ssh-keygen -q -t ed25519 -N '' -f /tmp/own"

@@ -101,8 +101,13 @@ Json effective_document(const Json& subject, const Config& config, const Environ
 std::string describe_preset(const std::string& name, const Json& written, Origin& origin) {
   Json alone = Json::object(
       {{"use", Json::array({name})}, {"secrets", written["secrets"]}, {"preset", Json::object()}});
-  const Json about = load_preset(name).value_or(Json())["about"];
-  for (const std::string& each : {name, about["extends"].text()}) {
+  const Json preset = load_preset(name).value_or(Json());
+  const Json& about = preset["about"];
+  std::vector<std::string> related{name, about["extends"].text()};
+  for (const Json& part : preset["part"].items()) {
+    for (const std::string& other : part["use"].texts()) related.push_back(other);
+  }
+  for (const std::string& each : related) {
     if (written["preset"][each].is_null()) continue;
     alone.find("use")->push(each);
     alone.find("preset")->set(each, written["preset"][each]);
@@ -111,8 +116,9 @@ std::string describe_preset(const std::string& name, const Json& written, Origin
   const Json expanded = expand_presets(alone, origin).value_or(Json());
   for (const Json& route : expanded["route"].items()) {
     const std::string& secret = route["secret"].text();
-    const std::string place =
-        route["host"].text() + (secret.empty() ? "" : " with the secret `" + secret + "`");
+    const std::string place = route["host"].text() + (!secret.empty() ? " with the secret `" + secret + "`"
+                                                      : route["referred_by"].is_null() ? ""
+                                                                                       : " if redirected");
     if (std::ranges::find(places, place) == places.end()) places.push_back(place);
   }
   return fmt::format("`{}` ({}), which reaches {}", name, about["summary"].text(), join(places, ", "));

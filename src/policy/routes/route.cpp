@@ -30,6 +30,15 @@ bool route_is_kept(const Route& before, const Route& after) {
           (new_rate && new_rate->count <= old_rate->count && new_rate->period >= old_rate->period));
 }
 
+/// Git LFS asks for its downloads with a POST.
+bool only_asks_for_downloads(const RequestRule& rule) {
+  const Json& schema = rule.body["schema"];
+  return rule.request.methods == std::vector<std::string>{"POST"} &&
+         rule.request.path.ends_with("/info/lfs/objects/batch") && schema["type"] == "object" &&
+         schema["required"] == Json::array({"operation"}) &&
+         schema["properties"]["operation"]["enum"] == Json::array({"download"});
+}
+
 bool routes_overlap(const Route& left, const Route& right) {
   return left.port == right.port &&
          (host_matches(left.host, right.host) || host_matches(right.host, left.host));
@@ -98,8 +107,9 @@ bool RequestPattern::writes() const {
 bool Route::writes() const {
   return scheme == Scheme::tcp || (graphql && !graphql->mutation.empty()) ||
          std::ranges::any_of(git, [](const GitGrant& grant) { return !grant.push.empty(); }) ||
-         std::ranges::any_of(rules,
-                             [](const RequestRule& rule) { return !rule.forbids && rule.request.writes(); });
+         std::ranges::any_of(rules, [](const RequestRule& rule) {
+           return !rule.forbids && rule.request.writes() && !only_asks_for_downloads(rule);
+         });
 }
 
 std::string Route::origin() const {
