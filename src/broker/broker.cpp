@@ -10,9 +10,12 @@
 #include <mutex>
 #include <thread>
 
+#include <linux/netlink.h>
 #include "base/ipc/messages.hpp"
 #include "base/os/process.hpp"
+#include "broker/diversion.hpp"
 #include "broker/io/tls.hpp"
+#include "broker/peer_sockets.hpp"
 #include "broker/process/process.hpp"
 #include "broker/recheck.hpp"
 #include "broker/terms/limits.hpp"
@@ -75,6 +78,7 @@ struct Broker::State : std::enable_shared_from_this<State> {
 
   std::mutex routes_mutex;  ///< Held for the whole of a change.
   AddressPlan plan;
+  Result<Diversion> diversion = fail("the run has no image");
   std::set<std::pair<std::string, std::uint16_t>> bound;
   std::vector<policy::Route> routes;
   std::optional<std::vector<policy::Route>> approved;
@@ -117,11 +121,13 @@ struct Broker::State : std::enable_shared_from_this<State> {
     return {};
   }
 
+  Inside inside() { return {hooks.open_socket, diversion ? &*diversion : nullptr}; }
+
   /// Opens the listeners that are not open yet. One that a route leaves behind stays, and refuses everything.
   Status listen(const std::vector<Listener>& wanted) {
     for (const Listener& listener : wanted) {
       if (bound.contains({listener.address, listener.port})) continue;
-      const auto sockets = open_listener(hooks.open_socket, listener);
+      const auto sockets = open_listener(inside(), listener);
       if (!sockets) return Failure(sockets.error().within(fmt::format("the route to {}", listener.host)));
       TRY(serve(*sockets));
       bound.emplace(listener.address, listener.port);
@@ -246,13 +252,39 @@ Result<std::unique_ptr<Broker>> Broker::fork(const Options& options) {
 Result<std::vector<sandbox::File>> Broker::attach(Hooks hooks) {
   State& state = *state_;
   state.hooks = std::move(hooks);
-  const auto front_door = TRY(open_front_door(state.hooks.open_socket));
+  if (state.hooks.frees_ports) {
+    auto netlink = state.hooks.open_socket(AF_NETLINK, SOCK_RAW, NETLINK_NETFILTER);
+    state.diversion =
+        netlink ? Diversion::open(*std::move(netlink))
+                : Failure(netlink.error().within("a container's network needs the kernel's nf_tables"));
+  }
+  auto opened = open_front_door(state.inside());
+  if (!opened && state.diversion) {
+    // The kernel has nftables, but not `tproxy`.
+    state.diversion = Failure(opened.error());
+    opened = open_front_door(state.inside());
+  }
+  const auto front_door = TRY(std::move(opened));
   const auto ready = take_answer<std::optional<protocol::Authority>>(state.control, broker_answer_time);
   if (!ready) return Failure(ready.error().within("the broker cannot start"));
   state.reader = std::thread([&state] { state.read_reports(); });
   TRY(state.serve(front_door));
   if (!state.routes.empty()) TRY(state.announce({}, state.plan.listeners_for(state.routes)));
   return trust_files(ready->body, state.routes);
+}
+
+Status Broker::serve_peers(const Fd& engine, const std::string& address, bool borrows_routes) {
+  State& state = *state_;
+  if (!state.diversion) return Failure(state.diversion.error());
+  const PeerSockets sockets =
+      TRY(open_peer_sockets(state.hooks.open_socket, *state.diversion, address, borrows_routes));
+  {
+    const std::lock_guard lock(state.mutex);
+    state.recheck.add_peers();
+  }
+  TRY(state.ask(protocol::ServePeers{address},
+                {sockets.packets.get(), sockets.listener.get(), engine.get()}));
+  return {};
 }
 
 Status Broker::set_secrets(const Holdings& holdings) {

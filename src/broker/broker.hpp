@@ -28,6 +28,9 @@ struct Hooks {
   /// A request waits for `Broker::answer`, and is described by the event that its refusal would be. This must
   /// not block. Only with `Options::asks`.
   std::function<void(std::uint64_t number, events::Request request)> ask;
+  /// Servers inside may take the ports that routes have, 80 and 443 among them, if the kernel allows for
+  /// that.
+  bool frees_ports = false;
 };
 
 /// The values that the broker holds.
@@ -55,6 +58,10 @@ class Broker {
   /// Opens the sockets inside, which needs a sandbox that is not sealed yet. Returns the files that make its
   /// programs trust the broker.
   Result<std::vector<sandbox::File>> attach(Hooks hooks);
+
+  /// After `attach`, and before the sandbox is sealed: makes it a container with that address. See
+  /// inside/peers.hpp.
+  Status serve_peers(const Fd& engine, const std::string& address, bool borrows_routes);
 
   Status set_secrets(const Holdings& holdings);
   /// `taken` is called once they are in force, and before any event that follows from that is recorded. After

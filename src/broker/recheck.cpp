@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/text/text.hpp"
+#include "broker/terms/peers.hpp"
 #include "ledger/events/activity.hpp"
 #include "ledger/events/authority.hpp"
 #include "ledger/events/network.hpp"
@@ -51,7 +52,9 @@ Result<std::vector<ledger::Event>> Recheck::events(protocol::Batch batch) const 
       return route.port == gist.subject.port && route.secret == gist.sort.secret &&
              policy::host_matches(route.host, gist.subject.host);
     };
-    if (!entry.is<events::Dns>() && gist.sort.decision == events::Decision::allow &&
+    const auto connection = has_peers_ ? entry.as<events::Connection>() : std::nullopt;
+    const bool is_to_peer = connection && connection->address.starts_with(peers::address_prefix);
+    if (!entry.is<events::Dns>() && !is_to_peer && gist.sort.decision == events::Decision::allow &&
         std::ranges::none_of(granted_, covers)) {
       return fail("it allowed traffic to {} that no route covers", printable(gist.subject.host, 300));
     }

@@ -17,6 +17,8 @@ class Recheck {
   explicit Recheck(const Options& options);
   /// Routes are only ever added, as a report may be older than a change.
   void add_routes(const std::vector<policy::Route>& routes);
+  /// The engine has judged the connections to those, and made them.
+  void add_peers() { has_peers_ = true; }
 
   /// The events of a batch, if each is of a kind that the broker reports, fits its type, and allows only what
   /// a route could.
@@ -33,6 +35,7 @@ class Recheck {
   };
   std::set<Granted> granted_;
   std::set<std::string> hops_;
+  bool has_peers_ = false;
 };
 
 }  // namespace cofferdam::broker

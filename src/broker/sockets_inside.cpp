@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "broker/diversion.hpp"
 #include "broker/inside/services.hpp"
 
 namespace cofferdam::broker {
@@ -16,30 +17,31 @@ Result<Fd> open_nonblocking(const OpenSocket& open, int family, int type, int pr
   return socket;
 }
 
-Result<ServedSocket> open_tcp_inside(const OpenSocket& open, const Listener& listener) {
+Result<ServedSocket> open_tcp_inside(const Inside& inside, const Listener& listener) {
   const auto address = net::SocketAddress::numeric(listener.address, listener.port);
-  Fd socket = TRY(open_nonblocking(open, address->family(), SOCK_STREAM, 0));
+  Fd socket = TRY(open_nonblocking(inside.open, address->family(), SOCK_STREAM, 0));
   // Accepted connections inherit this.
   const int on = 1;
   setsockopt(socket.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
-  TRY(net::listen_with(socket.get(), *address));
+  const bool is_diverted = inside.diversion != nullptr && !address->is_loopback();
+  TRY(is_diverted ? inside.diversion->listen_for(socket.get(), *address)
+                  : net::listen_with(socket.get(), *address));
   return ServedSocket{protocol::ListeningSocket{listener}, std::move(socket)};
 }
 
-Status open_front_door_at(const OpenSocket& open, const std::string& text,
-                          std::vector<ServedSocket>& sockets) {
+Status open_front_door_at(const Inside& inside, const std::string& text, std::vector<ServedSocket>& sockets) {
   const auto address = net::SocketAddress::numeric(text, dns_port);
   const int family = address->family();
-  Fd datagrams = TRY(open_nonblocking(open, family, SOCK_DGRAM, 0));
+  Fd datagrams = TRY(open_nonblocking(inside.open, family, SOCK_DGRAM, 0));
   if (bind(datagrams.get(), address->get(), address->size()) != 0)
     return fail_errno("cannot serve DNS at {}", text);
   sockets.push_back({protocol::DnsSocket{text}, std::move(datagrams)});
-  sockets.push_back(TRY(open_tcp_inside(open, {"", policy::Scheme::tcp, text, dns_port})));
+  sockets.push_back(TRY(open_tcp_inside(inside, {"", policy::Scheme::tcp, text, dns_port})));
   for (const policy::Scheme scheme : {policy::Scheme::http, policy::Scheme::https}) {
-    sockets.push_back(TRY(open_tcp_inside(open, {"", scheme, text, policy::usual_port(scheme)})));
+    sockets.push_back(TRY(open_tcp_inside(inside, {"", scheme, text, policy::usual_port(scheme)})));
   }
   for (const int protocol : {int{IPPROTO_TCP}, family == AF_INET ? int{IPPROTO_ICMP} : int{IPPROTO_ICMPV6}}) {
-    Fd raw = TRY(open_nonblocking(open, family, SOCK_RAW, protocol));
+    Fd raw = TRY(open_nonblocking(inside.open, family, SOCK_RAW, protocol));
     TRY(filter_refusals(raw.get(), family, protocol));
     sockets.push_back({protocol::RefusalSocket{protocol}, std::move(raw)});
   }
@@ -76,20 +78,20 @@ std::vector<Listener> AddressPlan::listeners_for(const std::vector<policy::Route
   return listeners;
 }
 
-Result<std::vector<ServedSocket>> open_front_door(const OpenSocket& open) {
+Result<std::vector<ServedSocket>> open_front_door(const Inside& inside) {
   std::vector<ServedSocket> sockets;
-  TRY(open_front_door_at(open, front_door_ipv4, sockets));
-  const Status ipv6 = open_front_door_at(open, front_door_ipv6, sockets);
+  TRY(open_front_door_at(inside, front_door_ipv4, sockets));
+  const Status ipv6 = open_front_door_at(inside, front_door_ipv6, sockets);
   if (!ipv6 && !shows_no_ipv6(ipv6.error())) return Failure(ipv6.error());
   return sockets;
 }
 
-Result<std::vector<ServedSocket>> open_listener(const OpenSocket& open, const Listener& listener) {
+Result<std::vector<ServedSocket>> open_listener(const Inside& inside, const Listener& listener) {
   std::vector<ServedSocket> sockets;
-  sockets.push_back(TRY(open_tcp_inside(open, listener)));
+  sockets.push_back(TRY(open_tcp_inside(inside, listener)));
   if (listener.host != "localhost") return sockets;
   // Clients try both addresses of that name, so one is enough.
-  if (auto ipv6 = open_tcp_inside(open, {listener.host, listener.scheme, "::1", listener.port}))
+  if (auto ipv6 = open_tcp_inside(inside, {listener.host, listener.scheme, "::1", listener.port}))
     sockets.push_back(*std::move(ipv6));
   return sockets;
 }

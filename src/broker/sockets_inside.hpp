@@ -33,6 +33,14 @@ class AddressPlan {
   std::map<std::string, std::string> addresses_;
 };
 
+class Diversion;
+
+/// How listeners are made inside.
+struct Inside {
+  OpenSocket open;
+  Diversion* diversion = nullptr;  ///< With one, they leave their ports free for servers inside.
+};
+
 struct ServedSocket {
   protocol::SocketRole role;
   Fd socket;
@@ -40,8 +48,8 @@ struct ServedSocket {
 
 /// The front door, DNS and the raw sockets that show refused connections. IPv6 is left out where there is
 /// none.
-Result<std::vector<ServedSocket>> open_front_door(const OpenSocket& open);
+Result<std::vector<ServedSocket>> open_front_door(const Inside& inside);
 /// One socket, or two for "localhost".
-Result<std::vector<ServedSocket>> open_listener(const OpenSocket& open, const Listener& listener);
+Result<std::vector<ServedSocket>> open_listener(const Inside& inside, const Listener& listener);
 
 }  // namespace cofferdam::broker

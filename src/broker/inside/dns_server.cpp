@@ -3,9 +3,11 @@
 
 #include <array>
 
+#include "broker/inside/peers.hpp"
 #include "broker/inside/services.hpp"
 #include "broker/io/socket.hpp"
 #include "broker/terms/limits.hpp"
+#include "broker/terms/peers.hpp"
 #include "broker/upstream/address.hpp"
 #include "ledger/events/network.hpp"
 #include "net/dns.hpp"
@@ -16,6 +18,8 @@ namespace {
 /// Short, so that a route which is added to a live run is soon found.
 constexpr std::uint32_t dns_seconds_to_live = 5;
 constexpr std::size_t dns_queries_in_a_run = 128;
+/// So many fit a datagram of 512 bytes.
+constexpr std::size_t dns_most_records = 12;
 
 struct DnsReply {
   std::string message;  ///< Empty for none.
@@ -36,15 +40,26 @@ DnsReply answer_dns_query(Hub& hub, std::string_view message, std::string_view p
     hub.note_refused(protocol, {server, dns_port}, "", "not a DNS query: " + question.error().message);
     return {net::make_dns_format_error(message).value_or("")};
   }
-  std::string address = address_inside(hub.listeners, question->name);
-  const bool is_routed = !address.empty();
+  // A route's name comes first, so that no container can stand in for a routed server.
+  std::vector<std::string> addresses = {address_inside(hub.listeners, question->name)};
+  if (addresses[0].empty()) addresses = addresses_of_peer(hub, question->name);
+  const bool is_about_peer = std::erase(addresses, peers::absent_address) > 0 ||
+                             (!hub.own_address.empty() && question->name.ends_with(".19.198.in-addr.arpa"));
+  // Waiting for a peer, or asking who has called, is no attempt to get out.
+  if (is_about_peer && addresses.empty()) {
+    hub.check_name(question->name);
+    return {net::make_dns_answer({*question, net::DnsCode::no_such_name}, 0).value_or("")};
+  }
+  const bool is_routed = !addresses.empty();
   if (!is_routed && leads_to_front_door(hub, question->name)) {
-    address = front_door_ipv4;
+    addresses = {front_door_ipv4};
     hub.last_stranger = policy::Host::parse(question->name)->text();
   }
-  net::DnsAnswer answer{*question, address.empty() ? net::DnsCode::no_such_name : net::DnsCode::ok};
-  if (in_addr ipv4{}; question->type == net::DnsType::a && inet_pton(AF_INET, address.c_str(), &ipv4) == 1) {
-    answer.records.emplace_back(reinterpret_cast<const char*>(&ipv4), sizeof ipv4);
+  addresses.resize(std::min(addresses.size(), dns_most_records));
+  net::DnsAnswer answer{*question, addresses.empty() ? net::DnsCode::no_such_name : net::DnsCode::ok};
+  for (const std::string& address : addresses) {
+    if (in_addr ipv4{}; question->type == net::DnsType::a && inet_pton(AF_INET, address.c_str(), &ipv4) == 1)
+      answer.records.emplace_back(reinterpret_cast<const char*>(&ipv4), sizeof ipv4);
   }
   hub.journal.note(events::Dns{.name = hub.check_name(question->name),
                                .type = std::string(net::dns_type_name(question->type)),

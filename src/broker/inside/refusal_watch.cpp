@@ -88,6 +88,8 @@ class RefusalWatch final : public Task {
   }
 
   void note(const RefusedAttempt& attempt) {
+    // A peer, or the container itself, has tried a port of its own on which nothing listens yet.
+    if (attempt.to.host == hub_.own_address) return;
     // Every name without a route has the front door's address, so this is the likeliest.
     std::string host = attempt.to.host == front_door_ipv4 ? hub_.last_stranger : "";
     for (const Listener& listener : hub_.listeners) {

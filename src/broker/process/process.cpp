@@ -9,6 +9,7 @@
 #include <algorithm>
 
 #include "base/ipc/messages.hpp"
+#include "broker/inside/peers.hpp"
 #include "broker/inside/services.hpp"
 #include "broker/io/tls.hpp"
 #include "broker/process/confinement.hpp"
@@ -159,6 +160,10 @@ class Steward final : public Task {
 
   Status obey(const protocol::CountArrivals& /*order*/, std::vector<Fd>& /*descriptors*/) {
     return rehearsal_ ? Status() : fail("nothing is rehearsed");
+  }
+
+  Status obey(const protocol::ServePeers& order, std::vector<Fd>& descriptors) {
+    return serve_peers(hub_, order.address, descriptors);
   }
 
   Status leave_idleness() {

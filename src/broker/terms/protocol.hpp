@@ -209,7 +209,7 @@ struct ServePeers {
 };
 
 using Order = std::variant<Serve, SetRoutes, SetSecrets, Taint, Resolved, Join, Settle, Answered, Rehearse,
-                           Visit, CountArrivals>;
+                           Visit, CountArrivals, ServePeers>;
 
 // Reports.
 
