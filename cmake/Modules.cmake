@@ -3,7 +3,7 @@
 set(modules_above "")
 set(generated ${CMAKE_BINARY_DIR}/generated)
 # These have no inner loop, and -O1 compiles them in three quarters of the time.
-set(cold_modules alerts assess batch cli config fleet gate kube run service)
+set(cold_modules alerts assess batch cli config engine fleet gate kube run service)
 
 # Writes a source file that defines cofferdam::MODULE::FUNCTION(), which returns every file under FOLDER.
 function(cofferdam_embed module function folder)

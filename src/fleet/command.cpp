@@ -34,8 +34,8 @@ Command::Command(Channel channel, Fd input, bool terminal)
   if (input && set_nonblocking(input.get())) input_ = std::make_shared<const Fd>(std::move(input));
 }
 
-Result<Completion> Command::follow(const OutputSink& sink, int caller) {
-  Result<Completion> end = follow_progress(sink, caller);
+Result<Completion> Command::follow(const OutputSink& sink, int caller, short hang_up) {
+  Result<Completion> end = follow_progress(sink, {caller, hang_up, 0});
   // The holder takes this for a hang-up, and so does a thread that waits to write.
   shutdown(channel_.fd(), SHUT_RDWR);
   const std::lock_guard lock(mutex_);
@@ -43,8 +43,8 @@ Result<Completion> Command::follow(const OutputSink& sink, int caller) {
   return end;
 }
 
-Result<Completion> Command::follow_progress(const OutputSink& sink, int caller) {
-  std::array<pollfd, 2> waiting{{{channel_.fd(), POLLIN, 0}, {caller, POLLRDHUP, 0}}};
+Result<Completion> Command::follow_progress(const OutputSink& sink, pollfd caller) {
+  std::array<pollfd, 2> waiting{{{channel_.fd(), POLLIN, 0}, caller}};
   for (;;) {
     if (poll(waiting.data(), waiting.size(), -1) < 0) continue;
     if (waiting[1].revents != 0) return fail("the caller has gone");

@@ -6,6 +6,7 @@
 #include <mutex>
 #include <string_view>
 
+#include <poll.h>
 #include "base/ipc/channel.hpp"
 #include "fleet/launch.hpp"
 
@@ -25,7 +26,8 @@ class Command {
   Command(Channel channel, Fd input, bool terminal);
 
   /// Passes on the output, and returns at the command's end. A hang-up on the socket `caller` kills it.
-  Result<Completion> follow(const OutputSink& sink, int caller = -1);
+  /// With POLLHUP for `hang_up`, a caller may end its input and go on reading.
+  Result<Completion> follow(const OutputSink& sink, int caller = -1, short hang_up = POLLRDHUP);
   /// Waits while the command does not read, but not past its end or a hang-up on `caller`. If nothing will
   /// read it any more, the error's code is EPIPE.
   Status write_input(std::string_view bytes, int caller = -1);
@@ -35,7 +37,7 @@ class Command {
   Status resize(TerminalSize size);
 
  private:
-  Result<Completion> follow_progress(const OutputSink& sink, int caller);
+  Result<Completion> follow_progress(const OutputSink& sink, pollfd caller);
   std::shared_ptr<const Fd> input();
 
   Channel channel_;

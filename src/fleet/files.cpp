@@ -53,11 +53,13 @@ Status download(Holder& holder, const Transfer& order, const ByteSink& sink, int
   return outcome_of(TRY(holder.execute(execution_of(order), pass_on, caller)));
 }
 
-Result<sandbox::protocol::Member> describe_file(Holder& holder, const std::string& path) {
+Result<sandbox::protocol::Member> describe_file(Holder& holder, const std::string& path,
+                                                const std::string& user) {
   auto [ours, theirs] = TRY(Channel::make_pair());
   ours.limit_messages(sandbox::protocol::max_content_item);
-  const auto command =
-      TRY(holder.spawn(execution_of({sandbox::protocol::Direction::describe, path}), theirs.fd()));
+  const auto command = TRY(holder.spawn(
+      execution_of({.direction = sandbox::protocol::Direction::describe, .path = path, .user = user}),
+      theirs.fd()));
   theirs = Channel();
   TRY(outcome_of(TRY(command->follow(drop_output))));
   return TRY(take<sandbox::protocol::Member>(ours, Millis(1000))).body;

@@ -24,6 +24,7 @@ Status upload(Holder& holder, const sandbox::protocol::Transfer& order, const By
 Status download(Holder& holder, const sandbox::protocol::Transfer& order, const ByteSink& sink,
                 int caller = -1);
 /// As lstat(2). The member's path is the file's own name. What it says comes from inside.
-Result<sandbox::protocol::Member> describe_file(Holder& holder, const std::string& path);
+Result<sandbox::protocol::Member> describe_file(Holder& holder, const std::string& path,
+                                                const std::string& user = "");
 
 }  // namespace cofferdam::fleet

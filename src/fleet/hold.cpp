@@ -93,6 +93,11 @@ Result<run::Request> request_of(const Launch& launch, const Environment& host) {
                        .review = launch.review,
                        .tags = launch.tags,
                        .briefing = launch.briefing};
+  if (launch.container) {
+    request.container = std::make_shared<const run::Container>(*launch.container);
+    request.parent = launch.container->parent;
+    request.writable_by_parent = launch.container->writable_by_others;
+  }
   request.config.path = launch.config_path;
   request.config.referenced = launch.referenced;
   TRY(config::hold_to_approved(request.config, launch.approved));

@@ -17,6 +17,7 @@
 #include "ledger/events/verdict.hpp"
 #include "ledger/events/workspace.hpp"
 #include "run/context/briefing.hpp"
+#include "run/context/container.hpp"
 #include "sandbox/protocol/messages.hpp"
 
 namespace cofferdam::fleet {
@@ -42,6 +43,7 @@ struct Launch {
   std::string history;  ///< The file through which runs pass on their use counts and taint; empty for none.
   events::Tags tags;
   run::Briefing briefing;
+  std::optional<run::Container> container;
 
   /// In place of the config's. A path in it must be absolute.
   void set_image(const std::string& reference) {
@@ -65,6 +67,7 @@ struct Launch {
     shape.field("history", history);
     shape.field("tags", tags);
     shape.field("briefing", briefing);
+    shape.field("container", container);
   }
 };
 

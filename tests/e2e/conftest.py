@@ -10,7 +10,8 @@ import pytest
 
 from support.box import BUILD, ORDINARY_USER, REPOSITORY, Box, can_switch_user
 from support.browser import Page, chromium
-from support.images import give_subordinate_ids
+from support.engine import Engine, give_base, with_docker
+from support.images import Registry, give_subordinate_ids, make_image
 from support.upstream import Authority, Upstream
 
 
@@ -139,3 +140,37 @@ def page(browser, clients):
         browser.switch_to.window(tab)
         browser.close()
     browser.switch_to.window(first)
+@pytest.fixture
+def docker_box(box, tools):
+    """A box with Docker's clients, and the image `base:1` in its store."""
+    with_docker(box, tools)
+    give_base(box)
+    return box
+
+
+@pytest.fixture
+def registry(docker_box):
+    """The name of that image in a registry on loopback."""
+    return Registry(docker_box).push(make_image(docker_box), "tools/base:1")
+
+
+@pytest.fixture
+def make_engine(docker_box):
+    """make_engine(CONFIG...) starts `cofferdam engine`."""
+    engines = []
+
+    def make(*config, flags=()):
+        if config:
+            docker_box.configure(*config)
+        engines.append(Engine(docker_box, *flags))
+        return engines[-1]
+
+    yield make
+    for started in engines:
+        if started.process.poll() is None:
+            started.stop()
+
+
+@pytest.fixture
+def engine(make_engine):
+    return make_engine()

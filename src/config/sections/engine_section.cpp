@@ -27,6 +27,7 @@ Result<EngineSection> read_engine_section(Fields& top, Origin& /*origin*/) {
     }
     section.drop_capabilities.push_back(std::move(name));
   }
+  section.drop_fields = fields.texts("drop_fields");
   section.images = read_paths(fields, "images");
   for (const std::string& pattern : section.images) {
     // What a sandbox writes in place of a `*` reaches the registry, so it must not choose the registry too.

@@ -52,6 +52,8 @@ constexpr auto wordings = [] {
       {"network.publish", grants, "offer its port {} on your machine"},
       {"network.upstream_ca", grants, "trust the certificate authority in {} for every upstream"},
       {"network.proxy", grants, "send its traffic through the proxy {}"},
+      {"engine.inside", grants, "start containers, with its own routes and limits: {}"},
+      {"engine.images", grants, "pull the image {}, with your logins, and read it"},
       {"workspace.name", other, "keep its home between runs, as {}"},
       {"policy.reads", grants, "take the tools {} for reads, which the ready policy allows"},
       {"policy.annotated", grants, "believe the tools {} when they say that they only read"},

@@ -44,6 +44,8 @@ constexpr auto all_declarations = std::to_array<Declaration>({
     declare<GateChanged>(runs),
     declare<CommandStart>(runs),
     declare<CommandEnd>(runs),
+    declare<ContainerStart>(runs),
+    declare<EngineRefusal>(runs),
     declare<RunFreeze>(runs),
     declare<RunThaw>(runs),
     declare<RunStop>(runs),

@@ -65,13 +65,15 @@ class BrokeredNetwork final : public NetworkPart {
     for (const std::uint16_t port : section_.publish) {
       if (context_.request().intent == Intent::run) ports_[port] = TRY(broker::Publisher::bind(port));
     }
-    const auto files = TRY(broker_->attach({
+    trust_files_ = TRY(broker_->attach({
         .open_socket = socket_opener(),
         .record = [this](std::vector<ledger::Event> events) { return record(std::move(events)); },
         .failed = [this](Error error) { context_.stop(std::move(error)); },
         .ask = ask_,
+        .frees_ports = context_.spec().image.has_value(),
     }));
-    if (!files.empty()) TRY(context_.sandbox().add_files(broker::place_trust_files(files, context_.spec())));
+    if (!trust_files_.empty())
+      TRY(context_.sandbox().add_files(broker::place_trust_files(trust_files_, context_.spec())));
     {
       const std::lock_guard lock(taint_mutex_);
       attached_ = true;
@@ -114,6 +116,12 @@ class BrokeredNetwork final : public NetworkPart {
 
   [[nodiscard]] std::vector<policy::Route> routes() const override { return broker_->routes(); }
   [[nodiscard]] std::vector<broker::Listener> listeners() const override { return broker_->listeners(); }
+  [[nodiscard]] const std::vector<sandbox::File>& trust_files() const override { return trust_files_; }
+
+  Status serve_peers(const Fd& engine, const std::string& address, bool borrows_routes) override {
+    return broker_->serve_peers(engine, address, borrows_routes);
+  }
+
   Status settle() override { return broker_->settle(); }
   broker::Broker& broker() override { return *broker_; }
   void on_question(std::function<void(std::uint64_t, events::Request)> ask) override {
@@ -211,6 +219,7 @@ class BrokeredNetwork final : public NetworkPart {
   std::mutex rehearsal_mutex_;
   std::mutex rehearsed_mutex_;
   Rehearsed rehearsed_;
+  std::vector<sandbox::File> trust_files_;
   std::unique_ptr<broker::Broker> broker_;
   std::function<void(std::uint64_t, events::Request)> ask_;
   std::mutex ports_mutex_;

@@ -18,6 +18,10 @@ class NetworkPart : public Part {
   /// As the broker's. It takes effect on open connections too, and resets no count.
   virtual Status replace_routes(const std::vector<policy::Route>& routes, broker::Warrant warrant,
                                 const std::function<Status()>& taken) = 0;
+  /// During `attach`, after this part's: as the broker's.
+  virtual Status serve_peers(const Fd& engine, const std::string& address, bool borrows_routes) = 0;
+  /// What makes programs trust the broker, with those of the home as relative paths.
+  [[nodiscard]] virtual const std::vector<sandbox::File>& trust_files() const = 0;
   /// Where the routes are served inside.
   [[nodiscard]] virtual std::vector<broker::Listener> listeners() const = 0;
 

@@ -30,6 +30,9 @@ Parts make_parts(Context& context) {
   auto refusals = make_refusals_part(context);
   auto allow = make_allow_part(context, *network, *authority, *refusals);
 
+  auto container = make_container_part(context, *network);
+  auto engine = make_engine_part(context, *network, *authority);
+
   Parts parts{.authority = authority.get()};
   const auto add = [&](std::unique_ptr<Part> part) { parts.in_order.push_back(std::move(part)); };
   add(make_activity_part(context));
@@ -43,6 +46,7 @@ Parts make_parts(Context& context) {
   add(make_managed_settings_part(context));
   add(std::move(network));
   add(make_signer_part(context));
+  add(std::move(container));
   add(std::move(tools));
   add(std::move(isolation));
   add(std::move(route_gate));
@@ -53,6 +57,7 @@ Parts make_parts(Context& context) {
   add(std::move(alert_proof));
   add(std::move(evidence));
   add(std::move(refusals));
+  add(std::move(engine));
   return parts;
 }
 

@@ -72,4 +72,9 @@ std::unique_ptr<Part> make_allow_part(Context& context, NetworkPart& network, Au
 /// Sums up what the run did. It acts first, and so ends last.
 std::unique_ptr<Part> make_activity_part(Context& context);
 
+/// A container's line to its engine: its peers, and what the sandbox that started it has lent.
+std::unique_ptr<Part> make_container_part(Context& context, NetworkPart& network);
+/// The engine of a sandbox with `[engine] inside`. It finishes before the workspace does.
+std::unique_ptr<Part> make_engine_part(Context& context, NetworkPart& network, AuthorityPart& authority);
+
 }  // namespace cofferdam::run

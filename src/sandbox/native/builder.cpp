@@ -193,7 +193,11 @@ void run_builder(const Spec& spec, const Identity& identity, const Channel& supe
   sigset_t all;
   sigfillset(&all);
   sigprocmask(SIG_SETMASK, &all, nullptr);
-  if (spec.layers.close_descriptors) close_other_descriptors({supervisor.fd()});
+  std::vector<int> kept = {supervisor.fd()};
+  for (const Mount& mount : spec.mounts) {
+    if (mount.tree >= 0) kept.push_back(mount.tree);
+  }
+  if (spec.layers.close_descriptors) close_other_descriptors(kept);
   try {
     const Status failed = Builder(spec, supervisor).build(identity);
     while (supervisor.receive()) (void)answer(supervisor, failed);

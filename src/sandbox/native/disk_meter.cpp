@@ -96,7 +96,7 @@ std::vector<MeteredPlace> metered_places(const Spec& spec) {
     places.push_back({"/", spec.image->upper, spec.image->is_kept && !spec.image->layers.empty()});
   for (const Mount& mount : spec.mounts) {
     if (mount.kind == MountKind::staged) places.push_back({mount.target, mount.upper, false});
-    if (mount.kind == MountKind::writable || mount.kind == MountKind::mediated)
+    if ((mount.kind == MountKind::writable && mount.tree < 0) || mount.kind == MountKind::mediated)
       places.push_back({mount.target, mount.source, false});
   }
   return places;

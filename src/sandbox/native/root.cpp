@@ -139,6 +139,7 @@ Result<Fd> Root::new_mount(const Step& step) const {
   const unsigned read_only = step.writable ? 0 : MOUNT_ATTR_RDONLY;
   switch (step.action) {
     case Action::bind:
+      if (step.tree >= 0) return duplicate(step.tree);
       return copy_tree(TRY(open_source(step.source)).get(), no_privileges | read_only);
     case Action::device:
       // A device stays writable on a read-only mount, while its mode and owner, which are the host's, do not.

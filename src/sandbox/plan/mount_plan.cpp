@@ -66,9 +66,9 @@ Step step_for(const Mount& mount, bool may_create) {
     case MountKind::guarded:
       return {Action::guard, mount.target};
     default:
-      return {Action::bind,   mount.target, mount.source, mount.kind == MountKind::writable,
-              may_create,     "",           "",           0,
-              mount.is_volume};
+      return {Action::bind,    mount.target, mount.source, mount.kind == MountKind::writable,
+              may_create,      "",           "",           0,
+              mount.is_volume, mount.tree};
   }
 }
 

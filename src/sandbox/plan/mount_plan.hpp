@@ -33,6 +33,7 @@ struct Step {
   std::string work;
   std::uint64_t size = 0;
   bool is_volume = false;
+  int tree = -1;
 
   friend bool operator==(const Step&, const Step&) = default;
 };

@@ -37,6 +37,8 @@ struct Mount {
   std::uint64_t size = 0;  ///< For `empty`: the most that it holds, if not 0.
   /// For `writable` over an image: if `source` is empty, it first gets what the image has at `target`.
   bool is_volume = false;
+  /// In place of `source`: a detached mount, which stays open until the launch.
+  int tree = -1;
 };
 
 /// A package cache of the host's, beneath a layer that takes the writes and is never applied.
