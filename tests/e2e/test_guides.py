@@ -10,6 +10,7 @@ import subprocess
 import pytest
 
 from support.box import REPOSITORY
+from support.engine import give_base, with_docker
 from support.keys import made_up_key
 from support.models import ScriptedClaude, with_clients
 
@@ -99,7 +100,9 @@ def test_a_first_day(box, clients, make_upstream):
     reader.follow("docs/guides/first-day.md")
 
 
-def test_running_an_evaluation_and_signing_it_off(box, make_upstream):
+def test_running_an_evaluation_and_signing_it_off(box, tools, make_upstream):
+    with_docker(box, tools)
+    give_base(box, name="registry.corp.test/task:1")
     hosts = make_upstream("grader.corp.test", "pager.corp.test")
     box.env["GRADER_TOKEN"] = made_up_key()
     reader = Reader(box, hosts.network())
