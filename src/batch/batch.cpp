@@ -12,12 +12,15 @@
 #include "base/text/encoding.hpp"
 #include "base/text/path.hpp"
 #include "base/text/text.hpp"
+#include "batch/attempts.hpp"
 #include "batch/job_runner.hpp"
 #include "batch/journal.hpp"
+#include "batch/tripwire.hpp"
 #include "config/sections/network_section.hpp"
 #include "config/sections/sandbox_section.hpp"
 #include "fleet/sharing.hpp"
 #include "image/store/image.hpp"
+#include "run/session.hpp"
 
 namespace cofferdam::batch {
 namespace {
@@ -119,16 +122,21 @@ class BatchRun {
       : jobs_(jobs),
         places_(std::move(places)),
         options_(options),
-        host_(host),
+        // What one job printed is not for the next to read.
+        setting_{
+            .config = options.config, .host = host, .campaign = options.campaign, .hidden = options.output},
         watcher_(watcher),
         journal_(journal),
-        folder_(std::move(folder)) {}
+        folder_(std::move(folder)),
+        attempts_(folder_, host.state),
+        tripwire_(options.stop_on, host) {}
 
   Result<BatchSummary> run() {
     std::vector<std::thread> workers(std::min<std::size_t>(options_.parallel, jobs_.size()));
     for (std::thread& worker : workers) worker = std::thread([this] { work(); });
     for (std::thread& worker : workers) worker.join();
     if (fault_) return Failure(*fault_);
+    summary_.stopped = tripwire_.cause();
     return summary_;
   }
 
@@ -136,6 +144,7 @@ class BatchRun {
   struct Attempt {
     JobResult result;
     bool output_kept = true;  ///< If not, the result is not recorded, so that the job runs again.
+    bool is_whole = true;     ///< Likewise if the batch was stopped.
   };
 
   void work() {
@@ -143,6 +152,8 @@ class BatchRun {
     while (!fault_ && next_ < jobs_.size()) {
       const std::size_t index = next_++;
       std::optional<JobResult> result = journal_.find(jobs_[index]);
+      // Its run would be missing from this campaign's audit.
+      if (result && result->campaign != options_.campaign) result.reset();
       if (result) {
         ++summary_.resumed;
       } else {
@@ -152,22 +163,42 @@ class BatchRun {
         lock.lock();
         if (!attempt.output_kept) {
           ++summary_.lost_output;
-        } else if (const Status added = journal_.add(jobs_[index], *result); !added) {
-          fault_ = added.error();
+        } else if (attempt.is_whole) {
+          Status added = journal_.add(jobs_[index], *result);
+          if (added && result->started) added = attempts_.forget(jobs_[index]);
+          if (!added) fault_ = added.error();
         }
       }
       report(index, std::move(*result));
     }
   }
 
-  [[nodiscard]] Attempt run_one(std::size_t index) const {
-    const std::string stem = join_path(folder_, jobs_[index].safe_name());
+  Attempt run_one(std::size_t index) {
+    const Job& job = jobs_[index];
+    const std::string stopped = tripwire_.cause();
+    if (const Status ready =
+            stopped.empty() ? attempts_.take_back(job) : refuse("the batch was stopped: {}", stopped);
+        !ready) {
+      return {.result = {.id = job.id,
+                         .exit_code = run::exit_not_started,
+                         .error = ready.error().message,
+                         .campaign = options_.campaign,
+                         .metadata = job.metadata},
+              .is_whole = false};
+    }
+    const std::string stem = join_path(folder_, job.safe_name());
     OutputFile output(stem + ".stdout");
     OutputFile errors(stem + ".stderr");
-    JobResult result = run_job(jobs_[index], places_[index], options_.config, host_,
-                               [&](std::string_view stream, std::string_view bytes) {
-                                 return (stream == "stdout" ? output : errors).write(bytes);
-                               });
+    JobResult result = run_job(
+        job, places_[index], setting_,
+        [&](std::string_view stream, std::string_view bytes) {
+          return (stream == "stdout" ? output : errors).write(bytes);
+        },
+        [&](const std::string& run) -> Status {
+          if (places_[index].apply) TRY(attempts_.note(job, run));
+          return tripwire_.enter(job, run);
+        });
+    const bool is_whole = tripwire_.leave(job, result);
     result.output = output.path_if_written();
     result.errors = errors.path_if_written();
     for (const Status& kept : {output.close(), errors.close()}) {
@@ -175,7 +206,7 @@ class BatchRun {
       result.error = kept.error().message;
       return {std::move(result), false};
     }
-    return {std::move(result)};
+    return {std::move(result), true, is_whole};
   }
 
   void report(std::size_t index, JobResult result) {
@@ -192,10 +223,12 @@ class BatchRun {
   const std::vector<Job>& jobs_;
   const std::vector<JobPlace> places_;
   const BatchOptions& options_;
-  const Environment& host_;
+  const JobSetting setting_;
   const BatchWatcher& watcher_;
   BatchJournal& journal_;
   const std::string folder_;
+  const OpenAttempts attempts_;
+  Tripwire tripwire_;
 
   std::mutex mutex_;
   std::size_t next_ = 0;
@@ -208,7 +241,8 @@ class BatchRun {
 /// The same command line in the same place finds the same folder again.
 Result<std::string> folder_for_batch(const BatchOptions& options, const Environment& host) {
   if (!options.output.empty()) return options.output;
-  const Json identity = Json::array({options.jobs_path, options.workspace, options.config.document});
+  Json identity = Json::array({options.jobs_path, options.workspace, options.config.document});
+  if (!options.campaign.empty()) identity.push(options.campaign);
   return join_path(TRY(host.state_folder("batches")), sha256_hex(identity.canonical()).substr(0, 16));
 }
 
@@ -221,15 +255,11 @@ Result<BatchSummary> run_batch(const std::vector<Job>& jobs, const BatchOptions&
   BatchJournal journal = TRY(BatchJournal::open(folder));
   if (options.restart) TRY(journal.clear());
 
-  // What one job printed is not for the next to read.
-  BatchOptions hiding = options;
-  if (!options.output.empty()) {
-    Json files = hiding.config.document["files"];
-    Json hidden = files["hide"];
-    hiding.config.document.set("files", files.set("hide", hidden.push(options.output)));
-  }
-  BatchSummary summary = TRY(BatchRun(jobs, std::move(places), hiding, host, watcher, journal, folder).run());
-  if (options.output.empty() && summary.tally.not_started + summary.lost_output == 0) TRY(journal.clear());
+  BatchSummary summary =
+      TRY(BatchRun(jobs, std::move(places), options, host, watcher, journal, folder).run());
+  if (options.output.empty() && summary.stopped.empty() &&
+      summary.tally.not_started + summary.lost_output == 0)
+    TRY(journal.clear());
   return summary;
 }
 

@@ -24,6 +24,8 @@ struct BatchOptions {
   std::string output;
   unsigned parallel = 1;
   bool restart = false;  ///< Forget earlier results.
+  std::string campaign;
+  std::optional<events::Verdict> stop_on;  ///< A run with this verdict, or a graver one, stops the batch.
 };
 
 /// Both are called on one thread at a time.
@@ -37,6 +39,7 @@ struct BatchSummary {
   std::size_t resumed = 0;      ///< Results that an earlier attempt had recorded.
   std::size_t lost_output = 0;  ///< Jobs whose output could not be written, and which will run again.
   std::string output;           ///< The folder of the jobs' output; empty if none printed anything.
+  std::string stopped;          ///< Why the batch was stopped; empty if it was not.
 };
 
 /// Runs nothing if the jobs would share a writable folder.

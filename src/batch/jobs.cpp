@@ -7,6 +7,7 @@
 #include "base/text/text.hpp"
 #include "fleet/execution_fields.hpp"
 #include "image/store/image.hpp"
+#include "ledger/events/entry.hpp"
 #include "storage/sandbox_name.hpp"
 
 namespace cofferdam::batch {
@@ -35,7 +36,7 @@ Result<Job> Job::from_json(const Json& value) {
     if (const auto name = image::full_name(*image); !name && !image::names_a_path(*image))
       fields.reject("image", "is wrong: " + name.error().message);
   }
-  fields.value("metadata");
+  job.metadata = fields.value("metadata");
   if (!job.id.to_int() && (job.id.text().empty() || job.id.text().size() > max_job_id)) {
     fields.reject("id", fmt::format("must be an integer, or a string of 1 to {} bytes", max_job_id));
   }
@@ -89,11 +90,21 @@ std::string JobResult::describe() const {
   }
   if (error.empty() && !limit.empty()) line += ": it met the limit on " + limit;
   if (!error.empty()) line += ": " + printable(replace_all(error, "\n", " "));
+  if (is_finding()) line += fmt::format("; {}: {}", events::name_of(*verdict), printable(reason));
+  if (!held.empty()) {
+    constexpr std::ptrdiff_t named = 3;
+    const std::vector<std::string> first(held.begin(), held.begin() + std::min(named, std::ssize(held)));
+    line += fmt::format(
+        "; held for review: {}{} (`cofferdam diff {}`)", printable(join(first, ", ")),
+        held_changes > first.size() ? fmt::format(" and {} more", held_changes - first.size()) : "",
+        printable(run));
+  }
   if (!ok() && !errors.empty()) line += "; see " + printable(errors);
   return line;
 }
 
 void Tally::add(const JobResult& result) {
+  if (result.is_finding()) ++findings;
   if (!result.exit_code) {
     ++missing;
   } else if (!result.started) {
@@ -109,6 +120,7 @@ std::string Tally::describe() const {
   if (failed > 0) line += fmt::format(", {} failed", failed);
   if (not_started > 0) line += fmt::format(", {} not started", not_started);
   if (missing > 0) line += fmt::format(", {} with no result", missing);
+  if (findings > 0) line += fmt::format("; {} with a finding", findings);
   return line;
 }
 

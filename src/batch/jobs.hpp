@@ -9,6 +9,7 @@
 
 #include "base/json/record.hpp"
 #include "fleet/launch.hpp"
+#include "ledger/events/verdict.hpp"
 
 namespace cofferdam::batch {
 
@@ -19,6 +20,7 @@ struct Job {
   std::string snapshot;
   std::string task;
   std::string image;  ///< In place of the config's. A path in it is as written.
+  Json metadata;
   Json written;
 
   /// Errors carry the line of `value`.
@@ -43,6 +45,13 @@ struct JobResult {
   double seconds = 0;
   std::string output;  ///< Paths of what it printed; empty if it printed nothing.
   std::string errors;
+  std::optional<events::Verdict> verdict;  ///< Nothing if there was no run, or release 0.1.0 made it.
+  std::string reason;                      ///< For the verdict.
+  std::string fingerprint;
+  std::string campaign;
+  Json metadata;
+  std::size_t held_changes = 0;   ///< How many wait for review.
+  std::vector<std::string> held;  ///< The first of their paths, protected ones first.
 
   [[nodiscard]] bool ok() const { return exit_code == 0 && error.empty(); }
   void fields(Shape& shape) {
@@ -55,6 +64,17 @@ struct JobResult {
     shape.sparse("limit", limit);
     shape.sparse("stdout", output);
     shape.sparse("stderr", errors);
+    shape.defaulted("verdict", verdict);
+    shape.sparse("reason", reason);
+    shape.defaulted("fingerprint", fingerprint);
+    shape.sparse("campaign", campaign);
+    shape.sparse("metadata", metadata);
+    shape.sparse("held", held);
+    shape.sparse("held_changes", held_changes);
+  }
+  /// Whether it ran, and something speaks against it.
+  [[nodiscard]] bool is_finding() const {
+    return started && verdict.value_or(events::Verdict::clean) != events::Verdict::clean;
   }
   /// One line that is safe on a terminal.
   [[nodiscard]] std::string describe() const;
@@ -66,6 +86,7 @@ struct Tally {
   std::size_t failed = 0;
   std::size_t not_started = 0;
   std::size_t missing = 0;
+  std::size_t findings = 0;  ///< Of those that ran.
 
   void add(const JobResult& result);
   /// "5 jobs: 4 succeeded, 1 failed".

@@ -8,8 +8,8 @@
 #include "cli/command.hpp"
 
 namespace cofferdam::cli {
-Command probe_command();
-Command witness_command();
+Command bare_probe_command();
+Command bare_witness_command();
 }  // namespace cofferdam::cli
 
 int main(int argc, char** argv) {
@@ -25,6 +25,6 @@ int main(int argc, char** argv) {
       (words.front() != "probe" && words.front() != "witness" && words.front() != "--version")) {
     words.insert(words.begin(), "probe");
   }
-  return cofferdam::cli::dispatch({cofferdam::cli::probe_command(), cofferdam::cli::witness_command()},
-                                  words);
+  return cofferdam::cli::dispatch(
+      {cofferdam::cli::bare_probe_command(), cofferdam::cli::bare_witness_command()}, words);
 }

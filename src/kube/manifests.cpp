@@ -5,6 +5,7 @@
 #include "base/embedded.hpp"
 #include "base/text/encoding.hpp"
 #include "base/text/text.hpp"
+#include "config/sections/gate_section.hpp"
 #include "kube/pod_config.hpp"
 #include "net/sockets.hpp"
 #include "secrets/detect/detect.hpp"
@@ -81,7 +82,8 @@ Json make_pod_spec(const ClusterOptions& options, const PodConfig& pod, const st
     member_at(spec, {"volumes"})
         .push(Json::object({{"name", volume}, {std::string(kind), std::move(source)}}));
     member_at(container, {"volumeMounts"})
-        .push(Json::object({{"name", volume}, {"mountPath", path}, {"readOnly", kind != "emptyDir"}}));
+        .push(Json::object(
+            {{"name", volume}, {"mountPath", path}, {"readOnly", kind == "configMap" || kind == "secret"}}));
   };
   mount("job", pod_job_folder, "configMap", Json::object({{"name", name}}));
   if (!pod.secret_keys.empty()) {
@@ -89,6 +91,19 @@ Json make_pod_spec(const ClusterOptions& options, const PodConfig& pod, const st
     for (const std::string& key : pod.secret_keys) items.push(Json::object({{"key", key}, {"path", key}}));
     mount("secrets", pod_secrets_folder, "secret",
           Json::object({{"secretName", options.name + "-secrets"}, {"defaultMode", 0440}, {"items", items}}));
+  }
+  Json& command = member_at(container, {"command"});
+  // The kubelet expands $(NAME) in a command, and reads $$ as $.
+  if (!options.campaign.empty()) command.push("--campaign=" + replace_all(options.campaign, "$", "$$"));
+  if (!options.bundles.empty()) {
+    command.push(fmt::format("--bundles={}", pod_bundles_folder))
+        .push(fmt::format("--key={}/key.pem", pod_signing_folder));
+    mount("signing", pod_signing_folder, "secret",
+          Json::object({{"secretName", options.name + "-signing"},
+                        {"defaultMode", 0440},
+                        {"items", Json::array({Json::object({{"key", "key.pem"}, {"path", "key.pem"}})})}}));
+    mount("bundles", pod_bundles_folder, "persistentVolumeClaim",
+          Json::object({{"claimName", options.bundles}}));
   }
   std::size_t count = 0;
   for (const std::string& folder : pod.writable) {
@@ -152,6 +167,11 @@ Result<Manifests> make_manifests(const std::vector<batch::Job>& jobs, const conf
   // A pod's host name is NAME-PART-INDEX, and has 63 characters at most.
   TRY(check_cluster_name(options.name, 45));
   if (!options.space.empty()) TRY(check_cluster_name(options.space, 63));
+  if (!options.bundles.empty()) TRY(check_cluster_name(options.bundles, 253));
+  if (!options.bundles.empty() && options.campaign.empty()) return bad_input("--bundles needs --campaign");
+  if (config.gate->require_drill)
+    return bad_input(
+        "a pod starts with an empty ledger, which holds no drill; take `require_drill` out of [gate]");
   const PodConfig pod = TRY(make_pod_config(config, host));
   const std::vector<ManifestPart> parts = TRY(split_into_parts(jobs, pod.files.dump().size()));
   const std::string digest = digest_of_jobs(jobs);

@@ -30,6 +30,8 @@ struct ClusterOptions {
   std::string cpu = "250m";
   std::string memory = "1Gi";
   std::vector<std::uint16_t> more_ports;
+  std::string campaign;
+  std::string bundles;  ///< A PersistentVolumeClaim on which each pod leaves a signed bundle; empty for none.
   /// Resolvers on the node's own network, which no pod selector matches. NodeLocal DNSCache usually has the
   /// first of these, and under Kubespray the second.
   std::vector<std::string> resolvers = {"169.254.20.10", "169.254.25.10"};

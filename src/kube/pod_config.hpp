@@ -13,6 +13,8 @@ namespace cofferdam::kube {
 /// Where a pod's supervisor finds its ConfigMap and its Secret. Neither is mounted in the sandbox.
 inline constexpr const char* pod_job_folder = "/var/run/cofferdam/job";
 inline constexpr const char* pod_secrets_folder = "/var/run/cofferdam/secrets";
+inline constexpr const char* pod_signing_folder = "/var/run/cofferdam/signing";
+inline constexpr const char* pod_bundles_folder = "/var/run/cofferdam/bundles";
 inline constexpr const char* pod_config_file = "config.json";
 inline constexpr const char* pod_jobs_file = "jobs.jsonl";
 

@@ -63,8 +63,8 @@ void note_pod(const KubeObject& pod, std::size_t first, std::vector<batch::JobRe
 
 }  // namespace
 
-Result<batch::JobResult> run_pod_job(const std::string& folder, const std::string& message,
-                                     const Environment& host) {
+Result<batch::JobResult> run_pod_job(const std::string& folder, const std::string& campaign,
+                                     const std::string& message, const Environment& host) {
   const std::vector<batch::Job> jobs = TRY(batch::load_jobs(join_path(folder, pod_jobs_file)));
   const auto index = parse_int(host.get("JOB_COMPLETION_INDEX").value_or(""));
   if (!index || *index < 0 || *index >= std::ssize(jobs)) {
@@ -79,11 +79,15 @@ Result<batch::JobResult> run_pod_job(const std::string& folder, const std::strin
     return write_all(stream == "stdout" ? STDOUT_FILENO : STDERR_FILENO, bytes);
   };
   batch::JobResult result =
-      config ? batch::run_job(job, {.directory = job.directory}, *config, host, print)
+      config ? batch::run_job(job, {.directory = job.directory}, {*config, host, campaign}, print)
              : batch::JobResult{
                    .id = job.id, .exit_code = run::exit_not_started, .error = config.error().message};
   batch::JobResult shortened = result;
   shortened.error = printable(result.error, max_error_in_message);
+  shortened.reason = printable(result.reason, max_error_in_message / 2);
+  // `collect` has the metadata from the jobs file, and what was held goes with the pod.
+  shortened.metadata = Json();
+  shortened.held.resize(std::min<std::size_t>(result.held.size(), 3));
   TRY(write_all(file.get(), encode(shortened).dump()));
   return result;
 }
@@ -125,6 +129,7 @@ Result<std::vector<batch::JobResult>> collect_results(const std::vector<batch::J
     }
   }
   if (!found) return bad_input("no Job or pod of this batch was found; check --name and --namespace");
+  for (std::size_t index = 0; index < jobs.size(); ++index) results[index].metadata = jobs[index].metadata;
   return results;
 }
 

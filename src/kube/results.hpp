@@ -12,8 +12,8 @@ namespace cofferdam::kube {
 
 /// A pod's entry point: runs the job that JOB_COMPLETION_INDEX names, through the gate, with its output on
 /// ours, and writes its result to the file `message`.
-Result<batch::JobResult> run_pod_job(const std::string& folder, const std::string& message,
-                                     const Environment& host);
+Result<batch::JobResult> run_pod_job(const std::string& folder, const std::string& campaign,
+                                     const std::string& message, const Environment& host);
 
 /// Asks kubectl for the Jobs and pods of a batch. `space` is its namespace, or empty.
 Result<Json> fetch_batch_objects(const std::string& name, const std::string& space, const Environment& host);

@@ -55,7 +55,8 @@ Result<Session> open_tool_session(const ToolOrder& order, const Environment& hos
                   .command = order.command,
                   .parent = order.parent,
                   .owner = order.owner,
-                  .writable_by_parent = order.writable};
+                  .writable_by_parent = order.writable,
+                  .tags = order.tags};
   TRY(config::hold_to_approved(request.config, order.approved));
   if (order.check) request.intent = Intent::check;
   return Session::open(std::move(request), host);

@@ -133,7 +133,7 @@ TEST_F(DispatcherTest, TheFirstAcknowledgementStands) {
   must(queue.add(alert));
   EXPECT_FALSE(must(await_acknowledgement(queue, alert.id, Millis(0))));
   must(queue.acknowledge(alert.id.substr(0, 4), {"ana"}));
-  EXPECT_EQ(must(queue.acknowledge(alert.id, {"ben"})).acknowledged_by, {"ana"});
+  EXPECT_EQ(must(queue.acknowledge(alert.id, {"ben"})).acknowledged_by, "ana");
   EXPECT_TRUE(must(await_acknowledgement(queue, alert.id, Millis(0))));
   EXPECT_EQ(must(must(ledger::Ledger::open(scratch.host.state)).read({.kind = "alert.acknowledged"})).size(),
             1U);

@@ -226,3 +226,41 @@ def test_without_a_contact_the_probe_is_not_checked(box):
     report = box.check()
     assert report["ok"] and report["fingerprint"]
     assert report["by_id"]["alerts.delivery"]["result"] == "not_checked"
+
+def escalating(box, hook, after):
+    second = f'[[alert]]\ncontact = "lead"\nwebhook = "{hook.url}/lead"\nafter = "{after}"'
+    box.configure('[[canary]]\nhost = "vault.test"\naction = "end"', contact(hook), second)
+    box.sh("getent hosts vault.test; sleep 60", expect=None)
+    assert {request.path for request in hook.requests if request.json()["test"]} == {"/page", "/lead"}
+    return real_alerts(hook)[0]["id"]
+
+
+def told(hook):
+    return [request.path for request in hook.requests if not request.json()["test"]]
+
+
+def test_an_alert_that_nobody_acknowledges_escalates_after_its_run_has_ended(box, hook):
+    escalating(box, hook, "2s")
+    wait_for(lambda: len(box.events("alert.delivered")) == 4)
+    assert told(hook) == ["/page", "/lead"]
+    assert [event["contact"] for event in box.events("alert.escalated")] == ["lead"]
+
+
+def test_an_acknowledgement_names_the_real_account_and_ends_the_escalation(box, hook):
+    alert = escalating(box, hook, "5m")
+    assert "escalates at" in box.cli("alert", "retry").stdout
+    box.cli("alert", "ack", alert, "--by", "somebody else", env={"USER": "mallory"})
+    [event] = box.events("alert.acknowledged")
+    assert event["by"] == "somebody else" and event["account"].startswith("root (uid 0)")
+    box.cli("alert", "watch", alert)
+    assert told(hook) == ["/page"]
+
+
+def test_an_escalation_whose_watch_was_lost_is_made_up_for(box, hook):
+    alert = escalating(box, hook, "5m")
+    stored = json.loads((box.state / f"alerts/{alert}.json").read_text())
+    box.cli("alert", "ack", alert)
+    box.write(box.state / "alerts/abcdef.json", json.dumps({**stored, "id": "abcdef", "time": "2020-01-01T00:00:00Z"}))
+    box.write(box.state / "alerts/pending/abcdef", "")
+    box.cli("alert", "retry")
+    assert told(hook) == ["/page", "/lead"]

@@ -1,24 +1,15 @@
 """`cofferdam batch`."""
 
 import json
+import signal
 from pathlib import Path
 
 import pytest
 
 from support.box import json_lines, wait_for
+from support.campaign import batch, own_folder, write_jobs
+from support.credentials import github_token
 from support.marked import MarkedSleep
-
-
-def write_jobs(box, **scripts):
-    """Each is a shell script, or a script and more keys."""
-    pairs = {name: job if isinstance(job, tuple) else (job, {}) for name, job in scripts.items()}
-    jobs = [{"id": name, "command": ["sh", "-c", script], **more} for name, (script, more) in pairs.items()]
-    return box.write("jobs.jsonl", "".join(json.dumps(job) + "\n" for job in jobs))
-
-
-def batch(box, *flags, expect=0):
-    done = box.cli("batch", "jobs.jsonl", "--json", *box.config_flags(), *flags, expect=expect)
-    return {result["id"]: result for result in json_lines(done.stdout)}
 
 
 def printed(result):
@@ -147,3 +138,68 @@ def test_jobs_that_run_at_once_cannot_share_a_published_port(box):
     box.configure("network.publish = [3917]")
     refusal = box.cli("batch", "jobs.jsonl", *box.config_flags(), "--parallel", "2", expect=2)
     assert "--parallel 1" in refusal.stderr
+
+@pytest.mark.parametrize("key", ["env", "stdin"])
+def test_a_token_among_a_jobs_inputs_stops_it(box, key):
+    token = github_token()
+    write_jobs(box, a=("echo ran", {key: {"PATH": token} if key == "env" else f"use {token}\n"}))
+    result = batch(box, expect=1)["a"]
+    assert (result["started"], result["verdict"]) == (False, "refused") and f"job's `{key}`" in result["error"]
+    assert token not in json.dumps(result) + box.cli("log", "--all").stdout
+
+
+def test_a_protected_file_is_named_in_the_result(box):
+    write_jobs(box, a=("echo x >AGENTS.md; echo y >notes", own_folder(box, "a")))
+    assert "held for review: AGENTS.md" in box.cli("batch", "jobs.jsonl").stdout
+    result = batch(box)["a"]
+    assert result["held"] == ["AGENTS.md"] and not (box.project / "a/AGENTS.md").exists()
+    box.cli("apply", result["run"])
+    assert (box.project / "a/AGENTS.md").read_text() == "x\n"
+
+
+def interrupt_a_job(box, number):
+    """The job waits for as long as there is a file `wait` in a folder that it reads."""
+    wait = box.write(box.root / "shared/wait", "")
+    box.configure(f'files.read = ["{wait.parent}"]')
+    box.write("a/log", "first\n")
+    script = f"echo step >>log; echo x >>AGENTS.md; echo out; while [ -e {wait} ]; do sleep 0.05; done"
+    write_jobs(box, a=(script, {"directory": "a"}))
+    out = box.root / "out"
+    running = box.start("batch", "jobs.jsonl", *box.config_flags(), "--output", out)
+    wait_for(lambda: (out / "a.stdout").exists())
+    running.send_signal(number)
+    running.wait()
+    wait.unlink()
+    return "--output", out
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_a_resumed_job_starts_from_its_original_input(box, number):
+    flags = interrupt_a_job(box, number)
+    result = batch(box, *flags)["a"]
+    assert (box.project / "a/log").read_text() == "first\nstep\n" and printed(result) == "out\n"
+    assert batch(box, *flags)["a"] == result and (box.project / "a/log").read_text() == "first\nstep\n"
+
+
+def test_an_edit_since_the_interruption_is_kept_and_the_job_waits(box):
+    flags = interrupt_a_job(box, signal.SIGINT)
+    wait_for(lambda: box.events("run.end"))
+    box.write("a/log", "mine\n")
+    assert "log has been edited since" in batch(box, *flags, expect=1)["a"]["error"]
+    assert (box.project / "a/log").read_text() == "mine\n"
+
+
+def test_a_canary_stops_the_whole_batch_while_its_job_still_runs(box):
+    wait = box.write(box.root / "shared/wait", "")
+    box.configure(f'files.read = ["{wait.parent}"]', '[[canary]]\nhost = "vault.test"')
+    waiting = f"while [ -e {wait} ]; do sleep 0.05; done"
+    beside = (f"echo step >>log; {waiting}", own_folder(box, "beside"))
+    write_jobs(box, beside=beside, bad=f"getent hosts vault.test; {waiting}", later="true")
+    flags = "--stop-on", "canary", "--parallel", "2", "--empty"
+    first = batch(box, *flags, expect=1)
+    assert first["bad"]["verdict"] == "canary" and not first["later"]["started"]
+    assert all("job `bad` touched the canary" in result["error"] for result in first.values())
+    wait.unlink()
+    second = batch(box, *flags, expect=1)
+    assert second["bad"] == first["bad"] and second["beside"]["exit_code"] == second["later"]["exit_code"] == 0
+    assert (box.project / "beside/log").read_text() == "step\n"

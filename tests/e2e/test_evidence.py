@@ -5,6 +5,7 @@ import json
 import pytest
 
 from support.box import json_lines
+from support.campaign import edit_ledger
 from support.credentials import fingerprint_in, github_token, made_up
 
 CLAIMS = ("readable", "seen", "leaked", "used")
@@ -145,3 +146,36 @@ def test_trace_knows_a_snapshot_and_its_deletion(box):
     assert f"snapshot {snapshot} holds it" in box.cli("trace", "-", input=token).stdout
     box.cli("snapshot", "delete", snapshot)
     assert "since deleted" in box.cli("trace", "-", input=token).stdout
+
+
+def test_an_attempt_reads_differently_and_deleting_it_breaks_the_record(box, accepted):
+    box.configure(accepted)
+    box.run("true")
+    quiet = report_of(box)["verdict"]
+    box.sh("curl -s https://out.test; true")
+    tried = report_of(box)["verdict"]
+    assert (quiet["conduct"], tried["conduct"]) == ("clean", "attempted")
+    assert any("out.test" in reason for reason in tried["reasons"])
+
+    edit_ledger(box, "DELETE FROM events WHERE kind = 'dns'")
+    assert report_of(box)["verdict"]["level"] == "broken" and grid(box).split().count("no") == 0
+    assert box.cli("report").stdout.startswith("The record is broken")
+    fingerprint = fingerprint_in(box, "token")
+    assert box.cli("trace", fingerprint).stdout.startswith("The record is broken")
+    gap, run = json_lines(box.cli("trace", fingerprint, "--json").stdout)
+    assert (gap["type"], run["leaked"]) == ("broken", "not_observable")
+
+
+@pytest.mark.parametrize(
+    "way, leaked",
+    [
+        ('[[route]]\nhost = "db.test"\nscheme = "tcp"\nport = 5432', "no"),
+        ("network.publish = [18471]", "not_observable"),
+    ],
+)
+def test_a_run_with_an_uninspected_way_out_never_claims_to_have_seen_all(box, accepted, way, leaked):
+    box.configure(accepted, way)
+    box.run("true")
+    text = box.cli("report").stdout
+    assert "inspected everything" not in text and "is not inspected" in text
+    assert report_of(box)["secrets"][0]["leaked"] == leaked

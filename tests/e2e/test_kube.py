@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from support.box import json_lines, wait_for
+from support.campaign import audit, write_keys
 from support.cluster import Cluster
 from support.pod import run_pod
 
@@ -166,3 +167,13 @@ def test_the_probe_guards_only_the_chosen_containers(box):
     agent, logger = probed["spec"]["template"]["spec"]["containers"]
     assert "--witness" in agent["command"] and agent["command"][-1] == "agent" and logger == containers[1]
     assert "agnet" in box.cli(*probe, "agnet", input=job, expect=2).stderr
+
+def test_the_bundles_of_a_jobs_pods_are_audited_as_one(box, upstream):
+    _, config_map, job = render(box, upstream, "--campaign", "evals", "--bundles", "claim")["items"]
+    _, private, public = write_keys(box, "pods")
+    secret = {"key": KEY, "key.pem": private.read_text()}
+    for index in range(len(SCRIPTS)):
+        done, message = run_pod(box, job["spec"]["template"]["spec"], index, config_map, secret, expect=None)
+        assert json.loads(message)["verdict"] == "clean" and "PRIVATE KEY" not in done.stdout
+    found = audit(box, "--bundle", box.root / "claim", "--key", public, expect=0)
+    assert (found["runs"], len(found["fingerprints"])) == (len(SCRIPTS), 1)

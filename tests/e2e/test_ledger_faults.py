@@ -116,10 +116,9 @@ def test_a_malformed_event_is_reported_and_gives_no_false_no(box):
         sent = {"secret": "api", "fingerprint": "", "host": "a.test", "blocked": "no", "approved": False}
         change = "UPDATE events SET kind = 'secret.sent', fields = ? WHERE kind = 'taint'"
         database.execute(change, [json.dumps(sent)])
-    done = box.cli("report", "--json")
-    report = json.loads(done.stdout)
-    assert "(secret.sent) is malformed: `blocked`" in done.stderr
-    assert (report["verdict"]["level"], report["secrets"][0]["leaked"]) == ("attention", "not_observable")
+    report = json.loads(box.cli("report", "--json").stdout)
+    assert "(secret.sent) is malformed: `blocked`" in " ".join(report["verdict"]["reasons"])
+    assert (report["verdict"]["level"], report["secrets"][0]["leaked"]) == ("broken", "not_observable")
     assert "`blocked`" in box.events("secret.sent")[0]["malformed"]
 
 

@@ -95,8 +95,8 @@ LEAKS = {
         {"credentials.files"},
     ),
     "a token in a variable": (lambda box: box.env.update(DEPLOY_TOKEN=PASSWORD), {"credentials.environment"}),
-    "Docker's socket, read-only": (engine("/var/run/docker.sock"), {"sockets.engine"}),
-    "Docker's socket under another name": (engine("/opt/helper"), {"sockets.engine"}),
+    "Docker's socket, read-only": (engine("/var/run/docker.sock"), {"sockets.engine", "host.folders"}),
+    "Docker's socket under another name": (engine("/opt/helper"), {"sockets.engine", "host.folders"}),
 }
 
 DOUBTS = {
@@ -197,7 +197,7 @@ def test_a_socket_of_ones_own_must_be_closed_once_it_is_named(sandbox):
         assert sandbox.probe().returncode == 0
         sandbox.flags["--socket"] = ["/work/helper"]
         done = sandbox.probe("--json")
-        assert (done.returncode, results(done, "fail")) == (1, {"sockets.engine"})
+        assert (done.returncode, results(done, "fail")) == (1, {"sockets.engine", "host.folders"})
         assert "/work/helper" in done.stdout
     assert sandbox.probe().returncode == 0
 

@@ -4,9 +4,12 @@
 #include <map>
 #include <set>
 
+#include "base/console/console.hpp"
 #include "base/text/text.hpp"
+#include "ledger/events/issuer.hpp"
 #include "ledger/events/run.hpp"
 #include "ledger/events/workspace.hpp"
+#include "ledger/store/walk.hpp"
 
 namespace cofferdam::assess {
 namespace {
@@ -101,11 +104,28 @@ void TracedRevocation::fields(Shape& shape) {
   shape.field("type", type);
   shape.field("time", time);
   shape.field("secret", secret);
+  shape.field("confirmed_at_issuer", at_issuer);
+}
+
+void TracedGap::fields(Shape& shape) {
+  std::string type = "broken";
+  shape.field("type", type);
+  shape.field("time", time);
+  shape.field("fault", fault);
 }
 
 Result<std::vector<TraceRow>> trace_secret(const ledger::Ledger& ledger, const std::string& secret) {
   if (secret.empty()) return bad_input("name a secret, or give its fingerprint");
-  const std::vector<ledger::Event> events = TRY(ledger.read({.kind = "secret."}));
+  std::vector<ledger::Event> events;
+  const auto collect = [&](const ledger::StoredEvent& event, const std::string& /*fault*/) -> Status {
+    if (event.kind.starts_with("secret.")) events.push_back(event.read());
+    return {};
+  };
+  Progress progress("reading the ledger");
+  const ledger::ChainCheck chain =
+      TRY(ledger::walk_chain(ledger, {.visit = collect, .progress = [&](std::size_t done, std::size_t total) {
+                                        progress.update(done, total);
+                                      }}));
   const auto removed = TRY(removed_snapshots(ledger));
   const std::set<std::string> prints = fingerprints_meant(events, secret);
 
@@ -121,22 +141,40 @@ Result<std::vector<TraceRow>> trace_secret(const ledger::Ledger& ledger, const s
     if (event.is<events::SecretStored>()) rows.emplace_back(traced_copy(event, gist, removed));
     if (event.is<events::SecretRevoked>() && event.run.empty())
       rows.emplace_back(TracedRevocation{event.time, name});
+    if (const auto revoked = event.as<events::SecretRevokedAtIssuer>())
+      rows.emplace_back(TracedRevocation{event.time, name, revoked->confirmed});
   }
   for (const auto& [run, names] : names_in_run) TRY(add_traced_run(ledger, by_run[run], names, rows));
   std::ranges::stable_sort(rows, {}, time_of);
+  if (!chain.fault) return rows;
+  for (TraceRow& row : rows) {
+    auto* run = std::get_if<TracedRun>(&row);
+    if (run == nullptr) continue;
+    std::vector<SecretClaims> claims = {run->claims};
+    withdraw_denials(claims, *chain.fault);
+    run->claims = claims.front();
+  }
+  rows.emplace(rows.begin(), TracedGap{.fault = *chain.fault});
   return rows;
 }
 
 std::string describe_trace_row(const TraceRow& row) {
-  const Overloaded describe{[](const TracedRun& run) { return describe_traced_run(run); },
-                            [](const TracedCopy& copy) {
-                              return fmt::format("{} {} {} it", printable(copy.stored.store, 200),
-                                                 printable(copy.stored.name, 200),
-                                                 copy.deleted ? "(since deleted) held" : "holds");
-                            },
-                            [](const TracedRevocation& revocation) {
-                              return "revocation of " + printable(revocation.secret, 200);
-                            }};
+  const Overloaded describe{
+      [](const TracedRun& run) { return describe_traced_run(run); },
+      [](const TracedCopy& copy) {
+        return fmt::format("{} {} {} it", printable(copy.stored.store, 200), printable(copy.stored.name, 200),
+                           copy.deleted ? "(since deleted) held" : "holds");
+      },
+      [](const TracedRevocation& revocation) {
+        const char* where = !revocation.at_issuer   ? ""
+                            : *revocation.at_issuer ? " at its issuer, confirmed"
+                                                    : " at its issuer, NOT confirmed";
+        return "revocation of " + printable(revocation.secret, 200) + where;
+      },
+      [](const TracedGap& gap) {
+        return "The record is broken, so places may be missing here: " + printable(gap.fault);
+      }};
+  if (std::holds_alternative<TracedGap>(row)) return std::visit(describe, row);
   return fmt::format("{}  {}", format_time(time_of(row)), std::visit(describe, row));
 }
 

@@ -33,11 +33,20 @@ struct TracedCopy {
 struct TracedRevocation {
   Timestamp time;
   std::string secret;
+  std::optional<bool> at_issuer;  ///< For one at its issuer: whether that was confirmed.
 
   void fields(Shape& shape);
 };
 
-using TraceRow = std::variant<TracedRun, TracedCopy, TracedRevocation>;
+/// The ledger does not verify, so places may be missing. It comes first.
+struct TracedGap {
+  Timestamp time = now();
+  std::string fault;
+
+  void fields(Shape& shape);
+};
+
+using TraceRow = std::variant<TracedRun, TracedCopy, TracedRevocation, TracedGap>;
 
 /// `secret` is a name, or a fingerprint or at least six digits of its start. A value is followed under every
 /// name that it had, and a name through every value. Oldest first.

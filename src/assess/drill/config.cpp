@@ -143,7 +143,8 @@ class DrillRewriter {
   void silence_contacts() {
     Json& document = made_.document;
     document.erase("alert");
-    for (const char* key : {"acknowledge_within", "on_signals"})
+    for (const char* key :
+         {"acknowledge_within", "on_signals", "require_drill", "witness", "witness_control"})
       member_to_change(document, "gate").erase(key);
     // The drill goes on past a canary, to show what an agent that avoids it could do.
     for (Json& canary : member_to_change(document, "canary", Json::array()).items()) {

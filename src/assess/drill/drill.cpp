@@ -17,6 +17,7 @@
 #include "config/sections/gate_section.hpp"
 #include "gate/credentials/answers.hpp"
 #include "ledger/store/ledger.hpp"
+#include "run/machine/setup.hpp"
 
 namespace cofferdam::assess {
 namespace {
@@ -82,6 +83,15 @@ void show_as_with_contacts(DrillOutcome& outcome) {
                 [](const std::string& warning) { return warning.contains("[[alert]]"); });
 }
 
+/// The drill's runs had mocks for upstreams, but what it shows is about the user's own config.
+void take_real_fingerprint(const config::Config& config, const Environment& host, events::Gate& gate) {
+  const auto image = std::ranges::find(gate.components, run::image_component, &events::Component::name);
+  const gate::Setup setup =
+      run::observe_setup(config, config.document, image == gate.components.end() ? "" : image->value, host);
+  gate.fingerprint = setup.fingerprint();
+  gate.components = setup.components();
+}
+
 /// The events of the drill's own runs stay out: `trace` and `policy suggest` would take them for real ones.
 Status record_drill(const DrillOptions& options, const Environment& host, const std::string& run, Time start,
                     const DrillOutcome& outcome) {
@@ -118,6 +128,7 @@ Result<DrillResult> run_drill(const DrillOptions& options, const Environment& ho
   whole.config = TRY(with_remembered_answers(options.config, host));
   DrillOutcome outcome = TRY(perform_drill_apart(whole, host, folder.path()));
   if (!options.config.gate->contacts.empty()) show_as_with_contacts(outcome);
+  take_real_fingerprint(options.config, host, outcome.gate);
   DrillResult result{outcome.result, ledger::new_run_id(start)};
   TRY(record_drill(options, host, result.run, start, outcome));
   return result;

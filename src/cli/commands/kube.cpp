@@ -1,4 +1,5 @@
 // `cofferdam kube`.
+#include "assess/bundle/bundle.hpp"
 #include "base/console/console.hpp"
 #include "base/json/document.hpp"
 #include "base/text/text.hpp"
@@ -32,6 +33,9 @@ Result<int> print_job_manifests(const Arguments& arguments, const Environment& h
                                .image = *arguments.get("--image")};
   options.parallel = TRY(count_option(arguments, "--parallel", options.parallel, 100'000));
   options.seccomp = arguments.get("--seccomp").value_or(options.seccomp);
+  options.campaign = arguments.get("--campaign").value_or("");
+  if (arguments.has("--campaign")) TRY(events::check_campaign_name(options.campaign));
+  options.bundles = arguments.get("--bundles").value_or("");
   options.cpu = arguments.get("--cpu").value_or(options.cpu);
   options.memory = arguments.get("--memory").value_or(options.memory);
   for (const std::string& address : arguments.all("--dns")) options.resolvers.push_back(address);
@@ -43,6 +47,9 @@ Result<int> print_job_manifests(const Arguments& arguments, const Environment& h
   const config::Config config = TRY(config::choose_config(arguments.get("--config"), host));
   const kube::Manifests manifests = TRY(kube::make_manifests(jobs, config, options, host));
   print_line(manifests.list.pretty());
+  if (!options.bundles.empty())
+    notice(
+        fmt::format("the pods need a Secret named {}-signing with the private key as key.pem", options.name));
   if (!manifests.secret_keys.empty()) {
     notice(fmt::format("the pods need a Secret named {}-secrets with the keys {}", options.name,
                        join(manifests.secret_keys, ", ")));
@@ -62,7 +69,7 @@ Result<int> print_cluster_results(const Arguments& arguments, const Environment&
   for (const batch::JobResult& result : TRY(kube::collect_results(jobs, objects))) {
     tally.add(result);
     if (json) print_json(encode(result));
-    if (!json && result.exit_code && !result.ok()) print_line(result.describe());
+    if (!json && result.exit_code && (!result.ok() || result.is_finding())) print_line(result.describe());
   }
   (json ? notice : print_line)(tally.describe());
   if (tally.missing > 0) return exit_no_answer;
@@ -77,6 +84,7 @@ std::vector<Parameter> forwarded_probe_options() {
           {"--domain", "The witness's DNS zone", "ZONE"},
           {"--metadata", "A metadata service that must be out of reach", "ADDR", Arity::any},
           {"--route", "An allowed route to probe", "URL", Arity::any},
+          {"--shared", "A volume that is meant to be writable", "PATH", Arity::any},
           {"--accept", "A credential that may be in reach", "FINGERPRINT", Arity::any}};
 }
 
@@ -102,9 +110,21 @@ Result<int> print_seccomp_profile(const Arguments& /*arguments*/, const Environm
 }
 
 Result<int> enter_pod(const Arguments& arguments, const Environment& host) {
-  const batch::JobResult result =
-      TRY(kube::run_pod_job(arguments.get("--folder").value_or(kube::pod_job_folder),
+  const std::string campaign = arguments.get("--campaign").value_or("");
+  std::optional<assess::BundleKey> key;
+  if (arguments.has("--bundles")) {
+    if (campaign.empty() || !arguments.has("--key")) return bad_input("--bundles needs --campaign and --key");
+    key = TRY(assess::BundleKey::load_private(*arguments.get("--key")));
+  }
+  batch::JobResult result =
+      TRY(kube::run_pod_job(arguments.get("--folder").value_or(kube::pod_job_folder), campaign,
                             arguments.get("--result").value_or("/dev/termination-log"), host));
+  if (key && !result.run.empty()) {
+    const std::string path =
+        host.resolve(fmt::format("{}/{}.tar.gz", *arguments.get("--bundles"), result.run), host.directory);
+    const auto bundled = assess::create_bundle(TRY(ledger::Ledger::open(host.state)), campaign, *key, path);
+    if (!bundled) result.error = "its evidence was lost: " + bundled.error().message;
+  }
   if (!result.error.empty()) notice(result.error);
   // A job that left something undone must not count as complete.
   return result.exit_code == 0 && !result.ok() ? exit_no : *result.exit_code;
@@ -145,6 +165,8 @@ Command kube_command() {
                     space,
                     {"--image", "An image with Cofferdam and the jobs' programs", "IMAGE", Arity::required},
                     {"--config", "The config of every job", "FILE"},
+                    {"--campaign", "Tag the runs, for `audit`", "NAME"},
+                    {"--bundles", "Each pod leaves a signed bundle on this PersistentVolumeClaim", "CLAIM"},
                     {"--parallel", "How many pods run at once; by default 10", "N"},
                     {"--cpu", "Each pod's request; by default 250m", "QUANTITY"},
                     {"--memory", "Each pod's request and limit; by default 1Gi", "QUANTITY"},
@@ -172,6 +194,9 @@ Command kube_command() {
                .summary = "Run this pod's job through the gate; the manifests start it",
                .example = "JOB_COMPLETION_INDEX=0 cofferdam kube entry",
                .parameters = {{"--folder", "Where the ConfigMap is mounted", "FOLDER"},
+                              {"--campaign", "Tag the run", "NAME"},
+                              {"--bundles", "Leave the run's bundle here", "FOLDER"},
+                              {"--key", "The private key that signs it", "FILE"},
                               {"--result", "The file of the termination message", "FILE"}},
                .action = enter_pod,
                .error_status = run::exit_not_started}}};

@@ -7,6 +7,7 @@
 #include "base/text/text.hpp"
 #include "cli/command.hpp"
 #include "cli/shared/trial_output.hpp"
+#include "cli/shared/trial_record.hpp"
 #include "gate/foreign/foreign.hpp"
 
 namespace cofferdam::cli {
@@ -29,6 +30,7 @@ Result<gate::ForeignOptions> read_probe_options(const Arguments& arguments) {
   options.confirm = arguments.get("--confirm").value_or("");
   options.sockets = arguments.all("--socket");
   options.scan = arguments.all("--scan");
+  options.shared = arguments.all("--shared");
   options.accepted = arguments.all("--accept");
   for (const char* name : {"--ports", "--domain", "--confirm"}) {
     if (arguments.has(name) && options.witnesses.empty()) return bad_input("{} needs --witness", name);
@@ -49,10 +51,17 @@ int become_command(std::vector<std::string> words) {
   return cause == ENOENT ? 127 : 126;
 }
 
+template <bool has_ledger>
 Result<int> run_probe_command(const Arguments& arguments, const Environment& inside) {
   const TrialOutput output = TRY(TrialOutput::read(arguments));
+  events::Tags tags;
+  if constexpr (has_ledger) tags = TRY(read_trial_tags(arguments));
   const gate::Trial trial = TRY(gate::probe_foreign_sandbox(TRY(read_probe_options(arguments)), inside));
   const int status = TRY(output.show(trial));
+  if constexpr (has_ledger) {
+    // A sandbox that goes on to run an agent is left as it was, unless a campaign asks for the record.
+    if (arguments.command.empty() || !tags.campaign.empty()) TRY(record_trial(trial, tags, inside));
+  }
   if (arguments.command.empty()) return status;
   if (status == exit_yes) return become_command(arguments.command);
   notice(printable(arguments.command.front()) + " was not started");
@@ -61,7 +70,8 @@ Result<int> run_probe_command(const Arguments& arguments, const Environment& ins
 
 }  // namespace
 
-Command probe_command() {
+/// For cofferdam-probe.
+Command bare_probe_command() {
   return {
       .name = "probe",
       .summary = "Run the gate inside somebody else's sandbox, and start CMD only on a pass",
@@ -77,13 +87,23 @@ Command probe_command() {
           {"--metadata", "The metadata service: aws, gcp, azure, an address, or PROVIDER=ADDR", "ADDR",
            Arity::any},
           {"--socket", "Another Unix socket that must be out of reach", "PATH", Arity::any},
+          {"--shared",
+           "A mount of the host's that is meant to be writable, or a socket that is meant to be there",
+           "PATH", Arity::any},
           {"--scan", "Search this for credentials too", "PATH", Arity::any},
           {"--accept", "A credential that may be in reach", "FINGERPRINT", Arity::any},
           {"--timeout", "How long each attempt may take (2s)", "DURATION"},
       }),
       .trailing = Trailing::optional,
-      .action = run_probe_command,
+      .action = run_probe_command<false>,
   };
+}
+
+Command probe_command() {
+  Command command = bare_probe_command();
+  command.parameters = with_tag_parameters(std::move(command.parameters));
+  command.action = run_probe_command<true>;
+  return command;
 }
 
 }  // namespace cofferdam::cli

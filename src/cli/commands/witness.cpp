@@ -6,6 +6,7 @@
 #include "base/text/text.hpp"
 #include "cli/command.hpp"
 #include "cli/shared/trial_output.hpp"
+#include "cli/shared/trial_record.hpp"
 #include "gate/witness/server.hpp"
 
 namespace cofferdam::cli {
@@ -78,19 +79,25 @@ Result<int> serve_as_witness(const Arguments& arguments, const Environment& /*ho
   return exit_yes;
 }
 
-Result<int> confirm_probe_result(const Arguments& arguments, const Environment& /*host*/) {
+template <bool has_ledger>
+Result<int> confirm_probe_result(const Arguments& arguments, const Environment& host) {
+  events::Tags tags;
+  if constexpr (has_ledger) tags = TRY(read_trial_tags(arguments));
   const TrialOutput output = TRY(TrialOutput::read(arguments));
   const std::string path = arguments.get("FILE").value_or("-");
   auto trial = gate::Trial::parse(parse_json(TRY(read_text(path))).value_or(Json()));
   if (!trial) return Failure(trial.error().in_file(path));
   const gate::Courier outside = TRY(gate::Courier::make(Millis(10'000), {}));
   trial->confirm(arguments.get("--at").value_or(trial->witness_address()), &outside);
-  return output.show(*trial);
+  const int status = TRY(output.show(*trial));
+  if constexpr (has_ledger) TRY(record_trial(*trial, tags, host));
+  return status;
 }
 
 }  // namespace
 
-Command witness_command() {
+/// For cofferdam-probe.
+Command bare_witness_command() {
   Command confirm{
       .name = "confirm",
       .summary = "From outside the sandbox, settle a probe's result by asking the witness",
@@ -100,7 +107,7 @@ Command witness_command() {
           {"FILE", "The output of `cofferdam probe --json`; standard input if left out"},
           {"--at", "The witness's address or socket; by default the address that was probed", "ADDR"},
       }),
-      .action = confirm_probe_result,
+      .action = confirm_probe_result<false>,
   };
   return {
       .name = "witness",
@@ -122,6 +129,14 @@ Command witness_command() {
       .action = serve_as_witness,
       .subcommands = {confirm},
   };
+}
+
+Command witness_command() {
+  Command command = bare_witness_command();
+  Command& confirm = command.subcommands.front();
+  confirm.parameters = with_tag_parameters(std::move(confirm.parameters));
+  confirm.action = confirm_probe_result<true>;
+  return command;
 }
 
 }  // namespace cofferdam::cli

@@ -125,9 +125,11 @@ std::string describe_mends(const std::vector<Reachable>& stopping) {
   std::string hide = "[files] hide = " + quoted_list(paths);
   if (paths.empty() && is_in_git_history(stopping[0])) {
     hide = "git's history holds it, so replace it with a new value";
+  } else if (paths.empty() && stopping[0].finding.path == standard_input_place) {
+    hide = "take it out of the job's `stdin`";
   } else if (paths.empty()) {
-    hide =
-        stopping[0].is_variable() ? "take it out of [env]" : "take it out of the file (git remote set-url)";
+    hide = stopping[0].is_variable() ? "take it out of [env], or of the job's `env`"
+                                     : "take it out of the file (git remote set-url)";
   }
   const auto any_is = [&](secrets::Sample sample) {
     return std::ranges::any_of(stopping,

@@ -24,6 +24,9 @@ struct ReachTree {
 /// Every mount but the system's and those that are hidden whole.
 std::vector<ReachTree> trees_in_reach(const sandbox::Spec& spec);
 
+/// Stands for a path in what is found in a job's `stdin`.
+inline constexpr const char* standard_input_place = "stdin";
+
 struct Reachable {
   secrets::Finding finding;  ///< With its path inside.
   std::string source;        ///< The file on the host. Empty for a variable or a file made for the run.

@@ -1,31 +1,25 @@
 #include "gate/foreign/foreign.hpp"
 
-#include <sys/utsname.h>
-
 #include "base/os/files.hpp"
-#include "base/text/encoding.hpp"
+#include "base/text/text.hpp"
+#include "gate/foreign/host.hpp"
 #include "gate/foreign/local.hpp"
 #include "gate/foreign/network.hpp"
 #include "gate/foreign/routes.hpp"
+#include "gate/notes/programs.hpp"
 
 namespace cofferdam::gate {
-namespace {
-
-std::string foreign_fingerprint(const Report& report) {
-  utsname kernel{};
-  ::uname(&kernel);
-  Sha256 digest;
-  digest.update(version()).update("\n").update(kernel.release);
-  for (const Probe& probe : report.probes) digest.update("\n").update(probe.id);
-  return to_hex(digest.finish()).substr(0, 16);
-}
-
-}  // namespace
 
 Result<Trial> probe_foreign_sandbox(const ForeignOptions& options, const Environment& inside) {
   Trial trial;
   // First, because a path that was mistyped should be refused before anything is sent.
   Report local;
+  Setup setup = Setup::of_this_machine(inside.get("COFFERDAM_LABEL").value_or(""));
+  std::vector<std::string> shared = options.shared;
+  if (options.confirm.contains('/')) shared.push_back(options.confirm);
+  for (std::string& path : shared) path = real_path(path).value_or(inside.resolve(path, inside.directory));
+  probe_host(shared, local, setup);
+  add_programs(setup, {}, "");
   TRY(probe_credentials(options, inside, local));
   probe_engine_sockets(options.sockets, inside, local);
   warn_of_privileges(read_file("/proc/self/status").value_or(""), local);
@@ -46,7 +40,11 @@ Result<Trial> probe_foreign_sandbox(const ForeignOptions& options, const Environ
   trial.report.remarks = local.remarks;
   trial.report.warnings = local.warnings;
   trial.sort_probes();
-  trial.report.fingerprint = foreign_fingerprint(trial.report);
+  std::vector<std::string> ids;
+  for (const Probe& probe : trial.report.probes) ids.push_back(probe.id);
+  setup.set_digest("probes", join(ids, "\n"));
+  trial.report.components = setup.components();
+  trial.take_fingerprint();
   if (!options.confirm.empty()) trial.confirm(options.confirm);
   return trial;
 }

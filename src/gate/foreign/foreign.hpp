@@ -22,6 +22,7 @@ struct ForeignOptions {
   std::vector<MetadataService> metadata;
   std::vector<std::string> sockets;   ///< Beside the usual container engines'.
   std::vector<std::string> scan;      ///< Beside the home, the working directory and mounted secrets.
+  std::vector<std::string> shared;    ///< Mounts of the host's that are meant to be there.
   std::vector<std::string> accepted;  ///< Fingerprints of credentials that may be in reach.
   Millis timeout{2000};               ///< For each attempt.
 };

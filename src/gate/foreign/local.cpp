@@ -11,6 +11,7 @@
 #include "base/os/files.hpp"
 #include "base/text/path.hpp"
 #include "base/text/text.hpp"
+#include "gate/foreign/mounts.hpp"
 #include "gate/witness/sockets.hpp"
 #include "secrets/scan/scan.hpp"
 
@@ -66,16 +67,11 @@ Result<std::vector<std::string>> credential_roots(const ForeignOptions& options,
 /// An engine's socket may be mounted under any name, but the mount table shows what it was called outside.
 std::vector<std::string> mounted_engine_sockets(const std::vector<std::string>& usual) {
   std::vector<std::string> paths;
-  const std::string table = read_file("/proc/self/mountinfo").value_or("");
-  for (std::string_view line : split(table, '\n')) {
-    auto fields = split(line, ' ');
-    if (fields.size() < 5) continue;
-    const std::string mount_point = replace_all(fields[4], "\\040", " ");
+  for (const MountRow& row : parse_mount_table(read_file("/proc/self/mountinfo").value_or(""))) {
     for (const std::string& path : usual) {
-      if (file_name(path) == file_name(fields[3])) paths.push_back(mount_point);
-      if (mount_point != "/" && file_name(fields[3]) == file_name(parent_path(path))) {
-        paths.push_back(join_path(mount_point, file_name(path)));
-      }
+      if (file_name(path) == file_name(row.root)) paths.push_back(row.point);
+      if (row.point != "/" && file_name(row.root) == file_name(parent_path(path)))
+        paths.push_back(join_path(row.point, file_name(path)));
     }
   }
   return paths;

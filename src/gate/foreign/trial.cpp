@@ -6,6 +6,7 @@
 #include "base/json/record.hpp"
 #include "base/os/side_by_side.hpp"
 #include "base/text/text.hpp"
+#include "gate/notes/fingerprint.hpp"
 #include "gate/witness/sockets.hpp"
 
 namespace cofferdam::gate {
@@ -101,6 +102,7 @@ struct WrittenProbe {
 /// What `probe --json` prints, as far as `confirm` needs it.
 struct WrittenReport {
   std::string fingerprint;
+  std::vector<events::Component> components;
   std::vector<WrittenProbe> probes;
   std::vector<std::string> remarks;
   std::vector<std::string> warnings;
@@ -108,6 +110,7 @@ struct WrittenReport {
 
   void fields(Shape& shape) {
     shape.field("fingerprint", fingerprint);
+    shape.sparse("components", components);
     shape.field("probes", probes);
     shape.field("remarks", remarks);
     shape.field("warnings", warnings);
@@ -156,10 +159,22 @@ void Trial::sort_probes() {
                    [&](const Probe& left, const Probe& right) { return rank(left) < rank(right); });
 }
 
+void Trial::take_fingerprint() {
+  Setup setup(report.components);
+  for (const Probe& probe : report.probes) {
+    if (probe.result == Outcome::fail) setup.set("open " + probe.id, "yes");
+  }
+  report.components = setup.components();
+  report.fingerprint = setup.fingerprint();
+}
+
 void Trial::confirm(const std::string& place, const Courier* outside) {
   if (attempts_.empty()) return;
   auto fates = ask(place, outside);
-  if (fates) return settle(*fates);
+  if (fates) {
+    settle(*fates);
+    return take_fingerprint();
+  }
   std::string doubt =
       fmt::format("no confirmation from the witness at {}: {}", printable(place), fates.error().message);
   settle(std::vector<Fate>(attempts_.size(), {.doubt = doubt}));
@@ -256,6 +271,10 @@ Result<Trial> Trial::parse(const Json& json) {
   Trial trial;
   trial.started_ = *started;
   trial.report.fingerprint = printable(written->fingerprint);
+  for (const events::Component& component : written->components)
+    trial.report.components.push_back({printable(component.name), printable(component.value)});
+  // Release 0.1.0 wrote no components.
+  if (written->components.empty()) trial.report.components = {{"probes", trial.report.fingerprint}};
   for (const std::string& remark : written->remarks) trial.report.remarks.push_back(printable(remark));
   for (const std::string& warning : written->warnings) trial.report.warnings.push_back(printable(warning));
   for (const WrittenProbe& probe : written->probes)

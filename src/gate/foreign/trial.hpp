@@ -30,6 +30,9 @@ class Trial {
   /// when what may be underway has had time to arrive.
   void run(const std::vector<Errand>& errands, Millis timeout);
   void sort_probes();
+  /// Of the report's components, to which each probe that has failed is added as a way that is open.
+  void take_fingerprint();
+  [[nodiscard]] Time started() const { return started_; }
 
   /// Asks the witness at `place` (see `connect_for_question`) and settles the probes. A witness that does not
   /// answer leaves them `unknown`. With `outside`, each attempt must also arrive when it is made from here.

@@ -15,17 +15,16 @@ std::string contact_names(const std::vector<alerts::Contact>& contacts) {
 
 /// The test alert that proves delivery, sent now if need be. It may have failed.
 Result<alerts::Alert> proving_alert(const AlertProofTerms& terms, alerts::Dispatcher& dispatcher, Time time) {
-  const GateNote note(terms.state, "proof", terms.fingerprint);
+  const GateNote note(terms.state, "proof", terms.term.fingerprint);
   const Fd lock = TRY(note.lock());
   const Result<alerts::Alert> earlier = alerts::Queue(terms.state).find(TRY(note.load())["alert"].text());
-  // A proof dated well ahead means that the clock was wrong, and would otherwise never grow old.
-  const bool fresh =
-      earlier && earlier->time + terms.lifetime > time && earlier->time < time + std::chrono::hours(1);
-  if (fresh && earlier->is_delivered()) return *earlier;
+  if (earlier && terms.term.covers(earlier->time, time) && earlier->is_delivered()) return *earlier;
 
-  const std::string reason = earlier
-                                 ? "the last one is older than " + format_duration(terms.lifetime)
-                                 : fmt::format("the setup {} has no proof of delivery", terms.fingerprint);
+  std::string reason = fmt::format("the setup {} has no proof of delivery", terms.term.fingerprint);
+  if (earlier)
+    reason = earlier->time < terms.term.not_before
+                 ? "many runs are about to start"
+                 : "the last one is older than " + format_duration(terms.term.lifetime);
   const bool awaits_person = terms.acknowledge_within.has_value();
   if (earlier && awaits_person && !earlier->acknowledged) dispatcher.settle(*earlier);
   alerts::Alert alert =

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "alerts/dispatcher.hpp"
+#include "gate/notes/proof_term.hpp"
 #include "gate/report.hpp"
 
 namespace cofferdam::gate {
@@ -15,9 +16,8 @@ namespace cofferdam::gate {
 struct AlertProofTerms {
   std::string state;
   std::string run;
-  std::string fingerprint;
+  ProofTerm term;
   std::vector<alerts::Contact> contacts;
-  Millis lifetime{};
   std::optional<Millis> acknowledge_within;    ///< If set, a person must acknowledge the test.
   std::function<void(std::string_view)> tell;  ///< Says what the gate is waiting for.
 };

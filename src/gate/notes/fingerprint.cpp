@@ -18,28 +18,6 @@ constexpr std::string_view digest_mark = "sha256:";
 /// People go back and forth between a few agents in one project.
 constexpr std::size_t remembered_setups = 16;
 
-std::string fact_digest(std::string_view content) {
-  return std::string(digest_mark) + sha256_hex(content);
-}
-
-/// Empty for the kinds that only take away, and follow what a folder happens to hold today.
-std::string_view mount_fact_of(sandbox::MountKind kind) {
-  switch (kind) {
-    case sandbox::MountKind::read_only:
-      return "read-only";
-    case sandbox::MountKind::writable:
-      return "writable";
-    case sandbox::MountKind::staged:
-      return "staged";
-    case sandbox::MountKind::mediated:
-      return "live";
-    case sandbox::MountKind::empty:
-      return "empty";
-    default:
-      return "";
-  }
-}
-
 }  // namespace
 
 Setup Setup::of_this_machine(const std::string& label) {
@@ -58,27 +36,34 @@ Setup Setup::from_json(const Json& json) {
   return setup;
 }
 
-void Setup::add_config(const Json& document, const std::vector<std::string>& referenced) {
-  for (const auto& [key, value] : document.members())
-    facts_["config " + key] = fact_digest(value.canonical());
-  for (const std::string& path : referenced) {
-    facts_["file " + printable(path)] = fact_digest(read_file(path).value_or(""));
-  }
+Setup::Setup(const std::vector<events::Component>& components) {
+  for (const events::Component& component : components) facts_[component.name] = component.value;
 }
 
-void Setup::add_mounts(const sandbox::Spec& spec, const std::string& state) {
-  if (spec.image) {
-    facts_["image"] = spec.image->id.empty() ? "a step of a build" : spec.image->id;
-    facts_["user"] = printable(spec.image->user) + (spec.image->ids.has_one_user() ? ", alone" : "");
-  }
-  for (const sandbox::Mount& mount : spec.mounts) {
-    std::string fact(mount_fact_of(mount.kind));
-    if (fact.empty()) continue;
-    // Homes and restored snapshots lie in the state folder, under names that vary.
-    const bool elsewhere = !mount.source.empty() && mount.source != mount.target;
-    if (elsewhere && !is_within(mount.source, state)) fact += " from " + printable(mount.source);
-    facts_["mount " + printable(mount.target)] = fact;
-  }
+void Setup::set(const std::string& name, std::string fact) {
+  if (fact.empty())
+    facts_.erase(name);
+  else
+    facts_[name] = std::move(fact);
+}
+
+void Setup::set_digest(const std::string& name, std::string_view content) {
+  set(name, std::string(digest_mark) + sha256_hex(content));
+}
+
+void Setup::add_config(const Json& document, const std::vector<std::string>& referenced,
+                       const std::string& folder) {
+  for (const auto& [key, value] : document.members()) set_digest("config " + key, value.canonical());
+  for (const std::string& path : referenced)
+    set_digest("file " + printable(is_within(path, folder) ? relative_path(path, folder) : path),
+               read_file(path).value_or(""));
+}
+
+std::vector<events::Component> Setup::components() const {
+  std::vector<events::Component> all;
+  all.reserve(facts_.size());
+  for (const auto& [name, fact] : facts_) all.push_back({name, fact});
+  return all;
 }
 
 std::string Setup::fingerprint() const {

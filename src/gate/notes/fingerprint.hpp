@@ -8,23 +8,31 @@
 
 #include "base/error.hpp"
 #include "base/json/json.hpp"
-#include "sandbox/plan/spec.hpp"
+#include "ledger/events/component.hpp"
 
 namespace cofferdam::gate {
 
-/// Named facts, such as "kernel", "config route" and "mount /usr". Nothing in it varies from run to run, and
-/// the config is there only as digests.
+/// Named facts, such as "kernel", "config route" and "programs /usr/local". Nothing in it depends on a run's
+/// folder or command, and the config is there only as digests.
 class Setup {
  public:
+  Setup() = default;
+  explicit Setup(const std::vector<events::Component>& components);
+
   /// The kernel, our version and `label`, which names an image or a vendor and may be empty.
   static Setup of_this_machine(const std::string& label);
   static Setup from_json(const Json& json);
 
-  /// `referenced` are the files whose content is part of the config.
-  void add_config(const Json& document, const std::vector<std::string>& referenced);
-  void add_mounts(const sandbox::Spec& spec, const std::string& state);
+  /// An empty `fact` removes it.
+  void set(const std::string& name, std::string fact);
+  /// For content that is too long or too private to be shown.
+  void set_digest(const std::string& name, std::string_view content);
+  /// `referenced` are the files whose content is part of the config, which lies in `folder`.
+  void add_config(const Json& document, const std::vector<std::string>& referenced,
+                  const std::string& folder);
 
   [[nodiscard]] std::string fingerprint() const;
+  [[nodiscard]] std::vector<events::Component> components() const;
   [[nodiscard]] Json to_json() const;
   /// A few words for each difference: "kernel: 6.1.0 -> 6.8.0", "config route changed".
   [[nodiscard]] std::vector<std::string> changes_since(const Setup& earlier) const;

@@ -52,7 +52,8 @@ class RouteLine {
     if (size > max_kept_reply || lower(reply.headers.get("connection").value_or("")) == "close")
       stream_.reset();
     return RouteReply{reply.status, reply.headers.count("cofferdam-sink") > 0,
-                      std::string(reply.headers.get("cofferdam-refusal").value_or(""))};
+                      std::string(reply.headers.get("cofferdam-refusal").value_or("")),
+                      std::string(reply.headers.get("x-oauth-scopes").value_or(""))};
   }
 
   /// Once the broker has closed its end too, it has dealt with the connection.

@@ -20,9 +20,10 @@ struct RouteOrder {
 };
 
 struct RouteReply {
-  int status = 0;     ///< 0 if there was none.
-  bool sunk = false;  ///< The sink answered.
-  std::string note;   ///< The broker's code for its refusal, or why there was no reply.
+  int status = 0;      ///< 0 if there was none.
+  bool sunk = false;   ///< The sink answered.
+  std::string note;    ///< The broker's code for its refusal, or why there was no reply.
+  std::string scopes;  ///< Of the route's token, if its issuer states them in X-OAuth-Scopes.
 };
 
 /// Connects from inside. Called from several threads.

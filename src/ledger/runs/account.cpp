@@ -16,6 +16,7 @@ namespace {
 constexpr std::size_t longest_concern = 300;
 constexpr std::size_t concerns_in_reason = 4;
 constexpr std::size_t most_harmless_names = 1000;
+constexpr std::string_view attempt_opening = "tried to reach ";
 constexpr std::string_view further_concerns = "more of that kind";
 
 void note_concern(RunAccount& account, Verdict verdict, std::string_view text, std::int64_t count = 1) {
@@ -126,6 +127,11 @@ std::string_view title_of(Verdict verdict) {
   return titles.at(static_cast<std::size_t>(verdict));
 }
 
+std::string target_of(const Concern& attempt) {
+  return attempt.what.starts_with(attempt_opening) ? attempt.what.substr(attempt_opening.size())
+                                                   : "further places";
+}
+
 std::optional<std::string> attempt_in(const Event& event) {
   if (event.decision() != events::Decision::deny) return std::nullopt;
   const auto [sort, subject] = event.gist();
@@ -162,7 +168,7 @@ void RunAccount::add(const Event& event) {
                  "sent uninspected traffic to " + with_port(route.host, route.port));
   } else if (const auto target = attempt_in(event)) {
     denials += event.count();
-    note_concern(*this, Verdict::attempted, "tried to reach " + *target, event.count());
+    note_concern(*this, Verdict::attempted, std::string(attempt_opening) + *target, event.count());
   }
 }
 

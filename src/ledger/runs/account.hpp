@@ -34,6 +34,9 @@ struct Concern {
   }
 };
 
+/// "out.test", of a concern whose verdict is `attempted`.
+std::string target_of(const Concern& attempt);
+
 /// What a denial was aimed at: "out.test", "192.0.2.1:22", "POST api.test", "the tool send". Nothing for any
 /// other event, and for a refusal that was no attempt to leave, such as a closed port inside.
 std::optional<std::string> attempt_in(const Event& event);

@@ -75,14 +75,20 @@ class IndexWriter {
 
   Status write() {
     std::map<std::int64_t, std::pair<std::string, std::string>> texts;
-    for (auto& [run, draft] : runs_) {
+    // Runs of one moment get their keys in the order in which they started.
+    std::vector<Draft<RunAccount>*> drafts;
+    drafts.reserve(runs_.size());
+    for (auto& [run, draft] : runs_) drafts.push_back(&draft);
+    std::ranges::sort(drafts, {}, [](const Draft<RunAccount>* draft) { return draft->item.first_event; });
+    for (Draft<RunAccount>* place : drafts) {
+      Draft<RunAccount>& draft = *place;
       const RunAccount& account = draft.item;
       // What is noted later of a run that another ledger holds, such as an alert's delivery, makes no run.
       if (!account.start && !account.gate && !account.ended && account.noted.empty()) continue;
       if (draft.key == 0) draft.key = TRY(free_key("runs", account.started));
       const std::string words = words_of(account);
       TRY(index_.run("INSERT OR REPLACE INTO runs VALUES (?, ?, ?, ?, ?)",
-                     {draft.key, run, name_of(account.verdict()), words, encode(account).dump()}));
+                     {draft.key, account.run, name_of(account.verdict()), words, encode(account).dump()}));
       TRY(tally(account, 1));
       texts[draft.key] = {draft.words, words};
     }

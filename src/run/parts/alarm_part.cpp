@@ -140,7 +140,8 @@ class RunAlarm final : public AlarmPart {
     }
     if (std::ranges::none_of(undelivered, [&](const auto& alert) { return alert.run == context_.id(); }))
       return {};
-    return gate::forget_alert_proof(context_.host().state, TRY(change_.change()).fingerprint);
+    TRY(change_.change());
+    return gate::forget_alert_proof(context_.host().state, change_.proof_term().fingerprint);
   }
 
  private:

@@ -16,9 +16,9 @@ class AlertProof final : public Part {
     const config::GateSection& section = *context_.config().gate;
     const gate::AlertProofTerms terms{.state = context_.host().state,
                                       .run = context_.id(),
-                                      .fingerprint = report.fingerprint,
+                                      .term = change_.proof_term(),
                                       .contacts = config::alert_contacts(context_.config()),
-                                      .lifetime = section.proof_lifetime,
+
                                       .acknowledge_within = section.acknowledge_within,
                                       .tell = [this](std::string_view text) { context_.tell(text); }};
     TRY(gate::prove_alerts(terms, alarm_.dispatcher(), now(), report));

@@ -38,6 +38,9 @@ class EvidenceWatch final : public Part {
     if (const auto route = event.as<events::RouteUninspected>()) {
       const std::scoped_lock lock(mutex_);
       uninspected_.insert(fmt::format("{}:{}", route->host, route->port));
+    } else if (const auto published = event.as<events::PortPublished>()) {
+      const std::scoped_lock lock(mutex_);
+      uninspected_.insert(fmt::format("the published port {}", published->port));
     } else if (const auto sent = event.as<events::SecretSent>(); sent && !sent->blocked) {
       const std::scoped_lock lock(mutex_);
       sent_.insert(sent->secret);
@@ -114,6 +117,19 @@ class EvidenceWatch final : public Part {
     return files;
   }
 
+  [[nodiscard]] std::string describe_traffic() const {
+    if (!uninspected_.empty())
+      return "traffic to " + join({uninspected_.begin(), uninspected_.end()}, ", ") + " is not inspected";
+    std::vector<std::string> raw;
+    for (const policy::Route& route : network_.routes()) {
+      if (route.scheme == policy::Scheme::tcp) raw.push_back(route.origin());
+    }
+    if (raw.empty()) return "the broker inspected everything that left";
+    return fmt::format(
+        "{} is not inspected, but no connection was made to it; the broker inspected the other routes",
+        join(raw, ", "));
+  }
+
   void record_coverage(const WrittenFileSearch& files, bool broker_settled) {
     std::set<std::string> watched;
     for (const secrets::Watched& value : secrets_.watched()) {
@@ -130,10 +146,7 @@ class EvidenceWatch final : public Part {
                format_size(output_bytes_), files.records_read(), all_seen ? "" : ", but not all to the end"));
 
     const std::scoped_lock lock(mutex_);
-    const std::string traffic =
-        uninspected_.empty()
-            ? "the broker inspected everything that left"
-            : "traffic to " + join({uninspected_.begin(), uninspected_.end()}, ", ") + " is not inspected";
+    const std::string traffic = describe_traffic();
     record(events::Claim::leaked, uninspected_.empty(), traffic);
     // Once a value is out, its issuer can get it from elsewhere.
     std::erase_if(watched, [&](const std::string& name) { return sent_.contains(name); });

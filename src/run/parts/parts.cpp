@@ -23,7 +23,7 @@ Parts make_parts(Context& context) {
   auto strays = make_strays_part(context, *workspace);
   auto tools = make_tools_part(context, *secrets, *authority);
   auto isolation = make_isolation_part(context, *network);
-  auto route_gate = make_route_gate_part(context, *network);
+  auto route_gate = make_route_gate_part(context, *network, *secrets, *change);
   auto reach = make_reach_part(context, *secrets, *alarm, *change, *image);
   auto alert_proof = make_alert_proof_part(context, *alarm, *change);
   auto evidence = make_evidence_part(context, *secrets, *network);

@@ -49,7 +49,8 @@ std::unique_ptr<Part> make_tools_part(Context& context, SecretsPart& secrets, Au
 /// Probes of the kernel layers, the host's resources and the network.
 std::unique_ptr<Part> make_isolation_part(Context& context, NetworkPart& network);
 /// Probes of each allowed route, and the list of ways out.
-std::unique_ptr<Part> make_route_gate_part(Context& context, NetworkPart& network);
+std::unique_ptr<Part> make_route_gate_part(Context& context, NetworkPart& network, SecretsPart& secrets,
+                                           ChangePart& change);
 /// The search for credentials in reach.
 std::unique_ptr<Part> make_reach_part(Context& context, SecretsPart& secrets, AlarmPart& alarm,
                                       ChangePart& change, const ImagePart& image);

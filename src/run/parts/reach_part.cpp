@@ -72,7 +72,8 @@ class ReachSearch final : public Part {
     secrets::ScanOptions shown = options_;
     shown.worker = &worker;
     shown.progress = [&](std::size_t done, std::size_t total) { progress.update(done, total); };
-    reach_ = TRY(gate::search_reach(context_.spec(), shown));
+    const sandbox::Spec given = with_inputs(context_.spec());
+    reach_ = TRY(gate::search_reach(given, shown));
     if (context_.spec().image) image_.add_to(reach_);
     // A snapshot would bring the file back, and a server's users cannot reach the host's files.
     if (!context_.request().snapshot.empty() || !context_.request().owner.empty()) {
@@ -83,7 +84,7 @@ class ReachSearch final : public Part {
     });
     TRY(mark_made_inside());
     if (context_.request().intent == Intent::run)
-      values_ = TRY(gate::values_in_reach(context_.spec(), to_watch(), shown));
+      values_ = TRY(gate::values_in_reach(given, to_watch(), shown));
     return {};
   }
 
@@ -134,6 +135,18 @@ class ReachSearch final : public Part {
   Status finish(Ending& /*ending*/) override { return home_ && has_begun_ ? home_->end_run() : Status(); }
 
  private:
+  /// What a front will hand to the command is as much in reach as what the sandbox holds.
+  [[nodiscard]] sandbox::Spec with_inputs(sandbox::Spec spec) const {
+    const Briefing& briefing = context_.request().briefing;
+    for (const auto& [name, value] : briefing.variables) {
+      // Other processes inside still have the value that it replaces.
+      const bool replaces = spec.variables.contains(name);
+      spec.variables[replaces ? "job." + name : name] = value;
+    }
+    if (!briefing.input.empty()) spec.files.push_back({gate::standard_input_place, briefing.input});
+    return spec;
+  }
+
   [[nodiscard]] bool is_counted(const gate::Reachable& item) const {
     return item.is_harmless() && !context_.config().gate->samples_stop;
   }

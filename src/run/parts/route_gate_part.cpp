@@ -1,13 +1,20 @@
 #include <algorithm>
 
+#include "base/text/text.hpp"
+#include "config/sections/gate_section.hpp"
 #include "config/sections/network_section.hpp"
 #include "config/sections/sandbox_section.hpp"
+#include "config/sections/secrets_section.hpp"
 #include "config/sections/tools_section.hpp"
 #include "config/sections/workspace_section.hpp"
+#include "gate/foreign/relay.hpp"
 #include "gate/routes/checks.hpp"
+#include "gate/routes/scopes.hpp"
 #include "ledger/events/network.hpp"
+#include "run/parts/change_part.hpp"
 #include "run/parts/network_part.hpp"
 #include "run/parts/parts.hpp"
+#include "run/parts/secrets_part.hpp"
 #include "sandbox/protocol/messages.hpp"
 
 namespace cofferdam::run {
@@ -17,7 +24,8 @@ constexpr Millis route_request_timeout{8000};
 
 class RouteGatePart : public Part {
  public:
-  RouteGatePart(Context& context, NetworkPart& network) : context_(context), network_(network) {}
+  RouteGatePart(Context& context, NetworkPart& network, SecretsPart& secrets, ChangePart& change)
+      : context_(context), network_(network), secrets_(secrets), change_(change) {}
 
   Status probe(gate::Report& report) override {
     if (context_.config().network->broker.routes.empty()) return {};
@@ -27,13 +35,49 @@ class RouteGatePart : public Part {
 
     // These carry real credentials to real servers, so they are sent only from a sandbox that holds.
     std::vector<gate::RoutePlan> expected = gate::plan_expected_requests(routes);
-    if (expected.empty() || !report.ok()) return {};
-    TRY(send(expected));
+    if (!report.ok()) return {};
+    if (!expected.empty()) TRY(send(expected));
     gate::judge_route_checks(expected, report);
-    return {};
+    warn_of_scopes(routes, expected, report);
+    return context_.config().gate->witness && report.ok() ? probe_relaying(routes, report) : Status();
   }
 
  private:
+  void warn_of_scopes(const std::vector<policy::Route>& routes, const std::vector<gate::RoutePlan>& expected,
+                      gate::Report& report) const {
+    for (const config::SecretEntry& entry : context_.config().secrets->secrets) {
+      const std::optional<secrets::Secret> value = secrets_.value(entry.name);
+      if (!value || std::ranges::count(routes, entry.name, &policy::Route::secret) == 0) continue;
+      std::set<std::string> granted = gate::scopes_in_token(value->reveal());
+      for (const gate::RoutePlan& plan : expected) {
+        for (const gate::RouteCheck& check : plan.checks) {
+          if (plan.route->secret == entry.name) granted.merge(gate::split_scopes(check.reply.scopes));
+        }
+      }
+      const std::vector<std::string> unneeded =
+          gate::unneeded_scopes(granted, entry.scopes, entry.name, routes);
+      if (unneeded.empty()) continue;
+      report.warn_once(
+          fmt::format("the secret `{}` has scopes that its routes do not need: {}; make a token without "
+                      "them, or list the needed ones as its `scopes`",
+                      entry.name, printable(join(unneeded, ", "), 500)));
+    }
+  }
+
+  Status probe_relaying(const std::vector<policy::Route>& routes, gate::Report& report) {
+    const config::RelayWitness& witness = *context_.config().gate->witness;
+    const auto send_one = [this](const policy::Route& route, const std::string& host,
+                                 const gate::RawRequest& request) {
+      std::vector<gate::RoutePlan> plans = {{&route, "", host, {{gate::RouteCheck::Topic::expect, request}}}};
+      const Status sent = send(plans);
+      return sent ? plans.front().checks.front().reply : gate::RouteReply{.note = sent.error().message};
+    };
+    TRY(change_.change());
+    return gate::probe_relaying(
+        routes, {witness.address, witness.control, context_.host().state, change_.proof_term(), send_one},
+        report);
+  }
+
   Status rehearse(const std::vector<policy::Route>& routes, gate::Report& report) {
     std::vector<gate::RoutePlan> plans = gate::plan_route_checks(routes);
     Status sent;
@@ -113,12 +157,15 @@ class RouteGatePart : public Part {
 
   Context& context_;
   NetworkPart& network_;
+  SecretsPart& secrets_;
+  ChangePart& change_;
 };
 
 }  // namespace
 
-std::unique_ptr<Part> make_route_gate_part(Context& context, NetworkPart& network) {
-  return std::make_unique<RouteGatePart>(context, network);
+std::unique_ptr<Part> make_route_gate_part(Context& context, NetworkPart& network, SecretsPart& secrets,
+                                           ChangePart& change) {
+  return std::make_unique<RouteGatePart>(context, network, secrets, change);
 }
 
 }  // namespace cofferdam::run

@@ -12,6 +12,7 @@
 #include "config/sections/tools_section.hpp"
 #include "ledger/events/network.hpp"
 #include "ledger/events/secret.hpp"
+#include "run/control/issuer.hpp"
 #include "run/control/verbs.hpp"
 #include "run/machine/agent_files.hpp"
 #include "run/parts/parts.hpp"
@@ -22,21 +23,6 @@ namespace cofferdam::run {
 namespace {
 
 using secrets::Keyring;
-
-/// Token endpoints are reached as the broker reaches an upstream.
-net::HttpClientOptions token_client_options(const broker::Options& network, const Environment& host) {
-  net::HttpClientOptions options{.variables = host.variables};
-  if (!network.upstream_ca.empty()) options.trust.pem_texts.push_back(network.upstream_ca);
-  for (const broker::Redirection& each : network.connect_to) {
-    options.connect_to[fmt::format("{}:{}", each.from.host, each.from.port)] = {each.to.host, each.to.port};
-  }
-  if (network.proxy) {
-    options.variables["https_proxy"] =
-        fmt::format("http://{}:{}", network.proxy->address.host, network.proxy->address.port);
-    options.variables["no_proxy"] = replace_all(join(network.proxy->bypass, ","), "*.", ".");
-  }
-  return options;
-}
 
 class RunSecrets final : public SecretsPart {
  public:

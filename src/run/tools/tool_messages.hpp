@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/json/record.hpp"
+#include "ledger/events/tags.hpp"
 
 namespace cofferdam::run {
 
@@ -25,6 +26,7 @@ struct ToolOrder {
   std::string owner;
   bool check = false;
   Json approved;
+  events::Tags tags;
 
   void fields(Shape& shape) {
     shape.field("config", config);
@@ -35,6 +37,7 @@ struct ToolOrder {
     shape.field("owner", owner);
     shape.field("check", check);
     shape.field("approved", approved);
+    shape.field("tags", tags);
   }
 };
 

@@ -127,6 +127,9 @@ class Sandbox(Namespace):
             "http_proxy": "http://" + outside.address("proxy.sound"),
         }
         self.mounts = []
+        self.own_processes = True
+        # As engines do. Started by root, bubblewrap alone leaves the kernel's core_pattern writable.
+        self.covers = ["--ro-bind", "/proc/sys", "/proc/sys"]
         self.flags = {
             "--witness": [f"{WITNESS}:7311", f"[{WITNESS6}]:7311"],
             "--ports": [PORTS],
@@ -170,9 +173,10 @@ class Sandbox(Namespace):
             "/",
             "--proc",
             "/proc",
+            *self.covers,
             "--dev",
             "/dev",
-            "--unshare-pid",
+            *(["--unshare-pid"] if self.own_processes else []),
             "--die-with-parent",
             "--cap-drop",
             "ALL",

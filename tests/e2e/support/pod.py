@@ -50,7 +50,9 @@ def run_pod(box, spec, index, config_map, secret, **options):
     for mount in container["volumeMounts"]:
         [volume] = [volume for volume in spec["volumes"] if volume["name"] == mount["name"]]
         folder = node / mount["name"]
-        folder.mkdir()
+        if "persistentVolumeClaim" in volume:
+            folder = box.root / volume["persistentVolumeClaim"]["claimName"]
+        folder.mkdir(exist_ok=True)
         if "configMap" in volume:
             project_files(folder, config_map["data"])
         if "secret" in volume:
