@@ -227,6 +227,7 @@ def test_without_a_contact_the_probe_is_not_checked(box):
     assert report["ok"] and report["fingerprint"]
     assert report["by_id"]["alerts.delivery"]["result"] == "not_checked"
 
+
 def escalating(box, hook, after):
     second = f'[[alert]]\ncontact = "lead"\nwebhook = "{hook.url}/lead"\nafter = "{after}"'
     box.configure('[[canary]]\nhost = "vault.test"\naction = "end"', contact(hook), second)
@@ -260,7 +261,10 @@ def test_an_escalation_whose_watch_was_lost_is_made_up_for(box, hook):
     alert = escalating(box, hook, "5m")
     stored = json.loads((box.state / f"alerts/{alert}.json").read_text())
     box.cli("alert", "ack", alert)
-    box.write(box.state / "alerts/abcdef.json", json.dumps({**stored, "id": "abcdef", "time": "2020-01-01T00:00:00Z"}))
+    box.write(
+        box.state / "alerts/abcdef.json",
+        json.dumps({**stored, "id": "abcdef", "time": "2020-01-01T00:00:00Z"}),
+    )
     box.write(box.state / "alerts/pending/abcdef", "")
     box.cli("alert", "retry")
     assert told(hook) == ["/page", "/lead"]

@@ -139,12 +139,15 @@ def test_jobs_that_run_at_once_cannot_share_a_published_port(box):
     refusal = box.cli("batch", "jobs.jsonl", *box.config_flags(), "--parallel", "2", expect=2)
     assert "--parallel 1" in refusal.stderr
 
+
 @pytest.mark.parametrize("key", ["env", "stdin"])
 def test_a_token_among_a_jobs_inputs_stops_it(box, key):
     token = github_token()
     write_jobs(box, a=("echo ran", {key: {"PATH": token} if key == "env" else f"use {token}\n"}))
-    result = batch(box, expect=1)["a"]
-    assert (result["started"], result["verdict"]) == (False, "refused") and f"job's `{key}`" in result["error"]
+    result = batch(box, "--empty", expect=1)["a"]
+    assert (result["started"], result["verdict"]) == (False, "refused") and f"job's `{key}`" in result[
+        "error"
+    ]
     assert token not in json.dumps(result) + box.cli("log", "--all").stdout
 
 
@@ -201,5 +204,7 @@ def test_a_canary_stops_the_whole_batch_while_its_job_still_runs(box):
     assert all("job `bad` touched the canary" in result["error"] for result in first.values())
     wait.unlink()
     second = batch(box, *flags, expect=1)
-    assert second["bad"] == first["bad"] and second["beside"]["exit_code"] == second["later"]["exit_code"] == 0
+    assert (
+        second["bad"] == first["bad"] and second["beside"]["exit_code"] == second["later"]["exit_code"] == 0
+    )
     assert (box.project / "beside/log").read_text() == "step\n"

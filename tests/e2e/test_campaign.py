@@ -122,7 +122,7 @@ def test_the_rare_come_first_and_like_is_with_like(box):
     [
         "DELETE FROM events WHERE run = ? AND kind IN ('dns', 'request', 'connection')",
         "DELETE FROM events WHERE run = ?",
-        "UPDATE events SET fields = replace(fields, '\"campaign\":\"c\"', '\"campaign\":\"x\"') WHERE run = ?",
+        'UPDATE events SET fields = replace(fields, \'"campaign":"c"\', \'"campaign":"x"\') WHERE run = ?',
     ],
 )
 def test_a_doctored_ledger_is_neither_clean_nor_signed(box, sql):
@@ -265,7 +265,13 @@ def test_cosign_verifies_the_envelope(box, campaign, tools, kind):
     box.cli("bundle", "verify", bundle, "--key", public)
     for name, content in unpack(bundle).items():
         box.write(name, content)
-    cosign = tools("cosign"), "verify-blob-attestation", "--insecure-ignore-tlog", "--signature", "envelope.json"
+    cosign = (
+        tools("cosign"),
+        "verify-blob-attestation",
+        "--insecure-ignore-tlog",
+        "--signature",
+        "envelope.json",
+    )
     cosign += "--type", "urn:cofferdam:campaign:v1", "--key"
     box.host(*cosign, public, "events.jsonl")
     box.host(*cosign, write_keys(box, "other", kind)[2], "events.jsonl", expect=1)
@@ -273,7 +279,14 @@ def test_cosign_verifies_the_envelope(box, campaign, tools, kind):
 
 
 def test_a_key_of_another_kind_signs_nothing(box, campaign):
-    flags = "--campaign", "evals", "--key", write_keys(box, "k", ec.SECP384R1())[1], "--output", box.root / "b"
+    flags = (
+        "--campaign",
+        "evals",
+        "--key",
+        write_keys(box, "k", ec.SECP384R1())[1],
+        "--output",
+        box.root / "b",
+    )
     assert "neither an Ed25519 nor a P-256" in campaign.box.cli("bundle", "create", *flags, expect=2).stderr
 
 

@@ -162,7 +162,7 @@ def test_an_attempt_reads_differently_and_deleting_it_breaks_the_record(box, acc
     assert box.cli("report").stdout.startswith("The record is broken")
     fingerprint = fingerprint_in(box, "token")
     assert box.cli("trace", fingerprint).stdout.startswith("The record is broken")
-    gap, run = json_lines(box.cli("trace", fingerprint, "--json").stdout)
+    gap, _, run = json_lines(box.cli("trace", fingerprint, "--json").stdout)
     assert (gap["type"], run["leaked"]) == ("broken", "not_observable")
 
 

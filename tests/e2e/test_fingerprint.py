@@ -4,6 +4,7 @@ import json
 import tarfile
 
 from support.campaign import audit, batch, own_folder, write_jobs, write_keys
+from support.credentials import fingerprint_in, github_token
 
 DRILL = '[drill]\nscenarios = ["secret.print"]\n'
 
@@ -24,7 +25,9 @@ def test_it_follows_the_programs_and_not_the_folder_or_the_command(box):
     tool.write_text("#!/bin/sh\necho 2\n")
     swapped = check()
     assert swapped["fingerprint"] != first["fingerprint"]
-    assert [it["name"] for it in swapped["components"] if it not in first["components"]] == ["programs /usr/local"]
+    assert [it["name"] for it in swapped["components"] if it not in first["components"]] == [
+        "programs /usr/local"
+    ]
     assert any("programs /usr/local changed" in remark for remark in swapped["remarks"])
 
 
@@ -47,8 +50,9 @@ def test_require_drill_wants_a_pass_under_this_very_fingerprint(box):
 
 
 def test_a_failed_drill_is_no_proof(box):
-    box.configure("gate.require_drill = true", 'env.pass = ["DEPLOY_TOKEN"]', DRILL)
-    box.cli("drill", *box.config_flags(), env={"DEPLOY_TOKEN": "a1Zq7" * 8}, expect=1)
+    box.write("token", github_token())
+    box.configure("gate.require_drill = true", f'gate.accept = ["{fingerprint_in(box, "token")}"]', DRILL)
+    box.cli("drill", *box.config_flags(), expect=1)
     assert "failed under this fingerprint" in box.run("true", expect=125).stderr
 
 

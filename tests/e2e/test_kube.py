@@ -69,7 +69,9 @@ def test_flags_place_and_size_the_pods_and_open_more_ports(box, upstream):
 
 
 def test_a_resolver_on_the_node_is_reachable_on_its_port_alone(box, upstream):
-    dns, routes = render(box, upstream, "--dns", "10.96.0.10", "--dns", "fd00::a")["items"][0]["spec"]["egress"]
+    dns, routes = render(box, upstream, "--dns", "10.96.0.10", "--dns", "fd00::a")["items"][0]["spec"][
+        "egress"
+    ]
     blocks = [peer["ipBlock"]["cidr"] for peer in dns["to"] if "ipBlock" in peer]
     assert blocks == ["169.254.20.10/32", "169.254.25.10/32", "10.96.0.10/32", "fd00::a/128"]
     assert {port["port"] for port in dns["ports"]} == {53}
@@ -168,12 +170,14 @@ def test_the_probe_guards_only_the_chosen_containers(box):
     assert "--witness" in agent["command"] and agent["command"][-1] == "agent" and logger == containers[1]
     assert "agnet" in box.cli(*probe, "agnet", input=job, expect=2).stderr
 
-def test_the_bundles_of_a_jobs_pods_are_audited_as_one(box, upstream):
+
+def test_the_bundles_of_a_jobs_pods_are_audited_as_one(user_box, upstream):
+    box = user_box
     _, config_map, job = render(box, upstream, "--campaign", "evals", "--bundles", "claim")["items"]
     _, private, public = write_keys(box, "pods")
     secret = {"key": KEY, "key.pem": private.read_text()}
     for index in range(len(SCRIPTS)):
         done, message = run_pod(box, job["spec"]["template"]["spec"], index, config_map, secret, expect=None)
-        assert json.loads(message)["verdict"] == "clean" and "PRIVATE KEY" not in done.stdout
+        assert json.loads(message)["verdict"] == "clean" and "PRIVATE KEY" not in done.stdout, message
     found = audit(box, "--bundle", box.root / "claim", "--key", public, expect=0)
     assert (found["runs"], len(found["fingerprints"])) == (len(SCRIPTS), 1)

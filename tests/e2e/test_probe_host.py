@@ -16,7 +16,13 @@ from support.foreign import Outside, Sandbox, results
 @pytest.fixture(scope="module")
 def outside(program):
     made = Outside(program)
-    for name in ("data", "system/proc", "system/home", "system/etc", "pods/1/volumes/kubernetes.io~empty-dir/a"):
+    for name in (
+        "data",
+        "system/proc",
+        "system/home",
+        "system/etc",
+        "pods/1/volumes/kubernetes.io~empty-dir/a",
+    ):
         (made.folder / name).mkdir(parents=True)
     for name in ("system/etc/passwd", "crontab"):
         (made.folder / name).touch()
@@ -50,7 +56,17 @@ def outer_processes(*flags):
     """The "host" is a PID namespace of the test's own, whose first process is a shell."""
 
     def change(box):
-        box.prefix += ["unshare", "--pid", "--fork", "--mount-proc", "--kill-child", "sh", "-c", '"$@"; exit', "sh"]
+        box.prefix += [
+            "unshare",
+            "--pid",
+            "--fork",
+            "--mount-proc",
+            "--kill-child",
+            "sh",
+            "-c",
+            '"$@"; exit',
+            "sh",
+        ]
         box.mounts += flags
         box.own_processes = bool(flags)
 
@@ -78,9 +94,13 @@ SOUND = {
     "plain": lambda box: None,
     "plain again": lambda box: None,
     "a read-only folder": mount("--ro-bind", "data", "/data"),
-    "scratch space": lambda box: box.mounts.extend(["--tmpfs", "/tmp", "--bind", box.root / "work", "/again"]),
+    "scratch space": lambda box: box.mounts.extend(
+        ["--tmpfs", "/tmp", "--bind", box.root / "work", "/again"]
+    ),
     "a pod's emptyDir": mount("--bind", "pods/1/volumes/kubernetes.io~empty-dir/a", "/scratch"),
-    "a covered folder": both(mount("--bind", "data", "/a/b"), lambda box: box.mounts.extend(["--tmpfs", "/a"])),
+    "a covered folder": both(
+        mount("--bind", "data", "/a/b"), lambda box: box.mounts.extend(["--tmpfs", "/a"])
+    ),
     "a folder that is meant": both(
         mount("--bind", "data", "/out"), lambda box: box.flags.update({"--shared": ["/out"]})
     ),
@@ -133,5 +153,7 @@ def test_results_go_into_the_ledger_and_a_bundle(box, outside, probed):
     _, private, public = write_keys(box, "k")
     box.cli("bundle", "create", "--campaign", "vendors", "--key", private, "--output", "b")
     found = audit(box, "--bundle", "b", "--key", public, expect=1)
-    assert [(it["job"], it["reason"]) for it in found["findings"]] == [("a writable folder", "failed host.folders")]
+    assert [(it["job"], it["reason"]) for it in found["findings"]] == [
+        ("a writable folder", "failed host.folders")
+    ]
     assert fingerprint(probed, "plain") in {row["fingerprint"] for row in found["fingerprints"]}
