@@ -73,9 +73,11 @@ def service_with(runs: int) -> Iterator[tuple[Service, float]]:
         start = time.perf_counter()
         with subprocess.Popen(command, env=box.env, stderr=subprocess.PIPE, text=True) as process:
             try:
-                lines = process.stderr or []
+                assert process.stderr
                 port = next(
-                    found[1] for line in lines if (found := re.search(r"listening on .*:(\d+)", line))
+                    found[1]
+                    for line in process.stderr
+                    if (found := re.search(r"listening on .*:(\d+)", line))
                 )
                 yield Service(process.pid, int(port), token), time.perf_counter() - start
             finally:

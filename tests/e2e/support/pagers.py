@@ -36,7 +36,11 @@ class PagerDuty:
         assert (request.method, request.path) == ("POST", "/v2/enqueue") and len(request.body) <= 512_000
         event = request.json()
         if errors := list(self.faults(event)):
-            return 400, {}, {"status": "invalid event", "message": "Event object is invalid", "errors": errors}
+            return (
+                400,
+                {},
+                {"status": "invalid event", "message": "Event object is invalid", "errors": errors},
+            )
         self.events.append(event)
         key, action = event["dedup_key"], event["event_action"]
         if action == "trigger":
