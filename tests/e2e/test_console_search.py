@@ -1,5 +1,7 @@
 """Finding runs, denials, alerts, questions and campaigns, in the console and through its API."""
 
+import json
+
 import pytest
 
 from support.box import wait_for
@@ -66,6 +68,61 @@ def test_each_way_of_ending_has_its_state(box):
     box.configure("")
     runs = Service(box).user("boss", "operator").get("/v1/runs")["runs"]
     assert [run["state"] for run in runs] == ["refused", "stopped", "failed", "ended"]
+
+
+def test_runs_are_searched_filtered_and_paged_under_an_address(box, page):
+    jobs = [{"id": f"job-{number}", "command": ["true"]} for number in range(52)]
+    jobs[0]["command"] = ["sh", "-c", "getent hosts out.test; true"]
+    box.write("jobs.jsonl", "".join(json.dumps(job) + "\n" for job in jobs))
+    box.cli("batch", "jobs.jsonl", "--output", box.root / "results", "--campaign", "spring / ü", timeout=300)
+    service = Service(box)
+    ann, boss = service.user("ann"), service.user("boss", "operator")
+    ann.create()
+
+    def rows(count):
+        page.until(lambda: len(page.find("#runs tbody tr")) == count)
+
+    page.log_in(service, boss, "#/runs")
+    rows(50)
+    page.press("runs", "Older")
+    rows(3)
+    page.shows("runs", "out.test")
+    page.check("runs")
+    page.find("[name=verdict]")[0].send_keys("tried")
+    page.find("[name=campaign]")[0].send_keys("spring / ü\n")
+    rows(1)
+    shared = page.driver.current_url
+    page.driver.switch_to.new_window("tab")
+    page.open(shared)
+    rows(1)
+    assert page.find("[name=campaign]")[0].get_property("value") == "spring / ü"
+    page.go("#/runs?since=yesterday")
+    page.shows("runs", "`since` must be a day")
+
+    everything = pages(boss, "runs", "limit=7")
+    assert len({run["run"] for run in everything}) == len(everything) == 53
+    split = everything[0]["started"]
+    for query, count in {
+        "owner=ann": 1,
+        "owner=-": 52,
+        "q=JOB-51": 1,
+        "verdict=attempted,unfinished": 2,
+        f"since={split}": 1,
+        f"until={split}": 52,
+        "since=2999-01-01": 0,
+    }.items():
+        assert len(pages(boss, "runs", query)) == count, query
+    assert [len(pages(ann, "runs", query)) for query in ("", "owner=-", "q=job-51")] == [1, 0, 0]
+
+    page.emulate()
+    page.press("masthead", "Campaigns")
+    page.shows("campaigns", "1 tried to get out", "51 clean")
+    page.check("campaigns")
+    page.press("campaigns", "spring / ü")
+    page.shows("page", "out.test", "job-0")
+    page.check("campaign")
+    audit = boss.get("/v1/audit?campaign=spring%20%2F%20%C3%BC")
+    assert (audit["runs"], [finding["job"] for finding in audit["findings"]]) == (52, ["job-0"])
 
 
 def test_a_noisy_sandbox_hides_no_other_denial(box, page):

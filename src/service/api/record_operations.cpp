@@ -3,8 +3,12 @@
 
 #include "alerts/incident.hpp"
 #include "alerts/queue.hpp"
+#include "assess/audit/forms.hpp"
+#include "assess/audit/intake.hpp"
 #include "assess/report/report.hpp"
 #include "base/json/timestamp.hpp"
+#include "base/os/files.hpp"
+#include "base/os/memory_file.hpp"
 #include "run/control/control.hpp"
 #include "service/api/operations.hpp"
 #include "service/operator/live.hpp"
@@ -86,6 +90,20 @@ Status get_report(Exchange& exchange) {
   return as_page ? send_page(exchange, assess::report_as_html(report)) : exchange.reply(200, encode(report));
 }
 
+Status get_audit(Exchange& exchange) {
+  const bool as_page = TRY(wants_page(exchange));
+  assess::Audit audit = TRY(assess::Audit::open(exchange.request.query("campaign").value_or("")));
+  TRY(assess::audit_ledger(exchange.backend.ledger, audit));
+  // Whole before any of it is sent, so that a failure is an error and not half an audit.
+  const Fd file = TRY(memory_file(""));
+  assess::Output output(file.get());
+  TRY(as_page ? assess::write_audit_page(audit, output, {}) : assess::write_audit_json(audit, output));
+  TRY(output.finish());
+  std::string text = TRY(read_file(descriptor_path(file.get()), output.size()));
+  if (as_page) return send_page(exchange, std::move(text));
+  return exchange.send(net::HttpResponse::content(200, "application/json", std::move(text)));
+}
+
 template <class Verb>
 Status order_run(Exchange& exchange, const Verb& verb) {
   const std::string run = TRY(visible_run(exchange));
@@ -142,6 +160,7 @@ std::vector<Operation> record_operations() {
       {"getRunEvents", "GET", "/v1/runs/{run}/events", owners, get_run_events},
       {"getReport", "GET", "/v1/runs/{run}/report", owners, get_report},
       {"stopRun", "POST", "/v1/runs/{run}/stop", owners, stop_run},
+      {"getAudit", "GET", "/v1/audit", {Role::overseer}, get_audit},
       {"exportEvents", "GET", "/v1/events", {Role::overseer}, export_events},
       // Not for its owner, whose run a canary may have frozen.
       {"freezeRun", "POST", "/v1/runs/{run}/freeze", {Role::overseer}, freeze_run},
