@@ -8,7 +8,7 @@ namespace {
 
 Result<std::string> run_to_visit(const Arguments& arguments, const Environment& host) {
   if (const auto given = arguments.get("RUN")) {
-    Result<std::string> run = run::choose_live_run(host, *given);
+    Result<std::string> run = run::choose_live_run(host, given);
     if (!run && arguments.command.empty()) run.error().message += "; a command goes after --";
     return run;
   }

@@ -186,7 +186,7 @@ class AllowPart final : public Part {
     const config::Refusal refusal =
         config::refusal_of(request, context_.config(), [this] { return branch_inside(context_); });
     if (refusal.route.is_null()) return refuse("nobody is asked, since {}", refusal.why_not);
-    const policy::Route route = TRY(policy::parse_route(refusal.route));
+    policy::Route route = TRY(policy::parse_route(refusal.route));
     Question question{
         .type = authority::Topic::request,
         .change = {.added = as_offer(refusal).grant},
