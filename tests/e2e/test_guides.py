@@ -21,10 +21,13 @@ VARYING = re.compile(
     r"\d{8}-\d{6}-[0-9a-f]{8}|\d{4}-\d\d-\d\d[T ][\d:.]+Z?|\b[0-9a-f]{12,}\b"
     r"|\d+ (probes|events|files?|skipped|times|refused)\b|\b\d+(\.\d+)? ?m?s\b"
 )
+# A slow machine prints these.
+PROGRESS = re.compile(r"cofferdam: [a-z ]+: \d+/\d+")
 
 
 def steady(text):
-    return [" ".join(VARYING.sub("#", line).split()) for line in text.splitlines()]
+    lines = [line for line in text.splitlines() if not PROGRESS.fullmatch(line)]
+    return [" ".join(VARYING.sub("#", line).split()) for line in lines]
 
 
 def matches(shown, printed):
