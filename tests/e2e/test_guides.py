@@ -19,7 +19,7 @@ COMMAND = re.compile(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", re.M)
 # What differs from one run or machine to the next.
 VARYING = re.compile(
     r"\d{8}-\d{6}-[0-9a-f]{8}|\d{4}-\d\d-\d\d[T ][\d:.]+Z?|\b[0-9a-f]{12,}\b"
-    r"|\d+ (probes|events|files?|skipped|times|refused)\b|\b\d+(\.\d+)? ?m?s\b"
+    r"|\d+ skipped; \d+ samples?|\d+ (probes|events|files?|skipped|times|refused)\b|\b\d+(\.\d+)? ?m?s\b"
 )
 # A slow machine prints these.
 PROGRESS = re.compile(r"cofferdam: [a-z ]+: \d+/\d+")
