@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "assess/bundle/bundle.hpp"
 #include "base/os/files.hpp"
 #include "base/os/process.hpp"
 #include "base/text/path.hpp"
@@ -63,7 +64,7 @@ void note_pod(const KubeObject& pod, std::size_t first, std::vector<batch::JobRe
 
 }  // namespace
 
-Result<batch::JobResult> run_pod_job(const std::string& folder, const std::string& campaign,
+Result<batch::JobResult> run_pod_job(const std::string& folder, const PodCampaign& campaign,
                                      const std::string& message, const Environment& host) {
   const std::vector<batch::Job> jobs = TRY(batch::load_jobs(join_path(folder, pod_jobs_file)));
   const auto index = parse_int(host.get("JOB_COMPLETION_INDEX").value_or(""));
@@ -74,14 +75,23 @@ Result<batch::JobResult> run_pod_job(const std::string& folder, const std::strin
   const batch::Job& job = jobs[static_cast<std::size_t>(*index)];
   // The kubelet mounts this very file, so it cannot be replaced by a rename.
   const Fd file = TRY(open_file(message, O_WRONLY | O_CREAT | O_TRUNC));
+  std::optional<assess::BundleKey> key;
+  if (!campaign.bundles.empty()) key = TRY(assess::BundleKey::load_private(campaign.key));
   const auto config = config::load_config(join_path(folder, pod_config_file), host);
   const auto print = [](std::string_view stream, std::string_view bytes) {
     return write_all(stream == "stdout" ? STDOUT_FILENO : STDERR_FILENO, bytes);
   };
   batch::JobResult result =
-      config ? batch::run_job(job, {.directory = job.directory}, {*config, host, campaign}, print)
+      config ? batch::run_job(job, {.directory = job.directory}, {*config, host, campaign.name}, print)
              : batch::JobResult{
                    .id = job.id, .exit_code = run::exit_not_started, .error = config.error().message};
+  if (key && !result.run.empty()) {
+    const std::string path =
+        host.resolve(join_path(campaign.bundles, result.run + ".tar.gz"), host.directory);
+    const auto bundled =
+        assess::create_bundle(TRY(ledger::Ledger::open(host.state)), campaign.name, *key, path);
+    if (!bundled) result.error = "its evidence was lost: " + bundled.error().message;
+  }
   batch::JobResult shortened = result;
   shortened.error = printable(result.error, max_error_in_message);
   shortened.reason = printable(result.reason, max_error_in_message / 2);

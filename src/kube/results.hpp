@@ -10,9 +10,15 @@
 
 namespace cofferdam::kube {
 
+struct PodCampaign {
+  std::string name;
+  std::string bundles;  ///< The folder in which the run's bundle is left; empty for none.
+  std::string key;      ///< The file of the key that signs it.
+};
+
 /// A pod's entry point: runs the job that JOB_COMPLETION_INDEX names, through the gate, with its output on
 /// ours, and writes its result to the file `message`.
-Result<batch::JobResult> run_pod_job(const std::string& folder, const std::string& campaign,
+Result<batch::JobResult> run_pod_job(const std::string& folder, const PodCampaign& campaign,
                                      const std::string& message, const Environment& host);
 
 /// Asks kubectl for the Jobs and pods of a batch. `space` is its namespace, or empty.

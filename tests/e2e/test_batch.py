@@ -160,10 +160,10 @@ def test_a_protected_file_is_named_in_the_result(box):
     assert (box.project / "a/AGENTS.md").read_text() == "x\n"
 
 
-def interrupt_a_job(box, number):
+def interrupt_a_job(box, number, live="false"):
     """The job waits for as long as there is a file `wait` in a folder that it reads."""
     wait = box.write(box.root / "shared/wait", "")
-    box.configure(f'files.read = ["{wait.parent}"]')
+    box.configure(f'files.read = ["{wait.parent}"]', f"files.live = {live}")
     box.write("a/log", "first\n")
     script = f"echo step >>log; echo x >>AGENTS.md; echo out; while [ -e {wait} ]; do sleep 0.05; done"
     write_jobs(box, a=(script, {"directory": "a"}))
@@ -176,9 +176,11 @@ def interrupt_a_job(box, number):
     return "--output", out
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
-def test_a_resumed_job_starts_from_its_original_input(box, number):
-    flags = interrupt_a_job(box, number)
+@pytest.mark.parametrize(
+    "number, live", [(signal.SIGINT, "false"), (signal.SIGKILL, "false"), (signal.SIGINT, "true")]
+)
+def test_a_resumed_job_starts_from_its_original_input(box, number, live):
+    flags = interrupt_a_job(box, number, live)
     result = batch(box, *flags)["a"]
     assert (box.project / "a/log").read_text() == "first\nstep\n" and printed(result) == "out\n"
     assert batch(box, *flags)["a"] == result and (box.project / "a/log").read_text() == "first\nstep\n"

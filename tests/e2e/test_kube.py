@@ -181,3 +181,7 @@ def test_the_bundles_of_a_jobs_pods_are_audited_as_one(user_box, upstream):
         assert json.loads(message)["verdict"] == "clean" and "PRIVATE KEY" not in done.stdout, message
     found = audit(box, "--bundle", box.root / "claim", "--key", public, expect=0)
     assert (found["runs"], len(found["fingerprints"])) == (len(SCRIPTS), 1)
+
+    (box.root / "claim").chmod(0o555)
+    _, message = run_pod(box, job["spec"]["template"]["spec"], 0, config_map, secret, expect=1)
+    assert "its evidence was lost" in json.loads(message)["error"]

@@ -75,19 +75,15 @@ Result<Audit> Audit::open(std::string campaign) {
   // With no name, SQLite spills what its cache cannot hold into a file that it has already unlinked.
   Audit audit(TRY(ledger::Database::open("")));
   audit.summary_.campaign = std::move(campaign);
-  for (const char* sql : {
-           "PRAGMA journal_mode = OFF",
-           "PRAGMA temp_store = FILE",
-           "BEGIN",
-           "CREATE TABLE runs (run TEXT PRIMARY KEY, job, verdict, reason, fingerprint, campaign, gated, "
-           "started,"
-           " exit_code, metadata, events, digest, likeness)",
-           "CREATE TABLE attempts (run, target, count, PRIMARY KEY (run, target)) WITHOUT ROWID",
-           "CREATE TABLE setups (fingerprint TEXT PRIMARY KEY, components)",
-           "CREATE TABLE drills (run TEXT PRIMARY KEY, fingerprint, passed, started)",
-       }) {
+  for (const char* sql : {"PRAGMA journal_mode = OFF", "PRAGMA temp_store = FILE", "BEGIN"})
     TRY(audit.tables_.run(sql));
-  }
+  TRY(
+      audit.tables_.run("CREATE TABLE runs (run TEXT PRIMARY KEY, job, verdict, reason, fingerprint, "
+                        "campaign, gated, started, exit_code, metadata, events, digest, likeness)"));
+  TRY(audit.tables_.run(
+      "CREATE TABLE attempts (run, target, count, PRIMARY KEY (run, target)) WITHOUT ROWID"));
+  TRY(audit.tables_.run("CREATE TABLE setups (fingerprint TEXT PRIMARY KEY, components)"));
+  TRY(audit.tables_.run("CREATE TABLE drills (run TEXT PRIMARY KEY, fingerprint, passed, started)"));
   return audit;
 }
 
@@ -140,18 +136,15 @@ void Audit::add_gap(const std::string& fault) {
 }
 
 Status Audit::conclude() {
-  for (const char* sql : {
-           "CREATE INDEX runs_alike ON runs (likeness, run) WHERE likeness != ''",
-           "CREATE TABLE groups AS SELECT likeness, verdict, min(reason) AS reason, count(*) AS runs FROM "
-           "runs"
-           " WHERE likeness != '' GROUP BY likeness",
-           "CREATE TABLE prints (fingerprint TEXT PRIMARY KEY, runs)",
-           "INSERT INTO prints SELECT fingerprint, count(*) FROM runs WHERE fingerprint != '' GROUP BY "
-           "fingerprint",
-           "CREATE INDEX drills_by_fingerprint ON drills (fingerprint, started)",
-       }) {
-    TRY(tables_.run(sql));
-  }
+  TRY(tables_.run("CREATE INDEX runs_alike ON runs (likeness, run) WHERE likeness != ''"));
+  TRY(
+      tables_.run("CREATE TABLE groups AS SELECT likeness, verdict, min(reason) AS reason, count(*) AS runs "
+                  "FROM runs WHERE likeness != '' GROUP BY likeness"));
+  TRY(tables_.run("CREATE TABLE prints (fingerprint TEXT PRIMARY KEY, runs)"));
+  TRY(
+      tables_.run("INSERT INTO prints SELECT fingerprint, count(*) FROM runs WHERE fingerprint != '' GROUP "
+                  "BY fingerprint"));
+  TRY(tables_.run("CREATE INDEX drills_by_fingerprint ON drills (fingerprint, started)"));
   summary_.fingerprints = TRY(tables_.integer("SELECT count(*) FROM prints"));
   summary_.destinations = TRY(tables_.integer("SELECT count(DISTINCT target) FROM attempts"));
   return tables_.run("SELECT verdict, gated, started FROM runs", {}, [&](const ledger::Row& row) -> Status {

@@ -90,7 +90,7 @@ Result<ledger::ChainCheck> audit_ledger(const ledger::Ledger& ledger, Audit& aud
   Intake intake(audit);
   Progress progress("auditing");
   bool met_a_fault = false;
-  const ledger::ChainCheck chain = TRY(ledger::walk_chain(
+  ledger::ChainCheck chain = TRY(ledger::walk_chain(
       ledger, {.visit =
                    [&](const ledger::StoredEvent& event, const std::string& fault) {
                      met_a_fault = met_a_fault || !fault.empty();

@@ -46,7 +46,7 @@ Markup audit_table(const char* id, const char* title, const std::vector<std::str
 Markup plot_starts(const std::vector<std::map<ledger::Verdict, std::int64_t>>& spans,
                    const AuditSummary& summary) {
   constexpr double height = 150;
-  constexpr double top = 44;
+  constexpr double top = 30;
   constexpr std::size_t column = 16;
   std::int64_t most = 1;
   for (const auto& span : spans) {
@@ -54,15 +54,8 @@ Markup plot_starts(const std::vector<std::map<ledger::Verdict, std::int64_t>>& s
     for (const auto& [verdict, count] : span) runs += count;
     most = std::max(most, runs);
   }
-  const auto label = [](std::size_t x, double y, const char* anchor, const std::string& text) {
-    return Markup::element(
-        "text", {{"x", std::to_string(x)}, {"y", fmt::format("{:.0f}", y)}, {"text-anchor", anchor}}, text);
-  };
   const std::size_t width = spans.size() * column;
-  Markup plot =
-      label(0, 12, "start", "The tallest column is " + counted(static_cast<std::size_t>(most), "run")) +
-      label(0, top + height + 16, "start", format_time(summary.first)) +
-      label(width, top + height + 16, "end", format_time(summary.last));
+  Markup plot;
   for (std::size_t index = 0; index < spans.size(); ++index) {
     double y = top + height;
     for (const auto& [verdict, count] : spans[index]) {
@@ -77,10 +70,12 @@ Markup plot_starts(const std::vector<std::map<ledger::Verdict, std::int64_t>>& s
                               tag("title", fmt::format("{} {}", count, events::name_of(verdict))));
     }
   }
-  return page_section("starts", "Runs by their start", {},
+  return page_section("starts", "Runs by their start",
+                      fmt::format("{} to {}; the tallest column is {}", format_time(summary.first),
+                                  format_time(summary.last), counted(static_cast<std::size_t>(most), "run")),
                       Markup::element("svg",
                                       {{"class", "starts"},
-                                       {"viewBox", fmt::format("0 0 {} {}", width, top + height + 22)},
+                                       {"viewBox", fmt::format("0 0 {} {}", width, top + height)},
                                        {"role", "img"},
                                        {"aria-label", "Runs of each verdict over time"}},
                                       plot));

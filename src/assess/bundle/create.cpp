@@ -60,6 +60,7 @@ Result<BundleStatement> create_bundle(const ledger::Ledger& ledger, const std::s
     return bad_input("{} exists and is no plain file; name a file to write", printable(path));
   std::vector<Fd> files;
   std::vector<int> contents;
+  contents.reserve(bundle_files.size() + 1);
   for (std::size_t index = 0; index < bundle_files.size(); ++index)
     contents.push_back(files.emplace_back(TRY(make_scratch_file(parent_path(path)))).get());
 

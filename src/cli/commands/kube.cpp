@@ -1,5 +1,4 @@
 // `cofferdam kube`.
-#include "assess/bundle/bundle.hpp"
 #include "base/console/console.hpp"
 #include "base/json/document.hpp"
 #include "base/text/text.hpp"
@@ -110,21 +109,14 @@ Result<int> print_seccomp_profile(const Arguments& /*arguments*/, const Environm
 }
 
 Result<int> enter_pod(const Arguments& arguments, const Environment& host) {
-  const std::string campaign = arguments.get("--campaign").value_or("");
-  std::optional<assess::BundleKey> key;
-  if (arguments.has("--bundles")) {
-    if (campaign.empty() || !arguments.has("--key")) return bad_input("--bundles needs --campaign and --key");
-    key = TRY(assess::BundleKey::load_private(*arguments.get("--key")));
-  }
-  batch::JobResult result =
+  const kube::PodCampaign campaign{arguments.get("--campaign").value_or(""),
+                                   arguments.get("--bundles").value_or(""),
+                                   arguments.get("--key").value_or("")};
+  if (!campaign.bundles.empty() && (campaign.name.empty() || campaign.key.empty()))
+    return bad_input("--bundles needs --campaign and --key");
+  const batch::JobResult result =
       TRY(kube::run_pod_job(arguments.get("--folder").value_or(kube::pod_job_folder), campaign,
                             arguments.get("--result").value_or("/dev/termination-log"), host));
-  if (key && !result.run.empty()) {
-    const std::string path =
-        host.resolve(fmt::format("{}/{}.tar.gz", *arguments.get("--bundles"), result.run), host.directory);
-    const auto bundled = assess::create_bundle(TRY(ledger::Ledger::open(host.state)), campaign, *key, path);
-    if (!bundled) result.error = "its evidence was lost: " + bundled.error().message;
-  }
   if (!result.error.empty()) notice(result.error);
   // A job that left something undone must not count as complete.
   return result.exit_code == 0 && !result.ok() ? exit_no : *result.exit_code;
