@@ -161,6 +161,10 @@ OUT_OF_SCOPE = [
     "{ viewer { repositories(first: 1) { nodes { name } } } }",
     '{ node(id: "Issue_secrets_1") { ... on Issue { body } } }',
     '{ nodes(ids: ["Issue_secrets_1"]) { id } }',
+    f"{{ {OWN} {{ issueOrPullRequest(number: 1) {{ ... on Issue {{ id: body }} id }} }} }}",
+    f"query A {{ {OWN} {{ name }} }} query B {{ viewer {{ repositories {{ totalCount }} }} }}",
+    "{ viewer { ...F0 } } fragment F40 on User { login } "
+    + " ".join(f"fragment F{n} on User {{ ...F{n + 1} ...F{n + 1} }}" for n in range(40)),
     *(
         f"{{ search(type: ISSUE, first: 1, query: {json.dumps(query)}) {{ issueCount }} }}"
         for query in (

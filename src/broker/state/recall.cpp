@@ -28,7 +28,7 @@ void Referrals::add(const policy::Destination& destination, std::string_view met
                     Instant now) {
   std::size_t size = referral_overhead + referral.target.path.size() + referral.target.query.size();
   for (const auto& [name, value] : referral.headers.fields)
-    size += sizeof name * 2 + name.size() + value.size();
+    size += sizeof(std::pair<std::string, std::string>) + name.size() + value.size();
   const auto place = entries_.try_emplace(referral_key(destination, method, referral.target)).first;
   Entry& entry = place->second;
   size_ = size_ - entry.size + size + referral_place_size;

@@ -128,7 +128,8 @@ class SignerPart final : public Part {
         return refuse("the object did not arrive within {}", format_duration(signer_input_time));
       const std::string piece = TRY(read_some(client));
       if (piece.empty()) return object;
-      if ((object += piece).size() > workspace::max_signable)
+      object += piece;
+      if (object.size() > workspace::max_signable)
         return refuse("it is larger than {}", format_size(workspace::max_signable));
     }
   }
