@@ -149,6 +149,7 @@ def test_codexs_permission_profiles(box):
     "name, text, cause",
     [
         (".mcp.json", '{"mcpServers": []}', "a table for each server"),
+        ("CONFIG.TOML", 'sandbox_mode = "Read-Only"', "must be read-only"),
         ("config.toml", 'default_permissions = "dev"', "there is no [permissions.dev]"),
     ],
 )

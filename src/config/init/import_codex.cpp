@@ -21,7 +21,10 @@ class CodexTranslator {
     if (const Json& chosen = setting("default_permissions"); chosen.is_string()) {
       TRY(read_permissions(chosen, settings["permissions"][chosen.text()]));
     } else {
-      read_mode(setting("sandbox_mode").text(), setting("sandbox_workspace_write"));
+      const Json& mode = setting("sandbox_mode");
+      if (!mode.is_null() && mode != "read-only" && mode != "workspace-write" && mode != "danger-full-access")
+        return bad_value(mode, "`sandbox_mode` must be read-only, workspace-write or danger-full-access");
+      read_mode(mode.text(), setting("sandbox_workspace_write"));
     }
     return Json::object({{"filesystem", filesystem_}, {"network", network_}});
   }

@@ -37,7 +37,7 @@ class ServerImporter {
   /// An error means that the server is left out.
   Result<Json> table() {
     if (server_["enabled"] == Json(false) || server_["disabled"].is_true()) return refuse("it is turned off");
-    TRY(server_["command"].is_string() ? read_command() : read_address());
+    TRY(!server_["command"].text().empty() ? read_command() : read_address());
     table_.set("prefix", name_ + ".");
     for (const auto& [key, value] : server_.members()) {
       constexpr std::string_view known =

@@ -130,7 +130,7 @@ std::string draft_sections(const Json& document) {
 }
 
 Result<Imported> import_document(const std::string& path, Json settings, const Environment& host) {
-  if (path.ends_with(".toml")) return import_codex(settings, host);
+  if (lower(path).ends_with(".toml")) return import_codex(settings, host);
   if (settings.find("mcpServers") == nullptr) return import_settings(settings, host);
   const Json servers = Json::object({{"mcpServers", settings["mcpServers"]}});
   settings.erase("mcpServers");
