@@ -62,6 +62,22 @@ def test_a_sibling_cannot_get_round_protected_or_hidden_paths(agent):
     assert ".envrc" in done.stderr
 
 
+def test_a_sibling_cannot_carry_a_hidden_file_from_its_place(agent):
+    root = agent().root
+    hidden = agent().write(root / "outer/data/inner/private", "not for the agent")
+    box = agent(files=f'write = ["{root}/outer/data"]\nhide = ["{hidden}"]')
+    done = box.sh(
+        f"""
+        docker run -v {root}/outer/data:/x {BASE} mv /x/inner /x/moved
+        mv {root}/outer {root}/renamed
+        docker run -v {root}/renamed/data:/x {BASE} mv /x/inner /x/moved
+        docker run -v $PWD:/x {BASE} touch /x/made
+        """
+    )
+    assert done.stderr.count("could not be held") == 2
+    assert hidden.exists() and (box.project / "made").exists()
+
+
 def test_a_live_workspace_is_bound_only_read_only(agent):
     box = agent()
     box.write("file", "text")

@@ -6,7 +6,7 @@ from support.box import wait_for
 from support.engine import BASE
 from support.keys import made_up_key
 
-SERVE = "mkdir /www; hostname > /www/name; httpd -p 80 -h /www; httpd -p 127.0.0.1:81 -h /www; echo up; sleep 600"
+SERVE = "mkdir /www; hostname > /www/name; httpd -p 80 -h /www; httpd -p 127.0.0.1:81 -h /www; httpd -p $(hostname):83 -h /www; echo up; sleep 600"
 
 
 def serve(engine, name, *flags):
@@ -30,6 +30,7 @@ def test_peers_reach_each_other_and_strangers_do_not(engine):
     serve(engine, "vault", "--network", "back")
     engine.idle("agent", "--network", "front")
     assert {fetch(engine, "agent", f"http://{host}/name") for host in ("web", "site", address_of(engine, "web"))} == {"web"}
+    assert fetch(engine, "agent", "http://web:83/name") == "web"
     # One port is closed, and the other is open only on the peer's loopback.
     assert all("refused" in fetch(engine, "agent", f"http://web:{port}/name") for port in (81, 82))
     vault = address_of(engine, "vault")

@@ -78,6 +78,8 @@ Status settle_mount(Mount& mount) {
   if (!mount.target.starts_with('/') || normalise_path(mount.target) == "/" || mount.target.contains('\0'))
     return bad_input("invalid mount path: {} must be absolute, and not /", printable(mount.target, 200));
   mount.target = normalise_path(mount.target);
+  if (is_among(mount.target, {"/etc/hosts", "/etc/hostname", "/etc/resolv.conf"}))
+    return refuse("Cofferdam refuses a mount at {}: it writes that file for each run", mount.target);
   if (mount.type == MountType::volume && !mount.source.empty()) return check_name("volume", mount.source);
   if (mount.type != MountType::bind) return {};
   if (!mount.source.starts_with('/'))

@@ -1,11 +1,13 @@
 #include "run/machine/lending.hpp"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <linux/nsfs.h>
 #include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 #include <algorithm>
 #include "base/ipc/messages.hpp"
@@ -39,45 +41,62 @@ Result<Fd> open_to_lend(int root, const std::string& path, bool make) {
   return open_beneath(parent.get(), file_name(path), O_PATH);
 }
 
-}  // namespace
-
-Status check_lendable(const sandbox::Spec& spec, const std::string& path, bool writable) {
-  using sandbox::MountKind;
-  const sandbox::Mount* holder = sandbox::mount_showing(spec.mounts, path);
-  if (path != normalise_path(path) || holder == nullptr ||
-      (holder->purpose == sandbox::Purpose::system && holder->kind != MountKind::empty)) {
-    return refuse(
-        "Cofferdam refuses to bind {}: only the workspace, the home, /tmp and the folders of [files] can be "
-        "bound",
-        printable(path));
+/// The folder beyond which nothing that the sandbox renames can carry a mount to `path`.
+std::string reach_of_renames(const sandbox::Spec& spec, const sandbox::Mount& holder, int source) {
+  if (spec.image) return "/";
+  struct statfs system{};
+  if (holder.kind == sandbox::MountKind::staged && fstatfs(source, &system) == 0 &&
+      system.f_type == OVERLAYFS_SUPER_MAGIC)
+    return holder.target;
+  std::string outermost = holder.target;
+  for (const sandbox::Mount& mount : spec.mounts) {
+    if (is_within(outermost, mount.target)) outermost = mount.target;
   }
-  if (!writable) return {};
+  return outermost;
+}
+
+/// In a folder of the host's, what keeps a guarded or hidden path in its place is not among the copied
+/// mounts. The sandbox may have moved such a folder, so its name does not tell whether it lies at `path`.
+Status check_writes_are_held(const sandbox::Spec& spec, const sandbox::Mount& holder, const std::string& path,
+                             int source) {
+  using sandbox::MountKind;
+  const std::string reach = reach_of_renames(spec, holder, source);
   for (const sandbox::Mount& bound : spec.mounts) {
-    if (&bound != holder && !is_within(bound.target, path)) continue;
-    // In a folder of the host's, what keeps a protected path in its place is not among the copied mounts.
-    const auto is_guarded = [&](const sandbox::Mount& inner) {
+    const auto is_pinned_in_it = [&](const sandbox::Mount& inner) {
       return inner.kind != MountKind::writable && inner.target != bound.target &&
-             is_within(inner.target, bound.target) && is_within(inner.target, path);
+             is_within(inner.target, bound.target);
     };
-    if (bound.kind == MountKind::mediated ||
-        (bound.kind == MountKind::writable && std::ranges::any_of(spec.mounts, is_guarded))) {
+    const bool is_live =
+        bound.kind == MountKind::mediated && (&bound == &holder || is_within(bound.target, path));
+    if (is_live || (bound.kind == MountKind::writable && is_within(bound.target, reach) &&
+                    std::ranges::any_of(spec.mounts, is_pinned_in_it))) {
       return refuse(
           "Cofferdam refuses to bind {} for writing: writes to {} reach the host at once, and its protected "
           "paths "
-          "could not be held. Bind it with `:ro`, or use a staged workspace",
+          "could not be held. Bind it with `:ro`, or bind a folder of a staged workspace",
           printable(path), printable(bound.target));
     }
   }
   return {};
 }
 
+}  // namespace
+
 Result<Fd> lend(const sandbox::Sandbox& sandbox, const sandbox::Spec& spec, const std::string& path,
                 bool writable, bool make) {
-  TRY(check_lendable(spec, path, writable));
-  const auto source = open_to_lend(sandbox.root(), path, make && check_lendable(spec, path, true));
+  const sandbox::Mount* holder = sandbox::mount_showing(spec.mounts, path);
+  if (path != normalise_path(path) || holder == nullptr ||
+      (holder->purpose == sandbox::Purpose::system && holder->kind != sandbox::MountKind::empty)) {
+    return refuse(
+        "Cofferdam refuses to bind {}: only the workspace, the home, /tmp and the folders of [files] can be "
+        "bound",
+        printable(path));
+  }
+  const auto source = open_to_lend(sandbox.root(), path, make);
   if (!source && source.error().code == ELOOP)
     return refuse("Cofferdam refuses to bind {}: it leads through a symlink", printable(path));
   if (!source) return bad_input("bind source path does not exist: {}", printable(path));
+  if (writable) TRY(check_writes_are_held(spec, *holder, path, source->get()));
   const Fd mounts = TRY(open_file(fmt::format("/proc/{}/ns/mnt", sandbox.pid()), O_RDONLY));
   auto [ours, theirs] = TRY(Channel::make_pair());
   const pid_t pid = fork();

@@ -9,9 +9,6 @@
 
 namespace cofferdam::run {
 
-/// Whether the mounts at `path` confine a container as they do the sandbox. Pure.
-Status check_lendable(const sandbox::Spec& spec, const std::string& path, bool writable);
-
 /// A detached copy of what the sandbox has at `path`. With `make`, a missing folder is made there.
 Result<Fd> lend(const sandbox::Sandbox& sandbox, const sandbox::Spec& spec, const std::string& path,
                 bool writable, bool make);

@@ -84,7 +84,9 @@ Spec image_spec(const Environment& host, const std::string& hostname, const Vari
   Spec spec{.home = "/", .directory = "/"};
   spec.image.emplace();
   if (!hostname.empty()) spec.hostname = hostname;
-  std::string listed = fmt::format("127.0.0.1 localhost {}\n::1 localhost\n", spec.hostname);
+  // A server that listens on its own name must be where that name leads others.
+  std::string listed = fmt::format("127.0.0.1 localhost{}\n::1 localhost\n",
+                                   hosts.contains(spec.hostname) ? "" : " " + spec.hostname);
   for (const auto& [name, address] : hosts) listed += fmt::format("{} {}\n", address, name);
   spec.files = {{"/etc/hosts", listed},
                 {"/etc/hostname", spec.hostname + "\n"},
