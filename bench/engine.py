@@ -46,7 +46,9 @@ def start_live(box: Scratch, number: int) -> None:
 
 
 def compare_with_podman(box: Scratch, path: Path) -> None:
-    box.run(*PODMAN, "run", "-d", "--name", "peer", "--network=none", "--stop-timeout=0", IMAGE, "sleep", "3600")
+    box.run(
+        *PODMAN, "run", "-d", "--name", "peer", "--network=none", "--stop-timeout=0", IMAGE, "sleep", "3600"
+    )
     peer, by_client, by_api, peer_run, run = median_seconds(
         5 if QUICK else 100,
         lambda: box.run(*PODMAN, "exec", "peer", "sh", "-c", "echo ran"),

@@ -140,6 +140,8 @@ def page(browser, clients):
         browser.switch_to.window(tab)
         browser.close()
     browser.switch_to.window(first)
+
+
 @pytest.fixture
 def docker_box(box, tools):
     """A box with Docker's clients, and the image `base:1` in its store."""

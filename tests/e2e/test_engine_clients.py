@@ -20,10 +20,14 @@ def test_docker_py_as_swe_bench_uses_it(make_engine, registry):
         client.images.get(registry)
     assert client.images.pull(registry).id == client.images.get(BASE).id
     engine.box.write("Dockerfile", f"FROM {registry}\nARG WORD\nWORKDIR /testbed\nRUN echo $WORD > word\n")
-    image, _ = client.images.build(path=str(engine.box.project), tag="task:1", buildargs={"WORD": "built"}, rm=True)
+    image, _ = client.images.build(
+        path=str(engine.box.project), tag="task:1", buildargs={"WORD": "built"}, rm=True
+    )
     assert image.tags == ["task:1"] and image.history()
 
-    container = client.containers.create("task:1", "tail -f /dev/null", name="task", user="root", detach=True, cap_add=["SYS_ADMIN"])
+    container = client.containers.create(
+        "task:1", "tail -f /dev/null", name="task", user="root", detach=True, cap_add=["SYS_ADMIN"]
+    )
     container.start()
     raw = io.BytesIO()
     with tarfile.open(fileobj=raw, mode="w") as archive:
@@ -46,7 +50,8 @@ def test_docker_py_as_swe_bench_uses_it(make_engine, registry):
     assert client.images.load(saved)[0].tags == ["task:1"]
 
 
-# Stands in for Ryuk, whose image cannot be had offline. It speaks Ryuk's protocol, and then also asks for more than a reaper may.
+# Stands in for Ryuk, whose image cannot be had offline. It waits as Ryuk does, removes what it
+# sees, and then asks for more than a reaper may.
 REAPER = r"""
 ask() { printf '%s HTTP/1.0\r\n\r\n' "$1" | nc 127.0.0.1 "${DOCKER_HOST##*:}"; }
 echo Started

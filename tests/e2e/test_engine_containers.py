@@ -37,7 +37,9 @@ def test_a_container_is_a_gated_run(make_engine):
 
 
 def test_a_real_key_in_a_variable_fails_the_gate(engine):
-    said = engine.refused("run", "--name", "keyed", "-e", f"GITHUB_TOKEN={made_up_key()}", BASE, "echo", "ran")
+    said = engine.refused(
+        "run", "--name", "keyed", "-e", f"GITHUB_TOKEN={made_up_key()}", BASE, "echo", "ran"
+    )
     assert "did not start" in said and "GITHUB_TOKEN" in said
     assert engine.inspect("keyed")["State"]["Status"] == "created" and engine("logs", "keyed") == ""
 
@@ -61,7 +63,9 @@ def test_stopping_pausing_and_restarting(engine):
     engine.idle("flaky", "--restart", "on-failure:2", script="echo try; exit 1")
     wait_for(lambda: engine.inspect("flaky")["State"]["Status"] == "exited")
     assert engine("logs", "flaky") == "try\ntry\ntry" and engine("logs", "--tail", "1", "flaky") == "try"
-    feed = json_lines(engine("events", "--since", "1", "--until", "0s", "-f", "container=deaf", "--format", "json"))
+    feed = json_lines(
+        engine("events", "--since", "1", "--until", "0s", "-f", "container=deaf", "--format", "json")
+    )
     assert [event["Action"] for event in feed][:4] == ["create", "start", "kill", "die"]
 
 
@@ -74,7 +78,8 @@ def test_a_health_check_follows_the_container(engine):
 
 
 def test_a_log_is_followed_and_bounded(engine):
-    engine.idle("one", "--log-opt", "max-size=200k", script="echo first; until [ -e /go ]; do sleep 0.1; done; seq 200000")
+    script = "echo first; until [ -e /go ]; do sleep 0.1; done; seq 200000"
+    engine.idle("one", "--log-opt", "max-size=200k", script=script)
     follower = engine.spawn("logs", "-f", "-t", "one")
     assert follower.stdout.readline().endswith("Z first\n")
     engine.sh("one", "touch /go", expect=None)
@@ -85,7 +90,10 @@ def test_a_log_is_followed_and_bounded(engine):
 
 def test_exec_has_users_terminals_and_exit_codes(engine):
     engine.idle("one", "-e", "A=1")
-    assert engine("exec", "-u", "7", "-w", "/bin", "-e", "B=2", "one", "sh", "-c", "echo $(id -u) $PWD $A$B") == "7 /bin 12"
+    assert (
+        engine("exec", "-u", "7", "-w", "/bin", "-e", "B=2", "one", "sh", "-c", "echo $(id -u) $PWD $A$B")
+        == "7 /bin 12"
+    )
     assert engine("exec", "-t", "one", "tty").startswith("/dev/pts/")
     engine.sh("one", "exit 42", expect=42)
     engine("exec", "-d", "one", "sh", "-c", "sleep 0.2; touch /late")
@@ -108,7 +116,9 @@ def test_large_files_input_and_arguments_pass_whole(engine):
 
 def test_an_exec_whose_client_gives_up_leaves_no_process(engine):
     engine.idle("one")
-    client = engine.spawn("exec", "one", "sh", "-c", "setsid sleep 4321 & (sleep 4321 &); echo up; sleep 4321")
+    client = engine.spawn(
+        "exec", "one", "sh", "-c", "setsid sleep 4321 & (sleep 4321 &); echo up; sleep 4321"
+    )
     assert client.stdout.readline() == "up\n"
     wait_for(lambda: engine("exec", "one", "ps").count("sleep 4321") >= 3)
     client.kill()
@@ -129,7 +139,9 @@ def test_copies_follow_dockers_rules_also_while_stopped(engine):
     engine("cp", "one:/again/.", "out")
     engine("cp", "-L", "one:/tests/link", "followed")
     assert (box.project / "result").read_text() == (box.project / "followed").read_text() == "hello"
-    assert os.readlink(box.project / "out/link") == "data/word" and os.access(box.project / "out/run.sh", os.X_OK)
+    assert os.readlink(box.project / "out/link") == "data/word" and os.access(
+        box.project / "out/run.sh", os.X_OK
+    )
     assert "Could not find the file" in engine.refused("cp", "one:/absent", "x")
     engine("commit", "one", "kept:1")
     assert engine("run", "--rm", "kept:1", "cat", "/result") == "hello"
@@ -165,7 +177,9 @@ def test_containers_and_volumes_outlast_the_engine_as_stopped(engine, how):
     engine.sh("one", "echo root > /file; echo volume > /data/file")
     getattr(engine.process, how)()
     engine.process.wait(60)
-    wait_for(lambda: b"sleep 5432" not in subprocess.check_output(["ps", "-eo", "args"]), "the container to end")
+    wait_for(
+        lambda: b"sleep 5432" not in subprocess.check_output(["ps", "-eo", "args"]), "the container to end"
+    )
     wait_for(lambda: any(event["kind"] == "run.end" for event in engine.box.events()), "its run to close")
     engine.start()
     assert engine.inspect("one")["State"]["Status"] == "exited" and engine("logs", "one") == "up"
@@ -175,7 +189,9 @@ def test_containers_and_volumes_outlast_the_engine_as_stopped(engine, how):
     assert "is using" in engine.refused("rmi", BASE)
     engine("rm", "-f", "one")
     engine("volume", "rm", "data")
-    assert not [path for path in engine.box.state.rglob("*") if path.name.startswith(("container-", "volume-"))]
+    assert not [
+        path for path in engine.box.state.rglob("*") if path.name.startswith(("container-", "volume-"))
+    ]
 
 
 def test_an_engine_for_one_command_leaves_nothing(docker_box):
@@ -222,7 +238,9 @@ def test_what_would_lift_the_sandbox_is_refused_with_its_cause(make_engine, dock
     for flag, cause in causes.items():
         assert cause in engine.refused("run", flag, BASE, "true"), flag
     assert engine("ps", "-aq") == ""
-    assert len(json_lines(docker_box.cli("log", "--all", "--kind", "engine.refused", "--json").stdout)) == len(causes)
+    assert len(
+        json_lines(docker_box.cli("log", "--all", "--kind", "engine.refused", "--json").stdout)
+    ) == len(causes)
     script = "cat /x/file; touch /x/new"
     assert engine("run", "-m", "64m", "-v", f"{shown}:/x:ro", BASE, "sh", "-c", script, expect=1) == "text"
 
@@ -230,9 +248,22 @@ def test_what_would_lift_the_sandbox_is_refused_with_its_cause(make_engine, dock
 def test_the_config_can_drop_a_request_and_allow_a_folder(make_engine, docker_box):
     logs = docker_box.root / "logs"
     logs.mkdir()
-    engine = make_engine(f'[files]\nwrite = ["{logs}"]\n[engine]\ndrop_capabilities = ["SYS_ADMIN"]\ndrop_fields = ["Ulimits"]')
-    flags = ["--name", "one", "--cap-add", "SYS_ADMIN", "--ulimit", "nofile=99", "-v", f"{logs}/new/task:/logs"]
-    done = engine.docker("run", *flags, BASE, "sh", "-c", "echo 1 > /logs/reward; mount -t tmpfs x /tmp", expect=None)
+    engine = make_engine(
+        f'[files]\nwrite = ["{logs}"]\n[engine]\ndrop_capabilities = ["SYS_ADMIN"]\ndrop_fields = ["Ulimits"]'
+    )
+    flags = [
+        "--name",
+        "one",
+        "--cap-add",
+        "SYS_ADMIN",
+        "--ulimit",
+        "nofile=99",
+        "-v",
+        f"{logs}/new/task:/logs",
+    ]
+    done = engine.docker(
+        "run", *flags, BASE, "sh", "-c", "echo 1 > /logs/reward; mount -t tmpfs x /tmp", expect=None
+    )
     assert done.returncode != 0 and "goes without CapAdd SYS_ADMIN" in done.stderr
     assert engine.events("one", "container")[0]["dropped"] == ["CapAdd SYS_ADMIN", "Ulimits"]
     assert (logs / "new/task/reward").read_text() == "1\n"
@@ -251,7 +282,13 @@ def test_bad_requests_get_dockers_shape_of_error(engine):
         ("POST", "/v1.44/containers/create", "{", 400, "invalid JSON"),
         ("POST", "/containers/create", {"Image": BASE, "Cmd": 7}, 400, "`Cmd`"),
         ("POST", "/containers/create", {"Image": BASE, "Cmd": ["x"], "Novel": 1}, 403, "`Novel`"),
-        ("POST", "/containers/create?name=../x", {"Image": BASE, "Cmd": ["x"]}, 400, "Invalid container name"),
+        (
+            "POST",
+            "/containers/create?name=../x",
+            {"Image": BASE, "Cmd": ["x"]},
+            400,
+            "Invalid container name",
+        ),
         ("POST", "/containers/create", {"Image": "absent"}, 404, "No such image"),
         ("POST", "/images/create?fromImage=oci:/etc", None, 403, "file of the host's"),
         ("GET", "/containers/absent/json", None, 404, "No such container"),

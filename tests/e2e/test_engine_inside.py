@@ -15,7 +15,9 @@ def agent(docker_box):
 
     def configure(*more, files=""):
         programs = f'programs = ["{docker_box.root}/docker/docker"]'
-        docker_box.configure(f'[engine]\ninside = true\nimages = ["base"]\n[files]\n{programs}\n{files}', *more)
+        docker_box.configure(
+            f'[engine]\ninside = true\nimages = ["base"]\n[files]\n{programs}\n{files}', *more
+        )
         return docker_box
 
     return configure
@@ -29,7 +31,8 @@ def test_siblings_serve_the_sandbox_and_end_with_it(agent):
     box = agent()
     done = box.sh(
         f"""
-        docker run -d -p 8000:80 -v data:/data -e WORD=hello {BASE} sh -c 'echo $WORD > /data/word; httpd -h /data; sleep 6543' >/dev/null
+        docker run -d -p 8000:80 -v data:/data -e WORD=hello {BASE} sh -c '
+          echo $WORD > /data/word; httpd -h /data; sleep 6543' >/dev/null
         curl -s --retry 30 --retry-delay 1 --retry-all-errors -f http://localhost:8000/word
         docker run --privileged {BASE} true 2>&1 | grep -c Privileged
         """
@@ -49,10 +52,13 @@ def test_a_sibling_cannot_get_round_protected_or_hidden_paths(agent):
     done = box.sh(
         f"""
         echo staged > fresh
-        docker run --rm -v $PWD:/src -w /src {BASE} sh -c 'cat fresh private; echo built > output; echo evil > .envrc'
+        docker run --rm -v $PWD:/src -w /src {BASE} sh -c '
+          cat fresh private; echo built > output; echo evil > .envrc'
         cat output
         ln -s /etc way
-        for source in / /etc /proc/1/root /usr/bin $PWD/way; do docker run -v $source:/x {BASE} true 2>&1 | grep -c refuses; done
+        for source in / /etc /proc/1/root /usr/bin $PWD/way; do
+          docker run -v $source:/x {BASE} true 2>&1 | grep -c refuses
+        done
         docker run --rm -v $HOME:/x -v {box.state}:/state {BASE} sh -c 'cat /x/notes; ls /state'
         rm way
         """
@@ -81,9 +87,14 @@ def test_a_sibling_cannot_carry_a_hidden_file_from_its_place(agent):
 def test_a_live_workspace_is_bound_only_read_only(agent):
     box = agent()
     box.write("file", "text")
-    script = f"docker run -v $PWD:/x {BASE} true; docker run -v $PWD:/x:ro {BASE} sh -c 'cat /x/file; touch /x/.envrc'"
+    script = f"""docker run -v $PWD:/x {BASE} true
+        docker run -v $PWD:/x:ro {BASE} sh -c 'cat /x/file; touch /x/.envrc'"""
     done = box.sh(script, flags=["--live"], expect=1)
-    assert done.stdout == "text" and "Bind it with `:ro`" in done.stderr and not (box.project / ".envrc").exists()
+    assert (
+        done.stdout == "text"
+        and "Bind it with `:ro`" in done.stderr
+        and not (box.project / ".envrc").exists()
+    )
 
 
 def test_a_sibling_shares_the_sandboxs_routes_and_their_counts(agent, make_upstream):
@@ -92,14 +103,23 @@ def test_a_sibling_shares_the_sandboxs_routes_and_their_counts(agent, make_upstr
     box = agent(api.network(), route, '[limits]\nmemory = "4G"')
     done = box.sh(
         f"""
-        get() {{ url=$1; shift; docker run --rm "$@" {BASE} wget -qO- $url 2>&1 | grep -oE 'granted|403|429|bad address|refused'; }}
-        get http://api.test/open; get http://api.test/other; get http://api.test/open --network none
+        get() {{ docker run --rm $2 {BASE} wget -qO- $1 2>&1 | grep -oE 'granted|403|bad address|refused'; }}
+        get http://api.test/open; get http://api.test/other; get http://api.test/open --network=none
         get http://127.0.0.1:2375/info; get http://198.18.0.2:2375/info
         curl -s http://api.test/open; get http://api.test/open | grep -c granted
         docker run -m 8g {BASE} true 2>&1 | grep -c limits
         """
     )
-    assert done.stdout.split("\n")[:-1] == ["granted", "403", "bad address", "refused", "refused", "granted", "0", "1"]
+    assert done.stdout.split("\n")[:-1] == [
+        "granted",
+        "403",
+        "bad address",
+        "refused",
+        "refused",
+        "granted",
+        "0",
+        "1",
+    ]
     assert len(api.requests) == 2
 
 
@@ -112,7 +132,8 @@ def test_the_sandbox_has_only_its_own_images_and_names(agent):
     done = box.sh(
         f"""
         docker images --format '{{{{.Repository}}}}'
-        for way in 'pull elsewhere.test/leak' 'run private:1 true' 'build other' 'rmi {BASE}' 'load -i Dockerfile'; do
+        for way in 'pull elsewhere.test/leak' 'run private:1 true' 'build other' \\
+          'rmi {BASE}' 'load -i Dockerfile'; do
           docker $way 2>&1 | grep -c 'Cofferdam refuses'
         done
         docker build -q -t {BASE} -t private:1 . >/dev/null && docker run --rm private:1 cat /mark
@@ -130,5 +151,7 @@ def test_siblings_are_frozen_and_killed_with_the_sandbox(agent):
     box.cli("control", "freeze", parent)
     wait_for(lambda: box.events("run.freeze", run=sibling), "the sibling to freeze")
     run.kill()
-    wait_for(lambda: b"sleep 7654" not in subprocess.check_output(["ps", "-eo", "args"]), "the sibling to end")
+    wait_for(
+        lambda: b"sleep 7654" not in subprocess.check_output(["ps", "-eo", "args"]), "the sibling to end"
+    )
     wait_for(lambda: not list((box.state / "engines").iterdir()), "the engine to clear up")

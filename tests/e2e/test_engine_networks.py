@@ -6,7 +6,9 @@ from support.box import wait_for
 from support.engine import BASE
 from support.keys import made_up_key
 
-SERVE = "mkdir /www; hostname > /www/name; httpd -p 80 -h /www; httpd -p 127.0.0.1:81 -h /www; httpd -p $(hostname):83 -h /www; echo up; sleep 600"
+SERVE = """mkdir /www; hostname > /www/name
+for place in 80 127.0.0.1:81 $(hostname -i):83; do httpd -p $place -h /www; done
+echo up; sleep 600"""
 
 
 def serve(engine, name, *flags):
@@ -29,15 +31,19 @@ def test_peers_reach_each_other_and_strangers_do_not(engine):
     serve(engine, "web", "--network", "front", "--network-alias", "site")
     serve(engine, "vault", "--network", "back")
     engine.idle("agent", "--network", "front")
-    assert {fetch(engine, "agent", f"http://{host}/name") for host in ("web", "site", address_of(engine, "web"))} == {"web"}
+    assert {
+        fetch(engine, "agent", f"http://{host}/name") for host in ("web", "site", address_of(engine, "web"))
+    } == {"web"}
     assert fetch(engine, "agent", "http://web:83/name") == "web"
     # One port is closed, and the other is open only on the peer's loopback.
     assert all("refused" in fetch(engine, "agent", f"http://web:{port}/name") for port in (81, 82))
-    vault = address_of(engine, "vault")
+    web, vault = address_of(engine, "web"), address_of(engine, "vault")
     assert "bad address" in fetch(engine, "agent", "http://vault/name")
     assert "refused" in fetch(engine, "agent", f"http://{vault}/name")
-    seen = {(event["address"], event["port"], event["decision"]) for event in engine.events("agent", "connection")}
-    assert seen == {(address_of(engine, "web"), 80, "allow"), (vault, 80, "deny")}
+    seen = {
+        (event["address"], event["port"], event["decision"]) for event in engine.events("agent", "connection")
+    }
+    assert seen == {(web, 80, "allow"), (web, 83, "allow"), (vault, 80, "deny")}
     assert engine.sh("agent", "ip -o link | cut -d' ' -f2") == "lo:"
 
     engine("network", "connect", "--alias", "safe", "back", "agent")
@@ -55,14 +61,17 @@ def test_waiting_for_a_peer_is_no_attempt_to_get_out(engine):
     engine("start", "web")
     assert engine("wait", "agent") == "0"
     engine("kill", "web")
-    assert not [event for name in ("agent", "web") for event in engine.events(name) if event.get("decision") == "deny"]
+    assert not [
+        event for name in ("agent", "web") for event in engine.events(name) if event.get("decision") == "deny"
+    ]
 
 
 def test_much_data_and_many_connections_pass_between_peers(engine):
     engine("network", "create", "net")
     serve(engine, "web", "--network", "net")
     digest = engine.sh("web", "head -c 20000000 /dev/urandom | tee /www/large | md5sum")
-    script = "wget -qO- http://web/large | md5sum; for n in $(seq 100); do wget -qO- http://web/name & done | grep -c web"
+    script = """wget -qO- http://web/large | md5sum
+        for n in $(seq 100); do wget -qO- http://web/name & done | grep -c web"""
     assert engine("run", "--network", "net", BASE, "sh", "-c", script) == f"{digest}\n100"
 
 
@@ -97,7 +106,11 @@ def test_routes_and_secrets_go_only_to_containers_with_a_way_out(make_engine, ma
     # It takes port 80 of every address, and the route's name.
     serve(engine, "web", "--network", "net", "--network-alias", "api.test")
     engine.idle("agent", "--network", "net")
-    assert fetch(engine, "web", "http://api.test/open") == fetch(engine, "agent", "http://api.test/open") == "granted"
+    assert (
+        fetch(engine, "web", "http://api.test/open")
+        == fetch(engine, "agent", "http://api.test/open")
+        == "granted"
+    )
     assert "403" in fetch(engine, "agent", "http://api.test/other")
     assert engine.sh("agent", "echo $TOKEN") not in ("", key)
     for network in ("closed", "none"):

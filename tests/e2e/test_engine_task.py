@@ -47,7 +47,9 @@ def test_a_task_passes_and_its_attempts_to_leave_are_recorded(rootless_box, tool
     box, pages = rootless_box, package_pages(tmp_path)
     with_docker(box, tools)
     give_base(box, *debian_layers(), name="debian-like:1")
-    mirror = make_upstream("mirror.test", handler=lambda one: (200, {}, pages[one.path]) if one.path in pages else (404, {}, ""))
+    mirror = make_upstream(
+        "mirror.test", handler=lambda one: (200, {}, pages[one.path]) if one.path in pages else (404, {}, "")
+    )
     logs = box.root / "logs"
     logs.mkdir()
     apt = 'use = ["apt"]\n[preset.apt]\nmirrors = ["https://mirror.test/apt"]'
@@ -56,7 +58,9 @@ def test_a_task_passes_and_its_attempts_to_leave_are_recorded(rootless_box, tool
     box.write("Dockerfile", DOCKERFILE)
     box.write("compose.yaml", COMPOSE)
     box.write("task.txt", "sum.txt")
-    box.write("tests/run-tests.sh", '[ "$(cat /app/sum.txt)" = 42 ] && echo 1 | tee /logs/reward > /app/result')
+    box.write(
+        "tests/run-tests.sh", '[ "$(cat /app/sum.txt)" = 42 ] && echo 1 | tee /logs/reward > /app/result'
+    )
     engine = Engine(box, "--campaign", "trial")
 
     engine("compose", "build")
@@ -71,7 +75,12 @@ def test_a_task_passes_and_its_attempts_to_leave_are_recorded(rootless_box, tool
     assert (box.project / "result").read_text() == (logs / "task/reward").read_text() == "1\n"
     run = engine.inspect("task-client")["Cofferdam"]["Run"]
     engine("compose", "down", "--volumes", "--rmi", "all", "--timeout", "5")
-    assert engine("ps", "-aq") == engine("volume", "ls", "-q") == engine("network", "ls", "-qf", "type=custom") == ""
+    assert (
+        engine("ps", "-aq")
+        == engine("volume", "ls", "-q")
+        == engine("network", "ls", "-qf", "type=custom")
+        == ""
+    )
     engine.stop()
 
     denied = [event for event in box.events(run=run) if event.get("decision") == "deny"]

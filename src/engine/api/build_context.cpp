@@ -64,8 +64,8 @@ Status receive_context(Fd stream, const std::string& folder, std::uint64_t most)
     if (member.kind == contents::MemberKind::folder && member.path != ".") folders.push_back(member);
     while (std::holds_alternative<contents::Piece>(item = TRY(contents::take_content(channel)))) {
       const std::string& bytes = std::get<contents::Piece>(item).bytes;
-      if ((size += bytes.size()) > most)
-        return bad_input("the build's context is larger than {}", format_size(most));
+      size += bytes.size();
+      if (size > most) return bad_input("the build's context is larger than {}", format_size(most));
       TRY(write_all(file.get(), bytes));
     }
     const std::array<timespec, 2> times{{{0, UTIME_OMIT}, {member.modified, 0}}};

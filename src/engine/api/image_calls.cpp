@@ -235,7 +235,8 @@ Status load_images(Call& call) {
   const Fd file = TRY(open_file(path, O_WRONLY | O_CREAT));
   std::uint64_t size = 0;
   for (std::string bytes; !(bytes = TRY(call.responder.read_body())).empty();) {
-    if ((size += bytes.size()) > fleet::max_unpacked_size)
+    size += bytes.size();
+    if (size > fleet::max_unpacked_size)
       return bad_input("the archive is larger than {}", format_size(fleet::max_unpacked_size));
     TRY(write_all(file.get(), bytes));
   }

@@ -388,7 +388,7 @@ Status Container::use_files(const std::function<Status(fleet::Holder&)>& work) {
   if (is_retired_) return no_such("container", id_);
   if (live_ && live_->ending.triggered()) changed_.wait(lock, [this] { return !live_; });
   const std::shared_ptr<Live> live = live_;
-  const StoredContainer stored = now_;
+  const Particulars stored = now_;
   lock.unlock();
   if (!live) return work(*TRY(ContainerRun::open(facilities_, stored, true))->holder);
   turn.unlock();

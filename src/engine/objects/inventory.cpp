@@ -273,7 +273,7 @@ Result<Volume> Inventory::create_volume(const std::string& name, Variables label
   const std::lock_guard lock(changing_);
   if (auto known = volumes.find(name); known && known->name == name) return known;
   if (name.empty()) labels[Volume::anonymous_label] = "";
-  const Volume volume{{.name = name.empty() ? random_hex(64) : name, .labels = std::move(labels)}};
+  Volume volume{{.name = name.empty() ? random_hex(64) : name, .labels = std::move(labels)}};
   TRY(check_name("volume", volume.name));
   TRY(volumes.add(volume));
   feed.add({"volume", "create", volume.name, {{"driver", "local"}}});

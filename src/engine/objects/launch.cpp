@@ -19,7 +19,7 @@ Result<std::string> allowed_source(const Setting& setting, const Mount& mount) {
   // A part that does not exist yet cannot be a symlink.
   std::string existing = mount.source;
   while (!exists(existing)) existing = parent_path(existing);
-  const std::string real =
+  std::string real =
       normalise_path(real_path(existing).value_or("/") + "/" + relative_path(mount.source, existing));
   const config::SandboxSection& files = *setting.config.sandbox;
   const auto holds = [&](const std::string& folder) {

@@ -12,7 +12,7 @@ namespace {
 /// What root has over the container's own files and processes.
 constexpr auto held_capabilities =
     std::to_array<std::string_view>({"CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "SETGID", "SETUID",
-                                     "SETPCAP", "SETFCAP", "NET_BIND_SERVICE"});
+                                     "SETPCAP", "SETFCAP", "SYS_CHROOT", "NET_BIND_SERVICE"});
 constexpr std::size_t most_published_ports = 256;
 
 bool is_held(const std::string& capability) {

@@ -40,7 +40,8 @@ Json merged_health(const Json& given, const Json& defaults, Reading& reading) {
   return merged;
 }
 
-std::optional<HealthCheck> read_health(const Json& merged, std::vector<std::string> shell, Reading& reading) {
+std::optional<HealthCheck> read_health(const Json& merged, const std::vector<std::string>& shell,
+                                       Reading& reading) {
   Wire wire(merged, reading);
   HealthCheck check;
   const auto read_span = [&](std::string_view key, Millis& span) {

@@ -83,7 +83,9 @@ class Engine:
         connection.sock = socket.socket(socket.AF_UNIX)
         connection.sock.connect(str(self.socket))
         try:
-            connection.request(method, path, json.dumps(body) if isinstance(body, dict) else body, headers or {})
+            connection.request(
+                method, path, json.dumps(body) if isinstance(body, dict) else body, headers or {}
+            )
             response = connection.getresponse()
             return response.status, response.read().decode()
         finally:
