@@ -54,8 +54,11 @@ def test_docker_py_as_swe_bench_uses_it(make_engine, registry):
 # sees, and then asks for more than a reaper may.
 REAPER = r"""
 ask() { printf '%s HTTP/1.0\r\n\r\n' "$1" | nc 127.0.0.1 "${DOCKER_HOST##*:}"; }
+nc -l -p 8080 -e sh -c 'cat > /filters' &
+until netstat -ltn | grep -q :8080; do sleep 0.05; done
 echo Started
-until grep -qs label= /filters; do nc -l -p 8080 -e sh -c 'cat >> /filters'; done
+wait
+grep -q label= /filters || exit 1
 for id in $(ask 'GET /containers/json?all=1' | grep -oE '"Id": ?"[0-9a-f]+' | grep -oE '[0-9a-f]{64}'); do
   ask "DELETE /containers/$id?force=1" | head -1
 done
