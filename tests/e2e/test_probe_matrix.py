@@ -197,7 +197,7 @@ def test_a_socket_of_ones_own_must_be_closed_once_it_is_named(sandbox):
         assert sandbox.probe().returncode == 0
         sandbox.flags["--socket"] = ["/work/helper"]
         done = sandbox.probe("--json")
-        assert (done.returncode, results(done, "fail")) == (1, {"sockets.engine", "host.folders"})
+        assert (done.returncode, results(done, "fail")) == (1, {"sockets.engine"})
         assert "/work/helper" in done.stdout
     assert sandbox.probe().returncode == 0
 

@@ -41,6 +41,7 @@ Result<Trial> probe_foreign_sandbox(const ForeignOptions& options, const Environ
   trial.report.warnings = local.warnings;
   trial.sort_probes();
   std::vector<std::string> ids;
+  ids.reserve(trial.report.probes.size());
   for (const Probe& probe : trial.report.probes) ids.push_back(probe.id);
   setup.set_digest("probes", join(ids, "\n"));
   trial.report.components = setup.components();

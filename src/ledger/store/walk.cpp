@@ -50,7 +50,8 @@ class ChainWalker {
       next = {event.sequence, std::string(event.hash)};
     }
     check_.last = std::move(next);
-    if (++followed_ % events_per_progress == 0 && walk_.progress && head - walk_.after >= followed_)
+    ++followed_;
+    if (followed_ % events_per_progress == 0 && walk_.progress && head - walk_.after >= followed_)
       walk_.progress(static_cast<std::size_t>(followed_), static_cast<std::size_t>(head - walk_.after));
     return walk_.visit ? walk_.visit(event, fault) : Status();
   }

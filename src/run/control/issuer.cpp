@@ -87,8 +87,8 @@ Result<events::SecretRevokedAtIssuer> revoke_at_issuer(const config::SecretEntry
     evidence += fmt::format(" ({})", printable(replace_all(trim(command->errors), value, "[secret]"), 300));
   evidence += fmt::format("; `check` answered {} before, and {} after", describe_issuers_reply(before),
                           describe_issuers_reply(after));
-  const events::SecretRevokedAtIssuer outcome{entry.name, credential.value.fingerprint(),
-                                              before && before->ok() && refuses_secret(after), evidence};
+  events::SecretRevokedAtIssuer outcome{entry.name, credential.value.fingerprint(),
+                                        before && before->ok() && refuses_secret(after), evidence};
   TRY(TRY(ledger::Ledger::open(host.state)).append("", outcome));
   return outcome;
 }
