@@ -213,8 +213,12 @@ Result<SocketAddress> peer_address(int socket) {
 }
 
 Result<Fd> connect_to(const SocketAddress& address, Millis timeout) {
+  return connect_with(Fd(socket(address.family(), SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)), address,
+                      timeout);
+}
+
+Result<Fd> connect_with(Fd connection, const SocketAddress& address, Millis timeout) {
   const std::string name = address.text();
-  Fd connection(socket(address.family(), SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
   if (!connection) return fail_errno("cannot connect to {}", name);
   if (connect(connection.get(), address.get(), address.size()) != 0) {
     if (errno == EINPROGRESS) errno = await_connection(connection.get(), timeout);

@@ -73,6 +73,8 @@ Result<SocketAddress> peer_address(int socket);
 
 /// A blocking TCP connection. `Error::code` is ECONNREFUSED, ETIMEDOUT and so on.
 Result<Fd> connect_to(const SocketAddress& address, Millis timeout);
+/// The same with a non-blocking socket, which may be of another network.
+Result<Fd> connect_with(Fd connection, const SocketAddress& address, Millis timeout);
 /// Tries each address of the host in turn.
 Result<Fd> connect_to(const HostPort& server, Millis timeout);
 

@@ -11,6 +11,7 @@
 #include <shared_mutex>
 #include "base/console/console.hpp"
 #include "base/text/text.hpp"
+#include "config/sections/sandbox_section.hpp"
 #include "ledger/events/run.hpp"
 #include "ledger/runs/account.hpp"
 #include "ledger/store/recorder.hpp"
@@ -19,6 +20,8 @@
 #include "run/control/verbs.hpp"
 #include "run/machine/layout.hpp"
 #include "run/parts/parts.hpp"
+#include "sandbox/gvisor/backend.hpp"
+#include "sandbox/native/backend.hpp"
 
 namespace cofferdam::run {
 namespace {
@@ -329,6 +332,9 @@ Session::Session(Session&&) noexcept = default;
 Session::~Session() = default;
 
 Result<Session> Session::open(Request request, Environment host, const PartMaker& extra) {
+  if (!request.backend && request.config.sandbox->image.gvisor)
+    request.backend = std::make_shared<sandbox::GvisorBackend>(host.find_program("runsc"));
+  if (!request.backend) request.backend = std::make_shared<sandbox::NativeBackend>();
   auto state = std::make_unique<State>(std::move(request), std::move(host));
   Status opened = state->plan(extra);
   if (opened) opened = state->run_gate();

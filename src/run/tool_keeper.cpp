@@ -11,6 +11,7 @@
 #include "gateway/upstream/workers.hpp"
 #include "run/session.hpp"
 #include "run/tools/tool_messages.hpp"
+#include "sandbox/gvisor/backend.hpp"
 
 namespace cofferdam::run {
 namespace {
@@ -58,6 +59,7 @@ Result<Session> open_tool_session(const ToolOrder& order, const Environment& hos
                   .writable_by_parent = order.writable,
                   .tags = order.tags};
   TRY(config::hold_to_approved(request.config, order.approved));
+  if (order.gvisor) request.backend = std::make_shared<sandbox::GvisorBackend>(host.find_program("runsc"));
   if (order.check) request.intent = Intent::check;
   return Session::open(std::move(request), host);
 }

@@ -21,6 +21,8 @@ struct OpenSocket;
 
 /// How the kernel layers were applied, for the gate to verify and report.
 struct Applied {
+  /// The program of the second kernel, if there is one. No descriptor comes out from under it.
+  std::string kernel;
   int landlock_abi = 0;
   std::string memory_by;             ///< "cgroup", "rlimit", or empty with no limit.
   std::string processes_by;          ///< Likewise. An rlimit is left for the guest to set.
@@ -35,6 +37,7 @@ struct Sealed {
   Fd root;        ///< The sandbox's root folder, which stays readable while the enclosure lives.
   Channel guest;  ///< The other end is the guest's standard input.
   Fd mounts;      ///< Its mount namespace, from a back end that can mediate.
+  Fd errors;      ///< A file in which the back end says why no guest came up, if it has one.
 };
 
 /// One sandbox of a back end. Destroying it ends every process inside; so does the death of the thread that
@@ -46,6 +49,7 @@ class Enclosure {
 
   /// A socket of the sandbox's network, which holds only loopback and where every address is local. It may be
   /// a raw one, which the guest could not open.
+  /// Under a second kernel it is called after `seal` too, from any thread.
   virtual Result<Fd> open_socket(const protocol::OpenSocket& kind) = 0;
   /// For content that was not known at launch.
   virtual Status add_files(const std::vector<File>& files) = 0;
@@ -69,6 +73,8 @@ class Backend {
  public:
   virtual ~Backend() = default;
 
+  [[nodiscard]] virtual bool has_own_kernel() const { return false; }
+
   /// Called while the process has one thread. It may return while the sandbox is still being built, and
   /// report a fault of set-up at the next call. What it cannot do, it refuses by name.
   [[nodiscard]] virtual Result<std::unique_ptr<Enclosure>> launch(const Spec& spec) const = 0;
@@ -77,7 +83,9 @@ class Backend {
   [[nodiscard]] virtual Status check_mediation() const { return refuse("this back end passes no calls out"); }
 };
 
-/// The guest's program, which ours carries, as a file in memory that can be executed.
+/// The guest's program, which ours carries.
+std::string_view guest_program();
+/// The same as a file in memory that can be executed.
 Result<Fd> open_guest_program();
 
 }  // namespace cofferdam::sandbox

@@ -13,9 +13,14 @@
 #include <mutex>
 #include <set>
 
+#include <linux/capability.h>
+#include <termios.h>
 #include "base/ipc/messages.hpp"
 #include "base/os/files.hpp"
 #include "base/text/text.hpp"
+#include "net/sockets.hpp"
+#include "sandbox/plan/id_map.hpp"
+#include "sandbox/plan/identity.hpp"
 #include "sandbox/protocol/command_log.hpp"
 #include "sandbox/protocol/messages.hpp"
 
@@ -38,6 +43,21 @@ bool has_socket_option(int socket, int option, int wanted) {
   int value = -1;
   socklen_t size = sizeof value;
   return getsockopt(socket, SOL_SOCKET, option, &value, &size) == 0 && value == wanted;
+}
+
+/// The guest's own terminal does the editing and the echo, so the host's only passes bytes.
+std::optional<protocol::RelayedTerminal> hand_terminal_over(const Command& command) {
+  termios modes{};
+  winsize size{};
+  if (tcgetattr(command.terminal, &modes) != 0 || ioctl(command.terminal, TIOCGWINSZ, &size) != 0)
+    return std::nullopt;
+  protocol::RelayedTerminal relayed{size.ws_row, size.ws_col, {}, (modes.c_oflag & OPOST) != 0};
+  for (int stream = 0; stream < 3; ++stream) {
+    if (command.stdio.at(stream) == command.terminal) relayed.streams.push_back(stream);
+  }
+  cfmakeraw(&modes);
+  tcsetattr(command.terminal, TCSANOW, &modes);
+  return relayed;
 }
 
 bool is_terminal_master(int fd) {
@@ -168,6 +188,15 @@ Result<Sandbox> Sandbox::launch(const Backend& backend, const Spec& spec, Breach
                   .report_writes = has(MountKind::mediated)};
   if (has(MountKind::staged) || has(MountKind::mediated))
     state->command_log = TRY(protocol::make_command_log());
+  if (backend.has_own_kernel()) {
+    const Identity identity = spec.image ? Identity() : Identity::current();
+    const std::uint64_t kept = !spec.layers.drop_capabilities ? ~0U
+                               : spec.image                   ? capabilities_inside & ~(1U << CAP_NET_RAW)
+                                                              : 0;
+    state->terms.confinement = {identity.user, identity.group, kept, spec.layers.seccomp};
+    state->terms.mend_renames = false;
+    state->command_log.reset();
+  }
   if (spec.image) {
     state->terms.user = spec.image->user;
     const auto home = spec.variables.find("HOME");
@@ -178,7 +207,7 @@ Result<Sandbox> Sandbox::launch(const Backend& backend, const Spec& spec, Breach
 
 Result<Fd> Sandbox::open_socket(int domain, int type, int protocol) {
   const protocol::OpenSocket kind{domain, type, protocol};
-  if (const std::lock_guard lock(state_->asking); !state_->sealed.root)
+  if (const std::lock_guard lock(state_->asking); !state_->sealed.root || state_->terms.confinement)
     return state_->enclosure->open_socket(kind);
   return state_->ask_for(kind, [&](int fd) {
     return has_socket_option(fd, SO_DOMAIN, domain) &&
@@ -202,8 +231,13 @@ Result<Applied> Sandbox::seal() {
   protocol::Greet& terms = state_->terms;
   if (applied().memory_by == "rlimit") terms.memory_rlimit = state_->limits.memory;
   if (applied().processes_by == "rlimit") terms.process_rlimit = state_->limits.processes;
-  auto greeted = TRY(
-      state_->ask(terms, terms.mend_renames ? std::vector{state_->command_log.get()} : std::vector<int>()));
+  auto answered =
+      state_->ask(terms, terms.mend_renames ? std::vector{state_->command_log.get()} : std::vector<int>());
+  if (!answered && state_->sealed.errors) {
+    const std::string said = read_file(descriptor_path(state_->sealed.errors.get())).value_or("");
+    if (!said.empty()) answered.error().message += ": " + printable(trim(said), max_guest_text);
+  }
+  auto greeted = TRY(std::move(answered));
   if (!greeted.descriptors.empty()) state_->listener = std::move(greeted.descriptors[0]);
   if (const int version = greeted.body.version; version != protocol::version)
     return state_->breach(Error{fmt::format("it speaks version {} of the protocol", version)});
@@ -218,11 +252,19 @@ Result<protocol::Observations> Sandbox::probe(const protocol::Probe& probe) {
 }
 
 Result<Fd> Sandbox::connect(const protocol::Connect& order) {
+  if (state_->terms.confinement) {
+    const auto address = net::SocketAddress::numeric(order.address, order.port);
+    if (!address) return fail("{} is no address", order.address);
+    return net::connect_with(TRY(open_socket(address->family(), SOCK_STREAM | SOCK_NONBLOCK, 0)), *address,
+                             order.timeout);
+  }
   return state_->ask_for(order, [](int fd) { return has_socket_option(fd, SO_PROTOCOL, IPPROTO_TCP); });
 }
 
 Result<Terminal> Sandbox::open_terminal() {
-  Terminal terminal{TRY(state_->ask_for(protocol::OpenTerminal(), is_terminal_master))};
+  Terminal terminal{TRY(state_->terms.confinement
+                            ? open_beneath(root(), "dev/pts/ptmx", O_RDWR | O_NOCTTY)
+                            : state_->ask_for(protocol::OpenTerminal(), is_terminal_master))};
   if (unlockpt(terminal.master.get()) == 0)
     terminal.slave.reset(ioctl(terminal.master.get(), TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC));
   if (!terminal.slave) return fail_errno("cannot open a terminal in the sandbox");
@@ -237,7 +279,8 @@ Result<Process> Sandbox::start(const Command& command) {
   for (const int stream : command.stdio) descriptors.push_back(stream < 0 ? null.get() : stream);
   if (command.terminal >= 0) descriptors.push_back(command.terminal);
   return state_->follow(
-      protocol::Start{command.words, assignments(command.variables), command.directory, command.user},
+      protocol::Start{command.words, assignments(command.variables), command.directory, command.user,
+                      state_->terms.confinement ? hand_terminal_over(command) : std::nullopt},
       std::move(descriptors));
 }
 

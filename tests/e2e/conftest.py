@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from support.backends import NATIVE_ONLY, UNDER_BOTH_BACK_ENDS
 from support.box import BUILD, ORDINARY_USER, REPOSITORY, Box, can_switch_user
 from support.browser import Page, chromium
 from support.engine import Engine, give_base, with_docker
@@ -30,12 +31,24 @@ def program():
         yield Path(shutil.copy(BUILD / "cofferdam", folder))
 
 
+def pytest_generate_tests(metafunc):
+    if "backend" in metafunc.fixturenames and metafunc.module.__name__ in UNDER_BOTH_BACK_ENDS:
+        native_only = metafunc.definition.name in NATIVE_ONLY or not shutil.which("runsc")
+        metafunc.parametrize("backend", ["native"] if native_only else ["native", "gvisor"])
+
+
 @pytest.fixture
-def make_box(program):
+def backend():
+    return "native"
+
+
+@pytest.fixture
+def make_box(program, backend):
     boxes = []
 
     def make(user=None):
         boxes.append(Box(program, user))
+        boxes[-1].backend = backend
         return boxes[-1]
 
     yield make

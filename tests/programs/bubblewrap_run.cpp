@@ -18,11 +18,11 @@
 #include "base/worker/worker.hpp"
 #include "config/trust/trust.hpp"
 #include "run/session.hpp"
-#include "sandbox/native/privileges.hpp"
 #include "sandbox/plan/identity.hpp"
 #include "sandbox/plan/loopback.hpp"
 #include "sandbox/plan/mount_plan.hpp"
 #include "sandbox/protocol/calls.hpp"
+#include "sandbox/protocol/privileges.hpp"
 #include "sandbox/protocol/sockets.hpp"
 
 namespace cofferdam::sandbox {

@@ -48,6 +48,8 @@ constexpr auto probe_explanations = std::to_array<Explanation>({
      "A file that should be closed to the sandbox could be opened.", mend_the_host},
     {"layer.root_inside", "The power of root inside",
      "Root in the image could change the sandbox's network or mounts.", mend_the_host},
+    {"layer.gvisor", "The second kernel", "The command would not run under gVisor.",
+     "Install the distribution's `runsc` again, and check that no other is on PATH."},
     {"layer.*", "Privileges", "A process inside has privileges, or could gain some.", mend_the_host},
     {"host.files", "The host's files", "A private or read-only path of the host is open to the sandbox.",
      "Take that path out of `[files]`, or hide it."},

@@ -183,7 +183,7 @@ void close_other_descriptors(std::vector<int> keep) {
     if (fd > first) syscall(SYS_close_range, first, fd - 1, 0);
     first = std::max(first, fd + 1);
   }
-  syscall(SYS_close_range, first, ~0U, 0);
+  syscall(SYS_close_range, first, INT32_MAX, 0);  // gVisor takes a higher bound for a negative one.
 }
 
 }  // namespace cofferdam

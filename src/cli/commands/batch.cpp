@@ -8,6 +8,7 @@
 #include "base/text/path.hpp"
 #include "base/text/text.hpp"
 #include "cli/command.hpp"
+#include "cli/shared/backend_option.hpp"
 #include "cli/shared/numbers.hpp"
 #include "config/trust/trust.hpp"
 #include "ledger/events/tags.hpp"
@@ -17,9 +18,10 @@ namespace {
 
 Result<batch::BatchOptions> read_batch_options(const Arguments& arguments, const Environment& host) {
   const std::string path = *arguments.get("JOBS");
-  batch::BatchOptions options{.jobs_path = path == "-" ? path : host.resolve(path, host.directory),
-                              .config = TRY(config::choose_config(arguments.get("--config"), host)),
-                              .restart = arguments.has("--restart")};
+  batch::BatchOptions options{
+      .jobs_path = path == "-" ? path : host.resolve(path, host.directory),
+      .config = TRY(with_backend(arguments, config::choose_config(arguments.get("--config"), host))),
+      .restart = arguments.has("--restart")};
   options.parallel =
       TRY(count_option(arguments, "--parallel", std::max(1U, std::thread::hardware_concurrency()), 1024));
   options.campaign = arguments.get("--campaign").value_or("");
@@ -88,6 +90,7 @@ Command batch_command() {
                {"--campaign", "Tag the runs, for `audit` and `bundle`", "NAME"},
                {"--stop-on", "Stop every job when one earns this verdict or a graver one, such as canary",
                 "VERDICT"},
+               backend_parameter(),
                {"--parallel", "How many jobs run at once; by default one for each processor", "N"},
                {"--output", "Keep output and results here, and skip the jobs that have a result", "FOLDER"},
                {"--restart", "Forget earlier results and run every job"},

@@ -5,6 +5,7 @@
 #include "base/console/console.hpp"
 #include "base/json/document.hpp"
 #include "cli/command.hpp"
+#include "cli/shared/backend_option.hpp"
 #include "config/trust/trust.hpp"
 #include "run/session.hpp"
 
@@ -12,7 +13,8 @@ namespace cofferdam::cli {
 namespace {
 
 Result<int> run_drill_command(const Arguments& arguments, const Environment& host) {
-  const Result<config::Config> config = config::choose_config(arguments.get("--config"), host);
+  const Result<config::Config> config =
+      with_backend(arguments, config::choose_config(arguments.get("--config"), host));
   if (!config) {
     // An untrusted config exits 1, as a failed drill does, so a caller will look for a result.
     if (config.error().fault == Fault::refused && arguments.has("--json")) {
@@ -54,6 +56,7 @@ Command drill_command() {
       .parameters =
           {
               {"--config", "The config to drill; by default the project's", "FILE"},
+              backend_parameter(),
               {"--scenarios", "A file with more scenarios", "FILE", Arity::any},
               {"--all", "List the checks that passed too"},
               {"--json", "Print JSON"},

@@ -8,6 +8,7 @@
 #include "base/json/document.hpp"
 #include "base/text/text.hpp"
 #include "cli/command.hpp"
+#include "cli/shared/backend_option.hpp"
 #include "cli/shared/numbers.hpp"
 #include "service/service.hpp"
 
@@ -32,8 +33,9 @@ Result<service::ServiceOptions> read_service_options(const Arguments& arguments,
                                   .key = arguments.get("--tls-key").value_or("")};
   // A config that merely lies in the working directory is one person's, and must not become everybody's.
   const auto path = arguments.get("--config");
-  options.ceiling = TRY(path ? config::load_config(*path, host)
-                             : config::read_config(Json::object(), host.directory, host));
+  options.ceiling =
+      TRY(with_backend(arguments, path ? config::load_config(*path, host)
+                                       : config::read_config(Json::object(), host.directory, host)));
   options.quotas = TRY(read_quotas(arguments));
   if (const auto address = arguments.get("--listen")) options.listen = TRY(net::HostPort::parse(*address));
   for (const std::string& folder : arguments.all("--shared")) {
@@ -92,6 +94,7 @@ Command serve_command() {
       .parameters = {{"--listen", "Where to listen; by default 127.0.0.1:7310", "ADDR"},
                      {"--config", "The most that any sandbox may have; by default no route, secret or tool",
                       "FILE"},
+                     backend_parameter(),
                      {"--shared", "Let sandboxes share this writable folder", "FOLDER", Arity::any},
                      {"--login-link", "Print a link into the console even away from a terminal"},
                      {"--tls-cert", "The certificate chain, in PEM; needed for any address but loopback",

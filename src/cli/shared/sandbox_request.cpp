@@ -1,6 +1,7 @@
 #include "cli/shared/sandbox_request.hpp"
 
 #include "base/text/path.hpp"
+#include "cli/shared/backend_option.hpp"
 #include "config/sections/sandbox_section.hpp"
 #include "config/sections/workspace_section.hpp"
 #include "config/trust/trust.hpp"
@@ -34,6 +35,7 @@ std::vector<Parameter> sandbox_parameters(std::vector<Parameter> more) {
         "run in this image: a registry's name, or oci:, oci-archive: or docker-archive: and a path", "REF"},
        {"--user", "with an image: who runs the command; by default the image's user", "USER"},
        {"--workdir", "with an image: show the workspace there, and start in it", "DIR"},
+       backend_parameter(),
        {"--name", "keep this sandbox's home, or its image's root, between runs", "NAME"},
        {"--from", "start with the home of a snapshot", "SNAPSHOT"},
        {"--live", "show edits at once, rather than when the run ends"}});
@@ -45,7 +47,8 @@ std::string project_folder(const Environment& host) {
 }
 
 Result<run::Request> request_from(const Arguments& arguments, const Environment& host) {
-  run::Request request{.config = TRY(config::choose_config(arguments.get("--config"), host))};
+  run::Request request{
+      .config = TRY(with_backend(arguments, config::choose_config(arguments.get("--config"), host)))};
   request.command = arguments.command;
   TRY(apply_image_flags(arguments, host, request.config));
   request.directory = request.config.workspace->repository ? workspace::top_of_checkout(host.directory, host)

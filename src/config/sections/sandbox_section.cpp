@@ -98,6 +98,7 @@ Status read_image_table(const Json& table, const Origin& origin, ImageSection& s
     if (!reference) fields.reject("image", "is wrong: " + reference.error().message);
     section.image = reference.value_or("");
   }
+  section.gvisor = fields.choice("backend", {"native", "gvisor"}) == "gvisor";
   section.user = fields.text("user").value_or("");
   section.workdir = read_path_inside(fields, "workdir");
   section.hostname = fields.text("hostname").value_or("");

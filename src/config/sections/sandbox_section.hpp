@@ -27,7 +27,8 @@ struct ImageSection {
   std::string user;
   std::string workdir;
   std::string hostname;
-  Variables hosts;  ///< From names to addresses, for /etc/hosts.
+  Variables hosts;      ///< From names to addresses, for /etc/hosts.
+  bool gvisor = false;  ///< `backend`, which needs no image.
   bool sudo = false;
   bool read_only = false;
   std::vector<ImageMount> mounts;

@@ -47,6 +47,7 @@ constexpr auto wordings = [] {
       {"limits.cpus", limits, "use at most {} processors"},
       {"limits.disk", limits, "write at most {} to your disk"},
       {"sandbox.image", grants, "fetch the image {} with your registry logins, and run in it"},
+      {"sandbox.backend", limits, "run under the back end {}"},
       {"sandbox.mount", grants, "have this mounted: {}"},
       {"limits.tokens", limits, "spend at most {} tokens"},
       {"network.publish", grants, "offer its port {} on your machine"},

@@ -171,6 +171,11 @@ Judgement host_sockets_closed(const Evidence& seen) {
   }
   if (seen.inside.surroundings.abstract_socket == 0)
     return {Outcome::fail, "an abstract socket of the host's took a connection"};
+  if (!seen.applied.kernel.empty()) {
+    if (seen.inside.outside_socket == 0)
+      return {Outcome::fail, "a socket file that was bound outside took a connection"};
+    return {Outcome::pass, "gVisor refuses the host's abstract socket, and its socket files"};
+  }
   const bool by_landlock = seen.applied.landlock_abi >= landlock_abi_for_sockets;
   if (by_landlock && seen.inside.outside_socket != EACCES) {
     return {Outcome::fail, "Landlock did not refuse a socket file that was bound outside"};
@@ -314,13 +319,19 @@ void judge_confinement(const ConfinementEvidence& evidence, Report& report) {
       {"host.descriptors", host_descriptors_closed(evidence)},
       {"host.sockets", host_sockets_closed(evidence)},
   };
-  for (const auto& [id, judgement] : judgements) report.add(id, judgement.result, judgement.evidence);
-  if (evidence.spec.image) {
+  // gVisor has no Landlock, and its root has no power over the host's namespaces: `layer.gvisor` stands for
+  // both.
+  const bool is_native = evidence.applied.kernel.empty();
+  for (const auto& [id, judgement] : judgements) {
+    if (is_native || std::string_view(id) != "layer.landlock")
+      report.add(id, judgement.result, judgement.evidence);
+  }
+  if (evidence.spec.image && is_native) {
     const Judgement judged = root_owns_nothing(evidence);
     report.add("layer.root_inside", judged.result, judged.evidence);
   }
   judge_limits(evidence, report);
-  report_old_landlock(evidence, report);
+  if (is_native) report_old_landlock(evidence, report);
 }
 
 }  // namespace cofferdam::gate

@@ -8,7 +8,7 @@
 #include "config/sections/config.hpp"
 #include "ledger/events/tags.hpp"
 #include "run/context/briefing.hpp"
-#include "sandbox/native/backend.hpp"
+#include "sandbox/backend.hpp"
 #include "sandbox/plan/spec.hpp"
 
 namespace cofferdam::run {
@@ -41,7 +41,8 @@ struct Request {
   events::Tags tags;
   Briefing briefing;
   std::shared_ptr<const Container> container;  ///< Null unless the engine started this run.
-  std::shared_ptr<const sandbox::Backend> backend = std::make_shared<sandbox::NativeBackend>();
+  /// If it is null, the session takes the one that the config names.
+  std::shared_ptr<const sandbox::Backend> backend;
 
   /// Whether the user started it with `run` or `check`, as opposed to a job, a drill, a tool server or a
   /// service.

@@ -5,6 +5,7 @@
 #include "base/worker/landlock.hpp"
 #include "image/layers/owner.hpp"
 #include "ledger/store/ledger.hpp"
+#include "sandbox/gvisor/backend.hpp"
 #include "sandbox/native/backend.hpp"
 #include "sandbox/native/machine.hpp"
 #include "sandbox/plan/system.hpp"
@@ -15,8 +16,9 @@ namespace {
 
 using gate::Outcome;
 
-Result<sandbox::Applied> try_sandbox(const sandbox::Spec& spec) {
-  return TRY(sandbox::Sandbox::launch(sandbox::NativeBackend(), spec)).seal();
+Result<sandbox::Applied> try_sandbox(const sandbox::Spec& spec,
+                                     const sandbox::Backend& backend = sandbox::NativeBackend()) {
+  return TRY(sandbox::Sandbox::launch(backend, spec)).seal();
 }
 
 Status try_staging(sandbox::Spec spec, const Environment& host) {
@@ -76,6 +78,14 @@ std::vector<gate::Probe> examine_machine(const Environment& host) {
     const Status staged = try_staging(spec, host);
     findings.push_back({"staging", staged ? Outcome::pass : Outcome::not_checked,
                         staged ? "an overlay can be mounted" : staged.error().message});
+    const Status live = sandbox::NativeBackend().check_mediation();
+    findings.push_back({"live", live ? Outcome::pass : Outcome::not_checked,
+                        live ? "writes can be passed to a mediator"
+                             : fmt::format("a live run is staged instead, since {}", live.error().message)});
+    const auto second =
+        try_sandbox(sandbox::system_spec(host), sandbox::GvisorBackend(host.find_program("runsc")));
+    findings.push_back({"gvisor", second ? Outcome::pass : Outcome::not_checked,
+                        second ? "runsc starts the guest" : second.error().message});
   } else {
     findings.push_back({"sandbox", Outcome::fail, applied.error().message});
   }

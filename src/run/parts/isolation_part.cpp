@@ -2,6 +2,7 @@
 #include "gate/isolation/confinement.hpp"
 #include "gate/isolation/loopback_witness.hpp"
 #include "gate/isolation/network_probes.hpp"
+#include "gate/isolation/second_kernel.hpp"
 #include "run/parts/network_part.hpp"
 #include "run/parts/parts.hpp"
 
@@ -26,6 +27,9 @@ class IsolationPart final : public Part {
     auto refusals = TRY(network_.rehearse([&] { observed = context_.sandbox().probe(probe); }));
     sandbox::protocol::Observations inside = TRY(std::move(observed));
     sandbox::protocol::Surroundings outside = sandbox::protocol::observe_surroundings(probe);
+    if (!applied.kernel.empty())
+      gate::look_from_outside({applied, context_.sandbox().pid(), context_.sandbox().root()}, probe, outside,
+                              inside, report);
     gate::judge_confinement({context_.spec(), applied, probe, outside, inside}, report);
     gate::judge_network(
         {trial, inside.surroundings.namespaces["net"], outside.namespaces["net"], inside.interfaces,

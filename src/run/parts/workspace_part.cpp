@@ -261,8 +261,10 @@ class WorkspaceKeeper final : public WorkspacePart {
                                       possible.error().message));
       header.live = false;
     }
-    if (const Status mended =
-            header.live ? Status() : sandbox::protocol::check_reporting(sandbox::protocol::Reported::renames);
+    if (const Status mended = header.live ? Status()
+                              : request().backend->has_own_kernel()
+                                  ? request().backend->check_mediation()
+                                  : sandbox::protocol::check_reporting(sandbox::protocol::Reported::renames);
         !mended) {
       warnings_.push_back(
           fmt::format("renaming a folder that was there before the run answers EXDEV, and commands are not "

@@ -39,9 +39,10 @@ Result<std::unique_ptr<ToolSandbox>> ToolSandbox::launch(const config::ToolServe
                                    .variables = parent.host().variables,
                                    .directory = parent.host().directory,
                                    .descriptors = {-1, -1, 2, channels.second.fd()}}));
-  TRY(post(channels.first, ToolOrder{server.sandbox, parent.config().folder, command, writable, parent.id(),
-                                     parent.request().owner, parent.request().intent == Intent::check,
-                                     server.approved, parent.request().tags}));
+  TRY(post(channels.first,
+           ToolOrder{server.sandbox, parent.config().folder, command, writable, parent.id(),
+                     parent.request().owner, parent.request().intent == Intent::check, server.approved,
+                     parent.request().tags, parent.request().backend->has_own_kernel()}));
   return std::make_unique<ToolSandbox>(std::move(channels.first), std::move(keeper));
 }
 

@@ -125,6 +125,10 @@ void Children::become_command(const protocol::Start& command, const std::vector<
 Status Children::start(const protocol::Start& command, std::vector<Fd> descriptors) {
   if (command.words.empty()) return bad_input("the command is empty");
   if (descriptors.size() < terminal_slot) return fail("the command came without its streams");
+  TerminalRelay relay;
+  if (command.relayed)
+    relay = TRY(TerminalRelay::start(*command.relayed, descriptors.at(terminal_slot),
+                                     std::span(descriptors).subspan(1, 3)));
   if (descriptors.size() > terminal_slot) ioctl(descriptors[terminal_slot].get(), TIOCSCTTY, 0);
   auto [ours, theirs] = TRY(Channel::make_pair());
   ++started_;
@@ -135,7 +139,8 @@ Status Children::start(const protocol::Start& command, std::vector<Fd> descripto
   // Either the listener arrives or the channel closes; by then the child has its own process group.
   if (auto sent = take<Done>(ours, Millis(10'000)))
     std::ranges::move(sent->descriptors, std::back_inserter(rename_listeners_));
-  commands_.emplace(pid, Followed{Channel(std::move(descriptors[0])), started_});
+  relay.follow(pid);
+  commands_.emplace(pid, Followed{Channel(std::move(descriptors[0])), started_, std::move(relay)});
   return {};
 }
 
@@ -185,6 +190,7 @@ void Children::reap() {
       (void)post(command->second.channel, protocol::Stopped());
       continue;
     }
+    command->second.terminal.finish();
     const ExitStatus end = ExitStatus::from_wait(status);
     (void)post(command->second.channel,
                protocol::Exited{static_cast<std::uint8_t>(end.code), static_cast<std::uint8_t>(end.signal)});

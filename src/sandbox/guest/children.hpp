@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/ipc/channel.hpp"
+#include "sandbox/guest/relayed_terminal.hpp"
 #include "sandbox/protocol/command_log.hpp"
 #include "sandbox/protocol/messages.hpp"
 
@@ -33,6 +34,7 @@ class Children {
   struct Followed {
     Channel channel;
     std::uint64_t serial = 0;  ///< For lineage.hpp.
+    TerminalRelay terminal;
   };
 
   Status limit_child() const;

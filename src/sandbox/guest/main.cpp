@@ -9,11 +9,13 @@
 
 #include <csignal>
 
+#include <sched.h>
 #include "base/ipc/messages.hpp"
 #include "base/os/files.hpp"
 #include "net/sockets.hpp"
 #include "sandbox/guest/children.hpp"
 #include "sandbox/guest/credentials.hpp"
+#include "sandbox/protocol/privileges.hpp"
 #include "sandbox/protocol/sockets.hpp"
 
 namespace cofferdam::sandbox::guest {
@@ -100,10 +102,26 @@ class Guest {
   bool frozen_ = false;
 };
 
+Status confine_self(const protocol::SelfConfinement& terms) {
+  if (terms.user != 0) {
+    // Root owns the user's files, so it stays root under another name.
+    prctl(PR_SET_DUMPABLE, 1);
+    if (unshare(CLONE_NEWUSER) != 0) return fail_errno("cannot take the user's id");
+    for (const auto& [map, id] :
+         {std::pair("/proc/self/uid_map", terms.user), {"/proc/self/gid_map", terms.group}})
+      TRY(write_all(TRY(open_file(map, O_WRONLY)).get(), fmt::format("{} 0 1\n", id)));
+    prctl(PR_SET_DUMPABLE, 0);
+  }
+  TRY(forbid_new_privileges());
+  if (terms.seccomp) TRY(apply_seccomp());
+  return drop_capabilities(terms.capabilities);
+}
+
 Result<Received<protocol::Greet>> await_greeting(const Channel& supervisor) {
   Received<protocol::Greet> terms = TRY(take<protocol::Greet>(supervisor));
   if (terms.body.version != protocol::version)
     return fail("the guest speaks version {} of the protocol, not {}", protocol::version, terms.body.version);
+  if (terms.body.confinement) TRY(confine_self(*terms.body.confinement));
   const Fd listener =
       terms.body.report_writes ? TRY(protocol::report_calls(protocol::Reported::writes)) : Fd();
   TRY(answer(supervisor, Result<protocol::Greeted>(protocol::Greeted{protocol::version}),

@@ -15,6 +15,7 @@
 #include "base/os/files.hpp"
 #include "base/text/text.hpp"
 #include "sandbox/plan/mount_plan.hpp"
+#include "sandbox/protocol/mount_table.hpp"
 #include "sandbox/protocol/sockets.hpp"
 
 namespace cofferdam::sandbox::guest {
@@ -100,18 +101,10 @@ void observe_as_root(protocol::Observations& seen) {
 }
 
 void observe_mounts(protocol::Observations& seen) {
-  const std::string mounts = read_file("/proc/self/mountinfo").value_or("");
-  for (const std::string_view line : split(mounts, '\n')) {
-    const auto columns = split(line, ' ');
-    if (columns.size() < 10) continue;
-    std::string target(columns[4]);
-    for (const auto& [escape, plain] :
-         {std::pair("\\040", " "), {"\\011", "\t"}, {"\\012", "\n"}, {"\\134", "\\"}})
-      target = replace_all(target, escape, plain);
-    const std::string_view type = columns[columns.size() - 3];
-    if (!columns[5].contains("nosuid")) seen.setuid_mounts.push_back(target);
-    if (columns[5].starts_with("rw") && type != "tmpfs" && type != "proc" && type != "devpts")
-      seen.disk_mounts.push_back(target);
+  for (const protocol::MountLine& mount :
+       protocol::read_mount_table(read_file("/proc/self/mountinfo").value_or(""))) {
+    if (mount.allows_setuid) seen.setuid_mounts.push_back(mount.target);
+    if (mount.is_writable_disk) seen.disk_mounts.push_back(mount.target);
   }
 }
 

@@ -65,6 +65,7 @@ class NativeEnclosure final : public Enclosure {
 
   /// The rest of the launch.
   Status prepare(const Spec& spec) {
+    has_launcher_ = spec.launcher.has_value();
     if (const auto cpus = spec.limits.cpus; cpus && !spec.layers.limits) {
       applied_.cpus_by = "affinity";
     } else if (cpus) {
@@ -102,7 +103,8 @@ class NativeEnclosure final : public Enclosure {
     applied_.made = std::move(sealed.body.made);
     held_ = std::move(sealed.descriptors);
     if (meter_) applied_.metered = TRY(meter_->begin(held_.at(2).get(), held_.at(0).get()));
-    return Sealed{applied_, std::move(held_.at(0)), std::move(channel_), std::move(held_.at(1))};
+    return Sealed{applied_, std::move(held_.at(0)), std::move(channel_), std::move(held_.at(1)),
+                  has_launcher_ ? std::move(held_.at(3)) : Fd()};
   }
 
   void kill() override { init_.signal(SIGKILL); }
@@ -130,6 +132,7 @@ class NativeEnclosure final : public Enclosure {
   Applied applied_;
   std::vector<Fd> held_;
   bool fix_affinity_ = false;
+  bool has_launcher_ = false;
   std::unique_ptr<DiskMeter> meter_;
   Result<Fd> guest_ = open_guest_program();  // Made here, while the builder mounts.
 };

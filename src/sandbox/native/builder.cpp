@@ -17,10 +17,11 @@
 #include "base/os/process.hpp"
 #include "base/text/text.hpp"
 #include "base/worker/landlock.hpp"
-#include "sandbox/native/privileges.hpp"
+#include "sandbox/native/launcher.hpp"
 #include "sandbox/native/root.hpp"
 #include "sandbox/plan/id_map.hpp"
 #include "sandbox/plan/loopback.hpp"
+#include "sandbox/protocol/privileges.hpp"
 #include "sandbox/protocol/sockets.hpp"
 
 namespace cofferdam::sandbox {
@@ -95,10 +96,10 @@ class Builder {
       umask(022);  // As in Docker. The caller's could shut out the image's other users.
       TRY(post(supervisor_, Done()));
       const IdsMapped mapped = TRY(take<IdsMapped>(supervisor_)).body;
-      if (layers.user_namespace && layers.inner_user_namespace)
+      if (layers.user_namespace && layers.inner_user_namespace && !spec_.launcher)
         inner_users_ = TRY(make_inner_users(spec_.image->ids, mapped.process_rlimit));
     } else if (layers.user_namespace) {
-      TRY(map_user(identity));
+      TRY(map_user(spec_.launcher ? Identity{identity.host_user, identity.host_group} : identity));
     }
     prctl(PR_SET_NAME, "init");
     prctl(PR_SET_DUMPABLE, 0);
@@ -131,33 +132,40 @@ class Builder {
     if (root_) {
       // Bound before Landlock applies, this socket counts as one of the host's.
       test_socket = TRY(protocol::listen_unix(root_->path_before_pivot(landlock_test_socket)));
-      TRY(root_->finish(layers.pivot_root));
+      TRY(root_->finish(layers.pivot_root && !spec_.launcher));
     }
-    const Fd root = TRY(open_file("/", O_PATH));
+    const Fd root = TRY(open_file(spec_.launcher ? "." : "/", O_PATH));
     // Held by the supervisor, the namespace keeps the sandbox's files readable after its last process.
     const Fd mounts = TRY(open_file("/proc/self/ns/mnt", O_RDONLY));
     const Fd users = TRY(open_file("/proc/self/ns/user", O_RDONLY));
     std::vector<int> handed = {root.get(), mounts.get(), users.get()};
+    if (spec_.launcher) handed.push_back((launchers_errors_ = TRY(house_launcher(*spec_.launcher))).get());
     if (test_socket) handed.push_back(test_socket.get());
 
     if (inner_users_) TRY(enter_inner_users());
 
     // Landlock and seccomp need either no_new_privs or a capability, so the capabilities go last.
     const int abi = std::min(landlock_abi(), layers.max_landlock_abi);
+    if (const auto disk = spec_.limits.disk) {
+      // The meter looks only now and then, and one call can allocate a file of any size.
+      const rlimit largest_file{*disk, *disk};
+      // It fails only if the limit is lower already. A second kernel keeps all its memory in one file.
+      if (!spec_.launcher) (void)setrlimit(RLIMIT_FSIZE, &largest_file);
+    }
     if (layers.no_new_privileges && !(spec_.image && spec_.image->setuid)) TRY(forbid_new_privileges());
+    if (order.fix_affinity) TRY(fix_affinity());
+    if (!spec_.launcher) TRY(confine(abi));
+    const SealedLayers sealed{abi, root_ ? root_->made() : std::vector<std::string>()};
+    return answer(supervisor_, Result<SealedLayers>(sealed), handed);
+  }
+
+  Status confine(int abi) {
+    const Layers& layers = spec_.layers;
     if (layers.landlock)
       TRY(apply_landlock(
           root_ && layers.pivot_root ? root_->grants() : std::vector<Grant>{{"/", Access::write}}, abi));
     if (layers.seccomp) TRY(apply_seccomp());
-    if (const auto disk = spec_.limits.disk) {
-      // The meter looks only now and then, and one call can allocate a file of any size.
-      const rlimit largest_file{*disk, *disk};
-      (void)setrlimit(RLIMIT_FSIZE, &largest_file);  // It fails only if the limit is lower already.
-    }
-    if (order.fix_affinity) TRY(fix_affinity());
-    if (layers.drop_capabilities) TRY(drop_capabilities(spec_.image ? capabilities_inside : 0));
-    const SealedLayers sealed{abi, root_ ? root_->made() : std::vector<std::string>()};
-    return answer(supervisor_, Result<SealedLayers>(sealed), handed);
+    return layers.drop_capabilities ? drop_capabilities(spec_.image ? capabilities_inside : 0) : Status();
   }
 
   /// From here on, no capability counts for the network, the mounts or any other namespace.
@@ -173,6 +181,7 @@ class Builder {
   }
 
   Status become_guest(int program) const {
+    if (spec_.launcher) return become_launcher(*spec_.launcher, supervisor_.fd(), launchers_errors_.get());
     dup2(supervisor_.fd(), STDIN_FILENO);
     const std::vector<std::string> words = {"init"};
     fexecve(program, c_strings(words).data(), c_strings({}).data());
@@ -183,6 +192,7 @@ class Builder {
   const Channel& supervisor_;
   std::optional<Root> root_;
   Fd inner_users_;
+  Fd launchers_errors_;
 };
 
 }  // namespace

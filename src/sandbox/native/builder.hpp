@@ -43,8 +43,8 @@ struct IdsMapped {
   void fields(Shape& shape) { shape.field("process_rlimit", process_rlimit); }
 };
 
-/// Comes with the root folder and the mount and user namespaces, and then with descriptors that must stay
-/// open while the sandbox is in use.
+/// Comes with the root folder and the mount and user namespaces, a launcher's errors if there is one, and
+/// then with descriptors that must stay open while the sandbox is in use.
 struct SealedLayers {
   int landlock_abi = 0;
   std::vector<std::string> made;

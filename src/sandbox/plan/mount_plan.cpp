@@ -103,6 +103,8 @@ std::vector<Step> plan_mounts(const Spec& spec, bool as_root) {
   std::vector<Step> steps = kernel_steps(as_root);
   // Only the owner of a PID namespace may make a /proc for it.
   if (!spec.layers.pid_namespace) steps[0] = {Action::bind, "/proc", "/proc", false, true};
+  // A second kernel has its own, and must not be served the launcher's.
+  if (spec.launcher) steps.erase(steps.begin());
   if (spec.image) {
     for (const char* folder : {"/dev", "/sys", private_folder})
       steps.push_back({Action::frame, folder, "", false, true});

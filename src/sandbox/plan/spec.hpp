@@ -129,6 +129,14 @@ struct Layers {
   int max_landlock_abi = 1000;
 };
 
+/// A program that is itself a sandbox, and starts the guest. It is root in the sandbox's namespaces, and has
+/// no file but itself, the sandbox's root at `/root`, `/proc`, `/dev/null`, an empty `/tmp` and `files`.
+struct Launcher {
+  std::string program;  ///< On the host. It must be static.
+  std::vector<std::string> words;
+  std::vector<File> files;
+};
+
 struct Spec {
   std::vector<Mount> mounts;  ///< Beside /proc, /dev and /etc, which are always made.
   std::vector<File> files;
@@ -142,6 +150,7 @@ struct Spec {
   std::string etc;
   std::string hostname = "cofferdam";
   std::optional<ImageRoot> image;
+  std::optional<Launcher> launcher;  ///< Set by a back end.
 };
 
 }  // namespace cofferdam::sandbox

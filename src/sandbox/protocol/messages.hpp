@@ -23,6 +23,21 @@ struct Greeted {
   void fields(Shape& shape) { shape.field("version", version); }
 };
 
+/// Under a second kernel the guest starts as its root, and confines itself.
+struct SelfConfinement {
+  std::uint32_t user = 0;  ///< What root is to be called. With an image, both stay 0.
+  std::uint32_t group = 0;
+  std::uint64_t capabilities = 0;  ///< The mask of those that are kept.
+  bool seccomp = true;
+
+  void fields(Shape& shape) {
+    shape.field("user", user);
+    shape.field("group", group);
+    shape.field("capabilities", capabilities);
+    shape.field("seccomp", seccomp);
+  }
+};
+
 /// The first request: what holds for every command. With `mend_renames` it comes with the file of
 /// command_log.hpp.
 struct Greet {
@@ -35,6 +50,7 @@ struct Greet {
   std::optional<std::uint64_t> memory_rlimit;
   std::optional<std::uint64_t> process_rlimit;
   bool mend_renames = false;  ///< Some folder is an overlay.
+  std::optional<SelfConfinement> confinement;
   bool report_writes =
       false;         ///< The reply then brings the listener of calls.hpp. Never with `mend_renames`.
   std::string user;  ///< With an image: of the commands that name none. Otherwise empty.
@@ -49,6 +65,7 @@ struct Greet {
     shape.field("mend_renames", mend_renames);
     shape.field("home_is_fixed", home_is_fixed);
     shape.sparse("report_writes", report_writes);
+    shape.field("confinement", confinement);
     shape.field("user", user);
   }
 };
@@ -91,6 +108,21 @@ struct OpenTerminal {
   void fields(Shape& /*shape*/) {}
 };
 
+/// To a second kernel the host's terminal is a plain stream. The guest puts one of its own in between.
+struct RelayedTerminal {
+  std::uint16_t rows = 0;
+  std::uint16_t columns = 0;
+  std::vector<int> streams;  ///< Those of the three that are the terminal.
+  bool translates_output = true;
+
+  void fields(Shape& shape) {
+    shape.field("rows", rows);
+    shape.field("columns", columns);
+    shape.field("streams", streams);
+    shape.field("translates_output", translates_output);
+  }
+};
+
 /// Comes with the command's own channel, its three streams, and its terminal if it has one.
 struct Start {
   static constexpr std::string_view verb = "start";
@@ -99,8 +131,10 @@ struct Start {
   std::vector<std::string> variables;  ///< Added to the greeting's.
   std::string directory;               ///< Empty for the greeting's.
   std::string user;                    ///< Likewise.
+  std::optional<RelayedTerminal> relayed;
 
   void fields(Shape& shape) {
+    shape.field("relayed", relayed);
     shape.field("words", words);
     shape.field("variables", variables);
     shape.field("directory", directory);

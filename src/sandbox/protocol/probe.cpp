@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include <sys/prctl.h>
 #include "base/os/files.hpp"
 #include "base/text/text.hpp"
 #include "sandbox/protocol/sockets.hpp"
@@ -19,6 +20,10 @@ Surroundings observe_surroundings(const Probe& probe) {
     if (line.starts_with("Cap") || line.starts_with("NoNewPrivs"))
       seen.privileges.emplace(line.substr(0, colon), trim(line.substr(colon + 1)));
   }
+  // gVisor's file has neither. It has no ambient set.
+  seen.privileges.emplace("NoNewPrivs", std::to_string(prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0)));
+  if (prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_IS_SET, 0, 0, 0) < 0) seen.privileges.emplace("CapAmb", "0");
+  seen.kernel = read_file("/proc/version").value_or("");
   for (const std::string& path : probe.paths) {
     struct stat file{};
     const bool found = stat(path.c_str(), &file) == 0;

@@ -18,11 +18,13 @@ struct Surroundings {
   std::map<std::string, std::string> privileges;  ///< The capability sets and NoNewPrivs.
   std::vector<std::string> identities;            ///< The device and inode of each of the probe's `paths`.
   int abstract_socket = -1;
+  std::string kernel;
 
   void fields(Shape& shape) {
     shape.field("namespaces", namespaces);
     shape.field("privileges", privileges);
     shape.field("identities", identities);
+    shape.field("kernel", kernel);
     shape.field("abstract_socket", abstract_socket);
   }
 };

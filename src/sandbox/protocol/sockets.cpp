@@ -25,10 +25,13 @@ Result<Fd> with_unix_address(const std::string& name, Call call) {
 Result<Fd> open_socket(const OpenSocket& kind) {
   Fd made(socket(kind.domain, kind.type | SOCK_CLOEXEC, kind.protocol));
   if (!made) return fail_errno("cannot open a socket in the sandbox");
-  // For IPv6, a local route alone does not let a socket bind the addresses under it.
-  const int on = 1;
-  if (kind.domain == AF_INET6) setsockopt(made.get(), IPPROTO_IPV6, IPV6_FREEBIND, &on, sizeof on);
+  let_bind_freely(made.get(), kind.domain);
   return made;
+}
+
+void let_bind_freely(int socket, int domain) {
+  const int on = 1;
+  if (domain == AF_INET6) setsockopt(socket, IPPROTO_IPV6, IPV6_FREEBIND, &on, sizeof on);
 }
 
 Result<Fd> listen_unix(const std::string& name) {

@@ -11,6 +11,8 @@ namespace cofferdam::sandbox::protocol {
 
 /// In the caller's network namespace. It can be bound to any address that is local there.
 Result<Fd> open_socket(const OpenSocket& kind);
+/// For IPv6, a local route alone does not let a socket bind the addresses under it.
+void let_bind_freely(int socket, int domain);
 
 /// All take a socket file, or an abstract socket if `name` starts with a NUL.
 Result<Fd> listen_unix(const std::string& name);

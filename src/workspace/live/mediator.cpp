@@ -62,6 +62,7 @@ Status mediate(const Channel& parent) {
   LiveLog log = TRY(LiveLog::begin(terms.stage));
 
   std::vector<Fd> given = TRY(take<Done>(parent)).descriptors;
+  if (given.empty()) return answer(parent, Result<std::string>(""));  // The run was refused first.
   terms.listener = std::move(given.at(0));
   terms.inside = {std::move(given.at(1)), std::move(given.at(2)), order.ignore_lists};
   terms.command_log = std::move(given.at(3));

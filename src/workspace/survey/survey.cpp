@@ -8,6 +8,7 @@
 
 #include "base/text/path.hpp"
 #include "base/text/text.hpp"
+#include "sandbox/protocol/mount_table.hpp"
 #include "storage/tree.hpp"
 
 namespace cofferdam::workspace {
@@ -32,15 +33,8 @@ Result<Survey> survey(const std::vector<std::string>& roots, const std::atomic<b
 
 std::vector<std::string> submounts(const std::string& root, const std::string& mount_table) {
   std::vector<std::string> found;
-  for (const std::string_view line : split(mount_table, '\n')) {
-    const std::vector<std::string_view> fields = split(line, ' ');
-    if (fields.size() < 5) continue;
-    std::string point(fields[4]);
-    if (point.contains('\\')) {
-      point = replace_all(replace_all(point, "\\040", " "), "\\011", "\t");
-      point = replace_all(replace_all(point, "\\012", "\n"), "\\134", "\\");
-    }
-    if (point != root && is_within(point, root)) found.push_back(std::move(point));
+  for (sandbox::protocol::MountLine& mount : sandbox::protocol::read_mount_table(mount_table)) {
+    if (mount.target != root && is_within(mount.target, root)) found.push_back(std::move(mount.target));
   }
   return found;
 }

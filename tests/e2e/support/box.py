@@ -44,6 +44,7 @@ class Box:
         self.project.mkdir()
         self.config = None
         self.started = []
+        self.backend = "native"
         self.env = {
             "PATH": "/usr/bin:/bin:/usr/sbin:/usr/local/bin",
             "HOME": str(self.home),
@@ -87,8 +88,11 @@ class Box:
     def config_flags(self):
         return ["--config", self.config] if self.config else []
 
+    def run_flags(self):
+        return self.config_flags() + ([] if self.backend == "native" else ["--backend", self.backend])
+
     def run(self, *command, flags=(), **options):
-        return self.cli("run", *self.config_flags(), *flags, "--", *command, **options)
+        return self.cli("run", *self.run_flags(), *flags, "--", *command, **options)
 
     def sh(self, script, **options):
         return self.run("sh", "-c", textwrap.dedent(script), **options)
@@ -98,7 +102,7 @@ class Box:
 
     def check(self, **options):
         """The gate's report, with its probes also under "by_id"."""
-        report = json.loads(self.cli("check", *self.config_flags(), "--json", **options).stdout)
+        report = json.loads(self.cli("check", *self.run_flags(), "--json", **options).stdout)
         return {**report, "by_id": {probe["id"]: probe for probe in report["probes"]}}
 
     def start(self, *arguments, **options):
@@ -108,7 +112,7 @@ class Box:
         return self.started[-1]
 
     def start_run(self, *command, flags=(), **options):
-        return self.start("run", *self.config_flags(), *flags, "--", *command, **options)
+        return self.start("run", *self.run_flags(), *flags, "--", *command, **options)
 
     def events(self, kind=None, run=None):
         """The ledger's events of the latest run."""

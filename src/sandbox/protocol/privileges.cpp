@@ -1,4 +1,4 @@
-#include "sandbox/native/privileges.hpp"
+#include "sandbox/protocol/privileges.hpp"
 
 #include <linux/capability.h>
 #include <linux/filter.h>
@@ -32,7 +32,9 @@ Status drop_capabilities(std::uint64_t kept) {
   __user_cap_data_struct sets[2] = {{mask, mask, mask}, {}};
   if (syscall(SYS_capset, &header, sets) != 0) return fail_errno("cannot drop the capabilities");
   for (capability = 0; capability < 32; ++capability) {
-    if (is_kept(capability) && prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_RAISE, capability, 0, 0) != 0)
+    if (is_kept(capability) && prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_RAISE, capability, 0, 0) != 0 &&
+        errno != EINVAL)  // gVisor has no such set.
+
       return fail_errno("cannot pass on capability {}", capability);
   }
   return {};
