@@ -69,7 +69,7 @@ def test_init_loses_nothing_and_refuses_the_home(box):
     box.cli("init", cwd=box.home, expect=1)
 
 
-def test_init_asks_about_live_edits_and_a_kept_home(box):
+def test_init_chooses_live_edits_and_asks_about_a_kept_home(box):
     status, screen = converse(
         box, ["init"], ("Keep a home", ""), ("trust it?", "")
     )
@@ -95,7 +95,7 @@ def test_running_an_agent_with_no_config_offers_one_at_a_terminal_only(box):
     unattended = box.run("claude")
     assert unattended.stdout == "key: \n" and "cofferdam init" in unattended.stderr
     status, screen = converse(
-        box, ["run", "--", "claude"], ("Write one now?", ""), ("live?", ""), ("Keep a home", "")
+        box, ["run", "--", "claude"], ("Write one now?", ""), ("Keep a home", "")
     )
     assert status == 0 and "key: sk-ant-" in screen
     assert written(box)["use"] == ["claude-code"]

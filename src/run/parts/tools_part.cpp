@@ -12,6 +12,8 @@
 #include "run/parts/parts.hpp"
 #include "run/parts/secrets_part.hpp"
 #include "run/tools/tool_sandbox.hpp"
+#include "base/library/library.hpp"
+#include "sandbox/plan/system.hpp"
 
 namespace cofferdam::run {
 namespace {
@@ -53,6 +55,9 @@ class ToolsPart final : public Part {
     hook_.trusted = TRY(authority::ToolSet::of(section_.trusted));
     spec.mounts.push_back({sandbox::MountKind::read_only, sandbox::Purpose::system, hook_program_inside,
                            TRY(real_path(own_program))});
+    // The archive brings libraries of its own.
+    if (const std::string libraries = library_paths().back(); !sandbox::is_system_program(libraries))
+      spec.mounts.push_back({sandbox::MountKind::read_only, sandbox::Purpose::system, libraries, libraries});
     const Json settings = TRY(gateway::with_hook(
         Json::object(), {hook_program_inside, "hook", "claude-code", "--gateway", base + "/hook"}, patience,
         section_.task_from_prompt));
