@@ -144,6 +144,21 @@ def test_a_roundabout_write_does_not_reach_the_host(box, setup, script):
     assert outside(box, "grep -rl evil . ../outside 2>/dev/null | grep -v twin || true") == ""
 
 
+@pytest.mark.parametrize("draft, saved", [(".git/config.lock", ".git/config"), (".tmp1234", ".envrc")])
+@pytest.mark.parametrize("write", ["echo evil >>{}", "echo evil >mine; mv mine {}", "rm -f {0}; echo evil >{0}"])
+def test_the_users_own_save_takes_nothing_of_the_runs_along(box, draft, saved, write):
+    outside(box, REPOSITORY)
+    process = box.start_run("sh", "-c", f"echo; read _; {write.format(draft)}", flags=LIVE)
+    process.stdout.readline()
+    box.write(draft, "# mine\n")
+    process.stdin.write("\n")
+    process.stdin.flush()
+    time.sleep(0.2)
+    os.rename(box.project / draft, box.project / saved)
+    process.communicate()
+    assert (box.project / saved).read_text() == "# mine\n"
+
+
 def test_a_hook_folder_that_the_user_names_meanwhile_is_protected(box):
     outside(box, REPOSITORY)
     process = box.start_run("sh", "-c", "mkdir ci; echo; read _; echo evil >ci/pre-push", flags=LIVE)

@@ -20,9 +20,9 @@ namespace {
 
 constexpr std::size_t max_listed_credentials = 20;
 
-/// The other kinds change what may be done with a path, but not what it holds.
+/// A guard changes what may be done with a path, but not what it holds.
 bool replaces_content(const sandbox::Mount& mount) {
-  return mount.kind != sandbox::MountKind::guarded && mount.kind != sandbox::MountKind::pinned;
+  return mount.kind != sandbox::MountKind::guarded;
 }
 
 bool shows_host_content(const sandbox::Mount& mount) {

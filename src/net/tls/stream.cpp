@@ -8,10 +8,10 @@
 #include <algorithm>
 #include <array>
 
+#include <unistd.h>
 #include "base/library/library.hpp"
 #include "base/os/files.hpp"
 #include "net/sockets.hpp"
-#include <unistd.h>
 
 // OpenSSL never touches the socket. It reads and writes memory, and this file moves the records, so that one
 // piece of code handles time-outs and SIGPIPE for plain and secure streams alike.
@@ -59,7 +59,8 @@ Result<TlsContext> TlsContext::client(const TlsTrust& trust) {
   SSL_CTX_set_verify(made.get(), SSL_VERIFY_PEER, nullptr);
   if (trust.system) SSL_CTX_set_default_verify_dir(made.get());
   // The archive's OpenSSL is Debian's, and does not know where Red Hat keeps them.
-  if (constexpr const char* bundle = "/etc/pki/tls/certs/ca-bundle.crt"; trust.system && access(bundle, R_OK) == 0)
+  if (constexpr const char* bundle = "/etc/pki/tls/certs/ca-bundle.crt";
+      trust.system && access(bundle, R_OK) == 0)
     SSL_CTX_load_verify_file(made.get(), bundle);
   for (const std::string& pem : trust.pem_texts) TRY(trust_pem(made.get(), pem));
   for (const std::string& path : trust.files) {

@@ -1,6 +1,7 @@
 // The gateway of a run. Its listener lies inside the sandbox's network; it and the servers lie outside.
 #include <netinet/in.h>
 
+#include "base/library/library.hpp"
 #include "base/os/files.hpp"
 #include "config/sections/tools_section.hpp"
 #include "config/sections/workspace_section.hpp"
@@ -12,7 +13,6 @@
 #include "run/parts/parts.hpp"
 #include "run/parts/secrets_part.hpp"
 #include "run/tools/tool_sandbox.hpp"
-#include "base/library/library.hpp"
 #include "sandbox/plan/system.hpp"
 
 namespace cofferdam::run {

@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+#include <atomic>
 #include <csignal>
 #include "base/os/files.hpp"
 #include "base/os/process.hpp"

@@ -9,8 +9,7 @@ namespace cofferdam::sandbox {
 namespace {
 
 bool shows_content(const Mount& mount) {
-  return mount.kind != MountKind::hidden && mount.kind != MountKind::guarded &&
-         mount.kind != MountKind::pinned;
+  return mount.kind != MountKind::hidden && mount.kind != MountKind::guarded;
 }
 
 bool may_create_in(const std::vector<Mount>& mounts, const std::string& target) {
@@ -111,11 +110,7 @@ std::vector<Step> plan_mounts(const Spec& spec, bool as_root) {
   }
   std::set<std::string> pins;
   for (const Mount& mount : spec.mounts) {
-    if (mount.kind == MountKind::pinned) {
-      pins.insert(mount.target);
-    } else {
-      steps.push_back(step_for(mount, may_create_in(showing, mount.target)));
-    }
+    steps.push_back(step_for(mount, may_create_in(showing, mount.target)));
     if (mount.kind != MountKind::writable) add_parents_to_pin(showing, mount.target, pins);
   }
   for (const Link& link : spec.links) {

@@ -21,7 +21,6 @@ enum class MountKind {
   empty,      ///< A private, writable tmpfs.
   hidden,     ///< Covers whatever is at `target`, if anything is.
   guarded,    ///< Makes what is at `target` read-only, a symlink itself included, and pins its parents.
-  pinned,     ///< Leaves the folder at `target` writable, but it cannot be renamed or removed.
 };
 
 /// Why a mount is there. The gate scans all but `system` for credentials.

@@ -9,6 +9,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 #include <charconv>
+#include <thread>
 #include "base/text/path.hpp"
 #include "base/text/text.hpp"
 #include "sandbox/plan/identity.hpp"
@@ -22,6 +23,8 @@ using sandbox::protocol::pass_call;
 /// A thread's id can be used again, and a call of `umask` takes effect only after we have let it pass.
 constexpr Millis time_a_caller_is_known{20};
 constexpr Millis pause_before_judging_again{10};
+constexpr Millis pause_for_a_save{50};
+constexpr int most_pauses_for_a_save = 200;
 
 std::string_view field_of_status(std::string_view status, std::string_view name) {
   const std::size_t start = status.find(name);
@@ -47,7 +50,7 @@ Desk::Desk(Terms terms, LiveLog log, std::future<Result<Survey>> survey)
     : terms_(std::move(terms)),
       log_(std::move(log)),
       survey_(std::move(survey)),
-      keeper_(terms_.stage, terms_.header.scratch, log_, git_),
+      keeper_(terms_.stage, terms_.header, log_, git_),
       hold_(terms_.stage, terms_.header, log_, terms_.inside, terms_.tell),
       alarm_(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)),
       commands_(std::move(terms_.command_log)) {
@@ -205,7 +208,7 @@ void Desk::hand_over(std::uint64_t id, Fd file, int flags) {
   file.reset();
 }
 
-void Desk::answer(const seccomp_notif& notice) {
+void Desk::answer(const seccomp_notif& notice, int tries) {
   using Kind = Call::Kind;
   const auto caller = static_cast<pid_t>(notice.pid);
   if (notice.data.nr == SYS_umask) masks_changed_ = true;
@@ -240,6 +243,11 @@ void Desk::answer(const seccomp_notif& notice) {
   }
   if (!done) {
     const Error& error = done.error();
+    if (error.code == ERESTART) {
+      std::this_thread::sleep_for(pause_for_a_save);
+      return tries < most_pauses_for_a_save ? answer(notice, tries + 1)
+                                            : answer_call(listener(), notice.id, EBUSY);
+    }
     if (error.message.contains("`undo`"))
       terms_.tell(
           fmt::format("a write to the workspace was refused, and nothing is lost: {}", error.message));

@@ -46,7 +46,7 @@ class Desk {
   };
   class Turn;
 
-  void answer(const seccomp_notif& notice);
+  void answer(const seccomp_notif& notice, int tries = 0);
   [[nodiscard]] std::optional<Found> find(pid_t caller, const CallersPath& path) const;
   [[nodiscard]] bool is_the_hosts(const Found& found) const;
   [[nodiscard]] bool holds_a_mount(const std::string& path) const;

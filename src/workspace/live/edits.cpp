@@ -71,7 +71,10 @@ Result<Fd> Edits::open(const std::string& path, int flags, mode_t mode) {
     } else {
       TRY(warden_.prepare_for(path, NodeType::file));
       flags |= O_EXCL;
-      TRY(keeper_.change({path}, [&] { return open_at(path); }));
+      const Status made = keeper_.change({path}, [&] { return open_at(path); });
+      if (!made)
+        return made.error().code == EEXIST && !is_stand_in(path) ? call_fails(ERESTART)
+                                                                 : Failure(made.error());
     }
     return file;
   }
@@ -199,11 +202,20 @@ Status Edits::rename(const std::string& from, const std::string& to, unsigned fl
     paths.push_back(entry.first);
     paths.push_back(to + entry.first.substr(from.size()));
     TRY(check_depth(paths.back()));
+    // Now, since a move by parts cannot begin again.
+    if (source.is_folder()) TRY(keeper_.check_at_rest(entry.first, node_at(entry.first)));
   }
   if (!warden_.lets_move(tree, from, to)) return move_by_parts(from, to);
   TRY(warden_.prepare_for(to, source.type, from));
   if (hold_.touches(from)) return move_by_parts(from, to);
-  return keeper_.change(paths, [&] { return rename_entries(from, to, flags); });
+  return keeper_.change(paths, [&] {
+    // Not onto a file that has appeared since we looked.
+    const Status moved = rename_entries(from, to, target.exists() ? 0 : RENAME_NOREPLACE);
+    const int error = moved ? 0 : moved.error().code;
+    return error == EEXIST && !target.exists() && !is_stand_in(to) ? call_fails(ERESTART)
+           : error == EINVAL || error == EEXIST                    ? rename_entries(from, to, 0)
+                                                                   : moved;
+  });
 }
 
 Status Edits::link(const std::string& from, const std::string& to) {

@@ -6,6 +6,7 @@
 #include "base/text/encoding.hpp"
 #include "base/text/path.hpp"
 #include "workspace/live/entry.hpp"
+#include "workspace/stage/collect.hpp"
 
 namespace cofferdam::workspace {
 namespace {
@@ -15,6 +16,7 @@ constexpr std::size_t max_live_base = std::size_t{1} << 20;
 /// Among more, as in an install, a closing is not worth a wake-up of its own.
 constexpr std::size_t most_writers_watched = 8;
 constexpr Millis longest_look_away{250};
+constexpr std::int64_t nanoseconds_for_a_save = 1'000'000'000;
 
 bool is_index_of_git(const std::string& path) {
   return path.ends_with("/index") && exists(parent_path(path) + "/HEAD");
@@ -22,9 +24,10 @@ bool is_index_of_git(const std::string& path) {
 
 }  // namespace
 
-UndoKeeper::UndoKeeper(std::string stage, std::string scratch, LiveLog& log, GitReader& git)
+UndoKeeper::UndoKeeper(std::string stage, const StageHeader& header, LiveLog& log, GitReader& git)
     : stage_(std::move(stage)),
-      scratch_(std::move(scratch)),
+      scratch_(header.scratch),
+      started_(header.started),
       log_(log),
       git_(git),
       closings_(::inotify_init1(IN_CLOEXEC | IN_NONBLOCK)) {}
@@ -74,9 +77,29 @@ Result<bool> UndoKeeper::take_edit_along(Touched& touched, const storage::Node& 
   return true;
 }
 
+Status UndoKeeper::check_at_rest(const std::string& path, const storage::Node& present) {
+  const std::int64_t time = start_of_run();
+  const std::int64_t since = std::max(started_, time - nanoseconds_for_a_save);
+  // Git's other files are not protected, and runs that share a repository take quick turns at them.
+  if (!present.is_leaf() || present.changed <= since ||
+      (path.contains("/.git/") && !file_name(path).contains("config") && !path.contains("/hooks/")))
+    return {};
+  if (const Touched* own = log_.find(path); own != nullptr) {
+    const auto open = being_written_.find(path);
+    if ((open != being_written_.end() ? open->second : own->after.node.inode) == present.inode) return {};
+  }
+  struct statx status{};
+  const bool has_birth = ::statx(AT_FDCWD, path.c_str(), AT_SYMLINK_NOFOLLOW, STATX_BTIME, &status) == 0 &&
+                         (status.stx_mask & STATX_BTIME) != 0;
+  const std::int64_t born =
+      has_birth ? status.stx_btime.tv_sec * 1'000'000'000 + status.stx_btime.tv_nsec : present.changed;
+  return born > since && born <= time ? call_fails(ERESTART) : Status();
+}
+
 Status UndoKeeper::touch(const std::string& path, bool in_place) {
   storage::Node present = node_at(path);
   if (present.type == storage::NodeType::other) present = {};
+  TRY(check_at_rest(path, present));
   if (const auto open = being_written_.find(path); open != being_written_.end()) {
     const auto writer = writers_.find(open->second);
     if (present.inode != open->second || has_writer(writer->second.file.get()) == false) close(writer);

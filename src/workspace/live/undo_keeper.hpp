@@ -12,7 +12,11 @@ namespace cofferdam::workspace {
 /// Borrows its arguments. Not thread-safe.
 class UndoKeeper {
  public:
-  UndoKeeper(std::string stage, std::string scratch, LiveLog& log, GitReader& git);
+  UndoKeeper(std::string stage, const StageHeader& header, LiveLog& log, GitReader& git);
+
+  /// Fails with ERESTART for a file that somebody else has only just made. An editor or git may be about to
+  /// rename it onto a protected path, and would take the run's content along. Every change checks this.
+  Status check_at_rest(const std::string& path, const storage::Node& present);
 
   /// Carries out `step`, which makes, removes or replaces `paths`, once they can be brought back.
   Status change(const std::vector<std::string>& paths, const std::function<Status()>& step);
@@ -60,6 +64,7 @@ class UndoKeeper {
 
   std::string stage_;
   std::string scratch_;
+  std::int64_t started_;
   LiveLog& log_;
   GitReader& git_;
   Merger merger_;
