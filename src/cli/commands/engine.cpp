@@ -8,6 +8,7 @@
 #include "base/os/process.hpp"
 #include "base/text/text.hpp"
 #include "cli/command.hpp"
+#include "cli/shared/backend_option.hpp"
 
 namespace cofferdam::cli {
 namespace {
@@ -49,8 +50,9 @@ Result<int> serve_engine(const Arguments& arguments, const Environment& host) {
     return bad_input("give --socket PATH, or a command after --");
   // A config that lies in the working directory may be a task's, and must not set its own ceiling.
   const auto path = arguments.get("--config");
-  engine::EngineOptions options{TRY(path ? config::load_config(*path, host)
-                                         : config::read_config(Json::object(), host.directory, host))};
+  engine::EngineOptions options{
+      TRY(with_backend(arguments, path ? config::load_config(*path, host)
+                                       : config::read_config(Json::object(), host.directory, host)))};
   if (const auto campaign = arguments.get("--campaign")) {
     TRY(events::check_campaign_name(*campaign));
     options.tags.campaign = *campaign;
@@ -75,6 +77,7 @@ Command engine_command() {
       .example = "cofferdam engine --config eval.toml -- docker compose up",
       .parameters = {{"--config",
                       "The most that any container may have; by default no route, secret or folder", "FILE"},
+                     backend_parameter(),
                      {"--campaign", "Tag every run with this campaign, for `audit`", "NAME"},
                      {"--socket",
                       "Listen here, and keep containers and volumes for the next engine on this path",

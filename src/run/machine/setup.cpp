@@ -3,7 +3,9 @@
 #include "base/os/files.hpp"
 #include "base/text/text.hpp"
 #include "config/sections/gate_section.hpp"
+#include "config/sections/sandbox_section.hpp"
 #include "gate/notes/programs.hpp"
+#include "storage/tree.hpp"
 
 namespace cofferdam::run {
 namespace {
@@ -21,6 +23,12 @@ gate::Setup observe_setup(const config::Config& config, const Json& document, co
                           const Environment& host) {
   const std::string label = config.gate->label + " " + host.get("COFFERDAM_LABEL").value_or("");
   gate::Setup setup = gate::Setup::of_this_machine(std::string(trim(label)));
+  if (const auto runsc = config.sandbox->image.gvisor ? host.find_program("runsc") : std::nullopt) {
+    const storage::Node program =
+        storage::Node::from(status_of(real_path(*runsc).value_or(*runsc)).value_or((struct stat){}));
+    setup.set("second kernel", fmt::format("{} of {} bytes, from {}", printable(*runsc), program.size,
+                                           format_time(from_millis(program.modified / 1'000'000))));
+  }
   setup.add_config(document, config.referenced, config.folder);
   for (const char* key : {"read", "write"}) {
     for (const std::string& written : common_paths(document, key)) {
