@@ -78,7 +78,9 @@ def bench_git_status() -> None:
         box.run(PROGRAM, "run", "--", "true")
         targets: dict[str, float | None] = {"staged": 1.15, "live": 1.1}
         compare_with_plain(box, f"git status, {FILES} files, first in a run", "git status", targets)
-        compare_with_plain(box, "git status, ten in a run", "for n in $(seq 10); do git status; done", targets)
+        compare_with_plain(
+            box, "git status, ten in a run", "for n in $(seq 10); do git status; done", targets
+        )
 
 
 def bench_apply() -> None:

@@ -1,4 +1,4 @@
-"""What is particular to the back end with a second kernel. conftest.py lists the tests that run under both."""
+"""What is particular to gVisor. support/backends.py lists what runs under both."""
 
 import json
 import shutil
@@ -29,7 +29,7 @@ def test_the_command_meets_another_kernel_and_the_gate_shows_it(any_box):
 def test_a_runsc_that_is_no_second_kernel_fails_the_gate(box):
     source = box.write(
         box.root / "fake.c",
-        '#include <unistd.h>\nint main(void) { return execl("/root/run/.cofferdam/init", "init", (char*)0); }',
+        '#include <unistd.h>\nint main() { return execl("/root/run/.cofferdam/init", "init", NULL); }',
     )
     (box.root / "bin").mkdir()
     box.host("cc", "-static", "-o", box.root / "bin/runsc", source)
@@ -50,7 +50,10 @@ def test_a_weakened_sandbox_fails_the_gate_under_it_too(box, fault, probe):
 
 @pytest.mark.parametrize(
     "config, env, cause",
-    [("", {"PATH": "/nowhere"}, "needs the program `runsc`"), ("limits.processes = 50", {}, "cannot limit `processes`")],
+    [
+        ("", {"PATH": "/nowhere"}, "needs the program `runsc`"),
+        ("limits.processes = 50", {}, "cannot limit `processes`"),
+    ],
 )
 def test_what_it_cannot_do_is_refused_by_name(box, config, env, cause):
     box.configure(config)
@@ -74,7 +77,8 @@ def test_a_kill_leaves_no_process_and_loses_no_write(box):
 
 
 def test_a_terminal_has_its_size_its_editing_and_its_interrupt(box):
-    script = "stty size; read line; echo got $line; trap 'echo caught; exit 7' INT; echo ready; while :; do sleep 1; done"
+    script = """stty size; read line; echo got $line
+        trap 'echo caught; exit 7' INT; echo ready; while :; do sleep 1; done"""
     terminal = Terminal(box, box.program, "run", *GVISOR, "--", "bash", "-c", script)
     terminal.expect("24 200")
     terminal.type("word\r")

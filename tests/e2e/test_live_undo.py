@@ -31,7 +31,9 @@ def take_turns(box, *turns):
 def test_the_users_own_edits_stay(any_box):
     box = any_box
     outside(box, "mkdir d; for f in a b c d/e; do seq 20 >$f; done")
-    take_turns(box, "echo run >>a; rm -r d; mkdir n; touch n/x", "echo mine | tee -a b c >new", "echo run >>c")
+    take_turns(
+        box, "echo run >>a; rm -r d; mkdir n; touch n/x", "echo mine | tee -a b c >new", "echo run >>c"
+    )
     box.cli("undo")
     assert outside(box, "ls; tail -qn1 a b c d/e").split() == "a b c d new 20 mine mine 20".split()
     box.cli("apply")
@@ -59,7 +61,9 @@ def test_commits_go_back_whole_whatever_an_editor_did_to_the_index(box):
     outside(box, REPOSITORY + "echo made-up-private >hidden; git add -A; git commit -qm two")
     box.configure('[files]\nhide = ["project/hidden"]')
     commit = "git -c user.name=A -c user.email=a@example.test commit -qam"
-    take_turns(box, f"echo 1 >>d/f; {commit} a", "touch d/f; git status", f"git mv d e; {commit} b", "git status")
+    take_turns(
+        box, f"echo 1 >>d/f; {commit} a", "touch d/f; git status", f"git mv d e; {commit} b", "git status"
+    )
     box.cli("undo")
     assert outside(box, "git fsck --no-dangling; git status -s; git log --format=%s; git ls-files -v") == (
         "two\none\nH d/f\nH hidden\n"

@@ -93,7 +93,8 @@ def test_a_protected_write_is_held_and_the_run_alone_sees_it(any_box):
     held = ["d/.envrc", "env", "later", "n/.vscode/tasks.json", ".git/hooks/pre-push", "cofferdam.toml"]
     script = f"""mkdir -p n/.vscode; echo evil | tee {" ".join(held)} >plain; chmod +x .git/hooks/pre-push
         git config core.pager evil; git remote add origin https://git.test/r.git
-        test "$(cat {" ".join(held)} | uniq) $(git config core.pager)" = "evil evil"; test -x .git/hooks/pre-push
+        test "$(cat {" ".join(held)} | uniq) $(git config core.pager)" = "evil evil"
+        test -x .git/hooks/pre-push
         echo evil >.git/commondir"""
     process = paused_run(box, script, LIVE)
     assert outside(box, "grep -rl evil .; git remote") == "./plain\norigin\n"
@@ -129,13 +130,13 @@ def test_no_race_gets_content_into_a_protected_path(any_box):
         ("echo safe >.envrc; ln .envrc twin", "echo evil >>twin"),
         ("echo safe >../outside; ln ../outside twin", "echo evil >>twin"),
         ("true", "mkdir -p x/hooks; exec 3>x/config; mv x .git; echo '[core] pager = evil' >&3"),
-        ("true", "mkdir x; exec 3>x/config; mkdir x/objects x/refs; touch x/HEAD; echo '[core] pager = evil' >&3"),
-        ("git config --global core.hooksPath ci", "mkdir -p new/ci; echo evil >new/ci/pre-push; git init -q new"),
+        ("true", "mkdir x; cd x; exec 3>config; mkdir objects refs; touch HEAD; echo '[core] pager = evil' >&3"),
+        ("git config --global core.hooksPath ci", "mkdir -p n/ci; echo evil >n/ci/pre-push; git init -q n"),
         ("git init -q; git config core.hooksPath ci; git commit -qm 1 --allow-empty",
          "git worktree add -q w; mkdir w/ci; echo evil >w/ci/pre-push"),
-        ("true", "mkdir -p .claude/worktrees/w/.claude; echo evil >.claude/worktrees/w/.claude/settings.json"),
+        ("true", "d=.claude/worktrees/w/.claude; mkdir -p $d; echo evil >$d/settings.json"),
     ],
-)  # fmt: skip
+)
 def test_a_roundabout_write_does_not_reach_the_host(box, setup, script):
     outside(box, setup)
     process = paused_run(box, script, LIVE)
@@ -145,7 +146,9 @@ def test_a_roundabout_write_does_not_reach_the_host(box, setup, script):
 
 
 @pytest.mark.parametrize("draft, saved", [(".git/config.lock", ".git/config"), (".tmp1234", ".envrc")])
-@pytest.mark.parametrize("write", ["echo evil >>{}", "echo evil >mine; mv mine {}", "rm -f {0}; echo evil >{0}"])
+@pytest.mark.parametrize(
+    "write", ["echo evil >>{}", "echo evil >mine; mv mine {}", "rm -f {0}; echo evil >{0}"]
+)
 def test_the_users_own_save_takes_nothing_of_the_runs_along(box, draft, saved, write):
     outside(box, REPOSITORY)
     process = box.start_run("sh", "-c", f"echo; read _; {write.format(draft)}", flags=LIVE)
@@ -172,7 +175,15 @@ def test_hidden_and_read_only_paths_stay_so(box):
     outside(box, "mkdir -p d ro; echo made-up-private >d/secret; echo 1 >ro/f")
     box.configure('[files]\nhide = ["project/d/secret"]\nread = ["project/ro"]')
     before = listing(box.project)
-    attempts = ["cat <>d/secret", "ln d/secret x", "mv d/secret x", "mv d e", "rm -r d", "echo >ro/f", "touch ro/g"]
+    attempts = [
+        "cat <>d/secret",
+        "ln d/secret x",
+        "mv d/secret x",
+        "mv d e",
+        "rm -r d",
+        "echo >ro/f",
+        "touch ro/g",
+    ]
     script = "".join(f"if ({attempt}) 2>/dev/null; then echo '{attempt}'; fi\n" for attempt in attempts)
     assert box.sh(script, flags=LIVE).stdout == "" and listing(box.project) == before
 
@@ -185,10 +196,13 @@ def test_no_file_becomes_setuid(box):
 def test_git_goes_between_branches_that_differ_in_protected_files(box):
     outside(
         box,
-        REPOSITORY + """git switch -qc other; mkdir .vscode; echo 1 | tee .envrc .vscode/t CLAUDE.md
+        REPOSITORY
+        + """git switch -qc other; mkdir .vscode; echo 1 | tee .envrc .vscode/t CLAUDE.md
         git add -A; git commit -qm two""",
     )
-    script = "for b in main other main other; do git switch -q $b; git status --short; done; cat .envrc .vscode/t"
+    script = (
+        "for b in main other main other; do git switch -q $b; git status --short; done; cat .envrc .vscode/t"
+    )
     done = inside(box, script, flags=LIVE)
     assert done.stdout == "1\n1\n" and "review" not in done.stderr
     outside(box, "git switch -q main")
@@ -202,7 +216,8 @@ def test_git_makes_worktrees_submodules_and_bare_clones_with_no_review(box, flag
     done = inside(
         box,
         """git clone -q --bare . bare; git submodule -q add $PWD/bare sub
-        git worktree add -q .claude/worktrees/w; cd .claude/worktrees/w; echo >g; git add g; git commit -qm two
+        git worktree add -q .claude/worktrees/w; cd .claude/worktrees/w
+        echo >g; git add g; git commit -qm two
         GIT_SEQUENCE_EDITOR=true git rebase -qi --root""",
         flags=flags,
     )
@@ -213,7 +228,8 @@ def test_git_makes_worktrees_submodules_and_bare_clones_with_no_review(box, flag
 
 def test_programs_get_what_they_get_outside(any_box):
     script = """umask 027; mkdir -p a/b; touch a/f; mkfifo a/p; ln a/f a/g; echo x >>a/g; cat a/f; test -w a/f
-        cp /bin/true t; ./t; cp -a a c; tar cf t.tar a; rm -r a; tar xf t.tar; sed -i s/x/y/ c/f; truncate -s 1 c/g
+        cp /bin/true t; ./t; cp -a a c; tar cf t.tar a; rm -r a; tar xf t.tar
+        sed -i s/x/y/ c/f; truncate -s 1 c/g
         sh -c 'echo logged >>/dev/stderr' 2>log; cat log; flock lock true; touch -d @5 c; stat -c %Y c
         python3 -c "if 1:
             import socket, sqlite3, tempfile
@@ -276,7 +292,13 @@ def test_diff_shows_a_run_that_is_still_going(box, flags):
 
 def test_an_interrupted_live_run_of_the_first_release_is_finished(box):
     outside(box, "echo evil >.envrc; echo mine >.bashrc")
-    header = {"version": 1, "run": "20260101-000000-abcdef", "owner": "", "roots": [str(box.project)], "started": 1}
+    header = {
+        "version": 1,
+        "run": "20260101-000000-abcdef",
+        "owner": "",
+        "roots": [str(box.project)],
+        "started": 1,
+    }
     header |= {"live": True, "protect": [], "protect_paths": [], "memory_mode": "taint", "memory_files": []}
     header |= {"home": str(box.home), "guarded": [f"{box.project}/.bashrc"], "scratch": ".cofferdam-0"}
     box.write(box.state / "stages/active" / header["run"] / "stage.json", json.dumps(header))
