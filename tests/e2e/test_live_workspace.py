@@ -130,7 +130,7 @@ def test_no_race_gets_content_into_a_protected_path(any_box):
         ("echo safe >.envrc; ln .envrc twin", "echo evil >>twin"),
         ("echo safe >../outside; ln ../outside twin", "echo evil >>twin"),
         ("true", "mkdir -p x/hooks; exec 3>x/config; mv x .git; echo '[core] pager = evil' >&3"),
-        ("true", "mkdir x; cd x; exec 3>config; mkdir objects refs; touch HEAD; echo '[core] pager = evil' >&3"),
+        ("true", "mkdir x; cd x; exec 3>config; mkdir objects refs; >HEAD; echo '[core] pager = evil' >&3"),
         ("git config --global core.hooksPath ci", "mkdir -p n/ci; echo evil >n/ci/pre-push; git init -q n"),
         ("git init -q; git config core.hooksPath ci; git commit -qm 1 --allow-empty",
          "git worktree add -q w; mkdir w/ci; echo evil >w/ci/pre-push"),
