@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 #include <algorithm>
@@ -35,8 +36,11 @@ std::string line_given_to_shell(pid_t caller, std::uint64_t arguments) {
 }  // namespace
 
 Result<Fd> make_command_log() {
+  rlimit largest{};
+  getrlimit(RLIMIT_FSIZE, &largest);
   Fd log(memfd_create("commands", MFD_CLOEXEC | MFD_ALLOW_SEALING));
-  if (!log || ftruncate(log.get(), command_log_size) != 0 ||
+  if (!log ||
+      ftruncate(log.get(), static_cast<off_t>(std::min<rlim_t>(command_log_size, largest.rlim_cur))) != 0 ||
       fcntl(log.get(), F_ADD_SEALS, F_SEAL_GROW | F_SEAL_SHRINK) != 0)
     return fail_errno("cannot make the list of commands");
   return log;
