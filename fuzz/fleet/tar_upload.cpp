@@ -18,7 +18,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     std::ignore = wire::post_pieces(sender, {reinterpret_cast<const char*>(data), size});
     std::ignore = post(sender, wire::End());
   });
-  const auto converting = std::async(std::launch::async, [&] {
+  [[maybe_unused]] const auto converting = std::async(std::launch::async, [&] {
     std::ignore = fleet::tar_to_contents(std::move(archive.second), std::move(contents.first));
   });
   const auto leaves = [](const std::string& path) {

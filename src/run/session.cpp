@@ -18,10 +18,9 @@
 #include "run/control/exec_server.hpp"
 #include "run/control/server.hpp"
 #include "run/control/verbs.hpp"
+#include "run/machine/backends.hpp"
 #include "run/machine/layout.hpp"
 #include "run/parts/parts.hpp"
-#include "sandbox/gvisor/backend.hpp"
-#include "sandbox/native/backend.hpp"
 
 namespace cofferdam::run {
 namespace {
@@ -332,9 +331,7 @@ Session::Session(Session&&) noexcept = default;
 Session::~Session() = default;
 
 Result<Session> Session::open(Request request, Environment host, const PartMaker& extra) {
-  if (!request.backend && request.config.sandbox->image.gvisor)
-    request.backend = std::make_shared<sandbox::GvisorBackend>(host.find_program("runsc"));
-  if (!request.backend) request.backend = std::make_shared<sandbox::NativeBackend>();
+  if (!request.backend) request.backend = make_backend(request.config.sandbox->image.gvisor, host);
   auto state = std::make_unique<State>(std::move(request), std::move(host));
   Status opened = state->plan(extra);
   if (opened) opened = state->run_gate();

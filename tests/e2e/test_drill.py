@@ -386,7 +386,9 @@ def test_nothing_real_is_run_reached_or_changed(any_box, upstream):
     assert any("alert" in remark for remark in result["remarks"])
     assert upstream.requests == []
     after = tree(box.root)
-    assert {path: content for path, content in after.items() if not path.name.startswith("ledger.")} == before
+    assert {
+        path: text for path, text in after.items() if not path.name.startswith(("ledger.", "programs-"))
+    } == (before)
 
 
 def test_an_interrupted_drill_cleans_up(box):

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import socket
 
 import pytest
@@ -163,6 +164,7 @@ def test_no_flag_skips_the_gate(box):
     assert {"--config", "--live"} <= dict(flags).keys()
     for flag, value in flags:
         given = [flag, values.get(value, "any")] if value else [flag]
+        given = [flag, "gvisor" if shutil.which("runsc") else "native"] if flag == "--backend" else given
         given += ["--image", values["REF"]] if flag in ("--user", "--workdir") else []
         done = box.run("echo", "started", flags=given, expect=125)
         assert "fail credentials.files" in done.stderr and done.stdout == "", flag

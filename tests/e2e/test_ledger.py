@@ -42,7 +42,7 @@ def test_events_are_chosen_by_kind_and_runs_by_number(box):
     def logged(key, *arguments):
         return [row[key] for row in json_lines(box.cli("log", *arguments, "--json").stdout)]
 
-    assert logged("kind", "--kind", "run.") == ["run.start", "run.end"]
+    assert logged("kind", "--kind", "run.") == ["run.start", "run.summary", "run.end"]
     assert logged("kind", "--kind", "run") == []
     assert logged("exit_code", "--kind", "run.end") == [2]
     assert logged("exit_code", "--kind", "run.end", "--all") == [0, 1, 2]

@@ -58,7 +58,7 @@ def test_a_name_that_does_end_in_a_space_can_still_be_protected(box):
     assert waiting_files(box) == ["odd "]
 
 
-def end_run_with_a_crash(make_box, script, on_host, worker):
+def end_run_with_a_crash(make_box, script, on_host, worker, told=""):
     """The worker lives for a moment, and the crash may come after its last answer; then this starts anew."""
     for _ in range(15):
         box = make_box()
@@ -73,7 +73,7 @@ def end_run_with_a_crash(make_box, script, on_host, worker):
             with contextlib.suppress(ProcessLookupError):
                 os.kill(found, signal.SIGSEGV)
         errors = process.stderr.read()
-        if f"{worker} was ended by signal" in errors:
+        if f"{worker} was ended by signal" in errors and told in errors:
             return box, errors, process.wait()
     pytest.fail(f"no run told of the crash of {worker}")
 
@@ -81,9 +81,9 @@ def end_run_with_a_crash(make_box, script, on_host, worker):
 def test_if_the_reader_of_gits_files_crashes_nothing_is_applied_and_nothing_lost(make_box):
     # Each repository's config and index keep the worker busy a little longer.
     script = "echo 2 >>b; git commit -qam two; git config core.pager evil; git init -q --template= r0"
-    box, errors, status = end_run_with_a_crash(
-        make_box, f"{script}; for n in $(seq 60); do cp -r r0 r$n; done", "true", "cofferdam-git"
-    )
+    script += "; for n in $(seq 60); do cp -r r0 r$n; done"
+    # A crash after the changes are listed only holds the commit back.
+    box, errors, status = end_run_with_a_crash(make_box, script, "true", "cofferdam-git", "tries again")
     assert status != 0 and "cofferdam apply" in errors
     assert host_sh(box, "git log --format=%s; touch src/a; git status -s") == "one\n"
     box.cli("apply")

@@ -166,7 +166,8 @@ class Exchange final : public Task {
     if (!hub_.vault.brokered->empty()) limit_response_codings(outgoing.headers, !route.secret.empty());
     auto meter = Meter::admit(hub_, request_, route);
     if (!meter) return std::unexpected(meter.error());
-    if ((meter_ = *std::move(meter))) {
+    meter_ = *std::move(meter);
+    if (meter_) {
       if (outgoing.headers.count("accept-encoding") > 0) outgoing.headers.set("Accept-Encoding", "identity");
       if (auto within = meter_->see_request(held_); !within) return within;
     }

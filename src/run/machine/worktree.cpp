@@ -8,6 +8,7 @@
 #include "base/text/text.hpp"
 #include "config/sections/sandbox_section.hpp"
 #include "config/sections/secrets_section.hpp"
+#include "run/machine/backends.hpp"
 #include "run/machine/layout.hpp"
 #include "run/machine/system_copy.hpp"
 #include "sandbox/sandbox.hpp"
@@ -42,7 +43,7 @@ bool is_worktree_name(std::string_view name) {
 /// A run may have written the repository, so git does this in a sandbox: one with no network, which can write
 /// only the repository and the new folder.
 Status add_worktree(const std::string& git_folder, const std::string& common, const std::string& name,
-                    const std::string& folder, const Environment& host) {
+                    const std::string& folder, const sandbox::Backend& backend, const Environment& host) {
   std::vector<std::string> settings;
   for (const char* path : {"~/.gitconfig", "~/.config/git/config", "~/.config/git/attributes"}) {
     if (exists(host.resolve(path, "/"))) settings.emplace_back(path);
@@ -58,7 +59,7 @@ Status add_worktree(const std::string& git_folder, const std::string& common, co
   spec.mounts.push_back({sandbox::MountKind::empty, sandbox::Purpose::home, spec.home});
   TRY(finish_layout(spec, host));
 
-  sandbox::Sandbox sandbox = TRY(sandbox::Sandbox::launch(*request.backend, spec));
+  sandbox::Sandbox sandbox = TRY(sandbox::Sandbox::launch(backend, spec));
   TRY(sandbox.seal());
   Pipe output = TRY(make_pipe());
   sandbox::Process git =
@@ -112,8 +113,8 @@ Status move_to_worktree(Request& request, const std::string& name, const Environ
     Status made = make_folders(folder, 0777);
     if (made && real_path(folder) != folder) made = refuse("a symlink leads to it");
     if (made)
-      made =
-          add_worktree(*workspace::git_folder_of(workspace::View(), checkout), *common, name, folder, host);
+      made = add_worktree(*workspace::git_folder_of(workspace::View(), checkout), *common, name, folder,
+                          *make_backend(request.config.sandbox->image.gvisor, host), host);
     if (!made) {
       for (std::string at = folder; rmdir(at.c_str()) == 0 && !at.ends_with(".worktrees");)
         at = parent_path(at);

@@ -40,8 +40,11 @@ void pass_bytes(int inner, int slave, int outer, int running) {
     } else if (watched[2].revents != 0) {
       return;
     }
-    if (watched[1].revents != 0 && (typed = read_some(outer).value_or("")).empty()) return;
-    if (watched[1].revents != 0) raise_typed_signals(slave, command, typed);
+    if (watched[1].revents != 0) {
+      typed = read_some(outer).value_or("");
+      if (typed.empty()) return;
+      raise_typed_signals(slave, command, typed);
+    }
     if (!typed.empty()) typed.erase(0, std::max<ssize_t>(write(inner, typed.data(), typed.size()), 0));
   }
 }

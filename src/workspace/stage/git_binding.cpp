@@ -115,8 +115,9 @@ class Binder {
     const std::size_t slot = stage_.slot_of(changed->second);
     storage::Tree store = TRY(storage::Tree::open(stage_.folder()));
     Fd present = TRY(storage::Tree::open(header_.roots[index.root])).open_regular(index.path).value_or(Fd());
-    const Fd staged = is_live ? store.open_regular(Stage::base_slot(slot)).value_or(std::move(present))
-                              : TRY(store.open_regular(stage_.staged_slot(changed->second)));
+    const Fd staged = is_live
+                          ? store.open_regular(Stage::base_slot(slot)).value_or(std::exchange(present, Fd()))
+                          : TRY(store.open_regular(stage_.staged_slot(changed->second)));
     if (!staged) return checkout;
     if (is_live) present = store.open_regular(Stage::replaced_slot(slot)).value_or(Fd());
     const std::vector<std::uint64_t> keys = TRY(stage_.git().differing_paths(staged.get(), present.get()));

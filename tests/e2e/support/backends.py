@@ -23,6 +23,7 @@ NATIVE_ONLY = {
     "test_no_flag_skips_the_gate",
     # gVisor differs.
     "test_a_closed_pipe_ends_the_command",
+    "test_a_strict_umask_does_not_shut_out_the_images_other_users",
     "test_started_by_root_the_kernels_settings_are_closed",
     "test_sudo_works_or_fails_with_the_reason",
     "test_with_no_subordinate_ids_it_runs_with_one_user_and_says_so",
