@@ -22,7 +22,7 @@ using sandbox::protocol::pass_call;
 
 /// A thread's id can be used again, and a call of `umask` takes effect only after we have let it pass.
 constexpr Millis time_a_caller_is_known{20};
-constexpr Millis pause_before_judging_again{10};
+constexpr Millis pause_before_judging_again{20};
 constexpr Millis pause_for_a_save{50};
 constexpr int most_pauses_for_a_save = 200;
 
@@ -227,6 +227,9 @@ void Desk::answer(const seccomp_notif& notice, int tries) {
   // If the kernel were left to say so, the folder could be there by then, and the answer would be EROFS.
   if (found && second && (found->lacks_folder || second->lacks_folder))
     return answer_call(listener(), notice.id, ENOENT);
+  // npm asks for the folder of each file twice.
+  if (found && found->is_folder && call->kind == Kind::make_folder && !hold_.has_had_removals())
+    return answer_call(listener(), notice.id, EEXIST);
   Result<std::optional<Fd>> done;
   if (found && second && (!has_two || second->is_named) &&
       ::ioctl(listener(), SECCOMP_IOCTL_NOTIF_ID_VALID, &notice.id) == 0) {
@@ -234,7 +237,7 @@ void Desk::answer(const seccomp_notif& notice, int tries) {
     if (is_the_hosts(*found) && (!has_two || is_the_hosts(*second)))
       done = carry_out(caller, *call, *found, second->path);
     const bool is_due =
-        keeper_.patience() && (is_resting_ || next_look_.remaining() > pause_before_judging_again);
+        keeper_.has_writers() && (is_resting_ || next_look_.remaining() > pause_before_judging_again);
     if (is_due || (is_resting_ && warden_ && warden_->is_waiting())) {
       is_resting_ = false;
       next_look_ = Deadline(Millis(0));

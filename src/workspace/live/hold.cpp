@@ -85,6 +85,7 @@ Status Hold::mark_gone(const std::string& path) {
   TRY(outcome_of(::mknod(slot(path).c_str(), S_IFSOCK | 0600, 0)));
   held_[path] = Kind::gone;
   gone_.insert(path);
+  has_had_removals_ = true;
   return {};
 }
 

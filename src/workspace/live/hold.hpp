@@ -4,6 +4,7 @@
 // what seems to remain.
 #pragma once
 
+#include <atomic>
 #include "workspace/live/log.hpp"
 
 namespace cofferdam::workspace {
@@ -31,6 +32,8 @@ class Hold {
 
   [[nodiscard]] bool has(const std::string& path) const { return kind_of(path) == Kind::leaf; }
   [[nodiscard]] bool is_gone(const std::string& path) const { return kind_of(path) == Kind::gone; }
+  /// Whether the run may see what it has removed. Thread-safe.
+  [[nodiscard]] bool has_had_removals() const { return has_had_removals_; }
   /// Whether anything at or below `path` is held.
   [[nodiscard]] bool touches(const std::string& path) const;
   [[nodiscard]] bool has_host_changed(const std::string& path) const;
@@ -68,6 +71,7 @@ class Hold {
   std::function<void(std::string)> tell_;
   std::map<std::string, Kind> held_;
   std::set<std::string> gone_;
+  std::atomic<bool> has_had_removals_ = false;
   std::map<std::string, std::string> ignore_lists_;  ///< What each held at the start.
 };
 

@@ -67,8 +67,8 @@ std::optional<Found> look_up_absolute(int root, std::string path, bool follows, 
     }
     if (wants_folder && is_there && !S_ISDIR(seen.stx_mode)) return std::nullopt;
     return Found{join_path(above, name), true,
-                 !S_ISDIR(seen.stx_mode) && (seen.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0,
-                 holder.st_dev};
+                 !S_ISDIR(seen.stx_mode) && (seen.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0, holder.st_dev,
+                 S_ISDIR(seen.stx_mode)};
   }
   return std::nullopt;
 }

@@ -11,6 +11,7 @@ struct Found {
   bool is_named = true;     ///< It did not end with "." or "..".
   bool is_covered = false;  ///< A file is mounted on it.
   dev_t folders_device = 0;
+  bool is_folder = false;
   bool lacks_folder = false;  ///< A folder on the way to it does not exist.
 };
 

@@ -12,7 +12,7 @@
 namespace cofferdam::workspace {
 namespace {
 
-constexpr int threads_at_the_desk = 3;
+constexpr int threads_at_the_desk = 2;
 constexpr std::size_t most_things_told = 20;
 constexpr int millis_for_the_sandbox_to_end = 2000;
 

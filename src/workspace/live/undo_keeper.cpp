@@ -290,7 +290,8 @@ void UndoKeeper::settle_closed() {
 std::optional<Millis> UndoKeeper::patience() const {
   if (writers_.empty()) return std::nullopt;
   Millis least = longest_look_away;
-  for (const auto& [inode, writer] : writers_) least = std::min(least, writer.next.remaining() + Millis(1));
+  for (const auto& [inode, writer] : writers_)
+    least = std::min(least, std::max(writer.next.remaining() + Millis(1), writer.wait / 2));
   return least;
 }
 

@@ -34,6 +34,7 @@ class UndoKeeper {
   void settle_closed();
   /// When `settle` should next be called; nothing while the run has no file open.
   [[nodiscard]] std::optional<Millis> patience() const;
+  [[nodiscard]] bool has_writers() const { return !writers_.empty(); }
   /// Readable when it should be called at once.
   [[nodiscard]] int closings() const { return closings_.get(); }
 
@@ -41,8 +42,8 @@ class UndoKeeper {
   struct Writer {
     Fd file;
     std::set<std::string> paths;
-    Millis wait{1};
-    Deadline next{Millis(1)};
+    Millis wait{10};
+    Deadline next{wait};
     int watch = -1;
   };
   using Writers = std::unordered_map<std::uint64_t, Writer>;

@@ -57,6 +57,14 @@ Warden::Standing Warden::judge_by(Judge& judge, const std::string& path, NodeTyp
 }
 
 Warden::Standing Warden::judge(const std::string& path, NodeType to) {
+  // Most paths could mean nothing to git, whichever folder above them is one of its own.
+  constexpr std::array<std::string_view, 7> of_git = {"/.git",    "/hooks",        "/config",   "/commondir",
+                                                      "/objects", "/rebase-merge", "/sequencer"};
+  const std::string folded = lower(path);
+  if (to != NodeType::link &&
+      std::ranges::none_of(of_git, [&](std::string_view name) { return folded.contains(name); }) &&
+      host_.type(path) != NodeType::link && git_.status() && protection_.judge(path, false).guard.empty())
+    return {};
   View after;
   after.replace(path, to);
   Judge judge = judge_with(after);
