@@ -43,8 +43,12 @@ Result<IndexQuery> query_for(const Search& search) {
     if (!key) return bad_input("`{}` is not the cursor of a page", printable(search.cursor, 40));
     query.beyond = std::min(query.beyond, *key);
   }
-  query.require("owner", search.owner);
-  query.require("campaign", search.campaign);
+  if (search.owner && search.campaign) {
+    query.require(facet_within("any", search.owner, search.campaign), "");
+  } else {
+    query.require("owner", search.owner);
+    query.require("campaign", search.campaign);
+  }
   query.require("run", search.run);
   const std::string words = indexed_words(search.text);
   for (const std::string_view word : split(words, ' ')) {
@@ -159,7 +163,8 @@ Result<Page<RunAccount>> RunIndex::runs(const Search& search) {
   std::vector<std::string> verdicts;
   verdicts.reserve(search.verdicts.size());
   for (const Verdict verdict : search.verdicts)
-    verdicts.push_back(as_phrase(facet_mark("verdict", name_of(verdict))));
+    verdicts.push_back(
+        as_phrase(facet_mark(facet_within("verdict", search.owner, search.campaign), name_of(verdict))));
   if (!verdicts.empty()) query.phrases.push_back("(" + join(verdicts, " OR ") + ")");
   if (search.with_denials) query.require("denials", "");
   const auto lock = TRY(state_->up_to_date());

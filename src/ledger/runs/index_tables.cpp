@@ -96,4 +96,9 @@ std::string indexed_words(std::string_view text) {
   return lower(words);
 }
 
+std::string facet_within(std::string_view facet, const std::optional<std::string>& owner,
+                         const std::optional<std::string>& campaign) {
+  return fmt::format("{}{}{}", facet, owner ? "\nof " + *owner : "", campaign ? "\nin " + *campaign : "");
+}
+
 }  // namespace cofferdam::ledger

@@ -9,6 +9,7 @@
 #include <string>
 #include <string_view>
 
+#include <optional>
 #include "ledger/store/chain.hpp"
 #include "ledger/store/ledger.hpp"
 
@@ -27,5 +28,10 @@ std::string indexed_words(std::string_view text);
 
 /// Takes in the events that the index lacks. `events` is a connection to `ledger`.
 Status update_index(Database& index, Database& events, const Ledger& ledger);
+
+/// A facet that also says which owner and campaign were asked for. Filters that are common by themselves and
+/// rare together then cost no more than one.
+std::string facet_within(std::string_view facet, const std::optional<std::string>& owner,
+                         const std::optional<std::string>& campaign);
 
 }  // namespace cofferdam::ledger

@@ -27,8 +27,8 @@ std::string searchable(const std::vector<std::string>& texts) {
 }
 
 std::string marks_of_run(const std::string& run, const std::string& owner, const std::string& campaign) {
-  return fmt::format("{} {} {} ", facet_mark("run", run), facet_mark("owner", owner),
-                     facet_mark("campaign", campaign));
+  return fmt::format("{} {} {} {} ", facet_mark("run", run), facet_mark("owner", owner),
+                     facet_mark("campaign", campaign), facet_mark(facet_within("any", owner, campaign)));
 }
 
 std::string words_of(const RunAccount& account) {
@@ -45,9 +45,13 @@ std::string words_of(const RunAccount& account) {
                                     account.fingerprint,
                                     account.latest_command};
   for (const Concern& concern : account.noted) texts.push_back(concern.what);
-  return searchable(texts) + marks_of_run(account.run, start.owner.value_or(""), tags.campaign) +
-         facet_mark("verdict", name_of(account.verdict())) +
-         (account.denials > 0 ? " " + facet_mark("denials") : "");
+  const std::string owner = start.owner.value_or("");
+  std::string words = searchable(texts) + marks_of_run(account.run, owner, tags.campaign);
+  for (const auto& of : {std::optional<std::string>(), std::optional(owner)}) {
+    for (const auto& in : {std::optional<std::string>(), std::optional(tags.campaign)})
+      words += facet_mark(facet_within("verdict", of, in), name_of(account.verdict())) + " ";
+  }
+  return words + (account.denials > 0 ? facet_mark("denials") : "");
 }
 
 /// A row of `runs` or `denials`, while a stretch changes it.
