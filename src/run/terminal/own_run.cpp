@@ -52,9 +52,10 @@ Result<int> run_in_foreground(Request request, const Environment& host, const Pa
   if (!ran) session.context().stop(ran.error());
   const std::string limit = session.limit_behind(ran.value_or(0));
   const int exit_code = limit == "disk" && ran == 0 ? 128 + SIGKILL : ran.value_or(exit_not_started);
-  const auto reason = session.stop_reason();
   Ending ending;
   const Status closed = session.close(exit_code, ending);
+  // Only now: a part may find what has ended the command while the run closes.
+  const auto reason = session.stop_reason();
   // Nothing is left to lose, and what follows may block on a stalled reader.
   for (const int number : {SIGHUP, SIGINT, SIGQUIT, SIGTERM}) (void)std::signal(number, SIG_DFL);
   if (reason && report.ok()) notice("the run was stopped: " + reason->message);
