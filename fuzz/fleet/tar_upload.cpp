@@ -13,7 +13,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   namespace wire = sandbox::protocol;
   auto archive = make_socket_pair().value();
   auto contents = make_socket_pair().value();
-  const auto sending = std::async(std::launch::async, [&] {
+  [[maybe_unused]] const auto sending = std::async(std::launch::async, [&] {
     const Channel sender(std::move(archive.first));
     std::ignore = wire::post_pieces(sender, {reinterpret_cast<const char*>(data), size});
     std::ignore = post(sender, wire::End());
