@@ -65,10 +65,8 @@ def test_it_lists_the_presets():
 
 
 def configs_in_docs():
-    for page in [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]:
-        for number, block in enumerate(
-            re.findall(r"```toml\n(.*?)```", page.read_text() if page.exists() else "", re.S)
-        ):
+    for page in [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").rglob("*.md"))]:
+        for number, block in enumerate(re.findall(r"```toml.*\n((?s:.*?))```", page.read_text())):
             yield pytest.param(block, id=f"{page.name}-{number}")
 
 

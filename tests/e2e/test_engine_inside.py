@@ -1,12 +1,16 @@
 """Docker for the agent: what a sandbox starts has no more than it has, and ends with it."""
 
+import os
+import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 
 from support.box import json_lines, wait_for
 from support.engine import BASE, give_base
 from support.images import layer, member
+from support.processes import descendants
 
 
 @pytest.fixture
@@ -155,3 +159,12 @@ def test_siblings_are_frozen_and_killed_with_the_sandbox(agent):
         lambda: b"sleep 7654" not in subprocess.check_output(["ps", "-eo", "args"]), "the sibling to end"
     )
     wait_for(lambda: not list((box.state / "engines").iterdir()), "the engine to clear up")
+
+def test_the_run_ends_if_its_engine_does(agent):
+    run = agent().start_run("sh", "-c", "docker ps -q && echo; read line")
+    assert run.stdout.readline() == "\n"
+    [engine] = [
+        pid for pid in descendants(run.pid) if b"engine-inside" in Path(f"/proc/{pid}/cmdline").read_bytes()
+    ]
+    os.kill(engine, signal.SIGKILL)
+    assert run.wait(60) == 137 and "engine ended unexpectedly" in run.stderr.read()

@@ -7,6 +7,7 @@ import pytest
 
 from support.box import BUILD, json_lines
 from support.images import use_image
+from support.processes import crash
 from support.service import Service
 
 FILL = "for n in $(seq 40); do dd if=/dev/zero of={}$n bs=1M count=1 2>/dev/null; done; sleep 60"
@@ -40,6 +41,14 @@ def test_a_limit_that_was_not_applied_fails_its_probe(box, limit):
         BUILD / "tests/weakened_run", "limits", "true", env={"CONFIG": str(box.config)}, expect=125
     )
     assert f"fail limits.{limit[:4]}" in done.stderr
+
+
+def test_a_run_whose_disk_can_no_longer_be_counted_is_stopped(box):
+    box.configure('[limits]\ndisk = "8M"')
+    run = box.start_run("sh", "-c", "echo; read line")
+    run.stdout.readline()
+    crash(run.pid, "cofferdam-disk")
+    assert run.wait(60) == 137 and "cannot be counted" in run.stderr.read()
 
 
 @pytest.mark.parametrize("flags", [[], ["--live"]])

@@ -199,3 +199,11 @@ def test_roles_are_read_from_the_chosen_claim_alone(box, make_upstream, authorit
     for claims, roles in [({"groups": ["approver"]}, ["approver"]), ({}, ["user"])]:
         caller = service.caller(issuer.token(cofferdam_roles=["operator"], **claims))
         assert caller.get("/v1/me")["roles"] == roles
+
+def test_a_config_that_lies_in_the_folder_gives_sandboxes_nothing(box):
+    box.write("cofferdam.toml", 'env.set.FOUND = "yes"')
+    box.cli("trust", "--yes")
+    assert box.sh("echo $FOUND").stdout == "yes\n"
+    ann = Service(box).user("ann")
+    ann.create()
+    assert ann.sh("echo ${FOUND-no}")["stdout"] == "no\n"
