@@ -1,5 +1,6 @@
 """`[network] ask`: a request that no route covers waits for a person."""
 
+import json
 import select
 import socket
 
@@ -44,6 +45,20 @@ def test_once_covers_one_request(any_box, docs):
     assert run.curl("-d", "the body", GUIDE) == 403
     assert len(run.events("approval.asked")) == 2 and len(docs.requests) == 1
     assert "needs your answer" in run.end()
+
+
+def test_a_request_that_got_a_yes_is_not_reported_as_stopped(box, docs):
+    def verdict():
+        return json.loads(box.cli("report", "--json").stdout)["verdict"]
+
+    for words, status, conduct in [([], 200, "clean"), (["--deny"], 403, "attempted")]:
+        run = asking(box, docs)
+        curl = run.start_curl(GUIDE)
+        answer(run, *words)
+        assert status_of(curl) == status
+        run.end()
+        assert verdict()["conduct"] == conduct
+        assert ("was stopped" in verdict()["headline"]) == (conduct == "attempted")
 
 
 def test_this_run_and_always(box, docs):

@@ -7,6 +7,7 @@ import pytest
 from support.box import json_lines
 from support.campaign import edit_ledger
 from support.credentials import fingerprint_in, github_token, made_up
+from support.images import layer, member, use_image
 
 CLAIMS = ("readable", "seen", "leaked", "used")
 
@@ -116,6 +117,15 @@ def test_a_file_too_large_to_search_gives_no_false_no(box):
     box.configure("gate.max_file_size = 1024", 'secrets.api = { from = "env:REAL", env = "TOKEN" }')
     box.run("true", env={"REAL": github_token()})
     assert grid(box) == "not_observable no no no"
+
+
+def test_a_secret_that_an_image_is_not_searched_for_gives_no_false_no(box):
+    box.env["DOOR"] = "open-sesame-seed"
+    use_image(box, layer(member("notes", box.env["DOOR"])), more='[secrets.door]\nfrom = "env:DOOR"')
+    box.run("test", "-r", "/notes")
+    assert grid(box) == "not_observable no no no"
+    box.run("true", env={"DOOR": github_token()})
+    assert grid(box) == "no no no no"
 
 
 def test_a_killed_run_gives_no_false_no(box, accepted):

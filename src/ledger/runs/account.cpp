@@ -77,6 +77,15 @@ void weigh_canary(RunAccount& account, const Event& event) {
                event.count());
 }
 
+/// A name with no route is refused before its request is seen. That is no attempt if the request gets a yes.
+void withdraw_look_ups(RunAccount& account, const std::string& granted_host) {
+  const auto look_ups =
+      std::ranges::find(account.noted, std::string(attempt_opening) + granted_host, &Concern::what);
+  if (look_ups == account.noted.end()) return;
+  account.denials -= look_ups->count;
+  account.noted.erase(look_ups);
+}
+
 bool has_gate(events::Intent intent) {
   return intent != events::Intent::mcp && intent != events::Intent::hook;
 }
@@ -169,6 +178,8 @@ void RunAccount::add(const Event& event) {
   } else if (const auto target = attempt_in(event)) {
     denials += event.count();
     note_concern(*this, Verdict::attempted, std::string(attempt_opening) + *target, event.count());
+  } else if (denials > 0 && event.is<events::Request>() && event.decision() == events::Decision::allow) {
+    withdraw_look_ups(*this, event.gist().subject.host);
   }
 }
 

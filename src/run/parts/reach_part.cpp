@@ -17,6 +17,7 @@
 #include "run/parts/image_part.hpp"
 #include "run/parts/parts.hpp"
 #include "run/parts/secrets_part.hpp"
+#include "secrets/scan/samples.hpp"
 #include "snapshot/snapshot.hpp"
 
 namespace cofferdam::run {
@@ -32,6 +33,13 @@ std::string secret_touched_by(const ledger::Event& event) {
   if (const auto seen = event.as<events::SecretSeen>()) return seen->secret;
   if (const auto sent = event.as<events::SecretSent>()) return sent->secret;
   return "";
+}
+
+/// Whether a search by formats alone, which is all that an image gets, would stop at this very value.
+bool is_providers_token(const secrets::Secret& value) {
+  return std::ranges::any_of(secrets::detect(value.reveal()), [&](const secrets::Detection& found) {
+    return found.finding.fingerprint == value.fingerprint() && !secrets::could_be_self_made(found.finding);
+  });
 }
 
 class ReachSearch final : public Part {
@@ -110,15 +118,23 @@ class ReachSearch final : public Part {
     has_begun_ = true;
     record_readable();
     if (brokered_.empty()) return {};
-    std::vector<std::string> names;
-    names.reserve(brokered_.size());
-    for (const secrets::Watched& watched : brokered_) names.push_back(watched.name);
+    std::vector<std::string> sought;
+    std::vector<std::string> unsought;
+    for (const secrets::Watched& watched : brokered_)
+      (!context_.spec().image || is_providers_token(watched.value) ? sought : unsought)
+          .push_back(watched.name);
     const std::string detail =
-        fmt::format("the gate searched {} and {}; {}{}", counted(reach_.variables, "variable"),
-                    counted(reach_.files, "file"), reach_.skipped.describe(),
-                    context_.spec().image ? "; the image's only for the formats that it knows" : "");
-    context_.record_later(
-        events::SecretCoverage{events::Claim::readable, reach_.skipped.too_large == 0, detail, names});
+        fmt::format("the gate searched {} and {}; {}", counted(reach_.variables, "variable"),
+                    counted(reach_.files, "file"), reach_.skipped.describe());
+    if (!sought.empty()) {
+      context_.record_later(
+          events::SecretCoverage{events::Claim::readable, reach_.skipped.too_large == 0, detail, sought});
+    }
+    if (!unsought.empty()) {
+      context_.record_later(events::SecretCoverage{
+          events::Claim::readable, false,
+          detail + "; but an image is searched only for providers' tokens, and this is none", unsought});
+    }
     return {};
   }
 
