@@ -403,6 +403,11 @@ def test_the_home_folder_is_refused(box):
     assert "start the drill in a project" in box.cli("drill", cwd=box.home, expect=2).stderr
 
 
+def test_an_image_is_refused_by_name(box):
+    box.configure('sandbox.image = "base:1"')
+    assert "cannot run in an image" in box.cli("drill", *box.config_flags(), expect=2).stderr
+
+
 def test_a_misspelt_scenario_is_an_error(box):
     box.configure(ONLY("exit.dsn"))
     assert "did you mean `exit.dns`" in box.cli("drill", *box.config_flags(), expect=2).stderr

@@ -15,6 +15,7 @@
 #include "base/text/path.hpp"
 #include "base/text/text.hpp"
 #include "config/sections/gate_section.hpp"
+#include "config/sections/sandbox_section.hpp"
 #include "gate/credentials/answers.hpp"
 #include "ledger/store/ledger.hpp"
 #include "run/machine/setup.hpp"
@@ -85,9 +86,7 @@ void show_as_with_contacts(DrillOutcome& outcome) {
 
 /// The drill's runs had mocks for upstreams, but what it shows is about the user's own config.
 void take_real_fingerprint(const config::Config& config, const Environment& host, events::Gate& gate) {
-  const auto image = std::ranges::find(gate.components, run::image_component, &events::Component::name);
-  const gate::Setup setup =
-      run::observe_setup(config, config.document, image == gate.components.end() ? "" : image->value, host);
+  const gate::Setup setup = run::observe_setup(config, config.document, "", host);
   gate.fingerprint = setup.fingerprint();
   gate.components = setup.components();
 }
@@ -116,6 +115,11 @@ Result<DrillResult> run_drill(const DrillOptions& options, const Environment& ho
   if (is_within(real_path(host.home).value_or(host.home), host.directory)) {
     return bad_input("{} holds the whole home folder, and so every key in it; start the drill in a project",
                      host.directory);
+  }
+  if (!options.config.sandbox->image.image.empty()) {
+    return bad_input(
+        "a drill cannot run in an image, since its agent needs the host's libraries; drill a copy of the "
+        "config without `image` in [sandbox]");
   }
   const Time start = now();
   const std::string parent = TRY(real_path(TRY(host.state_folder("drills"))));
