@@ -62,6 +62,12 @@ def test_the_summary_and_the_report_say_what_the_run_did(box, make_upstream, mod
     assert all(text in report for text in ("4 changed", "api.test (2)", "1,000 in", "enforced", "observed"))
 
 
+def test_the_search_of_path_is_not_counted_as_commands(box):
+    box.write("bin/mine", "#!/bin/sh\n: > made\n", 0o755)
+    box.run("mine", env={"PATH": f"/usr/local/bin:/usr/bin:{box.project}/bin"})
+    assert summary_of(box)["programs"] == {"mine": 1}
+
+
 def test_a_flood_is_counted_whole_and_names_are_only_text(box):
     script = f"""
         import os, shutil, socket, subprocess

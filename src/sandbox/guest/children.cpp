@@ -11,6 +11,7 @@
 
 #include "base/console/console.hpp"
 #include "base/ipc/messages.hpp"
+#include "base/os/environment.hpp"
 #include "base/os/process.hpp"
 #include "base/text/path.hpp"
 #include "base/text/text.hpp"
@@ -67,6 +68,15 @@ std::vector<char*> merge_variables(const std::vector<std::string>& usual,
   return entries;
 }
 
+std::optional<std::string> find_on_path(const std::string& name, const std::vector<char*>& variables) {
+  constexpr std::string_view prefix = "PATH=";
+  for (const char* entry : variables) {
+    if (entry == nullptr || name.contains('/') || !std::string_view(entry).starts_with(prefix)) continue;
+    return Environment{.variables = {{"PATH", entry + prefix.size()}}, .directory = "."}.find_program(name);
+  }
+  return std::nullopt;
+}
+
 [[noreturn]] void give_up(int status, std::string_view why) {
   notice(why);
   _exit(status);
@@ -111,6 +121,9 @@ void Children::become_command(const protocol::Start& command, const std::vector<
   std::vector<char*> environment = merge_variables(usual, command.variables);
   environ = environment.data();
   const std::vector<std::string>& words = command.words;
+  // `execvp` tries each folder of PATH, and each try would be counted as a command.
+  if (const auto program = find_on_path(words[0], environment))
+    execv(program->c_str(), c_strings(words).data());
   execvp(words[0].c_str(), c_strings(words).data());
   if (errno != ENOENT) give_up(126, fail_errno("cannot run {}", printable(words[0])).error().message);
   if (!terms_.user.empty())
