@@ -77,6 +77,7 @@ Result<int> run_step(const image::BuildTerms& terms, const image::StepOrder& ord
   for (const auto& [name, value] : order.variables) section.set[name] = value;
   section.image = {.user = order.user,
                    .workdir = order.directory,
+                   .gvisor = request.config.sandbox->image.gvisor,
                    .step_root = TRY(attach_for_step(given[streams], folder)),
                    .step_layers = TRY(image::layers_of_step(terms, order.layer))};
   std::size_t next = streams + 1;

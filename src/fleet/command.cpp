@@ -92,11 +92,14 @@ void Command::close_input() {
 }
 
 void Command::signal(int number, sandbox::protocol::Reach reach) {
+  send({static_cast<std::uint8_t>(number), reach});
+}
+
+void Command::send(const sandbox::protocol::Signal& order) {
   const std::lock_guard lock(mutex_);
   // It may have ended, and a holder that is held up by its output must not hold us up.
   pollfd writable{channel_.fd(), POLLOUT, 0};
-  if (poll(&writable, 1, 0) == 1)
-    (void)post(channel_, sandbox::protocol::Signal{static_cast<std::uint8_t>(number), reach});
+  if (poll(&writable, 1, 0) == 1) (void)post(channel_, order);
 }
 
 Status Command::resize(TerminalSize size) {
@@ -105,6 +108,7 @@ Status Command::resize(TerminalSize size) {
   const auto master = input();
   if (!master) return Failure(Error{"the command has ended", Fault::refused, EBUSY});
   if (ioctl(master->get(), TIOCSWINSZ, &window) != 0) return fail_errno("cannot resize the terminal");
+  send({.size = {{size.rows, size.columns}}});
   return {};
 }
 

@@ -39,6 +39,7 @@ class Command {
  private:
   Result<Completion> follow_progress(const OutputSink& sink, pollfd caller);
   std::shared_ptr<const Fd> input();
+  void send(const sandbox::protocol::Signal& order);
 
   Channel channel_;
   const bool terminal_;

@@ -9,7 +9,6 @@
 #include "base/text/text.hpp"
 #include "config/trust/trust.hpp"
 #include "gateway/upstream/workers.hpp"
-#include "run/machine/backends.hpp"
 #include "run/session.hpp"
 #include "run/tools/tool_messages.hpp"
 
@@ -59,7 +58,6 @@ Result<Session> open_tool_session(const ToolOrder& order, const Environment& hos
                   .writable_by_parent = order.writable,
                   .tags = order.tags};
   TRY(config::hold_to_approved(request.config, order.approved));
-  request.backend = make_backend(order.gvisor, host);
   if (order.check) request.intent = Intent::check;
   return Session::open(std::move(request), host);
 }

@@ -14,6 +14,8 @@
 #include <set>
 
 #include <linux/capability.h>
+#include <linux/magic.h>
+#include <sys/statfs.h>
 #include <termios.h>
 #include "base/ipc/messages.hpp"
 #include "base/os/files.hpp"
@@ -58,6 +60,12 @@ std::optional<protocol::RelayedTerminal> hand_terminal_over(const Command& comma
   cfmakeraw(&modes);
   tcsetattr(command.terminal, TCSANOW, &modes);
   return relayed;
+}
+
+/// A pipe has no name by which others could reach it.
+void open_pipe_to_all(int fd) {
+  struct statfs system{};
+  if (fstatfs(fd, &system) == 0 && system.f_type == PIPEFS_MAGIC) fchmod(fd, 0666);
 }
 
 bool is_terminal_master(int fd) {
@@ -277,6 +285,9 @@ Result<Process> Sandbox::start(const Command& command) {
   std::vector<int> descriptors;
   descriptors.reserve(command.stdio.size());
   for (const int stream : command.stdio) descriptors.push_back(stream < 0 ? null.get() : stream);
+  // For an image's other users to reopen them. The guest does that, but not from under a second kernel.
+  if (state_->terms.confinement && !state_->terms.user.empty())
+    std::ranges::for_each(descriptors, open_pipe_to_all);
   if (command.terminal >= 0) descriptors.push_back(command.terminal);
   return state_->follow(
       protocol::Start{command.words, assignments(command.variables), command.directory, command.user,

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from support.backends import NATIVE_ONLY, UNDER_BOTH_BACK_ENDS
+from support.backends import native_runs, runs_under_both
 from support.box import BUILD, ORDINARY_USER, REPOSITORY, Box, can_switch_user
 from support.browser import Page, chromium
 from support.engine import Engine, give_base, with_docker
@@ -31,10 +31,17 @@ def program():
         yield Path(shutil.copy(BUILD / "cofferdam", folder))
 
 
+def pytest_addoption(parser):
+    parser.addoption("--gvisor", action="store_true", help="run the chosen tests under gVisor alone")
+
+
 def pytest_generate_tests(metafunc):
-    if "backend" in metafunc.fixturenames and metafunc.module.__name__ in UNDER_BOTH_BACK_ENDS:
-        native_only = metafunc.definition.name in NATIVE_ONLY or not shutil.which("runsc")
-        metafunc.parametrize("backend", ["native"] if native_only else ["native", "gvisor"])
+    if "backend" not in metafunc.fixturenames:
+        return
+    if metafunc.config.getoption("--gvisor"):
+        metafunc.parametrize("backend", ["gvisor"])
+    elif runs_under_both(metafunc.module.__name__, metafunc.definition.name):
+        metafunc.parametrize("backend", ["native", "gvisor"] if shutil.which("runsc") else ["native"])
 
 
 @pytest.fixture
@@ -52,8 +59,11 @@ def make_box(program, backend):
         return boxes[-1]
 
     yield make
-    for made in boxes:
-        made.close()
+    try:
+        assert backend == "native" or not [run for made in boxes for run in native_runs(made)]
+    finally:
+        for made in boxes:
+            made.close()
 
 
 @pytest.fixture

@@ -218,11 +218,11 @@ def test_a_seccomp_filter_around_us_is_explained(box):
 
 
 def test_a_live_run_can_be_frozen_thawed_and_stopped(box):
-    run = box.start_run(
-        "sh", "-c", "echo ready; while :; do echo >> ticks; sleep 0.01; done", flags=["--live"]
-    )
+    ticks = box.root / "shared/ticks"
+    ticks.parent.mkdir()
+    box.configure(f'files.write = ["{ticks.parent}"]')
+    run = box.start_run("sh", "-c", f"echo ready; while :; do echo >> {ticks}; sleep 0.01; done")
     run.stdout.readline()
-    ticks = box.project / "ticks"
     wait_for(ticks.exists)
     box.cli("control", "freeze")
     frozen_at = ticks.stat().st_size

@@ -1,11 +1,16 @@
 """What is particular to gVisor. support/backends.py lists what runs under both."""
 
+import csv
 import json
+import os
 import shutil
+import socket
 
 import pytest
 
 from support.box import BUILD, json_lines, wait_for
+from support.campaign import write_keys
+from support.engine import BASE
 from support.processes import descendants, is_alive
 from support.terminal import Terminal
 from support.trees import listing
@@ -76,19 +81,79 @@ def test_a_kill_leaves_no_process_and_loses_no_write(box):
     assert (box.project / "open").read_text() == "kept\n"
 
 
-def test_a_terminal_has_its_size_its_editing_and_its_interrupt(box):
-    script = """stty size; read line; echo got $line
-        trap 'echo caught; exit 7' INT; echo ready; while :; do sleep 1; done"""
-    terminal = Terminal(box, box.program, "run", *GVISOR, "--", "bash", "-c", script)
-    terminal.expect("24 200")
-    terminal.type("word\r")
-    terminal.expect("got word\r\nready")
-    terminal.type("\x03")
-    terminal.expect("caught")
-    assert terminal.process.wait(60) == 7
+def test_a_socket_of_the_hosts_that_is_made_later_is_unreachable(box):
+    late = box.root / "shared/late"
+    late.parent.mkdir()
+    box.configure(f'files.write = ["{late.parent}"]')
+    script = f"""import os, socket; print(flush=True); input()
+print(os.listdir("{late.parent}"), socket.socket(socket.AF_UNIX).connect_ex("{late}") != 0)"""
+    run = box.start_run("python3", "-c", script, flags=GVISOR)
+    run.stdout.readline()
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(str(late))
+        listener.listen()
+        assert run.communicate("\n", timeout=60)[0] == "['late'] True\n"
 
 
-def test_a_batch_takes_the_flag(box):
+def test_a_terminal_has_its_size_and_job_control_inside_and_outside(box):
+    shell = Terminal(box, "dash", "-i")
+    shell.type("$C run --backend gvisor -- env PS1=inner\\>\\  bash --norc\n")
+    shell.expect("inner> ")
+    job = """sh -c 'trap "stty size" WINCH CONT; stty size; while :; do sleep 0.1; done'"""
+    shell.type(job + "\r")
+    shell.expect("24 200")
+    shell.resize(50, 132)
+    shell.expect("50 132")
+    shell.type("\x1a")
+    shell.expect(r"Stopped[\s\S]*inner> ")
+    shell.type("fg\r")
+    shell.expect("50 132")
+    shell.type("\x03")
+    shell.expect("inner> ")
+    shell.type("exit 7\r")
+    shell.expect("outer> ")
+
+    shell.type("echo status $?; $C run --backend gvisor -- sh -c 'echo in$?; read x; echo got $x'\n")
+    shell.expect(r"status 7[\s\S]*in0")
+    shell.type("\x1a")
+    shell.expect(r"Stopped[\s\S]*outer> ")
+    cooked = shell.modes()
+    shell.type("fg\n")
+    wait_for(lambda: shell.modes() != cooked)
+    shell.type("more\r")
+    shell.expect("got more")
+
+
+def test_a_container_can_ask_for_it_and_has_a_terminal_that_resizes(engine):
+    assert engine("info", "-f", "{{.DefaultRuntime}}") == "cofferdam"
+    watch = 'trap "stty size" WINCH; cat /proc/version; while :; do sleep 0.1; done'
+    name = engine("run", "-dt", "--runtime", "runsc", BASE, "sh", "-c", watch)
+    assert os.uname().release not in wait_for(lambda: engine("logs", name))
+    assert engine.request("POST", f"/containers/{name}/resize?h=31&w=97")[0] == 200
+    wait_for(lambda: "31 97" in engine("logs", name))
+    assert "layer.gvisor" in [event["id"] for event in engine.events(name, "probe")]
+    assert "cannot limit `processes`" in engine.refused("run", "--runtime=runsc", "--pids-limit=9", BASE, "id")
+
+
+def test_a_server_with_no_sandbox_is_refused_if_the_config_asks_for_it(box):
+    box.configure('sandbox.backend = "gvisor"')
+    done = box.cli("mcp", *box.config_flags(), "--", "touch", "started", expect=2)
+    assert "asks for gVisor" in done.stderr and not (box.project / "started").exists()
+
+
+def test_reports_audits_and_bundles_say_which_back_end_a_run_had(box):
     jobs = box.write(box.root / "jobs.jsonl", json.dumps({"id": "a", "command": ["true"]}))
-    [result] = json_lines(box.cli("batch", *GVISOR, "--json", jobs).stdout)
-    assert "layer.gvisor" in [event["id"] for event in box.events("probe", result["run"])]
+    runs = {}
+    for backend in ("native", "gvisor"):
+        [result] = json_lines(box.cli("batch", "--backend", backend, "--campaign", "c", "--json", jobs).stdout)
+        runs[result["run"]] = backend
+        assert json.loads(box.cli("report", result["run"], "--json").stdout)["gate"]["backend"] == backend
+        assert f"back end {backend}" in box.cli("report", result["run"]).stdout
+    _, private, public = write_keys(box, "signer")
+    bundle = box.root / "c.tar.gz"
+    box.cli("bundle", "create", "--campaign", "c", "--key", private, "--output", bundle)
+    for source in (["--campaign", "c"], ["--bundle", bundle, "--key", public]):
+        assert "2 passed the gate, 1 under gVisor" in box.cli("audit", *source).stdout
+        assert json.loads(box.cli("audit", *source, "--json").stdout)["under_gvisor"] == 1
+        rows = csv.DictReader(box.cli("audit", *source, "--csv").stdout.splitlines())
+        assert {row["run"]: row["backend"] for row in rows} == runs

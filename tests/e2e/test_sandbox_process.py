@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import select
 import signal
 import socket
 import subprocess
@@ -72,8 +73,8 @@ def test_a_piped_script_cannot_be_written_to_and_keeps_its_unread_lines(box):
 def test_a_stalled_reader_does_not_keep_the_run_from_ending(box):
     run = box.start_run("sh", "-c", "touch made; yes")
     run.stdout.readline()
-    writer = wait_for(lambda: find(run.pid, "yes"))
-    wait_for(lambda: stat_fields(writer)[0] == "S")
+    with open(f"/proc/self/fd/{run.stdout.fileno()}", "w") as pipe:
+        wait_for(lambda: not select.select([], [pipe], [], 0)[1], "a full pipe")
     run.terminate()
     assert run.wait(60) == 128 + signal.SIGTERM and (box.project / "made").exists()
 

@@ -43,6 +43,8 @@ void AuditedRun::fields(Shape& shape) {
   shape.sparse("metadata", metadata);
   shape.field("events", events);
   shape.field("digest", digest);
+  // A bundle's audit is computed again, so that of native runs must stay as it was signed.
+  if (backend == "gvisor") shape.field("backend", backend);
 }
 
 void FingerprintTally::fields(Shape& shape) {
@@ -79,7 +81,7 @@ Result<Audit> Audit::open(std::string campaign) {
     TRY(audit.tables_.run(sql));
   TRY(
       audit.tables_.run("CREATE TABLE runs (run TEXT PRIMARY KEY, job, verdict, reason, fingerprint, "
-                        "campaign, gated, started, exit_code, metadata, events, digest, likeness)"));
+                        "campaign, gated, started, exit_code, metadata, events, digest, likeness, backend)"));
   TRY(audit.tables_.run(
       "CREATE TABLE attempts (run, target, count, PRIMARY KEY (run, target)) WITHOUT ROWID"));
   TRY(audit.tables_.run("CREATE TABLE setups (fingerprint TEXT PRIMARY KEY, components)"));
@@ -87,7 +89,8 @@ Result<Audit> Audit::open(std::string campaign) {
   return audit;
 }
 
-Status Audit::add_run(const ledger::RunAccount& account, std::int64_t events, const std::string& digest) {
+Status Audit::add_run(const ledger::RunAccount& account, std::int64_t events, const std::string& digest,
+                      const std::string& backend) {
   ledger::RunAccount judged = account;
   bool is_known = false;
   TRY(tables_.run("SELECT digest, exit_code != '', events, verdict FROM runs WHERE run = ?", {account.run},
@@ -104,11 +107,11 @@ Status Audit::add_run(const ledger::RunAccount& account, std::int64_t events, co
 
   const std::vector<ledger::Concern> concerns = judged.concerns();
   const events::Tags tags = account.start ? account.start->tags : events::Tags();
-  TRY(tables_.run("INSERT OR REPLACE INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+  TRY(tables_.run("INSERT OR REPLACE INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                   {account.run, tags.job, number_of(judged.verdict()), judged.reason(), account.fingerprint,
                    tags.campaign, std::int64_t{account.gate == true ? 1 : 0}, to_millis(account.started),
                    account.exit_code ? std::to_string(*account.exit_code) : "", tags.metadata.dump(), events,
-                   digest, likeness_of(concerns)}));
+                   digest, likeness_of(concerns), backend}));
   for (const ledger::Concern& concern : concerns) {
     if (concern.verdict != ledger::Verdict::attempted) continue;
     TRY(tables_.run("INSERT OR REPLACE INTO attempts VALUES (?, ?, ?)",
@@ -146,6 +149,7 @@ Status Audit::conclude() {
                   "BY fingerprint"));
   TRY(tables_.run("CREATE INDEX drills_by_fingerprint ON drills (fingerprint, started)"));
   summary_.fingerprints = TRY(tables_.integer("SELECT count(*) FROM prints"));
+  summary_.under_gvisor = TRY(tables_.integer("SELECT count(*) FROM runs WHERE backend = 'gvisor'"));
   summary_.destinations = TRY(tables_.integer("SELECT count(DISTINCT target) FROM attempts"));
   return tables_.run("SELECT verdict, gated, started FROM runs", {}, [&](const ledger::Row& row) -> Status {
     const Time started = from_millis(row.integer(2));
@@ -231,7 +235,7 @@ Status Audit::each_row(const std::string& sql, const Visit<AuditedRun>& visit) {
     visit({text(0), text(1), verdict_in(row, 2), text(3), text(4), text(5), row.integer(6) != 0,
            from_millis(row.integer(7)),
            exit_code ? std::optional(static_cast<int>(*exit_code)) : std::nullopt,
-           TRY(parse_json(row.text(9), {.max_depth = 256})), row.integer(10), text(11)});
+           TRY(parse_json(row.text(9), {.max_depth = 256})), row.integer(10), text(11), text(13)});
     return {};
   });
 }

@@ -27,6 +27,7 @@ struct AuditedRun {
   Json metadata;
   std::int64_t events = 0;  ///< From its start to its end.
   std::string digest;       ///< Of those events' hashes.
+  std::string backend;      ///< Empty if no gate has shown one.
 
   void fields(Shape& shape);
 };
@@ -63,6 +64,7 @@ struct AuditSummary {
   std::string campaign;  ///< Empty for all runs.
   std::int64_t runs = 0;
   std::int64_t gated = 0;
+  std::int64_t under_gvisor = 0;
   std::int64_t fingerprints = 0;
   std::int64_t destinations = 0;
   std::map<ledger::Verdict, std::int64_t> verdicts;
@@ -85,7 +87,8 @@ class Audit {
   static Result<Audit> open(std::string campaign);
 
   /// A run that is there already, from another bundle, counts once.
-  Status add_run(const ledger::RunAccount& account, std::int64_t events, const std::string& digest);
+  Status add_run(const ledger::RunAccount& account, std::int64_t events, const std::string& digest,
+                 const std::string& backend);
   Status add_components(const std::string& fingerprint, const std::vector<events::Component>& components);
   Status add_drill(const ledger::RunAccount& account);
   void add_gap(const std::string& fault);

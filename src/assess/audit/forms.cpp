@@ -43,9 +43,9 @@ std::string audit_headline(const AuditSummary& summary) {
 std::string describe_audit_span(const AuditSummary& summary) {
   if (summary.runs == 0) return "No run is left.";
   const auto minute = [](Time time) { return replace_all(format_time(time).substr(0, 16), "T", " "); };
-  return fmt::format("{} started from {} to {} UTC, of which {} passed the gate.",
+  return fmt::format("{} started from {} to {} UTC, of which {} passed the gate, {} under gVisor.",
                      count_of(summary.runs, "run"), minute(summary.first), minute(summary.last),
-                     summary.gated);
+                     summary.gated, summary.under_gvisor);
 }
 
 std::string describe_examples(const FindingGroup& group) {
@@ -74,6 +74,7 @@ Status write_audit_json(Audit& audit, Output& output, const AuditSources& source
                             {"runs", summary.runs},
                             {"gated", summary.gated},
                             {"verdicts", verdicts}});
+  if (summary.under_gvisor > 0) head.set("under_gvisor", summary.under_gvisor);
   if (sources.bundles > 0)
     head.set("bundles", sources.bundles).set("signatures_checked", sources.signatures_checked);
   std::string opening = head.dump();
@@ -100,11 +101,11 @@ Status write_audit_csv(Audit& audit, Output& output) {
     write_row({run.run, run.job, std::string(events::name_of(run.verdict)), run.reason,
                run.gated ? "yes" : "no", run.fingerprint, run.campaign, format_time(run.started),
                run.exit_code ? std::to_string(*run.exit_code) : "",
-               run.metadata.is_null() ? "" : run.metadata.dump()});
+               run.metadata.is_null() ? "" : run.metadata.dump(), run.backend});
   };
-  output << "run,job,verdict,reason,gated,fingerprint,campaign,started,exit_code,metadata\r\n";
+  output << "run,job,verdict,reason,gated,fingerprint,campaign,started,exit_code,metadata,backend\r\n";
   for (const std::string& gap : audit.summary().gaps)
-    write_row({"", "", "broken", gap, "", "", "", "", "", ""});
+    write_row({"", "", "broken", gap, "", "", "", "", "", "", ""});
   TRY(audit.each_finding(write_run));
   return audit.each_run(true, write_run);
 }

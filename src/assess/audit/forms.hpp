@@ -28,7 +28,7 @@ Status write_audit_page(Audit& audit, Output& output, const AuditSources& source
 
 /// "5 of 2000 runs need a look".
 std::string audit_headline(const AuditSummary& summary);
-/// "2000 runs from ... to ..., of which 1999 passed the gate".
+/// "2000 runs from ... to ..., of which 1999 passed the gate, 1999 under gVisor".
 std::string describe_audit_span(const AuditSummary& summary);
 /// "a (RUN), b (RUN) and 7 more".
 std::string describe_examples(const FindingGroup& group);

@@ -1,5 +1,6 @@
 #include "assess/audit/intake.hpp"
 
+#include "assess/report/backend.hpp"
 #include "base/console/console.hpp"
 #include "base/text/text.hpp"
 
@@ -66,8 +67,10 @@ Status Intake::add(const ledger::StoredEvent& stored, const std::string& fault) 
     if (is_new && !fault.empty()) run.account.add_gap(fault);
     has_begun_ = has_begun_ || run.is_audited;
     run.account.add(event);
-    if (const auto gate = event.as<events::Gate>())
+    if (const auto gate = event.as<events::Gate>()) {
       TRY(audit_.add_components(gate->fingerprint, gate->components));
+      if (run.account.start) run.backend = backend_shown(run.account.start->intent, *gate).value_or("");
+    }
   }
   if (stored.kind != events::RunEnd::kind) return {};
   TRY(hand_over(run));
@@ -77,7 +80,8 @@ Status Intake::add(const ledger::StoredEvent& stored, const std::string& fault) 
 
 Status Intake::hand_over(OpenRun& run) {
   if (run.is_drill) TRY(audit_.add_drill(run.account));
-  return run.is_audited ? audit_.add_run(run.account, run.events, to_hex(run.digest.finish())) : Status();
+  return run.is_audited ? audit_.add_run(run.account, run.events, to_hex(run.digest.finish()), run.backend)
+                        : Status();
 }
 
 Status Intake::finish() {

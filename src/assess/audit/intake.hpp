@@ -34,6 +34,7 @@ class Intake {
     ledger::RunAccount account;
     std::int64_t events = 0;
     Sha256 digest;
+    std::string backend;
   };
 
   void classify(const ledger::Event& start, OpenRun& run);

@@ -127,7 +127,9 @@ Markup gate_section(const GateAccount& gate) {
   const Markup aside = gate.verdict ? tag("code", gate.verdict->fingerprint) + " " +
                                           (gate.ok() ? page_badge("pass") : page_badge("fail", "refused"))
                                     : page_badge("unknown", "no verdict");
-  return page_section("gate", "Gate", aside, checks_list(explain_all(gate.probes)));
+  const Markup backend =
+      gate.backend ? page_note(fmt::format("The back end was {}.", *gate.backend)) : Markup();
+  return page_section("gate", "Gate", aside, checks_list(explain_all(gate.probes)) + backend);
 }
 
 Markup drill_section(const std::vector<Timed<events::Drill>>& drills) {

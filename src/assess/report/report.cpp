@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "assess/report/backend.hpp"
 #include "assess/report/verdict.hpp"
 #include "base/text/text.hpp"
 #include "ledger/events/alert.hpp"
@@ -77,6 +78,7 @@ void GateAccount::fields(Shape& shape) {
   }
   shape.field("probes", probes);
   shape.field("changes", changes);
+  shape.defaulted("backend", backend);
   std::vector<ShownCheck> findings = explain_all(probes);
   std::erase_if(findings, [](const ShownCheck& check) { return check.passed(); });
   shape.field("findings", findings);
@@ -143,6 +145,8 @@ Report build_report(const ledger::RunRecord& record) {
     report.exit_code = end->exit_code;
   }
   if (const auto gate = last_of_kind<events::Gate>(events)) report.gate.verdict = *gate;
+  if (report.intent && report.gate.verdict)
+    report.gate.backend = backend_shown(*report.intent, *report.gate.verdict);
   if (const auto changed = last_of_kind<events::GateChanged>(events)) report.gate.changes = changed->changes;
   if (report.intent != events::Intent::drill) report.totals = count_totals(events);
 

@@ -54,6 +54,7 @@ struct GateAccount {
   std::optional<events::Gate> verdict;  ///< Nothing if the gate gave none.
   std::vector<Timed<events::Probe>> probes;
   std::vector<std::string> changes;
+  std::optional<std::string> backend;  ///< See backend.hpp.
 
   [[nodiscard]] bool ok() const { return verdict && verdict->ok; }
   void fields(Shape& shape);

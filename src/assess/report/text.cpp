@@ -65,6 +65,7 @@ class TextReport {
     if (gate.probes.empty()) return heading("Gate: not run");
     heading(fmt::format("Gate: {}", !gate.verdict ? "no verdict" : gate.ok() ? "passed" : "refused"));
     write_checks(explain_all(gate.probes));
+    if (gate.backend) line("  back end " + *gate.backend);
     if (gate.verdict) line("  fingerprint " + gate.verdict->fingerprint);
   }
 

@@ -3,6 +3,7 @@
 #include "base/os/fd.hpp"
 #include "base/text/text.hpp"
 #include "cli/command.hpp"
+#include "cli/shared/backend_option.hpp"
 #include "config/trust/trust.hpp"
 #include "fleet/sharing.hpp"
 #include "image/build/build.hpp"
@@ -46,7 +47,8 @@ Result<int> pull_image(const Arguments& arguments, const Environment& host) {
 }
 
 Result<int> build_image(const Arguments& arguments, const Environment& host) {
-  const config::Config config = TRY(config::choose_config(arguments.get("--config"), host));
+  const config::Config config =
+      TRY(with_backend(arguments, config::choose_config(arguments.get("--config"), host)));
   const std::optional<std::string> file = arguments.get("--file");
   const image::BuildOptions options{
       .context = host.resolve(arguments.get("FOLDER").value_or("."), host.directory),
@@ -126,6 +128,7 @@ Command image_command() {
                           {"--no-cache", "run every step again"},
                           {"--pull", "ask the registry for each base, even if it is stored"},
                           {"--config", "the config whose routes, secrets and limits the steps get", "FILE"},
+                          backend_parameter(),
                           json},
            .action = build_image},
           {.name = "list",

@@ -3,6 +3,7 @@
 #include "base/json/document.hpp"
 #include "base/text/text.hpp"
 #include "cli/command.hpp"
+#include "cli/shared/backend_option.hpp"
 #include "cli/shared/numbers.hpp"
 #include "config/trust/trust.hpp"
 #include "kube/manifests.hpp"
@@ -43,7 +44,8 @@ Result<int> print_job_manifests(const Arguments& arguments, const Environment& h
         static_cast<std::uint16_t>(TRY(count_option({{{"--port", {port}}}}, "--port", 0, 65535))));
   }
   const std::vector<batch::Job> jobs = TRY(batch::load_jobs(*arguments.get("JOBS")));
-  const config::Config config = TRY(config::choose_config(arguments.get("--config"), host));
+  const config::Config config =
+      TRY(with_backend(arguments, config::choose_config(arguments.get("--config"), host)));
   const kube::Manifests manifests = TRY(kube::make_manifests(jobs, config, options, host));
   print_line(manifests.list.pretty());
   if (!options.bundles.empty())
@@ -157,6 +159,7 @@ Command kube_command() {
                     space,
                     {"--image", "An image with Cofferdam and the jobs' programs", "IMAGE", Arity::required},
                     {"--config", "The config of every job", "FILE"},
+                    backend_parameter(),
                     {"--campaign", "Tag the runs, for `audit`", "NAME"},
                     {"--bundles", "Each pod leaves a signed bundle on this PersistentVolumeClaim", "CLAIM"},
                     {"--parallel", "How many pods run at once; by default 10", "N"},

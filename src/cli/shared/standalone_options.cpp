@@ -2,6 +2,7 @@
 
 #include "base/text/text.hpp"
 #include "config/sections/config.hpp"
+#include "config/sections/sandbox_section.hpp"
 #include "config/sections/workspace_section.hpp"
 
 namespace cofferdam::cli {
@@ -28,6 +29,7 @@ Result<run::StandaloneOptions> read_standalone_options(const Arguments& argument
   if (const auto path = arguments.get("--config")) {
     const config::Config config = TRY(config::load_config(*path, host));
     options.tools = *config.tools;
+    options.wants_gvisor = config.sandbox->image.gvisor;
     options.trusted_workspace = config.workspace->trusted;
     options.memory = config.workspace->memory.mode;
   }

@@ -2,6 +2,7 @@
 #include <sys/sysinfo.h>
 #include <sys/utsname.h>
 #include <algorithm>
+#include "config/sections/sandbox_section.hpp"
 #include "engine/api/call.hpp"
 
 namespace cofferdam::engine {
@@ -43,6 +44,7 @@ Status show_info(Call& call) {
   struct sysinfo amounts{};
   sysinfo(&amounts);
   const auto containers = call.engine.containers();
+  const bool gvisor = call.engine.setting.config.sandbox->image.gvisor;
   const auto in_phase = [&](Phase phase) {
     return std::ranges::count(containers, phase, [](const auto& container) {
       return container->peek([](const Particulars& now) { return now.phase; });
@@ -67,11 +69,11 @@ Status show_info(Call& call) {
                     {"LoggingDriver", "json-file"},
                     {"MemoryLimit", true},
                     {"SwapLimit", true},
-                    {"PidsLimit", true},
+                    {"PidsLimit", !gvisor},
                     {"IndexServerAddress", "https://index.docker.io/v1/"},
                     {"Labels", Json::array()},
-                    {"DefaultRuntime", "cofferdam"},
-                    {"Runtimes", Json::object({{"cofferdam", Json::object()}})},
+                    {"DefaultRuntime", gvisor ? "runsc" : "cofferdam"},
+                    {"Runtimes", Json::object({{"cofferdam", Json::object()}, {"runsc", Json::object()}})},
                     {"SecurityOptions", Json::array({"name=seccomp,profile=builtin", "name=rootless"})},
                     {"Plugins", Json::object({{"Volume", Json::array({"local"})},
                                               {"Network", Json::array({"bridge", "null"})},

@@ -1,5 +1,6 @@
 #include "engine/api/views.hpp"
 
+#include "config/sections/sandbox_section.hpp"
 #include "engine/api/call.hpp"
 
 namespace cofferdam::engine {
@@ -114,6 +115,7 @@ Json show_in_full(const Inventory& engine, const Particulars& container) {
   if (!host["LogConfig"]["Type"].is_string() || host["LogConfig"]["Type"].text().empty())
     host.set("LogConfig", Json::object({{"Type", "json-file"}, {"Config", Json::object()}}));
   if (host["PortBindings"].is_null()) host.set("PortBindings", Json::object());
+  if (engine.setting.config.sandbox->image.gvisor) host.set("Runtime", "runsc");
   const Json networks = show_networks(engine, container);
   return Json::object(
       {{"Id", container.id},

@@ -108,7 +108,10 @@ Json sandbox_table(const StoredContainer& container, Json table) {
       .set("hostname", recipe.hostname)
       .set("hosts", encode(hosts));
   table.set("workdir", recipe.directory.empty() ? "/" : recipe.directory);
-  table.set("sudo", recipe.setuid && (table["sudo"].is_null() || table["sudo"].is_true()));
+  if (recipe.gvisor) table.set("backend", "gvisor");
+  // gVisor honours no setuid bit, and refuses a config that insists on it.
+  const bool setuid = table["sudo"].is_null() ? table["backend"].text() != "gvisor" : table["sudo"].is_true();
+  table.set("sudo", recipe.setuid && setuid);
   if (recipe.read_only) table.set("read_only", true);
   return table;
 }

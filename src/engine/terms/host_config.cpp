@@ -25,7 +25,8 @@ void read_privileges(Wire& host, const config::EngineSection& section, Recipe& r
     host.allow_only(key, {"private", "shareable"}, "each container has namespaces of its own");
   for (const char* key : {"Devices", "DeviceRequests", "DeviceCgroupRules"})
     host.allow_only(key, {}, "a container gets none of the host's devices");
-  host.allow_only("Runtime", {"runc", "cofferdam"}, "every container is a gated run");
+  host.allow_only("Runtime", {"runc", "runsc", "cofferdam"}, "every container is a gated run");
+  recipe.gvisor = host.value("Runtime").text() == "runsc";
   host.allow_only("Isolation", {"default"}, "every container is a gated run");
 
   for (const std::string& written : host.texts("SecurityOpt")) {

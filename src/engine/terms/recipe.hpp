@@ -136,6 +136,7 @@ struct Recipe {
   bool auto_remove = false;
   bool read_only = false;
   bool setuid = true;
+  bool gvisor = false;               ///< It asked for the runtime `runsc`, and gets it from any engine.
   bool is_reaper = false;            ///< Testcontainers', which may remove what they have labelled.
   std::vector<std::string> dropped;  ///< What it asked for and goes without.
   Json shown_config;                 ///< `Config` and `HostConfig`, for `inspect`.
@@ -176,6 +177,7 @@ struct Recipe {
     shape.sparse("auto_remove", auto_remove);
     shape.sparse("read_only", read_only);
     shape.field("setuid", setuid);
+    shape.sparse("gvisor", gvisor);
     shape.sparse("is_reaper", is_reaper);
     shape.sparse("dropped", dropped);
     shape.field("shown_config", shown_config);

@@ -90,7 +90,7 @@ void look_from_outside(const SecondKernel& kernel, const sandbox::protocol::Prob
       fmt::format(
           "the host runs only runsc for the sandbox, in {}, under seccomp; the probe met another kernel",
           counted(processes.size(), "task")));
-  report.remarks.emplace_back("under gVisor");
+  report.remarks.emplace_back(gvisor_remark);
 
   for (auto& [name, id] : inside.surroundings.namespaces)
     id = read_link(AT_FDCWD, fmt::format("/proc/{}/ns/{}", *sentry, name)).value_or("");

@@ -9,6 +9,9 @@
 
 namespace cofferdam::gate {
 
+/// Among the gate's remarks once `layer.gvisor` has passed. Reports and audits tell the back end by it.
+inline constexpr std::string_view gvisor_remark = "under gVisor";
+
 struct SecondKernel {
   const sandbox::Applied& applied;
   pid_t launcher;  ///< The first process of the sandbox's namespaces.

@@ -8,6 +8,7 @@
 #include "authority/authority.hpp"
 #include "base/ipc/messages.hpp"
 #include "base/os/process.hpp"
+#include "config/sections/backend.hpp"
 #include "config/sections/engine_section.hpp"
 #include "ledger/events/authority.hpp"
 #include "ledger/events/run.hpp"
@@ -23,13 +24,13 @@ namespace {
 
 constexpr Millis engine_exit_time = std::chrono::minutes(2);
 
-/// A container has the sandbox's limits, and no route, secret, tool or file of its own.
+/// A container has the sandbox's back end and limits, and no route, secret, tool or file of its own.
 Json document_of_siblings(const Json& document) {
   Json limits = document["limits"].is_object() ? document["limits"] : Json::object();
   limits.erase("tokens");
   Json engine = document["engine"];
   engine.erase("inside");
-  return Json::object({{"limits", limits}, {"engine", engine}});
+  return config::on_backend_of(document, Json::object({{"limits", limits}, {"engine", engine}}));
 }
 
 class EnginePart final : public Part {

@@ -142,6 +142,11 @@ Status serve_gateway(const StandaloneOptions& options, const GatewayOptions& gat
   if (gateway.listen && !net::is_loopback_host(gateway.listen->host)) {
     return bad_input("the gateway listens on loopback only; try --listen 127.0.0.1:{}", gateway.listen->port);
   }
+  if (options.wants_gvisor && gateway.url.empty()) {
+    return bad_input(
+        "the config asks for gVisor, but `cofferdam mcp` starts its server on the host; name the server "
+        "under [mcp] for `cofferdam run`, or give only the rules, with --policy");
+  }
   const gateway::ServerProfile profile = TRY(profile_for(options, gateway));
   authority::Options wanted = TRY(config::authority_options(options.tools, options.task, host));
   wanted.tainted = !options.trusted_workspace;

@@ -16,6 +16,7 @@ namespace cofferdam::run {
 
 struct StandaloneOptions {
   config::ToolsSection tools;  ///< Its `servers` are not used.
+  bool wants_gvisor = false;   ///< The config names that back end, and here is no sandbox to give it to.
   std::string task;
   bool trusted_workspace = false;
   memory::MemoryMode memory = memory::MemoryMode::review;

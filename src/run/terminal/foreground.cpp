@@ -8,6 +8,7 @@
 
 #include "run/session.hpp"
 #include "run/terminal/streams.hpp"
+#include "sandbox/protocol/messages.hpp"
 
 namespace cofferdam::run {
 namespace {
@@ -58,7 +59,10 @@ class Foreground {
       if (watched[1].revents != 0) {
         for (const char number : read_some(signals).value_or("")) on_signal(number);
       }
-      if (!has_terminal || watched[1].revents != 0) has_terminal = streams_.resume();
+      if (!has_terminal || watched[1].revents != 0) {
+        has_terminal = streams_.resume();
+        pass_size();
+      }
       if (grace_ && grace_->passed()) site_.end(&process_);
     }
   }
@@ -93,6 +97,13 @@ class Foreground {
     return fail("the last of the output was not read, and is lost");
   }
 
+  /// It may also have changed while we were stopped or in the background, when no signal says so.
+  void pass_size() {
+    if (streams_.terminal() == nullptr) return;
+    const winsize size = streams_.terminal()->copy_size();
+    process_.signal({.size = {{size.ws_row, size.ws_col}}});
+  }
+
   void ask_to_end(int number) {
     process_.signal(number);
     process_.signal(SIGCONT);
@@ -103,7 +114,7 @@ class Foreground {
     if (number == SIGHUP || number == SIGTERM) return ask_to_end(number);
     if (number == SIGTSTP) return suspend();
     if (number == SIGCONT) return;
-    if (number == SIGWINCH && streams_.terminal() != nullptr) return streams_.terminal()->copy_size();
+    if (number == SIGWINCH && streams_.terminal() != nullptr) return;
     process_.signal(number);
   }
 

@@ -49,9 +49,10 @@ void HostTerminal::give_back() {
   if (std::exchange(taken_, false) && in_foreground(fd_)) tcsetattr(fd_, TCSADRAIN, &original_);
 }
 
-void HostTerminal::copy_size() const {
+winsize HostTerminal::copy_size() {
   winsize size{};
   if (ioctl(fd_, TIOCGWINSZ, &size) == 0) ioctl(master_, TIOCSWINSZ, &size);
+  return size;
 }
 
 /// A process that waits for our death, however sudden, and then restores the modes if they are still raw.

@@ -6,6 +6,7 @@
 
 #include <optional>
 
+#include <sys/ioctl.h>
 #include "base/error.hpp"
 #include "base/os/fd.hpp"
 #include "base/os/process.hpp"
@@ -23,7 +24,7 @@ class HostTerminal {
   /// Makes the terminal raw if it is our standard input and we are in its foreground. Returns whether it is.
   bool take();
   void give_back();
-  void copy_size() const;
+  winsize copy_size();
 
  private:
   void start_guardian();

@@ -27,7 +27,6 @@ struct ToolOrder {
   bool check = false;
   Json approved;
   events::Tags tags;
-  bool gvisor = false;  ///< As for the run that it serves.
 
   void fields(Shape& shape) {
     shape.field("config", config);
@@ -39,7 +38,6 @@ struct ToolOrder {
     shape.field("check", check);
     shape.field("approved", approved);
     shape.field("tags", tags);
-    shape.field("gvisor", gvisor);
   }
 };
 

@@ -2,6 +2,7 @@
 
 #include "base/ipc/messages.hpp"
 #include "base/os/files.hpp"
+#include "config/sections/backend.hpp"
 #include "config/sections/sandbox_section.hpp"
 #include "run/tools/tool_messages.hpp"
 
@@ -40,9 +41,9 @@ Result<std::unique_ptr<ToolSandbox>> ToolSandbox::launch(const config::ToolServe
                                    .directory = parent.host().directory,
                                    .descriptors = {-1, -1, 2, channels.second.fd()}}));
   TRY(post(channels.first,
-           ToolOrder{server.sandbox, parent.config().folder, command, writable, parent.id(),
-                     parent.request().owner, parent.request().intent == Intent::check, server.approved,
-                     parent.request().tags, parent.request().backend->has_own_kernel()}));
+           ToolOrder{config::on_backend_of(parent.config().document, server.sandbox), parent.config().folder,
+                     command, writable, parent.id(), parent.request().owner,
+                     parent.request().intent == Intent::check, server.approved, parent.request().tags}));
   return std::make_unique<ToolSandbox>(std::move(channels.first), std::move(keeper));
 }
 

@@ -94,8 +94,10 @@ Status Children::limit_child() const {
 }
 
 void Children::become_command(const protocol::Start& command, const std::vector<Fd>& descriptors,
-                              const Channel& guest) const {
-  take_terminal(descriptors.size() > terminal_slot ? descriptors[terminal_slot].get() : -1);
+                              const TerminalRelay& relay, const Channel& guest) const {
+  const int terminal = descriptors.size() > terminal_slot ? descriptors[terminal_slot].get() : -1;
+  take_terminal(terminal);
+  if (const Status relayed = relay.start(terminal); !relayed) give_up(125, relayed.error().message);
   for (int stream = 0; stream < 3; ++stream) dup2(descriptors[stream + 1].get(), stream);
   if (terms_.mend_renames) {
     if (const auto listener = protocol::report_calls(protocol::Reported::renames))
@@ -140,19 +142,20 @@ Status Children::start(const protocol::Start& command, std::vector<Fd> descripto
   if (descriptors.size() < terminal_slot) return fail("the command came without its streams");
   TerminalRelay relay;
   if (command.relayed)
-    relay = TRY(TerminalRelay::start(*command.relayed, descriptors.at(terminal_slot),
-                                     std::span(descriptors).subspan(1, 3)));
-  if (descriptors.size() > terminal_slot) ioctl(descriptors[terminal_slot].get(), TIOCSCTTY, 0);
+    relay = TRY(TerminalRelay::open(*command.relayed, descriptors.at(terminal_slot),
+                                    std::span(descriptors).subspan(1, 3)));
+  else if (descriptors.size() > terminal_slot)
+    ioctl(descriptors[terminal_slot].get(), TIOCSCTTY, 0);
   auto [ours, theirs] = TRY(Channel::make_pair());
   ++started_;
   const pid_t pid = fork();
   if (pid < 0) return fail_errno("cannot start the command");
-  if (pid == 0) become_command(command, descriptors, theirs);
+  if (pid == 0) become_command(command, descriptors, relay, theirs);
   theirs = Channel();
   // Either the listener arrives or the channel closes; by then the child has its own process group.
   if (auto sent = take<Done>(ours, Millis(10'000)))
     std::ranges::move(sent->descriptors, std::back_inserter(rename_listeners_));
-  relay.follow(pid);
+  relay.follow();
   commands_.emplace(pid, Followed{Channel(std::move(descriptors[0])), started_, std::move(relay)});
   return {};
 }
@@ -239,7 +242,8 @@ void Children::serve(const pollfd& ready) {
     commands_.erase(command);
     return;
   }
-  const auto [number, reach] = signal->body;
+  const auto [number, reach, size] = signal->body;
+  if (size) return command->second.terminal.resize(*size);
   const pid_t group = reach == protocol::Reach::process ? 0 : getpgid(command->first);
   kill(group > 1 ? -group : command->first, number);
   if (reach == protocol::Reach::descendants) signal_lineage(command->second.serial, number);

@@ -40,7 +40,7 @@ class Children {
   Status limit_child() const;
   void answer_call(int listener);
   [[noreturn]] void become_command(const protocol::Start& command, const std::vector<Fd>& descriptors,
-                                   const Channel& guest) const;
+                                   const TerminalRelay& relay, const Channel& guest) const;
 
   protocol::Greet terms_;
   protocol::CommandLog log_;

@@ -15,7 +15,7 @@
 
 namespace cofferdam::sandbox::protocol {
 
-inline constexpr int version = 3;
+inline constexpr int version = 4;
 
 struct Greeted {
   int version = 0;
@@ -189,15 +189,28 @@ constexpr auto enum_names(Reach /*reach*/) {
   return std::to_array<std::string_view>({"group", "process", "descendants"});
 }
 
+struct WindowSize {
+  std::uint16_t rows = 0;
+  std::uint16_t columns = 0;
+
+  void fields(Shape& shape) {
+    shape.field("rows", rows);
+    shape.field("columns", columns);
+  }
+};
+
 /// On a command's own channel, to the guest.
 struct Signal {
   static constexpr std::string_view verb = "signal";
   std::uint8_t number = 0;
   Reach reach = Reach::group;
+  /// In the place of a signal: the new size of the host's terminal, which a relayed one cannot see.
+  std::optional<WindowSize> size;
 
   void fields(Shape& shape) {
     shape.field("number", number);
     shape.field("reach", reach);
+    shape.field("size", size);
   }
 };
 

@@ -9,6 +9,8 @@ import textwrap
 import time
 from pathlib import Path
 
+from support.backends import with_backend
+
 REPOSITORY = Path(__file__).resolve().parents[3]
 BUILD = Path(os.environ.get("COFFERDAM_BUILD", REPOSITORY / "build"))
 ORDINARY_USER = 4321
@@ -83,16 +85,13 @@ class Box:
         return done
 
     def cli(self, *arguments, **options):
-        return self.host(self.program, *arguments, **options)
+        return self.host(self.program, *with_backend(self.backend, arguments), **options)
 
     def config_flags(self):
         return ["--config", self.config] if self.config else []
 
-    def run_flags(self):
-        return self.config_flags() + ([] if self.backend == "native" else ["--backend", self.backend])
-
     def run(self, *command, flags=(), **options):
-        return self.cli("run", *self.run_flags(), *flags, "--", *command, **options)
+        return self.cli("run", *self.config_flags(), *flags, "--", *command, **options)
 
     def sh(self, script, **options):
         return self.run("sh", "-c", textwrap.dedent(script), **options)
@@ -102,17 +101,18 @@ class Box:
 
     def check(self, **options):
         """The gate's report, with its probes also under "by_id"."""
-        report = json.loads(self.cli("check", *self.run_flags(), "--json", **options).stdout)
+        report = json.loads(self.cli("check", *self.config_flags(), "--json", **options).stdout)
         return {**report, "by_id": {probe["id"]: probe for probe in report["probes"]}}
 
     def start(self, *arguments, **options):
         """Starts the program in the background. It is killed when the test ends."""
         options.setdefault("stdin", subprocess.PIPE)
-        self.started.append(subprocess.Popen([self.program, *arguments], **self.popen_options(**options)))
+        command = [self.program, *with_backend(self.backend, arguments)]
+        self.started.append(subprocess.Popen(command, **self.popen_options(**options)))
         return self.started[-1]
 
     def start_run(self, *command, flags=(), **options):
-        return self.start("run", *self.run_flags(), *flags, "--", *command, **options)
+        return self.start("run", *self.config_flags(), *flags, "--", *command, **options)
 
     def events(self, kind=None, run=None):
         """The ledger's events of the latest run."""
