@@ -122,14 +122,15 @@ def test_protected_and_hidden_paths_hold_at_the_workdir_too(box, flags):
     assert not (box.project / ".envrc").exists()
 
 
-def test_a_symlink_of_the_image_does_not_lead_a_mount_astray(box):
+@pytest.mark.parametrize("depth, fault", [(1, "over"), (20, "into")])
+def test_a_symlink_of_the_image_does_not_lead_a_mount_astray(box, depth, fault):
+    """A shallow mount is made before the workspace, and a deep one after it."""
     use_image(
         box,
         layer(symlink("data", str(box.project))),
-        more='[[sandbox.mount]]\ntarget = "/data/made"\nvolume = "v"',
+        more=f'[[sandbox.mount]]\ntarget = "/data{"/made" * depth}"\nvolume = "v"',
     )
-    done = box.run("true", expect=None)
-    assert done.returncode == 125 and "a symlink of the image" in done.stderr
+    assert f"a symlink of the image leads it {fault}" in box.run("true", expect=125).stderr
     assert list(box.project.iterdir()) == []
 
 
