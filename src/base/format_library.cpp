@@ -1,6 +1,8 @@
 // The compiled part of {fmt}. Debian ships it only as a shared library, which every start would have to load
 // and the static probe cannot.
 
+// No number is printed by locale, and this keeps the locales out of the guest, which every start copies.
+#define FMT_STATIC_THOUSANDS_SEPARATOR ','
 #include <fmt/format-inl.h>
 
 FMT_BEGIN_NAMESPACE

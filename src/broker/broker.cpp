@@ -11,6 +11,7 @@
 #include <thread>
 
 #include <linux/netlink.h>
+#include <sys/socket.h>
 #include "base/ipc/messages.hpp"
 #include "base/os/process.hpp"
 #include "broker/diversion.hpp"
@@ -40,6 +41,11 @@ constexpr Millis broker_answer_time = std::chrono::seconds(60);
   for (const int standard : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) dup2(nothing, standard);
   close_other_descriptors({control.fd(), reports.fd()});
   run_broker(options, control, reports);
+}
+
+protocol::SetRoutes announcement(protocol::SetRoutes order, const std::vector<Listener>& listeners) {
+  for (const Listener& listener : listeners) order.listeners.push_back({listener});
+  return order;
 }
 
 std::vector<protocol::NamedValue> revealed(const std::vector<secrets::Watched>& values) {
@@ -73,6 +79,10 @@ struct Broker::State : std::enable_shared_from_this<State> {
   std::atomic<std::size_t> lookups = 0;
   std::atomic<std::size_t> open_questions = 0;
   std::mutex control_mutex;
+  bool is_ready = false;
+  std::optional<protocol::Authority> authority;
+  std::vector<ServedSocket> unserved;  ///< Opened by `attach`, for `start`.
+  std::optional<Status> started;
 
   std::mutex recording;  ///< Held while events are recorded, or must not be. Taken first.
 
@@ -93,11 +103,35 @@ struct Broker::State : std::enable_shared_from_this<State> {
   template <class Order>
   Result<typename Order::Reply> ask(const Order& order, const std::vector<int>& descriptors = {}) {
     const std::lock_guard lock(control_mutex);
+    if (!started) started = start();
+    TRY(*started);
+    return exchange(order, descriptors);
+  }
+
+  template <class Order>
+  Result<typename Order::Reply> exchange(const Order& order, const std::vector<int>& descriptors = {}) {
     auto answered = call(control, order, descriptors, broker_answer_time);
     if (answered) return std::move(answered->body);
     // A late answer would be taken for that of the next order.
     if (answered.error().code == ETIMEDOUT || answered.error().code == EBADMSG) child.signal(SIGKILL);
     return Failure(answered.error().within("the broker"));
+  }
+
+  Status await_readiness() {
+    if (std::exchange(is_ready, true)) return {};
+    auto ready = take_answer<std::optional<protocol::Authority>>(control, broker_answer_time);
+    if (!ready) return Failure(ready.error().within("the broker cannot start"));
+    authority = std::move(ready->body);
+    return {};
+  }
+
+  /// Put off until the first order, so that the sandbox can be sealed meanwhile.
+  Status start() {
+    TRY(await_readiness());
+    reader = std::thread([this] { read_reports(); });
+    TRY(serve(std::exchange(unserved, {}), &State::exchange<protocol::Serve>));
+    if (!routes.empty()) TRY(exchange(announcement({}, listeners)));
+    return {};
   }
 
   Status settle(std::optional<Stage> stage) {
@@ -108,7 +142,8 @@ struct Broker::State : std::enable_shared_from_this<State> {
     return failure ? Failure(*failure) : fail("the broker did not hand over its events");
   }
 
-  Status serve(const std::vector<ServedSocket>& sockets) {
+  Status serve(const std::vector<ServedSocket>& sockets,
+               Result<Done> (State::*send)(const protocol::Serve&, const std::vector<int>&)) {
     for (std::size_t next = 0; next < sockets.size();) {
       protocol::Serve order;
       std::vector<int> descriptors;
@@ -116,7 +151,7 @@ struct Broker::State : std::enable_shared_from_this<State> {
         order.sockets.push_back(sockets[next].role);
         descriptors.push_back(sockets[next].socket.get());
       }
-      TRY(ask(order, descriptors));
+      TRY((this->*send)(order, descriptors));
     }
     return {};
   }
@@ -124,21 +159,21 @@ struct Broker::State : std::enable_shared_from_this<State> {
   Inside inside() { return {hooks.open_socket, diversion ? &*diversion : nullptr}; }
 
   /// Opens the listeners that are not open yet. One that a route leaves behind stays, and refuses everything.
-  Status listen(const std::vector<Listener>& wanted) {
+  Status listen(const std::vector<Listener>& wanted,
+                const std::function<Status(std::vector<ServedSocket>)>& opened) {
     for (const Listener& listener : wanted) {
       if (bound.contains({listener.address, listener.port})) continue;
-      const auto sockets = open_listener(inside(), listener);
+      auto sockets = open_listener(inside(), listener);
       if (!sockets) return Failure(sockets.error().within(fmt::format("the route to {}", listener.host)));
-      TRY(serve(*sockets));
+      TRY(opened(*std::move(sockets)));
       bound.emplace(listener.address, listener.port);
     }
     return {};
   }
 
   Status announce(protocol::SetRoutes order, std::vector<Listener> wanted) {
-    TRY(listen(wanted));
-    for (const Listener& listener : wanted) order.listeners.push_back({listener});
-    TRY(ask(order));
+    TRY(listen(wanted, [this](const auto& sockets) { return serve(sockets, &State::ask<protocol::Serve>); }));
+    TRY(ask(announcement(std::move(order), wanted)));
     listeners = std::move(wanted);
     return {};
   }
@@ -233,6 +268,8 @@ Broker::~Broker() {
 void Broker::end() {
   state_->closing = true;
   state_->child.signal(SIGKILL);
+  // So that the reader need not wait for the kernel to take the process apart.
+  shutdown(state_->reports.fd(), SHUT_RDWR);
   if (state_->reader.joinable()) state_->reader.join();
 }
 
@@ -264,13 +301,14 @@ Result<std::vector<sandbox::File>> Broker::attach(Hooks hooks) {
     state.diversion = Failure(opened.error());
     opened = open_front_door(state.inside());
   }
-  const auto front_door = TRY(std::move(opened));
-  const auto ready = take_answer<std::optional<protocol::Authority>>(state.control, broker_answer_time);
-  if (!ready) return Failure(ready.error().within("the broker cannot start"));
-  state.reader = std::thread([&state] { state.read_reports(); });
-  TRY(state.serve(front_door));
-  if (!state.routes.empty()) TRY(state.announce({}, state.plan.listeners_for(state.routes)));
-  return trust_files(ready->body, state.routes);
+  state.unserved = TRY(std::move(opened));
+  state.listeners = state.plan.listeners_for(state.routes);
+  TRY(state.listen(state.listeners, [&](std::vector<ServedSocket> sockets) {
+    std::ranges::move(sockets, std::back_inserter(state.unserved));
+    return Status();
+  }));
+  if (state.has_authority) TRY(state.await_readiness());
+  return trust_files(state.authority, state.routes);
 }
 
 Status Broker::serve_peers(const Fd& engine, const std::string& address, bool borrows_routes) {

@@ -56,7 +56,7 @@ class Broker {
   ~Broker();
 
   /// Opens the sockets inside, which needs a sandbox that is not sealed yet. Returns the files that make its
-  /// programs trust the broker.
+  /// programs trust the broker. It serves them from the next call on.
   Result<std::vector<sandbox::File>> attach(Hooks hooks);
 
   /// After `attach`, and before the sandbox is sealed: makes it a container with that address. See

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include <linux/netlink.h>
 #include "broker/diversion.hpp"
 #include "broker/inside/services.hpp"
 
@@ -76,6 +77,20 @@ std::vector<Listener> AddressPlan::listeners_for(const std::vector<policy::Route
     }
   }
   return listeners;
+}
+
+void plan_sockets(const Options& options, sandbox::Spec& spec) {
+  constexpr std::size_t listeners_at_front_door = 3;
+  std::vector<sandbox::SocketKind>& kinds = spec.sockets;
+  if (spec.image) kinds.push_back({AF_NETLINK, SOCK_RAW, NETLINK_NETFILTER});
+  for (const int family : {AF_INET, AF_INET6}) {
+    kinds.insert(kinds.end(),
+                 {{family, SOCK_DGRAM},
+                  {family, SOCK_RAW, IPPROTO_TCP},
+                  {family, SOCK_RAW, family == AF_INET ? int{IPPROTO_ICMP} : int{IPPROTO_ICMPV6}}});
+    kinds.insert(kinds.end(), listeners_at_front_door, {family, SOCK_STREAM});
+  }
+  kinds.insert(kinds.end(), AddressPlan().listeners_for(options.routes).size(), {AF_INET, SOCK_STREAM});
 }
 
 Result<std::vector<ServedSocket>> open_front_door(const Inside& inside) {

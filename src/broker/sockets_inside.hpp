@@ -10,6 +10,7 @@
 #include "base/os/fd.hpp"
 #include "broker/terms/options.hpp"
 #include "broker/terms/protocol.hpp"
+#include "sandbox/plan/spec.hpp"
 
 namespace cofferdam::broker {
 
@@ -32,6 +33,9 @@ class AddressPlan {
   int network_;
   std::map<std::string, std::string> addresses_;
 };
+
+/// Lists the sockets that `Broker::attach` will ask for.
+void plan_sockets(const Options& options, sandbox::Spec& spec);
 
 class Diversion;
 

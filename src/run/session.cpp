@@ -260,9 +260,12 @@ class Session::State final : public Context {
   Status launch_and_probe() {
     sandbox_.emplace(
         TRY(sandbox::Sandbox::launch(*request_.backend, spec_, [this](const Error& why) { halt(why); })));
+    for (const auto& part : parts_) TRY(part->spawn());
     TRY(recorder_.open());
     for (const auto& part : parts_) TRY(part->attach());
+    sandbox_->begin_seal();
     release_held_events();
+    for (const auto& part : parts_) TRY(part->prepare());
     control_.emplace(
         TRY(ControlServer::open(host_, id_, [this](ControlRequest& request) { control(request); })));
     TRY(sandbox_->seal());

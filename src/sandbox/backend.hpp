@@ -51,8 +51,10 @@ class Enclosure {
   /// a raw one, which the guest could not open.
   /// Under a second kernel it is called after `seal` too, from any thread.
   virtual Result<Fd> open_socket(const protocol::OpenSocket& kind) = 0;
-  /// For content that was not known at launch.
+  /// For content that was not known at launch. A fault may be reported by a later call.
   virtual Status add_files(const std::vector<File>& files) = 0;
+  /// May start on the work of `seal`, which is the next call.
+  virtual void begin_seal() {}
   /// Completes the confinement, and executes the guest in it as PID 1.
   virtual Result<Sealed> seal() = 0;
 

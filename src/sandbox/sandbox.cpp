@@ -17,6 +17,7 @@
 #include <linux/magic.h>
 #include <sys/statfs.h>
 #include <termios.h>
+#include <future>
 #include "base/ipc/messages.hpp"
 #include "base/os/files.hpp"
 #include "base/text/text.hpp"
@@ -84,6 +85,7 @@ struct Sandbox::State {
   Fd listener;
   Fd command_log;
   std::atomic<bool> commands_started = false;
+  std::future<void> dropping;
   std::mutex asking;
   std::mutex holding;
   std::set<Hold> holds;
@@ -229,6 +231,11 @@ Status Sandbox::add_files(const std::vector<File>& files) {
   return state_->enclosure->add_files(files);
 }
 
+void Sandbox::begin_seal() {
+  const std::lock_guard lock(state_->asking);
+  if (!state_->sealed.root) state_->enclosure->begin_seal();
+}
+
 Result<Applied> Sandbox::seal() {
   {
     const std::lock_guard lock(state_->asking);
@@ -337,6 +344,12 @@ Status Sandbox::thaw(Hold why) {
 void Sandbox::end() {
   state_->enclosure->kill();
   wait_readable(pidfd(), std::nullopt);
+}
+
+void Sandbox::drop_mounts() {
+  // With no thread to be had, they go with the sandbox.
+  state_->dropping = std::async(std::launch::async | std::launch::deferred,
+                                [mounts = std::move(state_->sealed.mounts)]() mutable { mounts.reset(); });
 }
 
 pid_t Sandbox::pid() const {

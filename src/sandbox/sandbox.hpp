@@ -96,6 +96,8 @@ class Sandbox {
   Result<Fd> open_socket(int domain, int type, int protocol);
   /// For content that was not known at launch. Only before `seal`.
   Status add_files(const std::vector<File>& files);
+  /// Lets the back end get on with `seal` while the caller does something else. No socket or file may follow.
+  void begin_seal();
   /// Completes the confinement, and returns once the guest answers.
   Result<Applied> seal();
 
@@ -120,6 +122,9 @@ class Sandbox {
   [[nodiscard]] bool is_frozen() const;
   /// Kills every process inside and waits until they are gone.
   void end();
+
+  /// After `end`: takes the mounts apart on another thread. `root` then leads into none of them.
+  void drop_mounts();
 
   /// The host's id of a process in the sandbox's network.
   [[nodiscard]] pid_t pid() const;

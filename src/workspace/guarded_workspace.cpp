@@ -92,7 +92,10 @@ Status GuardedWorkspace::conclude(const storage::Recorder& record, const secrets
   drop_untouched_masks(stage);
   if (stage.untouched() && (!stage.header().live || stage.header().masks.empty())) {
     cancelled_ = true;
-    return stage.remove();
+    TRY(stage.give_up());
+    // Nothing waits for the rest but the end of the process. What it leaves, a later run clears away.
+    removal_ = std::async([held = std::move(stage)]() mutable { (void)held.remove(); });
+    return {};
   }
   // A survey that failed is tried again by the intake, which reports the cause.
   if (Result<Survey> found = survey_.valid() ? survey_.get() : fail("not started"))

@@ -64,6 +64,15 @@ def test_a_kept_home_gets_the_placeholder_of_each_run(box, key):
     assert first[1] == first[0] != second[0] == second[1]
 
 
+@pytest.mark.parametrize("shown", ["{home}/.config", "/etc/ssl/certs"])
+def test_a_file_of_the_run_that_cannot_be_placed_stops_it(box, key, shown):
+    (box.home / ".config").mkdir(exist_ok=True)
+    read = f'[files]\nread = ["{shown.format(home=box.home)}"]'
+    box.configure(FROM_VARIABLE, 'file = "~/.config/token"', ROUTE, read)
+    done = box.run("echo", "started", expect=125)
+    assert "in a folder of the host's" in done.stderr and done.stdout == ""
+
+
 def test_a_missing_value_stops_the_run_and_is_named(box):
     box.configure(FROM_VARIABLE)
     assert "`api` from env:API_TOKEN: it is not set" in box.run("true", expect=125).stderr

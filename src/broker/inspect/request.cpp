@@ -42,6 +42,7 @@ Judged<void> make_target_relative(Head& head, policy::Scheme scheme) {
 /// The paths of apt's flat repositories hold "/./". No server sees it, so none can read it otherwise.
 std::string without_dot_folders(std::string_view target) {
   const std::size_t mark = std::min(target.find('?'), target.size());
+  if (!target.contains("/./")) return std::string(target);
   std::string path;
   for (const char c : target.substr(0, mark)) {
     path += c;
@@ -107,12 +108,6 @@ std::optional<std::string> Entrance::host_for(const policy::Host& name) const {
   return other_name_for_loopback ? std::optional(listener.host) : std::nullopt;
 }
 
-bool is_header(std::string_view written, std::string_view name) {
-  return std::ranges::equal(written, name, [](char left, char right) {
-    return (left >= 'A' && left <= 'Z' ? left + ('a' - 'A') : left == '_' ? '-' : left) == right;
-  });
-}
-
 bool lists_token(std::string_view value, std::string_view token) {
   return std::ranges::any_of(split(value, ','),
                              [&](std::string_view item) { return equal_ignoring_case(trim(item), token); });
@@ -155,7 +150,7 @@ Judged<void> normalise(Head head, const Entrance& entrance, Request& request) {
 
   const auto relative = make_target_relative(head, listener.scheme);
   auto target = policy::RequestTarget::parse(without_dot_folders(head.target));
-  request.target = target.value_or(policy::RequestTarget{.path = head.target});
+  request.target = target ? *std::move(target) : policy::RequestTarget{.path = head.target};
   if (auto found = read_destination(head.authority, entrance, request.destination); !found) return found;
   if (!relative) return relative;
   if (head.target.size() > limits::target_size) {

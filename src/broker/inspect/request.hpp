@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include <algorithm>
 #include "broker/io/stream.hpp"
 #include "broker/state/recall.hpp"
 #include "broker/terms/options.hpp"
@@ -40,7 +41,11 @@ Judged<void> normalise(Head head, const Entrance& entrance, Request& request);
 /// Removes the headers that belong to one connection, and those that `Connection` names.
 void strip_connection_headers(net::HttpHeaders& headers);
 /// Compares as servers do that take "_" for "-". `name` is in lower case.
-bool is_header(std::string_view written, std::string_view name);
+inline bool is_header(std::string_view written, std::string_view name) {
+  return written.size() == name.size() && std::ranges::equal(written, name, [](char left, char right) {
+           return (left >= 'A' && left <= 'Z' ? left + ('a' - 'A') : left == '_' ? '-' : left) == right;
+         });
+}
 /// Whether a comma-separated header holds `token`.
 bool lists_token(std::string_view value, std::string_view token);
 

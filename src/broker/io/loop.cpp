@@ -130,8 +130,8 @@ std::size_t Loop::window() const {
 }
 
 char* Loop::scratch() {
-  scratch_.resize(largest_window);
-  return scratch_.data();
+  if (!scratch_) scratch_ = std::make_unique_for_overwrite<char[]>(largest_window);
+  return scratch_.get();
 }
 
 }  // namespace cofferdam::broker

@@ -113,7 +113,7 @@ class Loop {
   std::list<std::shared_ptr<Task>> tasks_;
   std::vector<std::shared_ptr<Task>> ready_;
   std::vector<std::shared_ptr<Task>> running_;
-  std::vector<char> scratch_;
+  std::unique_ptr<char[]> scratch_;
   std::optional<Instant> next_timer_;
   const Instant started_ = std::chrono::steady_clock::now();
   Instant now_ = started_;

@@ -67,7 +67,7 @@ class Steward final : public Task {
   void run() override {
     // Every task that was woken for the settling has had its turn by now.
     if (std::exchange(settling_, false))
-      or_exit(answer(control_, Result<Journal::Ticket>(hub_.journal.commit(*this))));
+      or_exit(answer(control_, Result<Journal::Ticket>(hub_.journal.hurry(*this))));
     // At most one message is under way on each channel.
     if (has_message(reports_watch_)) {
       or_exit(take<Done>(reports_));
@@ -198,6 +198,7 @@ class Steward final : public Task {
       hub_.loop.drop_connections();
     }
     hub_.stage = stage;
+    hub_.journal.set_rehearsing(stage == Stage::rehearsal);
   }
 
   Hub& hub_;

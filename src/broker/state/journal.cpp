@@ -29,6 +29,12 @@ void Journal::note(events::Entry event) {
 }
 
 Journal::Ticket Journal::commit(Task& waiter) {
+  if (!is_rehearsing_ || is_crowded()) return hurry(waiter);
+  waiter.wake();
+  return 0;
+}
+
+Journal::Ticket Journal::hurry(Task& waiter) {
   if (entries_.empty()) {
     if (sent_ > written_) waiting_sent_.push_back(waiter.weak_from_this());
     return sent_;

@@ -32,6 +32,11 @@ class Journal final : public Task {
   void note(events::Entry event);
   /// Hurries all that was noted, and wakes `waiter` once that is in the ledger.
   Ticket commit(Task& waiter);
+  /// As `commit`, in a rehearsal too.
+  Ticket hurry(Task& waiter);
+  /// A rehearsal's events go to the gate, which reads them at its end. So until then `commit` holds up
+  /// nobody.
+  void set_rehearsing(bool is_rehearsing) { is_rehearsing_ = is_rehearsing; }
   [[nodiscard]] bool is_written(Ticket ticket) const { return ticket <= written_; }
   /// The ledger is behind. Whoever would add more should wait for a commit.
   [[nodiscard]] bool is_crowded() const;
@@ -53,6 +58,7 @@ class Journal final : public Task {
   std::vector<std::weak_ptr<Task>> waiting_sent_;  ///< For the batch under way.
   Ticket sent_ = 0;
   Ticket written_ = 0;
+  bool is_rehearsing_ = false;
 };
 
 }  // namespace cofferdam::broker

@@ -12,9 +12,15 @@ class HttpParser::Engine {
   virtual ~Engine() = default;
   virtual std::size_t take(std::string_view input, boost::beast::error_code& error) = 0;
   virtual void take_end(boost::beast::error_code& error) = 0;
+
+  /// In a transfer, most input is body from its first byte to its last. That is handed over, and not copied.
+  std::size_t input_size = 0;
+  bool is_all_body = false;
 };
 
 namespace {
+
+constexpr std::size_t usual_fields = 12;
 
 template <bool is_request>
 class BeastEngine final : public HttpParser::Engine, boost::beast::http::basic_parser<is_request> {
@@ -56,10 +62,13 @@ class BeastEngine final : public HttpParser::Engine, boost::beast::http::basic_p
     message_.version = version;
   }
   void on_field_impl(boost::beast::http::field /*id*/, Text name, Text value, Code& /*error*/) override {
-    (message_.head_complete ? message_.trailers : message_.headers).fields.emplace_back(name, value);
+    auto& fields = (message_.head_complete ? message_.trailers : message_.headers).fields;
+    fields.reserve(usual_fields);
+    fields.emplace_back(name, value);
   }
   std::size_t on_body_impl(Text bytes, Code& /*error*/) override {
-    message_.body.append(bytes.data(), bytes.size());
+    is_all_body = bytes.size() == input_size && message_.body.empty();
+    if (!is_all_body) message_.body.append(bytes.data(), bytes.size());
     return bytes.size();
   }
   std::size_t on_chunk_body_impl(std::uint64_t /*left*/, Text bytes, Code& error) override {
@@ -100,9 +109,11 @@ Status HttpParser::feed(std::string& input) {
   const bool in_head = !message_.head_complete;
   boost::beast::error_code error;
   std::size_t used = 0;
+  engine_->input_size = input.size();
   while (!error && used < input.size() && !message_.complete && !(in_head && message_.head_complete)) {
     used += engine_->take(std::string_view(input).substr(used), error);
   }
+  if (std::exchange(engine_->is_all_body, false)) message_.body.swap(input);
   input.erase(0, used);
   const bool starved = error == http::error::need_more;
   // Beast bounds neither a chunk's extensions nor the trailers.

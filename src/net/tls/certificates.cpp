@@ -21,11 +21,20 @@ OwnedBio bio_over(std::string_view text) {
   return {BIO_new_mem_buf(text.empty() ? "" : text.data(), static_cast<int>(text.size())), BIO_free};
 }
 
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+/// A key of the older kind. OpenSSL 3 would put the newer kind into a certificate through its encoders, and
+/// starting those takes longer than all the rest of making an authority.
 Result<SharedKey> make_p256_key() {
-  SharedKey key(EVP_EC_gen("P-256"), EVP_PKEY_free);
-  if (!key) return fail("cannot make a key: {}", openssl_error());
+  const std::unique_ptr<EC_KEY, decltype(&EC_KEY_free)> pair(EC_KEY_new_by_curve_name(NID_X9_62_prime256v1),
+                                                             EC_KEY_free);
+  SharedKey key(EVP_PKEY_new(), EVP_PKEY_free);
+  if (!pair || !key || EC_KEY_generate_key(pair.get()) != 1 ||
+      EVP_PKEY_set1_EC_KEY(key.get(), pair.get()) != 1)
+    return fail("cannot make a key: {}", openssl_error());
   return key;
 }
+#pragma GCC diagnostic pop
 
 struct CertificatePlan {
   std::string common_name;

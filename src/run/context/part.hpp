@@ -32,11 +32,15 @@ class Part {
  public:
   virtual ~Part() = default;
 
-  /// Before the launch, while the process has one thread: add mounts, files and variables, and fork helpers.
-  /// Start no thread, and read no secret yet: those helpers are forked from this memory.
+  /// Before the launch, while the process has one thread: add mounts, files and variables. Start no thread,
+  /// and read no secret yet: the sandbox and the helpers are forked from this memory.
   virtual Status plan(sandbox::Spec& /*spec*/) { return {}; }
+  /// After the launch, and under the same rules: fork helpers.
+  virtual Status spawn() { return {}; }
   /// The back end is building the sandbox, which is not sealed yet. Threads may start from here on.
   virtual Status attach() { return {}; }
+  /// The back end is sealing the sandbox. For what the probes need, if it asks nothing of the sandbox.
+  virtual Status prepare() { return {}; }
   /// The sandbox is sealed. Add probes.
   virtual Status probe(gate::Report& /*report*/) { return {}; }
   /// The gate has passed, and commands are about to start.

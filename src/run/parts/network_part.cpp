@@ -42,10 +42,13 @@ broker::Holdings holdings_of(const SecretsPart& source) {
 class BrokeredNetwork final : public NetworkPart {
  public:
   BrokeredNetwork(Context& context, SecretsPart& secrets)
-      : context_(context), secrets_(secrets), section_(*context.config().network) {}
+      : context_(context),
+        secrets_(secrets),
+        section_(*context.config().network),
+        options_(section_.broker) {}
 
   Status plan(sandbox::Spec& spec) override {
-    broker::Options options = section_.broker;
+    broker::Options& options = options_;
     const Request& request = context_.request();
     const bool is_run = request.intent == Intent::run;
     const bool has_approver = is_run && approver_of(request) != authority::Approver::deny;
@@ -57,7 +60,12 @@ class BrokeredNetwork final : public NetworkPart {
     options.open_door = options.asks || (has_approver && request.is_users_own());
     options.token_limit = request.config.sandbox->tokens;
     broker::plan_trust(options, spec);
-    broker_ = TRY(broker::Broker::fork(options));
+    broker::plan_sockets(options, spec);
+    return {};
+  }
+
+  Status spawn() override {
+    broker_ = TRY(broker::Broker::fork(options_));
     return {};
   }
 
@@ -74,13 +82,19 @@ class BrokeredNetwork final : public NetworkPart {
     }));
     if (!trust_files_.empty())
       TRY(context_.sandbox().add_files(broker::place_trust_files(trust_files_, context_.spec())));
+    return {};
+  }
+
+  Status prepare() override {
     {
       const std::lock_guard lock(taint_mutex_);
       attached_ = true;
       if (tainted_) TRY(broker_->taint());
     }
     secrets_.subscribe([this] { or_stop(send_secrets()); });
-    return send_secrets();
+    TRY(send_secrets());
+    // The gate's first use of the broker is a rehearsal.
+    return begin_rehearsal();
   }
 
   Status begin() override {
@@ -159,9 +173,9 @@ class BrokeredNetwork final : public NetworkPart {
 
   Result<std::vector<ledger::Event>> rehearse(const std::function<void()>& probes) override {
     const std::lock_guard alone(rehearsal_mutex_);
-    TRY(broker_->set_stage(broker::Stage::rehearsal));
-    exchange_rehearsed(std::vector<ledger::Event>());
+    TRY(begin_rehearsal());
     probes();
+    is_rehearsing_ = false;
     const Status settled = broker_->set_stage(broker::Stage::gate);
     auto events = exchange_rehearsed(std::nullopt);
     TRY(settled);
@@ -181,6 +195,14 @@ class BrokeredNetwork final : public NetworkPart {
     const int elsewhere = publisher.host_port() == port ? 0 : publisher.host_port();
     TRY(context_.record(events::PortPublished{port, elsewhere, approved_by}));
     publisher.start(*broker_, socket_opener());
+    return {};
+  }
+
+  Status begin_rehearsal() {
+    if (is_rehearsing_) return {};
+    TRY(broker_->set_stage(broker::Stage::rehearsal));
+    exchange_rehearsed(std::vector<ledger::Event>());
+    is_rehearsing_ = true;
     return {};
   }
 
@@ -212,11 +234,13 @@ class BrokeredNetwork final : public NetworkPart {
   Context& context_;
   SecretsPart& secrets_;
   const config::NetworkSection& section_;
+  broker::Options options_;
   std::atomic<bool> attached_ = false;
   std::mutex taint_mutex_;
   bool tainted_ = false;
   std::mutex secrets_mutex_;
   std::mutex rehearsal_mutex_;
+  bool is_rehearsing_ = false;
   std::mutex rehearsed_mutex_;
   Rehearsed rehearsed_;
   std::vector<sandbox::File> trust_files_;

@@ -6,6 +6,7 @@
 #include "run/parts/image_part.hpp"
 #include "run/parts/network_part.hpp"
 #include "run/parts/refusals_part.hpp"
+#include "run/parts/route_gate_part.hpp"
 #include "run/parts/secrets_part.hpp"
 #include "run/parts/workspace_part.hpp"
 
@@ -22,8 +23,8 @@ Parts make_parts(Context& context) {
   auto unseen = make_unseen_part(context, *workspace);
   auto strays = make_strays_part(context, *workspace);
   auto tools = make_tools_part(context, *secrets, *authority);
-  auto isolation = make_isolation_part(context, *network);
   auto route_gate = make_route_gate_part(context, *network, *secrets, *change);
+  auto isolation = make_isolation_part(context, *route_gate);
   auto reach = make_reach_part(context, *secrets, *alarm, *change, *image);
   auto alert_proof = make_alert_proof_part(context, *alarm, *change);
   auto evidence = make_evidence_part(context, *secrets, *network);

@@ -15,6 +15,7 @@ class ChangePart;
 class ImagePart;
 class NetworkPart;
 class RefusalsPart;
+class RouteGatePart;
 class SecretsPart;
 class WorkspacePart;
 
@@ -47,10 +48,10 @@ std::unique_ptr<NetworkPart> make_network_part(Context& context, SecretsPart& se
 /// Tool servers and the gateway in front of them.
 std::unique_ptr<Part> make_tools_part(Context& context, SecretsPart& secrets, AuthorityPart& authority);
 /// Probes of the kernel layers, the host's resources and the network.
-std::unique_ptr<Part> make_isolation_part(Context& context, NetworkPart& network);
+std::unique_ptr<Part> make_isolation_part(Context& context, RouteGatePart& routes);
 /// Probes of each allowed route, and the list of ways out.
-std::unique_ptr<Part> make_route_gate_part(Context& context, NetworkPart& network, SecretsPart& secrets,
-                                           ChangePart& change);
+std::unique_ptr<RouteGatePart> make_route_gate_part(Context& context, NetworkPart& network,
+                                                    SecretsPart& secrets, ChangePart& change);
 /// The search for credentials in reach.
 std::unique_ptr<Part> make_reach_part(Context& context, SecretsPart& secrets, AlarmPart& alarm,
                                       ChangePart& change, const ImagePart& image);

@@ -63,8 +63,8 @@ class ReachSearch final : public Part {
     return {};
   }
 
-  /// The search needs only the spec, so it runs while init is building the sandbox.
-  Status attach() override {
+  /// The search needs only the spec, so it runs while init is completing the sandbox.
+  Status prepare() override {
     options_.max_file_size = context_.config().gate->max_file_size;
     options_.cache_folder = join_path(context_.host().state, secrets::scan_cache_name);
     const gate::SetupChange change = TRY(change_.change());

@@ -1,5 +1,9 @@
-#include <algorithm>
+#include "run/parts/route_gate_part.hpp"
 
+#include <algorithm>
+#include <span>
+
+#include "base/os/side_by_side.hpp"
 #include "base/text/text.hpp"
 #include "config/sections/gate_section.hpp"
 #include "config/sections/network_section.hpp"
@@ -21,25 +25,53 @@ namespace cofferdam::run {
 namespace {
 
 constexpr Millis route_request_timeout{8000};
+constexpr std::size_t most_dialled_ahead = 16;
 
-class RouteGatePart : public Part {
+class RouteGate final : public RouteGatePart {
  public:
-  RouteGatePart(Context& context, NetworkPart& network, SecretsPart& secrets, ChangePart& change)
+  RouteGate(Context& context, NetworkPart& network, SecretsPart& secrets, ChangePart& change)
       : context_(context), network_(network), secrets_(secrets), change_(change) {}
 
+  Status prepare() override {
+    routes_ = network_.routes();
+    plans_ = gate::plan_route_checks(routes_);
+    orders_ = TRY(orders_for(plans_));
+    return {};
+  }
+
+  Result<std::vector<ledger::Event>> rehearse_beside(const std::function<void()>& probes) override {
+    rehearsed_ = TRY(network_.rehearse([&] {
+      // The guest makes no connection while it probes, so the first of each is made beforehand.
+      std::vector<Result<Fd>> dialled;
+      for (const gate::RouteOrder& order :
+           std::span(orders_).first(std::min(orders_.size(), most_dialled_ahead)))
+        dialled.push_back(connect(order));
+      const auto dial = [&](const gate::RouteOrder& order) {
+        const auto at = static_cast<std::size_t>(&order - orders_.data());
+        return at < dialled.size() && (!dialled[at] || *dialled[at]) ? std::exchange(dialled[at], Fd())
+                                                                     : connect(order);
+      };
+      if (orders_.empty()) return probes();
+      side_by_side(2, 2, [&](std::size_t job) {
+        job == 0 ? fill_in(plans_, gate::send_route_orders(orders_, dial)) : probes();
+      });
+    }));
+    return rehearsed_;
+  }
+
   Status probe(gate::Report& report) override {
-    if (context_.config().network->broker.routes.empty()) return {};
-    const std::vector<policy::Route> routes = network_.routes();
-    TRY(rehearse(routes, report));
-    gate::list_ways_out(routes, exposure(), report);
+    if (routes_.empty()) return {};
+
+    judge_rehearsal(report);
+    gate::list_ways_out(routes_, exposure(), report);
 
     // These carry real credentials to real servers, so they are sent only from a sandbox that holds.
-    std::vector<gate::RoutePlan> expected = gate::plan_expected_requests(routes);
+    std::vector<gate::RoutePlan> expected = gate::plan_expected_requests(routes_);
     if (!report.ok()) return {};
     if (!expected.empty()) TRY(send(expected));
     gate::judge_route_checks(expected, report);
-    warn_of_scopes(routes, expected, report);
-    return context_.config().gate->witness && report.ok() ? probe_relaying(routes, report) : Status();
+    warn_of_scopes(routes_, expected, report);
+    return context_.config().gate->witness && report.ok() ? probe_relaying(routes_, report) : Status();
   }
 
  private:
@@ -78,26 +110,20 @@ class RouteGatePart : public Part {
         report);
   }
 
-  Status rehearse(const std::vector<policy::Route>& routes, gate::Report& report) {
-    std::vector<gate::RoutePlan> plans = gate::plan_route_checks(routes);
-    Status sent;
-    const std::vector<ledger::Event> events = TRY(network_.rehearse([&] { sent = send(plans); }));
-    TRY(sent);
-
+  void judge_rehearsal(gate::Report& report) {
     std::size_t requests_at_sink = 0;
-    for (const ledger::Event& event : events) {
+    for (const ledger::Event& event : rehearsed_) {
       if (const auto sink = event.as<events::Sink>(); sink && sink->method) {
         ++requests_at_sink;
       } else if (sink) {
-        note_raw_connection(sink->host, sink->port, {.sunk = true}, plans);
+        note_raw_connection(sink->host, sink->port, {.sunk = true}, plans_);
       } else if (const auto refused = event.as<events::Connection>();
                  refused && refused->decision == events::Decision::deny) {
-        note_raw_connection(refused->host, refused->port, {.note = refused->reason}, plans);
+        note_raw_connection(refused->host, refused->port, {.note = refused->reason}, plans_);
       }
     }
-    gate::judge_route_checks(plans, report);
-    gate::judge_sink(plans, requests_at_sink, report);
-    return {};
+    gate::judge_route_checks(plans_, report);
+    gate::judge_sink(plans_, requests_at_sink, report);
   }
 
   /// Raw TCP has no reply to tell what became of it, so the broker's event does.
@@ -109,8 +135,7 @@ class RouteGatePart : public Part {
     }
   }
 
-  /// Fills in the reply of each check.
-  Status send(std::vector<gate::RoutePlan>& plans) {
+  Result<std::vector<gate::RouteOrder>> orders_for(const std::vector<gate::RoutePlan>& plans) {
     const std::vector<broker::Listener> listeners = network_.listeners();
     std::vector<gate::RouteOrder> orders;
     for (const gate::RoutePlan& plan : plans) {
@@ -128,15 +153,26 @@ class RouteGatePart : public Part {
       for (const gate::RouteCheck& check : plan.checks) order.requests.push_back(check.request);
       orders.push_back(std::move(order));
     }
+    return orders;
+  }
 
-    const auto replies = gate::send_route_orders(orders, [this](const gate::RouteOrder& order) {
-      return context_.sandbox().connect({order.listener.host, order.listener.port, order.timeout});
-    });
+  Result<Fd> connect(const gate::RouteOrder& order) {
+    return context_.sandbox().connect({order.listener.host, order.listener.port, order.timeout});
+  }
+
+  /// Fills in the reply of each check.
+  Status send(std::vector<gate::RoutePlan>& plans) {
+    const auto dial = [this](const gate::RouteOrder& order) { return connect(order); };
+    fill_in(plans, gate::send_route_orders(TRY(orders_for(plans)), dial));
+    return {};
+  }
+
+  static void fill_in(std::vector<gate::RoutePlan>& plans,
+                      const std::vector<std::vector<gate::RouteReply>>& replies) {
     for (std::size_t index = 0; index < plans.size(); ++index) {
       for (std::size_t at = 0; at < plans[index].checks.size(); ++at)
         plans[index].checks[at].reply = replies[index][at];
     }
-    return {};
   }
 
   [[nodiscard]] gate::Exposure exposure() const {
@@ -159,13 +195,17 @@ class RouteGatePart : public Part {
   NetworkPart& network_;
   SecretsPart& secrets_;
   ChangePart& change_;
+  std::vector<policy::Route> routes_;
+  std::vector<gate::RoutePlan> plans_;  ///< They point into `routes_`.
+  std::vector<gate::RouteOrder> orders_;
+  std::vector<ledger::Event> rehearsed_;
 };
 
 }  // namespace
 
-std::unique_ptr<Part> make_route_gate_part(Context& context, NetworkPart& network, SecretsPart& secrets,
-                                           ChangePart& change) {
-  return std::make_unique<RouteGatePart>(context, network, secrets, change);
+std::unique_ptr<RouteGatePart> make_route_gate_part(Context& context, NetworkPart& network,
+                                                    SecretsPart& secrets, ChangePart& change) {
+  return std::make_unique<RouteGate>(context, network, secrets, change);
 }
 
 }  // namespace cofferdam::run

@@ -110,6 +110,8 @@ class WorkspaceKeeper final : public WorkspacePart {
       finished_ = true;
     }
     mediator_.reset();
+    // The parts that read the sandbox's files have finished.
+    if (ending.started) context_.sandbox().drop_mounts();
     const storage::Recorder record = [this](events::Entry entry) {
       return context_.record(std::move(entry));
     };

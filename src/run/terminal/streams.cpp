@@ -156,10 +156,10 @@ Result<int> Streams::connect_input(std::vector<Fd>& given) {
   return given.emplace_back(std::move(pipe.read)).get();
 }
 
-Result<int> Streams::connect_output(int stream, std::vector<Fd>& given) {
+Result<int> Streams::connect_output(int stream, std::vector<Fd>& given, Fd& printed) {
   if (isatty(stream) == 1) return inner_.slave.get();
   Pipe pipe = TRY(make_pipe());
-  TRY(relay_output(std::move(pipe.read), stream, stream == STDOUT_FILENO ? "stdout" : "stderr"));
+  printed = std::move(pipe.read);
   return given.emplace_back(std::move(pipe.write)).get();
 }
 
@@ -178,13 +178,20 @@ Result<sandbox::Process> Streams::start(const std::vector<std::string>& words) {
     resume();
   }
   std::vector<Fd> given;
+  Fd output;
+  Fd errors;
   sandbox::Command command{.words = words, .terminal = inner_.slave.get()};
   command.stdio[0] = TRY(connect_input(given));
-  command.stdio[1] = TRY(connect_output(STDOUT_FILENO, given));
+  command.stdio[1] = TRY(connect_output(STDOUT_FILENO, given, output));
   // One pipe for both keeps their order where they lead to the same place.
-  command.stdio[2] =
-      same_file(STDOUT_FILENO, STDERR_FILENO) ? command.stdio[1] : TRY(connect_output(STDERR_FILENO, given));
-  return site_.start(command);
+  command.stdio[2] = same_file(STDOUT_FILENO, STDERR_FILENO)
+                         ? command.stdio[1]
+                         : TRY(connect_output(STDERR_FILENO, given, errors));
+  sandbox::Process process = TRY(site_.start(command));
+  // Only now, so that these threads start while the command is loaded.
+  if (output) TRY(relay_output(std::move(output), STDOUT_FILENO, "stdout"));
+  if (errors) TRY(relay_output(std::move(errors), STDERR_FILENO, "stderr"));
+  return process;
 }
 
 bool Streams::resume() {

@@ -34,7 +34,7 @@ class Streams {
   struct Observer;
 
   Result<int> connect_input(std::vector<Fd>& given);
-  Result<int> connect_output(int stream, std::vector<Fd>& given);
+  Result<int> connect_output(int stream, std::vector<Fd>& given, Fd& printed);
   Status relay_output(Fd from, int to, const char* name);
   void relay_input(Fd to);
   void lend_piped_input(Fd to);

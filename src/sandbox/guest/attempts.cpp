@@ -46,11 +46,15 @@ bool has_ipv6_here() {
 
 }  // namespace
 
-void attempt_network(const std::vector<protocol::Attempt>& attempts, protocol::Observations& seen) {
+std::vector<Fd> send_attempts(const std::vector<protocol::Attempt>& attempts) {
   std::vector<Fd> waiting;
   for (const protocol::Attempt& attempt : attempts) {
     if (auto sent = send_attempt(attempt); sent && attempt.await_answer) waiting.push_back(std::move(*sent));
   }
+  return waiting;
+}
+
+void observe_network(const std::vector<Fd>& waiting, protocol::Observations& seen) {
   note_interfaces(seen);
   seen.ipv6 = has_ipv6_here();
   const Deadline deadline(attempt_patience);

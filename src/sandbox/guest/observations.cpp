@@ -119,6 +119,8 @@ void observe_processors(protocol::Observations& seen) {
 }  // namespace
 
 protocol::Observations observe(const protocol::Probe& probe, const protocol::Greet& terms) {
+  // First, so that the broker answers them during the rest.
+  const std::vector<Fd> waiting = send_attempts(probe.attempts);
   protocol::Observations seen{.surroundings = protocol::observe_surroundings(probe),
                               .inherited = inherited_descriptors(),
                               .processes = numbered_entries("/proc"),
@@ -141,7 +143,7 @@ protocol::Observations observe(const protocol::Probe& probe, const protocol::Gre
   if (probe.as_root) observe_as_root(seen);
   if (probe.mounts) observe_mounts(seen);
   observe_processors(seen);
-  attempt_network(probe.attempts, seen);
+  observe_network(waiting, seen);
   seen.memory_rlimit_binds = terms.memory_rlimit && memory_rlimit_binds(*terms.memory_rlimit);
   seen.process_rlimit_binds = terms.process_rlimit && process_rlimit_binds();
   return seen;

@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "base/os/fd.hpp"
 #include "sandbox/protocol/messages.hpp"
 
 namespace cofferdam::sandbox::guest {
@@ -10,7 +11,9 @@ namespace cofferdam::sandbox::guest {
 /// For a child that is about to end: it lowers its own limits.
 protocol::Observations observe(const protocol::Probe& probe, const protocol::Greet& terms);
 
-/// Sends each, waits for the answers that are due, and notes the interfaces.
-void attempt_network(const std::vector<protocol::Attempt>& attempts, protocol::Observations& seen);
+/// Returns the sockets on which an answer is due.
+std::vector<Fd> send_attempts(const std::vector<protocol::Attempt>& attempts);
+/// Notes the interfaces, and waits for those answers.
+void observe_network(const std::vector<Fd>& waiting, protocol::Observations& seen);
 
 }  // namespace cofferdam::sandbox::guest

@@ -83,6 +83,8 @@ class GvisorEnclosure final : public Enclosure {
     return place;
   }
 
+  void begin_seal() override { native_->begin_seal(); }
+
   Result<Sealed> seal() override {
     Sealed sealed = TRY(native_->seal());
     is_sealed_ = true;

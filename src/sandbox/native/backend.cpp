@@ -24,11 +24,11 @@ namespace {
 
 constexpr Millis builder_patience(120'000);
 
+/// The builder makes the network namespace itself.
 unsigned long namespace_flags(const Layers& layers) {
   return (layers.user_namespace ? CLONE_NEWUSER : 0) | (layers.mount_namespace ? CLONE_NEWNS : 0) |
-         (layers.pid_namespace ? CLONE_NEWPID : 0) | (layers.network_namespace ? CLONE_NEWNET : 0) |
-         (layers.ipc_namespace ? CLONE_NEWIPC : 0) | (layers.uts_namespace ? CLONE_NEWUTS : 0) |
-         (layers.cgroup_namespace ? CLONE_NEWCGROUP : 0);
+         (layers.pid_namespace ? CLONE_NEWPID : 0) | (layers.ipc_namespace ? CLONE_NEWIPC : 0) |
+         (layers.uts_namespace ? CLONE_NEWUTS : 0) | (layers.cgroup_namespace ? CLONE_NEWCGROUP : 0);
 }
 
 Failure explained(Error error) {
@@ -75,30 +75,48 @@ class NativeEnclosure final : public Enclosure {
       fix_affinity_ = applied_.cpus_by == "affinity";
     }
     if (spec.limits.disk) meter_ = TRY(DiskMeter::fork(spec.layers.limits ? spec : Spec()));
-    if (!spec.image) return {};
-    TRY(take<Done>(channel_, builder_patience));
-    if (spec.layers.user_namespace) {
-      if (const Status mapped = apply_id_map(pid(), spec.image->ids); !mapped)
-        return explained(mapped.error());
-    }
-    return post(channel_,
-                IdsMapped{applied_.processes_by == "rlimit" ? spec.limits.processes : std::nullopt});
-  }
-
-  Result<Fd> open_socket(const protocol::OpenSocket& kind) override {
-    return std::move(TRY(ask(kind)).descriptors.at(0));
-  }
-
-  Status add_files(const std::vector<File>& files) override {
-    AddFiles order;
-    for (const File& file : files) order.files.push_back({file});
-    TRY(ask(order));
+    if (spec.image) TRY(map_ids(spec));
+    planned_ = spec.sockets;
+    if (!planned_.empty()) send(OpenPlannedSockets());
     return {};
   }
 
+  Result<Fd> open_socket(const protocol::OpenSocket& kind) override {
+    (void)guest();
+    TRY(collect_answers());
+    const auto ready = std::ranges::find(stock_, SocketKind{kind.domain, kind.type, kind.protocol},
+                                         &std::pair<SocketKind, Fd>::first);
+    if (ready == stock_.end()) {
+      send(kind);
+      return std::move(TRY(await<Done>()).descriptors.at(0));
+    }
+    Fd socket = std::move(ready->second);
+    stock_.erase(ready);
+    return socket;
+  }
+
+  Status add_files(const std::vector<File>& files) override {
+    TRY(collect_answers());
+    AddFiles order;
+    for (const File& file : files) order.files.push_back({file});
+    send(order);
+    ++files_under_way_;
+    // A seed may land in a folder of the host's, which the gate is about to search.
+    return std::ranges::any_of(files, &File::seed) ? collect_answers() : Status();
+  }
+
+  void begin_seal() override {
+    if (!std::exchange(is_sealing_, true) && guest()) send(Seal{fix_affinity_}, {guest()->get()});
+  }
+
   Result<Sealed> seal() override {
-    if (!guest_) return Failure(guest_.error());
-    auto sealed = TRY(ask(Seal{fix_affinity_}, {guest_->get()}));
+    begin_seal();
+    if (!guest()) return Failure(guest().error());
+    is_sealing_ = false;
+    TRY(collect_answers());
+    auto sealed = TRY(await<SealedLayers>());
+    stock_.clear();
+    guest_.reset();
     applied_.landlock_abi = sealed.body.landlock_abi;
     applied_.made = std::move(sealed.body.made);
     held_ = std::move(sealed.descriptors);
@@ -117,13 +135,52 @@ class NativeEnclosure final : public Enclosure {
   [[nodiscard]] std::string limit_met() const override { return cgroups_.limit_met(); }
 
  private:
+  Status map_ids(const Spec& spec) {
+    TRY(take<Done>(channel_, builder_patience));
+    if (spec.layers.user_namespace) {
+      if (const Status mapped = apply_id_map(pid(), spec.image->ids); !mapped)
+        return explained(mapped.error());
+    }
+    return post(channel_,
+                IdsMapped{applied_.processes_by == "rlimit" ? spec.limits.processes : std::nullopt});
+  }
+
+  /// Made at the first call, while the builder mounts.
+  const Result<Fd>& guest() {
+    if (!guest_) guest_ = open_guest_program();
+    return *guest_;
+  }
+
+  /// The builder answers in order, so several orders can be under way.
   template <class Order>
-  Result<Received<typename Order::Reply>> ask(const Order& order, const std::vector<int>& descriptors = {}) {
-    auto reply = call(channel_, order, descriptors, builder_patience);
+  void send(const Order& order, const std::vector<int>& descriptors = {}) {
+    if (sound_) sound_ = post(channel_, order, descriptors);
+  }
+
+  template <class Reply>
+  Result<Received<Reply>> await() {
+    auto reply = sound_ ? take_answer<Reply>(channel_, builder_patience) : Failure(sound_.error());
     if (reply) return reply;
     // A late answer would be taken for the next request's.
     if (reply.error().code == ETIMEDOUT) kill();
     return reply.error().code == EPIPE ? fail("the sandbox has ended") : explained(reply.error());
+  }
+
+  /// Takes the answers that nobody has waited for. A fault among them fails every later call.
+  Status collect_answers() {
+    if (is_sealing_) return fail("the sandbox is being sealed");
+    if (collected_) collected_ = take_answers();
+    return collected_;
+  }
+
+  Status take_answers() {
+    if (const std::vector<SocketKind> planned = std::exchange(planned_, {}); !planned.empty()) {
+      auto [opened, sockets] = TRY(await<OpenPlannedSockets::Reply>());
+      for (std::size_t at = 0; at < opened.size(); ++at)
+        stock_.emplace_back(planned.at(opened[at]), std::move(sockets.at(at)));
+    }
+    for (; files_under_way_ > 0; --files_under_way_) TRY(await<Done>());
+    return {};
   }
 
   Cgroups cgroups_;  // Destroyed last, when init is gone.
@@ -134,7 +191,13 @@ class NativeEnclosure final : public Enclosure {
   bool fix_affinity_ = false;
   bool has_launcher_ = false;
   std::unique_ptr<DiskMeter> meter_;
-  Result<Fd> guest_ = open_guest_program();  // Made here, while the builder mounts.
+  std::optional<Result<Fd>> guest_;
+  std::vector<SocketKind> planned_;  ///< Asked for, and not received yet.
+  std::vector<std::pair<SocketKind, Fd>> stock_;
+  std::size_t files_under_way_ = 0;
+  bool is_sealing_ = false;
+  Status sound_;  ///< Of the channel.
+  Status collected_;
 };
 
 }  // namespace

@@ -103,15 +103,33 @@ class Builder {
     }
     prctl(PR_SET_NAME, "init");
     prctl(PR_SET_DUMPABLE, 0);
-    setsid();
     const Fd null = TRY(open_file("/dev/null", O_RDWR));
     for (int stream = 0; stream < 3; ++stream) dup2(null.get(), stream);
     if (layers.uts_namespace && sethostname(spec_.hostname.data(), spec_.hostname.size()) != 0)
       return fail_errno("cannot set the host name");
+    // Not by the clone, which the supervisor waits for: this namespace takes longer than all the others.
+    if (layers.network_namespace && unshare(CLONE_NEWNET) != 0)
+      return fail_errno("cannot create the namespaces");
     if (layers.network_namespace) TRY(configure_loopback());
     if (layers.network_namespace && spec_.image) TRY(open_low_ports());
+    if (!spec_.sockets.empty()) TRY(open_planned_sockets());
     if (layers.mount_namespace) root_.emplace(TRY(Root::build(spec_, identity.owns_roots_files)));
     return {};
+  }
+
+  Status open_planned_sockets() const {
+    TRY(take<OpenPlannedSockets>(supervisor_));
+    std::vector<Fd> sockets;
+    std::vector<int> descriptors;
+    std::vector<std::uint32_t> opened;
+    for (std::uint32_t at = 0; at < spec_.sockets.size() && opened.size() < Channel::max_descriptors; ++at) {
+      const SocketKind& kind = spec_.sockets[at];
+      Result<Fd> made = protocol::open_socket({kind.domain, kind.type, kind.protocol});
+      if (!made) continue;  // Whoever asks for it is told why.
+      descriptors.push_back(sockets.emplace_back(*std::move(made)).get());
+      opened.push_back(at);
+    }
+    return answer(supervisor_, Result<std::vector<std::uint32_t>>(opened), descriptors);
   }
 
   Status carry_out(const protocol::OpenSocket& kind) const {
@@ -181,6 +199,8 @@ class Builder {
   }
 
   Status become_guest(int program) const {
+    // Not earlier: a new session is a new group for the scheduler, which then makes it wait for its turn.
+    setsid();
     if (spec_.launcher) return become_launcher(*spec_.launcher, supervisor_.fd(), launchers_errors_.get());
     dup2(supervisor_.fd(), STDIN_FILENO);
     const std::vector<std::string> words = {"init"};

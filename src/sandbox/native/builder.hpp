@@ -34,6 +34,13 @@ struct AddFiles {
   void fields(Shape& shape) { shape.field("files", files); }
 };
 
+/// The first request, if `Spec::sockets` lists any. The reply brings those that could be opened, and says
+/// which.
+struct OpenPlannedSockets : Done {
+  static constexpr std::string_view verb = "sockets";
+  using Reply = std::vector<std::uint32_t>;
+};
+
 /// With an image, only the supervisor can map the ids. The builder says `Done` when it may, and is then told
 /// this.
 struct IdsMapped {

@@ -7,7 +7,9 @@
 
 #include <cstring>
 
+#include <fcntl.h>
 #include "base/os/fd.hpp"
+#include "base/os/files.hpp"
 
 namespace cofferdam::sandbox {
 namespace {
@@ -56,6 +58,9 @@ Status configure_loopback() {
   const ifaddrmsg address{.ifa_family = AF_INET, .ifa_prefixlen = 32, .ifa_index = loopback_index};
   TRY(ask_kernel(netlink.get(), RTM_NEWADDR, address, IFA_LOCAL, inet_addr(resolver_address)));
   TRY(make_every_address_local(netlink.get(), AF_INET));
+  // Loopback knows no congestion, and a host's BBR would pace it with timers. Every kernel has Reno.
+  if (const auto setting = open_file("/proc/sys/net/ipv4/tcp_congestion_control", O_WRONLY))
+    (void)write_all(setting->get(), "reno");
   // A kernel may have no IPv6. The gate's probes find out whether it works.
   (void)make_every_address_local(netlink.get(), AF_INET6);
   return {};

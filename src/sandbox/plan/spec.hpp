@@ -62,6 +62,15 @@ struct Link {
   std::string target;
 };
 
+/// The arguments of socket(2).
+struct SocketKind {
+  int domain = 0;
+  int type = 0;
+  int protocol = 0;
+
+  friend bool operator==(const SocketKind&, const SocketKind&) = default;
+};
+
 struct Limits {
   std::optional<Millis> time;
   std::optional<std::uint64_t> memory;
@@ -150,6 +159,9 @@ struct Spec {
   std::string hostname = "cofferdam";
   std::optional<ImageRoot> image;
   std::optional<Launcher> launcher;  ///< Set by a back end.
+  /// Those that will be asked for before the seal. A back end may open them together, and ahead of the
+  /// mounts.
+  std::vector<SocketKind> sockets;
 };
 
 }  // namespace cofferdam::sandbox

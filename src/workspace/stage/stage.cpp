@@ -271,12 +271,16 @@ Status Stage::settle() {
   return move_to(has(ChangeState::waiting) ? Shelf::waiting : Shelf::applied);
 }
 
-Status Stage::remove() {
+Status Stage::give_up() {
   // Without its header it is no stage, however far the removal gets; `open` clears away the rest.
   if (::unlinkat(lock_.get(), "stage.json", 0) != 0 && errno != ENOENT) {
     return fail_errno("cannot remove {}", printable(folder()));
   }
-  TRY(move_to(Shelf::active));
+  return move_to(Shelf::active);
+}
+
+Status Stage::remove() {
+  TRY(give_up());
   return remove_tree(folder());
 }
 

@@ -111,6 +111,8 @@ class Stage {
   /// Records the outcome and files the stage by it. One with nothing left to apply or undo is removed.
   Status settle();
   Status remove();
+  /// The first half of `remove`, after which it is no stage.
+  Status give_up();
 
  private:
   Stage(std::string state, StageHeader header, Shelf shelf, Fd lock);
