@@ -18,7 +18,11 @@ namespace cofferdam::filters {
 /// A name that this architecture lacks is skipped.
 class Filter {
  public:
-  explicit Filter(std::uint32_t otherwise) : context_(seccomp_init(otherwise)) {
+  explicit Filter(std::uint32_t otherwise) {
+    // Otherwise libseccomp offers only what the kernel of the build has, and an emulator has no seccomp.
+    constexpr unsigned level_with_notifications = 5;
+    check(seccomp_api_set(level_with_notifications), "its API level");
+    context_ = seccomp_init(otherwise);
     // Every filter checks the architecture first: the same number is another call in another ABI.
     check(seccomp_attr_set(context_, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS),
           "the architecture check");
@@ -59,7 +63,7 @@ class Filter {
     std::exit(1);
   }
 
-  scmp_filter_ctx context_;
+  scmp_filter_ctx context_ = nullptr;
 };
 
 /// The kernel ignores the upper half of an int, so a comparison must too.

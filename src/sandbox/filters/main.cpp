@@ -114,6 +114,8 @@ int main(int /*argc*/, char** argv) {
   print_argument_filter();
   Filter renames(SCMP_ACT_ALLOW);
   renames.add(SCMP_ACT_NOTIFY, "rename renameat renameat2 link execve execveat");
+  // On arm64 the C library makes `link` of it.
+  if (seccomp_syscall_resolve_name("link") < 0) renames.add(SCMP_ACT_NOTIFY, "linkat");
   renames.print("rename_filter");
   print_write_filter();
   Filter affinity(SCMP_ACT_ALLOW);

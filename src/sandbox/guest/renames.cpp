@@ -41,6 +41,15 @@ std::string callers_path(pid_t caller, int folder, std::uint64_t address) {
   return path;
 }
 
+/// The file that the call makes a hard link to, if it is such a call.
+std::optional<std::string> linked_path(pid_t caller, const seccomp_data& call) {
+#ifdef SYS_link
+  if (call.nr == SYS_link) return callers_path(caller, AT_FDCWD, call.args[0]);
+#endif
+  if (call.nr == SYS_linkat) return callers_path(caller, static_cast<int>(call.args[0]), call.args[1]);
+  return std::nullopt;
+}
+
 bool is_overlay_folder(const std::string& path) {
   const auto status = status_of(path);
   struct statfs system{};
@@ -90,17 +99,15 @@ void copy_folder_up(const std::string& path) {
 
 void answer_rename(int listener, const seccomp_notif& notification) {
   const auto caller = static_cast<pid_t>(notification.pid);
-#ifdef SYS_link
   // A link copies a file up, and `git clone` stops when it then finds another inode. It copies if it cannot
   // link.
-  if (notification.data.nr == SYS_link) {
-    const std::string source = callers_path(caller, AT_FDCWD, notification.data.args[0]);
+  if (const auto linked = linked_path(caller, notification.data)) {
+    const std::string& source = *linked;
     const bool is_object = source.contains("/objects/") && !file_name(source).starts_with("tmp_") &&
                            is_overlay_folder(parent_path(source));
     return is_object ? protocol::answer_call(listener, notification.id, EXDEV)
                      : protocol::pass_call(listener, notification.id);
   }
-#endif
   const RenameArguments call = rename_arguments(notification.data);
   const std::string from = callers_path(caller, call.from_folder, call.from);
   const std::string to = is_overlay_folder(from) ? callers_path(caller, call.to_folder, call.to) : "";
