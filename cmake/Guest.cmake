@@ -17,7 +17,7 @@ else()
   set_property(TARGET guest PROPERTY POSITION_INDEPENDENT_CODE)
   target_compile_options(guest PRIVATE -fPIE $<$<CONFIG:Release>:-Os>)
   target_link_libraries(guest PRIVATE $<TARGET_FILE:cofferdam_net> $<TARGET_FILE:cofferdam_base> boost_json boost_container)
-  target_link_options(guest PRIVATE -static-pie -s -Wl,--wrap=getaddrinfo)
+  target_link_options(guest PRIVATE -static-pie -s -Wl,--wrap=getaddrinfo ${pack_relocations})
 endif()
 
 file(GENERATE OUTPUT ${generated}/guest.s CONTENT [[

@@ -45,7 +45,7 @@ add_executable(cofferdam src/cli/main.cpp)
 target_link_libraries(cofferdam PRIVATE cofferdam_cli)
 cofferdam_use_stubs(cofferdam)
 if(COFFERDAM_STATIC_LIBRARIES AND NOT COFFERDAM_SANITIZE)
-  target_link_options(cofferdam PRIVATE -static-libstdc++ -static-libgcc $<$<CONFIG:Release>:-Wl,-z,pack-relative-relocs>)
+  target_link_options(cofferdam PRIVATE -static-libstdc++ -static-libgcc ${pack_relocations})
 endif()
 
 include(cmake/StaticProbe.cmake OPTIONAL)

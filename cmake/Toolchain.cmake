@@ -26,6 +26,8 @@ else()
 endif()
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64")
   add_compile_options(-fcf-protection=full)
+  # Debian 12's linker does this for no other processor.
+  set(pack_relocations $<$<CONFIG:Release>:-Wl,-z,pack-relative-relocs>)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64")
   add_compile_options(-mbranch-protection=standard)
 endif()
