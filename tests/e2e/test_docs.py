@@ -29,6 +29,7 @@ def test_each_promise_names_a_test_that_exists():
     for path, name in promises:
         assert re.search(rf"\b{name.rpartition('.')[2]}\b", (REPOSITORY / path).read_text()), (path, name)
 
+
 def test_each_named_process_is_in_the_threat_model():
     named = re.compile(r'(?:^COFFERDAM_WORKER \w+\{|PR_SET_NAME, )"(cofferdam-\w+)"', re.M)
     names = {name for path in REPOSITORY.glob("src/**/*.cpp") for name in named.findall(path.read_text())}

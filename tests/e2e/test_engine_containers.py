@@ -299,6 +299,7 @@ def test_bad_requests_get_dockers_shape_of_error(engine):
         assert (got, words in json.loads(text)["message"]) == (status, True), text
     assert engine.request("GET", "/info", headers={"Origin": "http://page.test"})[0] == 403
 
+
 def test_a_config_that_lies_in_the_folder_gives_containers_nothing(docker_box, make_engine):
     docker_box.write("cofferdam.toml", 'env.set.FOUND = "yes"')
     docker_box.cli("trust", "--yes")

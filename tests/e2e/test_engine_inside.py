@@ -160,6 +160,7 @@ def test_siblings_are_frozen_and_killed_with_the_sandbox(agent):
     )
     wait_for(lambda: not list((box.state / "engines").iterdir()), "the engine to clear up")
 
+
 def test_the_run_ends_if_its_engine_does(agent):
     run = agent().start_run("sh", "-c", "docker ps -q && echo; read line")
     assert run.stdout.readline() == "\n"

@@ -200,6 +200,7 @@ def test_roles_are_read_from_the_chosen_claim_alone(box, make_upstream, authorit
         caller = service.caller(issuer.token(cofferdam_roles=["operator"], **claims))
         assert caller.get("/v1/me")["roles"] == roles
 
+
 def test_a_config_that_lies_in_the_folder_gives_sandboxes_nothing(box):
     box.write("cofferdam.toml", 'env.set.FOUND = "yes"')
     box.cli("trust", "--yes")
