@@ -30,6 +30,17 @@ bool is_repository_part(std::string_view part) {
          lower(part) == part;
 }
 
+/// HOST[:PORT]. To skopeo, a host that is called as one of its formats would start a path.
+bool is_registry(std::string_view part) {
+  const std::size_t colon = part.ends_with(']') ? part.npos : part.rfind(':');
+  const std::string_view host = part.substr(0, colon);
+  if (colon != part.npos &&
+      (colon + 1 == part.size() || part.find_first_not_of("0123456789", colon + 1) != part.npos))
+    return false;
+  if (host.starts_with('[') && host.ends_with(']')) return is_made_of(host.substr(1, host.size() - 2), ":.");
+  return is_made_of(host, ".-") && is_letter_or_digit(host.front()) && !names_a_path(part);
+}
+
 }  // namespace
 
 bool is_digest(std::string_view text) {
@@ -69,8 +80,7 @@ Result<std::string> full_name(std::string_view name) {
   std::string registry(usual_registry);
   const std::string_view first = rest.substr(0, rest.find('/'));
   if (first.size() < rest.size() && (first.contains('.') || first.contains(':') || first == "localhost")) {
-    if (!is_made_of(first, ".-:[]") || first[0] == '-' || first[0] == '.')
-      return wrong("its registry is malformed");
+    if (!is_registry(first)) return wrong("its registry is malformed");
     if (first != "index.docker.io") registry = std::string(first) + "/";
     rest.remove_prefix(first.size() + 1);
   }
@@ -83,10 +93,11 @@ Result<std::string> full_name(std::string_view name) {
 
 std::string short_name(std::string_view full) {
   if (!full.starts_with(usual_registry)) return std::string(full);
-  full.remove_prefix(usual_registry.size());
-  if (full.starts_with(usual_project) && std::ranges::count(full, '/') == 1)
-    full.remove_prefix(usual_project.size());
-  return std::string(full);
+  std::string_view rest = full.substr(usual_registry.size());
+  if (rest.starts_with(usual_project) && std::ranges::count(rest, '/') == 1)
+    rest.remove_prefix(usual_project.size());
+  // Alone, "a.b/c" is at another registry, and "oci:1" is a path.
+  return std::string(!names_a_path(rest) && full_name(rest).value_or("") == full ? rest : full);
 }
 
 Result<std::string> settle_reference(std::string_view reference, const Environment& host,

@@ -14,18 +14,24 @@ TEST(ImageNames, AreCompletedAsDockerDoes) {
       {"index.docker.io/debian:12", "docker.io/library/debian:12"},
       {"docker://team/tool:V1.0_x", "docker.io/team/tool:V1.0_x"},
       {"localhost/tool", "localhost/tool:latest"},
+      {"[::1]/a", "[::1]/a:latest"},
+      {"docker.io/registry.test/tool", "docker.io/registry.test/tool:latest"},
+      {"docker.io/localhost/tool", "docker.io/localhost/tool:latest"},
+      {"library/oci:1", "docker.io/library/oci:1"},
       {"localhost:5000", "docker.io/library/localhost:5000"},
       {"[::1]:5000/a/b/c", "[::1]:5000/a/b/c:latest"},
       {"registry.test/tool:1@" + digest, "registry.test/tool@" + digest}};
   for (const auto& [given, full] : cases) {
     EXPECT_EQ(full_name(given).value_or("refused"), full);
     EXPECT_EQ(full_name(short_name(full)).value_or("refused"), full);
+    EXPECT_FALSE(names_a_path(short_name(full))) << full;
   }
 }
 
 TEST(ImageNames, NothingIsANameThatAToolCouldTakeForAFlagOrAPath) {
   for (const char* name : {"", "-x", "--tls-verify=false", "/tmp/image", "../a", "a//b", "a b", "a:-1", "a\n",
-                           "-a.test/b", "a@md5:0"})
+                           "-a.test/b", "a@md5:0", "docker://oci:../layout", "docker://oci-archive:5000/a",
+                           "dir:../a", "a.test:x/b", "a.test:/b", "[/a", "[]:1/a"})
     EXPECT_FALSE(full_name(name)) << name;
 }
 
