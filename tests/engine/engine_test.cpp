@@ -1,3 +1,4 @@
+#include <csignal>
 #include "base/text/text.hpp"
 #include "engine/links/station.hpp"
 #include "engine/objects/health.hpp"
@@ -29,6 +30,26 @@ TEST(Recipe, NoSpellingOfAFieldIsPassedOver) {
     const auto recipe = recipe_of(fmt::format(R"({{"Cmd": ["x"], "HostConfig": {}}})", host));
     EXPECT_TRUE(contains(error_of(recipe), "Cofferdam refuses")) << host;
   }
+}
+
+TEST(Recipe, VolumesAreHeldToTheRulesOfOtherMounts) {
+  Json many = Json::object();
+  for (int count = 0; count < 61; ++count) many.set(fmt::format("/v{}", count), Json::object());
+  for (const std::string& volumes : std::vector<std::string>{R"({"/a/..": {}})", R"({"/..\u0000": {}})",
+                                                             R"({"/etc/hosts": {}})", many.dump()}) {
+    const std::string body = fmt::format(R"({{"Cmd": ["x"], "Volumes": {}}})", volumes);
+    EXPECT_TRUE(contains(error_of(recipe_of(body)), "mount")) << volumes;
+    EXPECT_TRUE(contains(error_of(recipe_of("{}", body)), "mount")) << volumes;
+  }
+  EXPECT_EQ(must(recipe_of(R"({"Cmd": ["x"], "Volumes": {"data/": {}}})")).mounts.at(0).target, "/data");
+}
+
+TEST(Signals, RealTimeOnesAreNamedAsInDocker) {
+  EXPECT_EQ(must(parse_signal("SIGRTMIN")), SIGRTMIN);
+  EXPECT_EQ(must(parse_signal("SIGRTMIN+3")), SIGRTMIN + 3);
+  EXPECT_EQ(must(parse_signal("rtmax-1")), SIGRTMAX - 1);
+  for (const char* text : {"RTMIN+9223372036854775807", "RTMIN+-25", "RTMIN-3", "RTMINUS"})
+    EXPECT_FALSE(parse_signal(text)) << text;
 }
 
 TEST(Stations, ANameIsNeverAWildcard) {

@@ -88,6 +88,19 @@ Status settle_mount(Mount& mount) {
   return {};
 }
 
+void settle_mounts(std::vector<Mount>& mounts, Reading& reading) {
+  if (mounts.size() > most_mounts) {
+    reading.keep(bad_input("a container may have at most {} mounts", most_mounts));
+    mounts.clear();
+  }
+  std::set<std::string> targets;
+  for (Mount& mount : mounts) {
+    if (const Status settled = settle_mount(mount); !settled) reading.keep(Failure(settled.error()));
+    if (!targets.insert(mount.target).second)
+      reading.keep(bad_input("Duplicate mount point: {}", printable(mount.target, 200)));
+  }
+}
+
 }  // namespace
 
 void read_mounts(Wire& host, Recipe& recipe) {
@@ -103,16 +116,15 @@ void read_mounts(Wire& host, Recipe& recipe) {
     mounts.push_back(
         {.type = MountType::tmpfs, .target = "/dev/shm", .size = static_cast<std::uint64_t>(size)});
   }
-  if (mounts.size() > most_mounts) {
-    host.reading().keep(bad_input("a container may have at most {} mounts", most_mounts));
-    mounts.clear();
+  settle_mounts(mounts, host.reading());
+}
+
+void add_volumes(const std::set<std::string>& paths, Recipe& recipe, Reading& reading) {
+  for (const std::string& path : paths) {
+    if (recipe.mounts.size() <= most_mounts && std::ranges::count(recipe.mounts, path, &Mount::target) == 0)
+      recipe.mounts.push_back({.type = MountType::volume, .target = path});
   }
-  std::set<std::string> targets;
-  for (Mount& mount : mounts) {
-    if (const Status settled = settle_mount(mount); !settled) host.reading().keep(Failure(settled.error()));
-    if (!targets.insert(mount.target).second)
-      host.reading().keep(bad_input("Duplicate mount point: {}", printable(mount.target, 200)));
-  }
+  settle_mounts(recipe.mounts, reading);
 }
 
 }  // namespace cofferdam::engine

@@ -202,10 +202,7 @@ Result<Recipe> read_container_request(const Json& body, const Json& defaults,
     if (is_shared) host.decline("NetworkMode", "each container has a network of its own, with only loopback");
     read_networks(wire, is_shared ? "" : mode, std::move(linked), recipe);
     if (is_shared) recipe.networks = {{"bridge", {}}};
-    for (const std::string& path : volumes) {
-      if (std::ranges::count(recipe.mounts, path, &Mount::target) == 0)
-        recipe.mounts.push_back({.type = MountType::volume, .target = path});
-    }
+    add_volumes(volumes, recipe, reading);
     spare_the_socket(recipe, reading);
 
     recipe.shown_config = show_config(wire, defaults, recipe, volumes);
@@ -308,8 +305,13 @@ fleet::TerminalSize read_terminal_size(Wire& wire) {
 Result<int> parse_signal(std::string_view text) {
   const std::string name = lower(lower(text).starts_with("sig") ? text.substr(3) : text);
   std::optional<std::int64_t> number = parse_int(name);
-  if (name.starts_with("rtmin"))
-    number = SIGRTMIN + parse_int(name.substr(std::min<std::size_t>(6, name.size()))).value_or(0);
+  if (name == "rtmin") number = SIGRTMIN;
+  if (name == "rtmax") number = SIGRTMAX;
+  for (int offset = 1; name.starts_with("rtm") && offset < SIGRTMAX - SIGRTMIN; ++offset) {
+    // A "+" that a client did not encode arrives as a space.
+    if (replace_all(name, " ", "+") == fmt::format("rtmin+{}", offset)) number = SIGRTMIN + offset;
+    if (name == fmt::format("rtmax-{}", offset)) number = SIGRTMAX - offset;
+  }
   for (int candidate = 1; !number && candidate < SIGRTMIN; ++candidate) {
     const char* known = sigabbrev_np(candidate);
     if (known != nullptr && lower(known) == name) number = candidate;

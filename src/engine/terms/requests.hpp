@@ -49,6 +49,8 @@ fleet::TerminalSize read_terminal_size(Wire& wire);
 
 void read_host_config(Wire& host, const config::EngineSection& section, Recipe& recipe);
 void read_mounts(Wire& host, Recipe& recipe);
+/// An anonymous volume at each path of `Volumes` that has no mount yet.
+void add_volumes(const std::set<std::string>& paths, Recipe& recipe, Reading& reading);
 /// Adds "NAME" or "NAME:ALIAS" for each of `Links`.
 void read_links(Wire& wire, Endpoint& endpoint);
 /// "80" is "80/tcp".
