@@ -31,7 +31,8 @@ std::string tar_text(const char* value) {
 
 /// A leading slash is dropped, as tar drops it.
 Result<std::string> path_beneath(const std::string& name) {
-  if (std::ranges::count(split(name, '/'), "..") > 0)
+  // To libarchive and the kernel, a name ends at a NUL.
+  if (name.contains('\0') || std::ranges::count(split(name, '/'), "..") > 0)
     return bad_input("`{}` in the archive would lie outside the folder", printable(name, 200));
   const std::string path = normalise_path("/" + name).substr(1);
   return path.empty() ? "." : path;
