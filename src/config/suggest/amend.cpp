@@ -98,6 +98,10 @@ bool add_if_missing(Json& table, std::string_view key, const Json& item) {
 
 Result<std::string> amended_text(std::string_view text, const Amendment& amendment) {
   Json wanted = TRY(parse_config_text(text));
+  const auto is_list = [](const Json& value) { return value.is_null() || value.is_array(); };
+  if (!wanted.is_object() || !is_list(wanted["route"]) || !is_list(wanted["network"]["publish"]) ||
+      (!wanted["network"].is_null() && !wanted["network"].is_object()))
+    return bad_input("`route` and `publish` must be lists, and [network] a table");
   const std::string_view mark = text.substr(0, text.starts_with(utf8_mark) ? utf8_mark.size() : 0);
   const bool is_json = trim(text.substr(mark.size())).starts_with('{');
   TomlEditor editor(text, wanted);

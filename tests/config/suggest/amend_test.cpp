@@ -52,6 +52,8 @@ TEST(Amending, TwiceIsOnce) {
 TEST(Amending, NamesWhatItCannotRead) {
   EXPECT_TRUE(contains(error_of(amended_text(std::string_view("\xFF\xFE#\0\n\0", 6), one_route())), "UTF-8"));
   EXPECT_TRUE(contains(error_of(amended_text("[broken", one_route())), "invalid TOML"));
+  for (const char* text : {R"({"route": 1})", "network = 1", "network.publish = 80", "[1]"})
+    EXPECT_FALSE(amended_text(text, one_route())) << text;
 }
 
 }  // namespace
