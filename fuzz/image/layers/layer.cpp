@@ -1,4 +1,5 @@
-// Whatever a layer holds, unpacking it makes nothing beside its folder, and no device but a whiteout.
+// Whatever a layer holds, unpacking it makes nothing beside its folder, and no device but a whiteout. No path
+// that is looked up in it leads out.
 
 #include <fcntl.h>
 #include <ftw.h>
@@ -9,7 +10,9 @@
 
 #include "base/os/files.hpp"
 #include "base/os/memory_file.hpp"
+#include "base/text/path.hpp"
 #include "image/layers/archive.hpp"
+#include "image/layers/view.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace cofferdam;
@@ -26,5 +29,10 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   if (list_folder(folder->path()).value().size() != 1 ||
       nftw(folder->path().c_str(), is_device, 16, FTW_PHYS) == 1)
     std::abort();
+  const std::string layer = folder->path() + "/layer";
+  for (const FolderEntry& entry : list_folder(layer).value()) {
+    const auto found = image::locate_in_layers({layer}, entry.name + "/passwd");
+    if (found && !is_within(real_path(*found).value(), layer)) std::abort();
+  }
   return 0;
 }

@@ -49,6 +49,8 @@ Result<Fd> place_member(storage::Tree& tree, const contents::Member& member) {
   return file;
 }
 
+}  // namespace
+
 Status receive_context(Fd stream, const std::string& folder, std::uint64_t most) {
   Channel channel(std::move(stream));
   channel.limit_messages(contents::max_content_item);
@@ -75,8 +77,6 @@ Status receive_context(Fd stream, const std::string& folder, std::uint64_t most)
     TRY(tree.set_mode(member->path, (member->mode & 01777) | 0700));
   return {};
 }
-
-}  // namespace
 
 Status unpack_context(const fleet::ByteSource& source, const std::string& folder, std::uint64_t most) {
   auto [archive, workers_archive] = TRY(make_socket_pair());

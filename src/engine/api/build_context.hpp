@@ -8,5 +8,7 @@ namespace cofferdam::engine {
 
 /// `folder` is empty and private. More than `most` bytes of content are bad input.
 Status unpack_context(const fleet::ByteSource& source, const std::string& folder, std::uint64_t most);
+/// The half of it that takes the worker's items of sandbox/protocol/contents.hpp.
+Status receive_context(Fd stream, const std::string& folder, std::uint64_t most);
 
 }  // namespace cofferdam::engine

@@ -50,7 +50,8 @@ Result<std::string> digest_in(const Json& descriptor) {
   return digest;
 }
 
-/// All but the sizes.
+}  // namespace
+
 Result<Image> describe_image(const std::string& manifest_text, const std::string& blobs) {
   const Json manifest = TRY(parse_json(manifest_text));
   if (manifest["schemaVersion"] != Json(2) || !manifest["config"].is_object())
@@ -77,8 +78,6 @@ Result<Image> describe_image(const std::string& manifest_text, const std::string
     image.layers.push_back({TRY(digest_in(listed[at])), diff_ids[at]});
   return image;
 }
-
-}  // namespace
 
 Result<std::string> digest_of_file(const std::string& path) {
   const Fd file = TRY(open_file(path, O_RDONLY));

@@ -86,6 +86,8 @@ class Catalog {
   std::string folder_;
 };
 
+/// All but the sizes, from a manifest and the folder that has its config.
+Result<Image> describe_image(const std::string& manifest_text, const std::string& blobs);
 /// A manifest in Docker's format. It calls every layer compressed, since readers go by the content.
 std::string make_manifest(std::string_view config, const std::vector<Layer>& layers);
 
