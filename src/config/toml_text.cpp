@@ -37,6 +37,11 @@ void append_toml_tables(const std::string& name, const Json& table, std::string&
 
 }  // namespace
 
+Json& member_or(Json& table, std::string_view key, Json empty) {
+  if (table.find(key) == nullptr) table.set(key, std::move(empty));
+  return *table.find(key);
+}
+
 std::string toml_key(std::string_view key) {
   constexpr std::string_view bare = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-";
   return !key.empty() && key.find_first_not_of(bare) == std::string_view::npos ? std::string(key)

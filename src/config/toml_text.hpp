@@ -8,6 +8,9 @@
 
 namespace cofferdam::config {
 
+/// The member `key` of a table that is being drafted. If there is none, it starts as `empty`.
+Json& member_or(Json& table, std::string_view key, Json empty);
+
 std::string toml_key(std::string_view key);
 /// One line, with hidden characters escaped. TOML has no null: see `holds_null`.
 std::string toml_value(const Json& value);

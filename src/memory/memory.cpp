@@ -144,12 +144,6 @@ Status MemoryLabels::put(const std::vector<Label>& labels) const {
   return forget_texts(replaced);
 }
 
-Status MemoryLabels::put_tool_item(Label label, std::string_view text) const {
-  label.kind = MemoryKind::tool;
-  label.written = TRY(keep_text(text));
-  return put({std::move(label)});
-}
-
 Status MemoryLabels::remove(const std::vector<Label>& labels) const {
   if (labels.empty() || !exists(folder_)) return {};
   const Fd lock = TRY(lock_file(folder_ + "/lock"));

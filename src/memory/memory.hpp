@@ -80,8 +80,6 @@ class MemoryLabels {
   /// Durable on return. A label with the same id is replaced, but passes on its sources, and its reviewed
   /// version too.
   Status put(const std::vector<Label>& labels) const;
-  /// Labels one item of a memory tool. Call it before the write reaches the tool.
-  Status put_tool_item(Label label, std::string_view text) const;
   Status remove(const std::vector<Label>& labels) const;
 
   /// Stores a text for a label that is about to be put, and returns its key.

@@ -26,7 +26,7 @@ TEST(Authority, AnUpdateResetsNoUseCount) {
 }
 
 TEST(Authority, ALimitHoldsUnderConcurrentCalls) {
-  SilentJournal journal;
+  MemoryJournal journal;
   Authority authority({.policy = rules(R"([{"effect": "allow", "tool": "send", "max_uses": 50}])")}, journal);
   const auto hundred_calls = [&] {
     int allowed = 0;
@@ -206,7 +206,7 @@ TEST(Authority, WithNoYesAuthorityOnlyShrinks) {
                                            call("c", R"({"n": 1})")};
   int applied = 0;
   for (int run = 0; run < 8; ++run) {
-    SilentJournal journal;
+    MemoryJournal journal;
     Authority authority({.policy = rules(R"([{"effect": "allow", "tool": "*"}])")}, journal);
     for (int step = 0; step < 6; ++step) {
       std::vector<policy::Effect> before;

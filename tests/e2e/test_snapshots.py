@@ -8,6 +8,7 @@ import time
 import pytest
 
 from support.box import json_lines
+from support.images import layer
 from support.service import Service
 from support.trees import listing, paused_run
 
@@ -150,14 +151,6 @@ def member(name, kind=tarfile.REGTYPE, target="", mode=0o644, content=b""):
     return info, content
 
 
-def pack(members):
-    packed = io.BytesIO()
-    with tarfile.open(fileobj=packed, mode="w") as archive:
-        for info, content in members:
-            archive.addfile(info, io.BytesIO(content))
-    return packed.getvalue()
-
-
 def refusal_of(box, archive):
     path = box.write(box.root / "hostile", archive)
     before = listing(box.root)
@@ -169,7 +162,7 @@ def refusal_of(box, archive):
 def test_an_archive_is_standard_and_an_imported_one_taints(box, exported):
     saved, members = exported
     assert [info.name for info, _ in members] == ["snapshot.json", "home/d", "home/d/f", "home/lïnk"]
-    imported = box.cli("snapshot", "import", "-", input=pack(members), text=False)
+    imported = box.cli("snapshot", "import", "-", input=layer(*members), text=False)
     assert imported.stdout.decode().strip() == saved
     box.configure("[workspace]\ntrusted = true")
     assert box.sh("cat ~/lïnk", flags=["--from", "work"]).stdout == "text\n"
@@ -189,13 +182,13 @@ def test_a_hostile_or_damaged_archive_is_refused_and_changes_nothing(box, export
         ("setuid", [member("home/s", mode=0o4755)]),
         ("altered", [member("home/added", content=b"x")]),
     ]:
-        assert cause in refusal_of(box, pack(sound + extra))
+        assert cause in refusal_of(box, layer(*sound, *extra))
     header = json.loads(sound[0][1])
     for cause, change in [("newer", {"version": 2}), ("cannot name", {"name": "../x"})]:
         altered = json.dumps(header | change).encode()
-        assert cause in refusal_of(box, pack([member("snapshot.json", content=altered)]))
+        assert cause in refusal_of(box, layer(member("snapshot.json", content=altered)))
     packed = (box.root / "a.tar.zst").read_bytes()
-    flipped = pack(sound).replace(b"text", b"evil")
+    flipped = layer(*sound).replace(b"text", b"evil")
     for damaged in (packed[: len(packed) // 2], b"", b"no archive" * 100, flipped):
         assert "not imported" in refusal_of(box, damaged)
 
@@ -204,7 +197,7 @@ def test_an_archive_may_be_256_folders_deep_and_no_more(box):
     deepest = "/d" * 256
     box.sh(f"mkdir -p ~{deepest}", flags=NAMED)
     saved, sound = export(box)
-    assert "more than 256 folders deep" in refusal_of(box, pack([*sound, member(f"home{deepest}/d/f")]))
+    assert "more than 256 folders deep" in refusal_of(box, layer(*sound, member(f"home{deepest}/d/f")))
     box.cli("snapshot", "import", "../a.tar.zst")
     box.sh(f"test -d ~{deepest}", flags=["--from", saved])
 
@@ -215,7 +208,7 @@ def test_a_decompression_bomb_is_refused(box, exported):
     script = "cd ..; truncate -s 300M home/zeros; tar -c snapshot.json home/zeros | zstd -1; rm home/zeros"
     assert "bomb" in refusal_of(box, box.host("sh", "-c", script, text=False).stdout)
     box.configure("[snapshots]\nmax_import = 4")
-    assert "max_import" in refusal_of(box, pack(sound))
+    assert "max_import" in refusal_of(box, layer(*sound))
     box.configure("[snapshots]\nmax_import = 5")
     box.cli("snapshot", "import", *box.config_flags(), "../a.tar.zst")
 

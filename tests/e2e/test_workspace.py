@@ -6,14 +6,9 @@ import shlex
 import pytest
 
 from support.box import can_switch_user, json_lines
-from support.trees import inside, listing, outside, paused_run
+from support.trees import inside, listing, outside, paused_run, waiting_files
 
 REPOSITORY = "git init -q -b main; mkdir d; echo 1 >d/f; git add -A; git commit -qm one\n"
-
-
-def waiting(box, **options):
-    changes = json_lines(box.cli("diff", "--json", **options).stdout)
-    return [change["path"] for change in changes if change["type"] != "folder"]
 
 
 @pytest.mark.parametrize("flags", [(), ("--live",)])
@@ -85,7 +80,7 @@ def test_protected_paths_reach_the_host_only_after_review(any_box):
     summary = process.communicate()[1]
     assert all(path in summary for path in protected) and "cofferdam apply" in summary
     assert outside(box, "grep -rl evil .") == "./plain\n"
-    assert waiting(box) == protected
+    assert waiting_files(box) == protected
     assert "+evil" in box.cli("diff", ".envrc").stdout
 
     box.cli("apply", "d/.vscode")
@@ -101,13 +96,13 @@ def test_the_config_and_its_files_are_protected(box):
     box.write("rules.json", '{"rules": []}')
     box.config = box.write("mine.toml", '[policy]\nfile = "rules.json"\n[files]\nprotect = ["Makefile"]')
     box.sh("echo >>mine.toml; echo >>rules.json; touch Makefile")
-    assert waiting(box) == ["Makefile", "mine.toml", "rules.json"]
+    assert waiting_files(box) == ["Makefile", "mine.toml", "rules.json"]
 
 
 def test_a_far_link_is_found_in_a_large_workspace(box):
     outside(box, "mkdir -p a z/z; cd a; seq 2100 | xargs touch; ln -s ../../env ../z/z/.envrc")
     box.sh("echo evil >env")
-    assert waiting(box) == ["env"]
+    assert waiting_files(box) == ["env"]
 
 
 def test_the_supervisor_runs_nothing_in_the_workspace(box):
@@ -143,7 +138,7 @@ def test_a_conflict_can_be_overwritten_and_that_undone(box):
     box.write("f", "user\n")
     process.communicate()
     box.cli("apply", "--overwrite")
-    assert path.read_text() == "run\n" and waiting(box) == []
+    assert path.read_text() == "run\n" and waiting_files(box) == []
     box.cli("undo")
     assert path.read_text() == "user\n"
 
@@ -186,7 +181,7 @@ def test_closed_files_and_folders_are_applied_and_hide_nothing(user_box):
     script = "echo 2 >old/f; git init -q r; git -C r config core.pager x; echo 3 >r/f; chmod 0 r/f r/.git r"
     inside(user_box, script)
     assert outside(user_box, "stat -c %a old r; cat old/f") == "555\n0\n2\n"
-    assert waiting(user_box) == ["r/.git/config"]
+    assert waiting_files(user_box) == ["r/.git/config"]
     user_box.cli("undo")
     assert outside(user_box, "ls; cat old/f") == "old\n1\n"
 

@@ -3,18 +3,13 @@
 import pytest
 
 from support.box import json_lines
-from support.trees import inside, outside
+from support.trees import inside, outside, waiting_files
 from support.watcher import run_live_under_watch
 
 
 @pytest.fixture(params=["staged", "live"])
 def box(box, request):
     return run_live_under_watch(box) if request.param == "live" else box
-
-
-def waiting_files(box, **options):
-    changes = json_lines(box.cli("diff", "--json", **options).stdout)
-    return [change["path"] for change in changes if change["type"] != "folder"]
 
 
 def test_a_held_removal_cannot_leave_an_unreviewed_git_folder(box):

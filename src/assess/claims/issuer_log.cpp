@@ -6,6 +6,7 @@
 #include "base/text/encoding.hpp"
 #include "base/text/text.hpp"
 #include "ledger/events/network.hpp"
+#include "secrets/sources/credential.hpp"
 
 namespace cofferdam::assess {
 namespace {
@@ -20,12 +21,8 @@ const Json& first_member_of(const Json& entry, std::initializer_list<const char*
 }
 
 Result<IssuerCall> read_issuer_call(const Json& entry) {
-  constexpr double first_in_millis = 1e11;
-  constexpr double beyond_any_date = 1e14;
   const Json& when = first_member_of(entry, {"time", "timestamp", "@timestamp", "created_at", "eventTime"});
-  std::optional<Time> time = parse_time(when.text());
-  if (const double number = when.to_double(); number > 0 && number < beyond_any_date)
-    time = from_millis(static_cast<std::int64_t>(number < first_in_millis ? number * 1000 : number));
+  const std::optional<Time> time = secrets::read_moment(when);
   if (!time)
     return bad_value(entry, "an entry needs a `time`: RFC 3339, or seconds or milliseconds since 1970");
   const std::string& target = first_member_of(entry, {"path", "url_path"}).text();

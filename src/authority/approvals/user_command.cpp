@@ -1,24 +1,16 @@
 #include "authority/approvals/user_command.hpp"
 
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include <csignal>
 
+#include "base/os/memory_file.hpp"
 #include "base/text/text.hpp"
 
 namespace cofferdam::authority {
 namespace {
 
 // A file rather than a pipe, so that a program which never reads its input cannot block us.
-Result<Fd> input_file(std::string_view input) {
-  Fd file(memfd_create("input", MFD_CLOEXEC));
-  if (!file) return fail_errno("cannot make a file in memory");
-  TRY(write_all(file.get(), input));
-  if (lseek(file.get(), 0, SEEK_SET) != 0) return fail_errno("cannot rewind a file in memory");
-  return file;
-}
-
 Failure command_timed_out(const UserCommand& command) {
   Failure failure =
       fail("`{}` gave no answer in {}", command.words.front(), format_duration(command.timeout));
@@ -30,7 +22,7 @@ Failure command_timed_out(const UserCommand& command) {
 
 Result<Captured> run_user_command(const UserCommand& command, std::string_view input, Interrupt& interrupt) {
   if (command.words.empty()) return bad_input("no command is configured");
-  const Fd file = TRY(input_file(input));
+  const Fd file = TRY(memory_file(input));
   Pipe output = TRY(make_pipe());
   Child child = TRY(Child::start({.command = command.words,
                                   .variables = command.variables,

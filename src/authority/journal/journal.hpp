@@ -23,12 +23,4 @@ class Journal {
   virtual void tell(std::string_view text) = 0;
 };
 
-/// For replays and measurements, which leave no record.
-class SilentJournal final : public Journal {
- public:
-  Status record(events::Entry /*entry*/) override { return {}; }
-  void record_later(events::Entry /*entry*/) override {}
-  void tell(std::string_view /*text*/) override {}
-};
-
 }  // namespace cofferdam::authority

@@ -26,10 +26,6 @@ void print_ledger_event(const ledger::Event& event, bool as_json) {
   print_line(line);
 }
 
-bool is_live(const Environment& host, const std::string& run) {
-  return std::ranges::count(run::live_runs(host), run) > 0;
-}
-
 Result<int> show_log(const Arguments& arguments, const Environment& host) {
   const ledger::Ledger ledger = TRY(ledger::Ledger::open(host.state));
   ledger::Query query{.kind = arguments.get("--kind").value_or("")};
@@ -45,7 +41,7 @@ Result<int> show_log(const Arguments& arguments, const Environment& host) {
       query.after = event.sequence;
     }));
     if (ended || !arguments.has("--follow")) break;
-    rounds_left = query.run.empty() || is_live(host, query.run) ? rounds_after_the_end : rounds_left - 1;
+    rounds_left = query.run.empty() || run::is_live(host, query.run) ? rounds_after_the_end : rounds_left - 1;
   }
   return exit_yes;
 }

@@ -1,6 +1,7 @@
 #include "config/init/import_codex.hpp"
 
 #include "base/text/text.hpp"
+#include "base/text/word_list.hpp"
 #include "config/init/import_servers.hpp"
 #include "config/init/own_servers.hpp"
 #include "config/init/own_settings.hpp"
@@ -118,7 +119,7 @@ Result<Imported> import_codex(const Json& settings, const Environment& host) {
         "mcp_servers ";
     if (key == "model_providers" || key == "openai_base_url") {
       left_out.push_back(key + ": give the address as `api` in [preset.codex]");
-    } else if (!read.contains(" " + key + " ")) {
+    } else if (!lists_word(read, key)) {
       others.push_back(key);
     }
   }

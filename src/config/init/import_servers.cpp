@@ -3,6 +3,7 @@
 #include <algorithm>
 #include "base/text/path.hpp"
 #include "base/text/text.hpp"
+#include "base/text/word_list.hpp"
 #include "config/init/own_servers.hpp"
 #include "config/init/own_settings.hpp"
 #include "config/sections/secrets_section.hpp"
@@ -44,7 +45,7 @@ class ServerImporter {
           " type command args env env_vars url headers http_headers env_http_headers bearer_token_env_var "
           "enabled "
           "disabled enabled_tools disabled_tools ";
-      if (!known.contains(" " + key + " ")) notes.push_back(fmt::format("`{}` has no counterpart", key));
+      if (!lists_word(known, key)) notes.push_back(fmt::format("`{}` has no counterpart", key));
     }
     return std::move(table_);
   }
@@ -92,7 +93,7 @@ class ServerImporter {
     Json command = Json::array({TRY(expanded(server_["command"].text()))});
     for (const std::string& word : server_["args"].texts()) command.push(TRY(expanded(word)));
     const std::string program = file_name(command.items().front().text());
-    if (std::string_view(" npx pnpx bunx uvx pipx docker podman ").contains(" " + program + " "))
+    if (lists_word("npx pnpx bunx uvx pipx docker podman", program))
       notes.push_back(fmt::format(
           "its sandbox has no network for {} to fetch it with; install it, or give it a preset", program));
     table_.set("command", std::move(command));

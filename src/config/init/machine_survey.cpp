@@ -13,6 +13,7 @@
 #include "config/init/own_servers.hpp"
 #include "config/init/own_settings.hpp"
 #include "config/init/survey.hpp"
+#include "config/toml_text.hpp"
 #include "sandbox/plan/host_paths.hpp"
 #include "sandbox/plan/system.hpp"
 
@@ -21,11 +22,6 @@ namespace cofferdam::config {
 EmbeddedFiles preset_files();
 
 namespace {
-
-Json& member_of(Json& table, std::string_view key, Json blank) {
-  if (table.find(key) == nullptr) table.set(key, std::move(blank));
-  return *table.find(key);
-}
 
 class MachineSurveyor {
  public:
@@ -124,11 +120,11 @@ class MachineSurveyor {
   }
 
   void add(const char* table, const char* key, const std::string& entry) {
-    Json& list = member_of(member_of(survey_.document, table, Json::object()), key, Json::array());
+    Json& list = member_or(member_or(survey_.document, table, Json::object()), key, Json::array());
     if (std::ranges::count(list.items(), Json(as_written(entry))) > 0) return;
     list.push(as_written(entry));
     if (entry.starts_with('/')) mounted_.push_back(entry);
-    member_of(shown_, name_, Json::array()).push(as_written(entry));
+    member_or(shown_, name_, Json::array()).push(as_written(entry));
   }
 
   void add_program(const std::string& path) {
@@ -173,15 +169,15 @@ class MachineSurveyor {
       if (can_show(path)) add_program(path);
     }
     if (servers.carried.members().empty()) return;
-    member_of(member_of(survey_.document, "agent", Json::object()), "files", Json::object())
+    member_or(member_or(survey_.document, "agent", Json::object()), "files", Json::object())
         .set(file, Json::object({{where["key"].text(), servers.carried}}));
     for (const auto& [name, server] : servers.carried.members())
-      member_of(shown_, name_, Json::array()).push("the MCP server " + name);
+      member_or(shown_, name_, Json::array()).push("the MCP server " + name);
   }
 
   void add_variables(const Json& tool, const std::string& root) {
     const auto set = [&](const std::string& name, const std::string& value) {
-      member_of(member_of(survey_.document, "env", Json::object()), "set", Json::object()).set(name, value);
+      member_or(member_or(survey_.document, "env", Json::object()), "set", Json::object()).set(name, value);
     };
     // The last place is the one in which the tool looks unless it is told otherwise.
     if (tool["variable"].is_string() && root != expand(tool["root"].items().back().text()))
@@ -189,7 +185,7 @@ class MachineSurveyor {
     for (const auto& [name, value] : tool["env"].members())
       set(name, replace_all(value.text(), "{root}", root));
     for (const std::string& name : tool["pass"].texts())
-      member_of(member_of(survey_.document, "env", Json::object()), "pass", Json::array()).push(name);
+      member_or(member_or(survey_.document, "env", Json::object()), "pass", Json::array()).push(name);
   }
 
   const std::vector<std::string>& presets_;

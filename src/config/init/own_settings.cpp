@@ -5,6 +5,7 @@
 #include "base/json/document.hpp"
 #include "base/os/files.hpp"
 #include "base/text/text.hpp"
+#include "base/text/word_list.hpp"
 #include "secrets/detect/detect.hpp"
 
 namespace cofferdam::config {
@@ -28,7 +29,7 @@ bool holds_a_word(std::string_view text, std::string_view words) {
 }
 
 bool stays_outside(const std::string& key, const Json& value, bool is_variable) {
-  if (std::ranges::count(split(settings_left_outside, ' '), key) > 0) return true;
+  if (lists_word(settings_left_outside, key)) return true;
   if (is_variable && holds_a_word(key, routing_words)) return true;
   // A number such as MAX_OUTPUT_TOKENS is no credential.
   const bool is_count = value.text().size() <= 7 && parse_int(value.text());

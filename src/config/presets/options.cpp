@@ -8,6 +8,7 @@
 #include "base/json/fields.hpp"
 #include "base/os/files.hpp"
 #include "base/text/text.hpp"
+#include "base/text/word_list.hpp"
 #include "net/sockets.hpp"
 #include "secrets/sources/credential.hpp"
 
@@ -139,8 +140,7 @@ const Json& detect_option(const Json& option, const Json& written, const Environ
         holds("env", [&](const std::string& name) { return !host.get(name).value_or("").empty(); }) &&
         holds("switch",
               [&](const std::string& name) {
-                return std::string_view(" 1 true yes on ")
-                    .contains(" " + lower(host.get(name).value_or("")) + " ");
+                return lists_word("1 true yes on", lower(host.get(name).value_or("")));
               }) &&
         holds("program", [&](const std::string& name) { return host.find_program(name).has_value(); }) &&
         holds("file", [&](const std::string& path) {

@@ -6,17 +6,13 @@
 #include "broker/upstream/address.hpp"
 #include "config/sections/gate_section.hpp"
 #include "config/sections/network_section.hpp"
+#include "config/toml_text.hpp"
 #include "net/sockets.hpp"
 
 namespace cofferdam::config {
 namespace {
 
 constexpr std::size_t max_refusal_text = 2000;
-
-Json& member_or(Json& table, std::string_view key, Json empty) {
-  if (table.find(key) == nullptr) table.set(key, std::move(empty));
-  return *table.find(key);
-}
 
 void push_if_new(Json& list, Json item) {
   if (std::ranges::find(list.items(), item) == list.items().end()) list.push(std::move(item));

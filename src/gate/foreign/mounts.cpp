@@ -5,13 +5,10 @@
 #include "base/text/encoding.hpp"
 #include "base/text/path.hpp"
 #include "base/text/text.hpp"
+#include "base/text/word_list.hpp"
 
 namespace cofferdam::gate {
 namespace {
-
-bool is_among(std::string_view word, std::string_view words) {
-  return std::ranges::count(split(words, ' '), word) > 0;
-}
 
 std::string unescape_mount_path(std::string_view path) {
   return replace_all(replace_all(replace_all(replace_all(path, "\\040", " "), "\\011", "\t"), "\\012", "\n"),
@@ -23,9 +20,9 @@ bool is_made_for_one_container(const MountRow& row) {
   const bool is_engines = row.root.contains("containers/") || row.root.contains("/pods/") ||
                           row.root.contains("/sandboxes/") || row.type == "9p";
   if (is_engines &&
-      is_among(
-          row.point,
-          "/etc/hosts /etc/hostname /etc/resolv.conf /dev/termination-log /run/.containerenv /run/secrets"))
+      lists_word(
+          "/etc/hosts /etc/hostname /etc/resolv.conf /dev/termination-log /run/.containerenv /run/secrets",
+          row.point))
     return true;
   if (row.root.contains("/volumes/kubernetes.io~empty-dir/")) return true;
   const std::string volume = file_name(parent_path(row.root));
@@ -67,16 +64,16 @@ const MountRow* root_row(const std::vector<MountRow>& table) {
 bool is_shared_with_host(const MountRow& row, const std::vector<MountRow>& table, bool is_own_machine) {
   if (row.point == "/") return !is_own_machine && is_whole_disk(row);
   if (is_made_for_one_container(row)) return false;
-  if (is_among(row.type,
-               "9p virtiofs nfs nfs4 cifs smb3 ceph lustre vboxsf prl_fs drvfs fakeowner fuse.sshfs "
-               "fuse.grpcfuse fuse.vmhgfs-fuse"))
+  if (lists_word("9p virtiofs nfs nfs4 cifs smb3 ceph lustre vboxsf prl_fs drvfs fakeowner fuse.sshfs "
+                 "fuse.grpcfuse fuse.vmhgfs-fuse",
+                 row.type))
     return true;
   if (is_own_machine ||
-      is_among(row.type, "proc sysfs cgroup cgroup2 devpts devtmpfs dev mqueue hugetlbfs fuse.lxcfs"))
+      lists_word("proc sysfs cgroup cgroup2 devpts devtmpfs dev mqueue hugetlbfs fuse.lxcfs", row.type))
     return false;
 
   const auto is_scratch = [](const MountRow& it) {
-    return it.root == "/" && is_among(it.type, "tmpfs ramfs overlay fuse.fuse-overlayfs") &&
+    return it.root == "/" && lists_word("tmpfs ramfs overlay fuse.fuse-overlayfs", it.type) &&
            (!it.follows_outside || is_within(it.point, "/dev"));
   };
   // A part of what is the sandbox's own may show in a second place.

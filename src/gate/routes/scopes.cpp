@@ -4,6 +4,7 @@
 #include <array>
 #include "base/text/encoding.hpp"
 #include "base/text/text.hpp"
+#include "base/text/word_list.hpp"
 #include "gate/routes/samples.hpp"
 
 namespace cofferdam::gate {
@@ -32,10 +33,6 @@ constexpr auto scope_uses = std::to_array<ScopeUse>({
     {"workflow", changing,
      "/repos/*/*/contents/** /repos/*/*/git/** /repos/*/*/merges /repos/*/*/pulls/*/merge"},
 });
-
-bool lists_word(std::string_view list, std::string_view word) {
-  return std::ranges::count(split(list, ' '), word) > 0;
-}
 
 bool might_reach(std::string_view pattern, std::string_view place) {
   if (pattern.starts_with("/api/v3/")) pattern.remove_prefix(std::string_view("/api/v3").size());

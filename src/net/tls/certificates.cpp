@@ -127,13 +127,6 @@ Result<CertificateAuthority> CertificateAuthority::make(const std::string& commo
   return authority;
 }
 
-std::string CertificateAuthority::certificate_der() const {
-  std::string der(static_cast<std::size_t>(i2d_X509(own_.certificate.get(), nullptr)), '\0');
-  auto* cursor = reinterpret_cast<unsigned char*>(der.data());
-  i2d_X509(own_.certificate.get(), &cursor);
-  return der;
-}
-
 std::string CertificateAuthority::hashed_name() const {
   return fmt::format("{:08x}.0", X509_subject_name_hash(own_.certificate.get()));
 }

@@ -36,7 +36,6 @@ class CertificateAuthority {
 
   [[nodiscard]] std::string certificate_pem() const { return own_.certificate_pem(); }
   [[nodiscard]] x509_st* certificate() const { return own_.certificate.get(); }
-  [[nodiscard]] std::string certificate_der() const;
   /// The certificate's file name in a hashed CA directory: "1a2b3c4d.0".
   [[nodiscard]] std::string hashed_name() const;
   /// A server's identity for some DNS names, wildcards or numeric addresses. All share one key.

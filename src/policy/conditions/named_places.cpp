@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 #include "base/text/text.hpp"
+#include "base/text/word_list.hpp"
 #include "policy/conditions/operands.hpp"
 
 namespace cofferdam::policy {
@@ -129,7 +130,7 @@ std::vector<std::string> places_named_in(std::string_view text) {
       continue;
     add(std::string(word));
     const std::string ending = lower(word.substr(word.rfind('.') + 1));
-    const bool is_file = !word.contains('/') && std::ranges::count(split(file_endings, ' '), ending) > 0;
+    const bool is_file = !word.contains('/') && lists_word(file_endings, ending);
     if (is_file || word.contains(':') || word.contains('@') ||
         !word.substr(1, word.find('/') - 1).contains('.'))
       continue;

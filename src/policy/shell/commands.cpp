@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 #include "base/text/text.hpp"
+#include "base/text/word_list.hpp"
 
 namespace cofferdam::policy {
 namespace {
@@ -69,10 +70,6 @@ constexpr std::string_view harmless_variables =
     " CGO_ENABLED FORCE_COLOR GO111MODULE GOARCH GOOS LANG LC_ALL NO_COLOR NODE_ENV PYTHONDONTWRITEBYTECODE"
     " PYTHONUNBUFFERED RUST_BACKTRACE RUST_LOG TERM TZ ";
 
-bool has_word(std::string_view list, std::string_view word) {
-  return !word.contains(' ') && list.contains(" " + std::string(word) + " ");
-}
-
 bool is_option(const ShellWord& word) {
   return word.text.size() > 1 && word.text[0] == '-';
 }
@@ -90,8 +87,8 @@ CommandUse use_of_looker(const Looker& looker, std::span<const ShellWord> words)
       use.reads.push_back(words[at]);
     } else if (text.starts_with("--")) {
       has_options = text != "--";
-      use.only_looks = use.only_looks &&
-                       (!has_options || has_word(harmless_long_options, text.substr(2, text.find('=') - 2)));
+      use.only_looks = use.only_looks && (!has_options || lists_word(harmless_long_options,
+                                                                     text.substr(2, text.find('=') - 2)));
     } else if (const std::size_t other = text.find_first_not_of(std::string(looker.flags) + "0123456789", 1);
                other != std::string_view::npos) {
       use.only_looks = use.only_looks && looker.valued.contains(text[other]);
@@ -100,7 +97,7 @@ CommandUse use_of_looker(const Looker& looker, std::span<const ShellWord> words)
     }
   }
   // A file's name can be an option, and some of these programs have options that write or run.
-  const bool has_sharp_options = has_word(" sort uniq rg ", looker.name) || looker.name.starts_with("git");
+  const bool has_sharp_options = lists_word(" sort uniq rg ", looker.name) || looker.name.starts_with("git");
   if (has_sharp_options && std::ranges::any_of(words, &ShellWord::is_wild)) use.only_looks = false;
   // Claude Code asks about these even in quotes.
   if (std::ranges::any_of(
@@ -136,11 +133,11 @@ CommandUse use_of_find(std::span<const ShellWord> words) {
     in_tests = in_tests || is_option(word) || word.text == "(" || word.text == "!";
     if (!in_tests) use.reads.push_back(word);
     const bool is_number = word.text.size() > 1 && word.text[1] >= '0' && word.text[1] <= '9';
-    if (is_option(word) && !is_number && !has_word(harmless_find_tests, word.text)) use.only_looks = false;
+    if (is_option(word) && !is_number && !lists_word(harmless_find_tests, word.text)) use.only_looks = false;
     use.runs_others =
         use.runs_others || word.is_wild ||
-        has_word(" -delete -exec -execdir -files0-from -fls -fprint -fprint0 -fprintf -ok -okdir ",
-                 word.text);
+        lists_word(" -delete -exec -execdir -files0-from -fls -fprint -fprint0 -fprintf -ok -okdir ",
+                   word.text);
   }
   if (use.reads.empty()) use.reads.push_back(fixed_word("."));
   return use;
@@ -179,7 +176,7 @@ CommandUse use_of(std::span<const ShellWord> words) {
   if (name == "echo") return {.only_looks = true};
   if (name == "find") return use_of_find(rest);
   if (name == "sed") return use_of_sed(rest);
-  if (has_word(" cp mkdir mv rm rmdir tee touch ", name)) return {.changes = operands_in(rest)};
+  if (lists_word(" cp mkdir mv rm rmdir tee touch ", name)) return {.changes = operands_in(rest)};
   if (name.contains(' ')) return {};
   if (name == "git" && !rest.empty()) {
     name += " " + rest[0].text;
@@ -190,7 +187,7 @@ CommandUse use_of(std::span<const ShellWord> words) {
 }
 
 std::span<const ShellWord> unwrapped(std::span<const ShellWord> words) {
-  if (words.size() < 2 || !has_word(" nice nohup stdbuf time timeout xargs ", words[0].text)) return words;
+  if (words.size() < 2 || !lists_word(" nice nohup stdbuf time timeout xargs ", words[0].text)) return words;
   const std::string& name = words[0].text;
   const auto is_plain_value = [&](std::size_t at) {
     return at < words.size() && words[at].written.find_first_not_of(
@@ -211,7 +208,7 @@ std::span<const ShellWord> unwrapped(std::span<const ShellWord> words) {
 }
 
 bool is_harmless_setting(const ShellWord& assignment) {
-  return has_word(harmless_variables, assignment.written.substr(0, assignment.written.find('=')));
+  return lists_word(harmless_variables, assignment.written.substr(0, assignment.written.find('=')));
 }
 
 }  // namespace cofferdam::policy

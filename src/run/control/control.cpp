@@ -9,6 +9,7 @@
 #include <list>
 #include <thread>
 
+#include <algorithm>
 #include "base/ipc/channel.hpp"
 #include "base/os/files.hpp"
 #include "base/text/text.hpp"
@@ -46,6 +47,10 @@ std::vector<std::string> live_runs(const Environment& host) {
     if (connection || connection.error().code == EAGAIN) runs.push_back(entry.name);
   }
   return runs;
+}
+
+bool is_live(const Environment& host, const std::string& run) {
+  return std::ranges::count(live_runs(host), run) > 0;
 }
 
 Result<Json> exchange_with_run(const Environment& host, const std::string& run, const Json& request,

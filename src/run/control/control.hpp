@@ -14,6 +14,7 @@ namespace cofferdam::run {
 
 /// The ids of the runs that are live, oldest first.
 std::vector<std::string> live_runs(const Environment& host);
+bool is_live(const Environment& host, const std::string& run);
 
 inline constexpr Millis control_patience{10'000};
 

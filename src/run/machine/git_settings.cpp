@@ -6,6 +6,7 @@
 #include "base/os/files.hpp"
 #include "base/text/path.hpp"
 #include "base/text/text.hpp"
+#include "base/text/word_list.hpp"
 #include "config/sections/secrets_section.hpp"
 #include "run/machine/git_signer.hpp"
 #include "sandbox/plan/host_paths.hpp"
@@ -83,10 +84,6 @@ fi
 echo "$why" >&2
 exit 1
 )sh";
-
-bool lists_git_name(std::string_view list, const std::string& name) {
-  return list.contains(" " + name + " ");
-}
 
 std::string spell_git_setting(const GitSetting& setting) {
   return setting.header() + setting.assignment();
@@ -240,19 +237,19 @@ class GitSettings {
   bool carry(GitSetting& setting) {
     const std::string kind = setting.section + "." + setting.name;
     const std::string value = setting.value.value_or("");
-    if (lists_git_name(git_identity_keys, kind)) return with_identity_;
+    if (lists_word(git_identity_keys, kind)) return with_identity_;
     if (only_identity_) return false;
     signs_ = signs_ || setting.section == "gpg" || setting.name == "gpgsign" || kind == "user.signingkey";
-    if (!lists_git_name(carried_git_sections, setting.section) && !workspace::names_a_git_file(setting.key()))
+    if (!lists_word(carried_git_sections, setting.section) && !workspace::names_a_git_file(setting.key()))
       return false;
-    if (lists_git_name(uncarried_git_keys, kind)) return false;
+    if (lists_word(uncarried_git_keys, kind)) return false;
     // A rewrite to SSH would take git off the routes, and one with a user's name may hold a token.
     const std::string base = setting.subsection.value_or("");
     if (setting.section == "url" &&
         (base.contains('@') || !(base.starts_with("http") || base.starts_with('/'))))
       return false;
     if (!secrets::detect(spell_git_setting(setting), ".gitconfig").empty()) return false;
-    if (lists_git_name(git_comfort_keys, kind) || setting.section == "pager") return is_program_inside(value);
+    if (lists_word(git_comfort_keys, kind) || setting.section == "pager") return is_program_inside(value);
     if (setting.section == "filter" && setting.subsection) filters_[base] += setting.name + " ";
     uses_lfs_ = uses_lfs_ || setting.key().starts_with("filter.lfs.");
 

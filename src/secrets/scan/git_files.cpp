@@ -2,81 +2,25 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <functional>
 #include <vector>
 
 #include "secrets/decode/decompressor.hpp"
+#include "secrets/decode/git_index.hpp"
 
 namespace cofferdam::secrets {
 namespace {
 
-/// Takes bytes from the front. Reading past the end gives less, and is remembered.
-struct GitBytes {
-  std::string_view rest;
-  bool overrun = false;
-
-  std::string_view take(std::uint64_t count) {
-    overrun = overrun || count > rest.size();
-    const std::string_view taken = rest.substr(0, count);
-    rest.remove_prefix(taken.size());
-    return taken;
+void skip_git_size(GitBytes& input) {
+  while ((input.number(1) & 0x80) != 0) {
   }
-  /// Big-endian.
-  std::uint64_t number(std::size_t size) {
-    std::uint64_t value = 0;
-    for (const char byte : take(size)) value = value << 8 | static_cast<unsigned char>(byte);
-    return value;
-  }
-  /// The "offset encoding".
-  std::uint64_t distance() {
-    std::uint64_t byte = number(1);
-    std::uint64_t value = byte & 0x7f;
-    while ((byte & 0x80) != 0) value = (value + 1) << 7 | ((byte = number(1)) & 0x7f);
-    return value;
-  }
-  void skip_size() {
-    while ((number(1) & 0x80) != 0) {
-    }
-  }
-};
-
-std::uint64_t git_number_at(std::string_view bytes, std::uint64_t at, std::size_t size) {
-  return GitBytes{bytes.substr(std::min<std::uint64_t>(at, bytes.size()))}.number(size);
 }
 
-struct IndexLink {
-  std::string_view id;
-  std::string_view bitmaps;
-};
-using IndexVisitor = std::function<void(std::string_view path, std::string_view id)>;
-
-/// Nothing unless the file adds up with ids of this size, which it does not state.
-std::optional<IndexLink> walk_index(std::string_view bytes, std::size_t id_size, const IndexVisitor& visit) {
-  constexpr std::uint64_t has_more_flags = 0x4000;
-  constexpr std::size_t stat_size = 40;
-  GitBytes input{bytes};
-  if (input.take(4) != "DIRC") return std::nullopt;
-  const std::uint64_t version = input.number(4);
-  if (version < 2 || version > 4) return std::nullopt;
-  std::string path;
-  for (std::uint64_t left = input.number(4); left > 0 && !input.overrun; --left) {
-    const std::size_t start = input.rest.size();
-    input.take(stat_size);
-    const std::string_view id = input.take(id_size);
-    if ((input.number(2) & has_more_flags) != 0) input.take(2);
-    path.resize(version == 4 ? path.size() - std::min<std::uint64_t>(input.distance(), path.size()) : 0);
-    path += input.take(input.rest.find('\0'));
-    input.take(1);
-    if (version != 4) input.take((8 - (start - input.rest.size()) % 8) % 8);
-    visit(path, id);
+/// The id of a split index's shared part, and then its bitmaps. Empty if it is not split.
+GitBytes index_link(const IndexFile& index) {
+  for (const auto& [name, whole] : index.extensions) {
+    if (name == "link") return {whole.substr(8)};
   }
-  IndexLink link;
-  while (!input.overrun && input.rest.size() > id_size) {
-    const std::string_view name = input.take(4);
-    GitBytes extension{input.take(input.number(4))};
-    if (name == "link") link = {extension.take(id_size), extension.rest};
-  }
-  return input.overrun || input.rest.size() != id_size ? std::nullopt : std::optional(link);
+  return {};
 }
 
 /// Takes an EWAH bitmap off the front, and lists its set bits below `count`.
@@ -112,8 +56,8 @@ std::optional<std::string> inflate_object(std::string_view bytes, std::size_t li
 
 std::optional<std::string> apply_git_delta(std::string_view base, std::string_view delta, std::size_t limit) {
   GitBytes input{delta};
-  input.skip_size();
-  input.skip_size();
+  skip_git_size(input);
+  skip_git_size(input);
   std::string result;
   while (!input.rest.empty()) {
     const std::uint64_t order = input.number(1);
@@ -155,44 +99,38 @@ std::optional<std::uint64_t> offset_in_pack(std::string_view index, std::string_
 }  // namespace
 
 std::optional<std::string> shared_index_id(std::string_view index) {
-  for (const std::size_t id_size : {20, 32}) {
-    if (const auto link = walk_index(index, id_size, [](std::string_view, std::string_view) {}))
-      return link->id.empty() ? std::nullopt : std::optional<std::string>(link->id);
-  }
-  return std::nullopt;
+  const std::optional<IndexFile> file = open_index(index);
+  const std::string_view id = file ? index_link(*file).take(file->id_size) : "";
+  return id.empty() ? std::nullopt : std::optional<std::string>(id);
 }
 
 std::map<std::string, std::string> blob_ids(std::string_view index, std::string_view shared,
                                             const std::set<std::string, std::less<>>& paths) {
-  for (const std::size_t id_size : {20, 32}) {
-    std::map<std::string, std::string> ids;
-    std::vector<std::string_view> replacements;
-    const auto link = walk_index(index, id_size, [&](std::string_view path, std::string_view id) {
-      if (path.empty()) replacements.push_back(id);
-      if (paths.contains(path)) ids.emplace(path, id);
-    });
-    if (!link) continue;
-    if (link->id.empty()) return ids;
+  std::map<std::string, std::string> ids;
+  const std::optional<IndexFile> file = open_index(index);
+  if (!file) return ids;
+  std::vector<std::string_view> replacements;
+  file->each_entry([&](const IndexEntry& entry) {
+    if (entry.path.empty()) replacements.push_back(entry.id);
+    if (paths.contains(entry.path)) ids.emplace(entry.path, entry.id);
+  });
+  GitBytes link = index_link(*file);
+  const std::optional<IndexFile> base = link.take(file->id_size).empty() ? std::nullopt : open_index(shared);
+  if (!base) return ids;
 
-    // A split index says which entries of the shared one are gone, and which are replaced by its nameless
-    // ones.
-    const std::size_t count = std::min<std::uint64_t>(git_number_at(shared, 8, 4), shared.size());
-    GitBytes bitmaps{link->bitmaps};
-    const std::vector<std::size_t> deleted = take_bitmap(bitmaps, count);
-    const std::vector<std::size_t> replaced = take_bitmap(bitmaps, count);
-    std::size_t next = 0;
-    walk_index(shared, id_size, [&](std::string_view path, std::string_view id) {
-      const std::size_t place = next++;
-      if (!paths.contains(path) || std::ranges::binary_search(deleted, place)) return;
-      const auto rank =
-          static_cast<std::size_t>(std::ranges::lower_bound(replaced, place) - replaced.begin());
-      const bool is_replaced =
-          rank < std::min(replaced.size(), replacements.size()) && replaced[rank] == place;
-      ids.emplace(path, is_replaced ? replacements[rank] : id);
-    });
-    return ids;
-  }
-  return {};
+  // A split index says which entries of the shared one are gone, and which are replaced by its nameless ones.
+  const std::size_t count = git_number_at(shared, 8, 4);
+  const std::vector<std::size_t> deleted = take_bitmap(link, count);
+  const std::vector<std::size_t> replaced = take_bitmap(link, count);
+  std::size_t next = 0;
+  base->each_entry([&](const IndexEntry& entry) {
+    const std::size_t place = next++;
+    if (!paths.contains(entry.path) || std::ranges::binary_search(deleted, place)) return;
+    const auto rank = static_cast<std::size_t>(std::ranges::lower_bound(replaced, place) - replaced.begin());
+    const bool is_replaced = rank < std::min(replaced.size(), replacements.size()) && replaced[rank] == place;
+    ids.emplace(entry.path, is_replaced ? replacements[rank] : entry.id);
+  });
+  return ids;
 }
 
 std::optional<std::string> loose_blob(std::string_view file, std::size_t limit) {
@@ -214,7 +152,7 @@ std::optional<std::string> packed_blob(std::string_view pack_index, std::string_
     if (!at || *at >= pack.size() || deltas.size() > max_chain) return std::nullopt;
     GitBytes input{pack.substr(*at)};
     const std::uint64_t type = git_number_at(pack, *at, 1) >> 4 & 7;
-    input.skip_size();
+    skip_git_size(input);
     if (type == offset_delta || type == named_delta) {
       at = type == offset_delta ? *at - input.distance() : offset_in_pack(pack_index, input.take(id.size()));
       deltas.push_back(input.rest);

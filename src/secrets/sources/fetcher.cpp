@@ -13,6 +13,7 @@
 #include "base/text/encoding.hpp"
 #include "base/text/path.hpp"
 #include "base/text/text.hpp"
+#include "base/text/word_list.hpp"
 #include "secrets/sources/oauth.hpp"
 
 namespace cofferdam::secrets {
@@ -122,7 +123,7 @@ Result<std::string> Fetcher::shared_path(const Source& source) const {
           " _ PWD OLDPWD SHLVL COLUMNS LINES TERM TERM_SESSION_ID TMUX_PANE WINDOWID GPG_TTY SSH_TTY "
           "SSH_CLIENT "
           "SSH_CONNECTION GNOME_TERMINAL_SCREEN KITTY_WINDOW_ID WEZTERM_PANE XDG_SESSION_ID ";
-      if (!incidental.contains(" " + name + " ")) inputs.push(name).push(value);
+      if (!lists_word(incidental, name)) inputs.push(name).push(value);
     }
     identity.update(inputs.dump());
   }

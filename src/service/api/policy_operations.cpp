@@ -105,7 +105,7 @@ Status answer_approval(Exchange& exchange) {
     return refuse("nobody approves what their own sandbox asks for; another approver must");
   }
   const std::string& run = exchange.parameter("run");
-  if (!is_live(backend.host, run)) return refuse_late_answer(exchange);
+  if (!run::is_live(backend.host, run)) return refuse_late_answer(exchange);
 
   const run::verbs::Approve request{
       {exchange.parameter("question"), *approved}, exchange.caller.describe(), *scope};

@@ -66,7 +66,7 @@ Status get_run(Exchange& exchange) {
   const std::optional<ledger::RunAccount> account = TRY(backend.history.account_of(run));
   if (!account) return no_such("run");
   std::optional<LiveRun> live;
-  if (is_live(backend.host, run)) live = ask_live_runs(backend.host, {run}).at(run);
+  if (run::is_live(backend.host, run)) live = ask_live_runs(backend.host, {run}).at(run);
   return exchange.reply(200, listed_run(*account, live ? &*live : nullptr).set("seq", sequence));
 }
 
@@ -107,7 +107,8 @@ Status get_audit(Exchange& exchange) {
 template <class Verb>
 Status order_run(Exchange& exchange, const Verb& verb) {
   const std::string run = TRY(visible_run(exchange));
-  if (!is_live(exchange.backend.host, run)) return Failure(Error{"the run has ended", Fault::refused, EBUSY});
+  if (!run::is_live(exchange.backend.host, run))
+    return Failure(Error{"the run has ended", Fault::refused, EBUSY});
   TRY(run::send_control(exchange.backend.host, run, verb));
   return exchange.send({.status = 204});
 }
@@ -141,10 +142,6 @@ Result<events::RunStart> start_of_run(const ledger::Ledger& ledger, const std::s
       run.empty() ? std::nullopt : TRY(ledger.last<events::RunStart>(run));
   if (!start) return no_such("run");
   return std::move(*start);
-}
-
-bool is_live(const Environment& host, const std::string& run) {
-  return std::ranges::count(run::live_runs(host), run) > 0;
 }
 
 Result<std::int64_t> latest_sequence(const ledger::Ledger& ledger, const std::string& run) {

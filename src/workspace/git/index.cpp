@@ -10,107 +10,19 @@
 
 #include "base/text/encoding.hpp"
 #include "base/text/path.hpp"
+#include "secrets/decode/git_index.hpp"
 
 namespace cofferdam::workspace {
 namespace {
 
-constexpr std::size_t index_stat_size = 40;
-constexpr std::uint32_t has_more_flags = 0x4000;
+using secrets::IndexEntry;
+using secrets::IndexFile;
+using secrets::open_index;
+
 constexpr std::uint32_t skips_worktree = 0x4000;
-constexpr std::size_t longest_indexed_path = 16384;
-
-/// Takes bytes from the front. Reading past the end gives less, and is remembered.
-struct IndexBytes {
-  std::string_view rest;
-  bool overrun = false;
-
-  std::string_view take(std::size_t count) {
-    overrun = overrun || count > rest.size();
-    const std::string_view taken = rest.substr(0, count);
-    rest.remove_prefix(taken.size());
-    return taken;
-  }
-};
-
-std::uint32_t big_endian(std::string_view bytes) {
-  std::uint32_t value = 0;
-  for (const char byte : bytes) value = value << 8 | static_cast<unsigned char>(byte);
-  return value;
-}
 
 std::string two_bytes(std::uint32_t value) {
   return {static_cast<char>(value >> 8), static_cast<char>(value)};
-}
-
-struct IndexEntry {
-  std::string_view stat;  ///< Two times, device, inode, mode, owner, group and size.
-  std::string_view id;
-  std::uint32_t flags = 0;
-  std::uint32_t more_flags = 0;
-  std::string_view name;  ///< As it is written, with its NUL. In version 4 it builds on the previous path.
-  std::string path;
-
-  [[nodiscard]] std::string_view mode() const { return stat.substr(24, 4); }
-};
-
-/// A file whose parts add up.
-struct IndexFile {
-  std::string_view bytes;
-  std::size_t id_size = 0;
-  std::uint32_t version = 0;
-  std::vector<std::pair<std::string_view, std::string_view>> extensions;  ///< Each one's name, and all of it.
-
-  /// Returns what follows the entries.
-  IndexBytes each_entry(const std::function<void(const IndexEntry&)>& visit) const {
-    IndexBytes input{bytes.substr(8)};
-    IndexEntry entry;
-    for (std::uint32_t left = big_endian(input.take(4)); left > 0; --left) {
-      read_entry(input, entry);
-      if (input.overrun) break;
-      visit(entry);
-    }
-    return input;
-  }
-
-  void read_entry(IndexBytes& input, IndexEntry& entry) const {
-    const std::size_t start = input.rest.size();
-    entry.stat = input.take(index_stat_size);
-    entry.id = input.take(id_size);
-    entry.flags = big_endian(input.take(2));
-    entry.more_flags = (entry.flags & has_more_flags) != 0 ? big_endian(input.take(2)) : 0;
-    const std::string_view name = input.rest;
-    std::size_t dropped = version == 4 ? 0 : entry.path.size();
-    for (bool more = version == 4; more && dropped <= longest_indexed_path;) {
-      const std::uint32_t byte = big_endian(input.take(1));
-      more = (byte & 0x80) != 0;
-      dropped += byte & 0x7F;
-      if (more) dropped = (dropped + 1) << 7;
-    }
-    entry.path.resize(entry.path.size() - std::min(dropped, entry.path.size()));
-    entry.path += input.take(input.rest.find('\0'));
-    input.take(1);
-    input.overrun = input.overrun || entry.path.size() > longest_indexed_path;
-    entry.name = name.substr(0, name.size() - input.rest.size());
-    if (version != 4) input.take((8 - (start - input.rest.size()) % 8) % 8);
-  }
-};
-
-std::optional<IndexFile> open_index(std::string_view bytes) {
-  if (bytes.size() < 12 || !bytes.starts_with("DIRC")) return std::nullopt;
-  // The file does not say whether its ids are SHA-1 or SHA-256, but only one size makes it add up.
-  for (const std::size_t id_size : {20, 32}) {
-    IndexFile index{bytes, id_size, big_endian(bytes.substr(4, 4))};
-    if (index.version < 2 || index.version > 4) break;
-    IndexBytes input = index.each_entry([](const IndexEntry& /*entry*/) {});
-    while (!input.overrun && input.rest.size() > id_size) {
-      const std::string_view start = input.rest;
-      const std::string_view name = input.take(4);
-      input.take(big_endian(input.take(4)));
-      index.extensions.emplace_back(name, start.substr(0, start.size() - input.rest.size()));
-    }
-    if (!input.overrun && input.rest.size() == id_size) return index;
-  }
-  return std::nullopt;
 }
 
 std::string git_hash(std::string_view bytes, std::size_t id_size) {
@@ -133,8 +45,8 @@ std::optional<std::string> rewrite_index(const IndexFile& index,
     const std::size_t start = bytes.size();
     any_more_flags = any_more_flags || more != 0;
     bytes.append(entry.stat).append(entry.id);
-    bytes += more == 0 ? two_bytes(entry.flags & ~has_more_flags)
-                       : two_bytes(entry.flags | has_more_flags) + two_bytes(more);
+    bytes += more == 0 ? two_bytes(entry.flags & ~IndexEntry::has_more_flags)
+                       : two_bytes(entry.flags | IndexEntry::has_more_flags) + two_bytes(more);
     bytes += entry.name;
     if (index.version != 4) bytes.append((8 - (bytes.size() - start) % 8) % 8, '\0');
   });
@@ -160,7 +72,7 @@ std::string git_index_digest(std::string_view bytes) {
   hash.update(bytes.substr(4, 8));
   index->each_entry([&](const IndexEntry& entry) {
     hash.update(entry.mode()).update(entry.id).update(two_bytes(entry.flags));
-    if ((entry.flags & has_more_flags) != 0) hash.update(two_bytes(entry.more_flags));
+    if ((entry.flags & IndexEntry::has_more_flags) != 0) hash.update(two_bytes(entry.more_flags));
     hash.update(entry.name);
   });
   for (const auto& [name, whole] : index->extensions) {
@@ -205,7 +117,9 @@ std::vector<IndexedFile> find_in_index(std::string_view bytes, const std::vector
   if (!index) return found;
   index->each_entry([&](const IndexEntry& entry) {
     if (wanted.erase(entry.path) == 0) return;
-    const auto number = [&](std::size_t at) { return big_endian(entry.stat.substr(at, 4)); };
+    const auto number = [&](std::size_t at) {
+      return static_cast<std::uint32_t>(secrets::git_number_at(entry.stat, at, 4));
+    };
     found.push_back(
         {entry.path, to_hex(entry.id), number(36), std::int64_t{number(8)} * 1'000'000'000 + number(12)});
   });

@@ -1,4 +1,4 @@
-// Git's index, as gitformat-index(5) lays it out. Only the worker of reader.hpp calls these.
+// What a run reads of git's index, and changes in it. Only the worker of reader.hpp calls these.
 #pragma once
 
 #include <cstddef>

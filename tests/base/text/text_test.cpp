@@ -2,6 +2,7 @@
 
 #include "base/text/encoding.hpp"
 #include "base/text/path.hpp"
+#include "base/text/word_list.hpp"
 #include "support/testing.hpp"
 
 namespace cofferdam {
@@ -12,6 +13,11 @@ TEST(Text, UntrustedTextCannotMoveTheCursorHideOrBecomeMarkup) {
   EXPECT_EQ(printable("abcdef", 3), "abc...");
   EXPECT_EQ(html_escape("<a b='c'>\"&"), "&lt;a b=&#39;c&#39;&gt;&quot;&amp;");
   EXPECT_EQ(shell_quote({"ls", "", "it's $x"}), "ls '' 'it'\\''s $x'");
+}
+
+TEST(Text, OnlyAWholeWordIsListed) {
+  for (const char* word : {"ab", "a", "c"}) EXPECT_TRUE(lists_word("ab a  c", word)) << word;
+  for (const char* word : {"b", "", "ab a", " "}) EXPECT_FALSE(lists_word("ab a  c", word)) << word;
 }
 
 TEST(Text, DurationsAndSizes) {

@@ -3,6 +3,8 @@
 import os
 import stat
 
+from support.box import json_lines
+
 GIT_IDENTITY = {
     f"GIT_{role}_{field}": value
     for role in ("AUTHOR", "COMMITTER")
@@ -41,3 +43,8 @@ def paused_run(box, script, flags=()):
     process = box.start_run("sh", "-c", f"{GIT_PRELUDE}{script}\necho paused; cat", flags=flags)
     assert process.stdout.readline() == "paused\n", process.stderr.read()
     return process
+
+
+def waiting_files(box, **options):
+    changes = json_lines(box.cli("diff", "--json", **options).stdout)
+    return [change["path"] for change in changes if change["type"] != "folder"]

@@ -1,4 +1,5 @@
 // What outlives a run: pinned tools and the labels on memory.
+#include "authority/rig.hpp"
 #include "base/text/encoding.hpp"
 #include "gateway/guards/memory_guard.hpp"
 #include "gateway/guards/pins.hpp"
@@ -70,7 +71,7 @@ struct MemoryRun {
                                    facts_reported_new(Json::object({{"structuredContent", added}})).value()));
   }
 
-  authority::SilentJournal journal;
+  authority::MemoryJournal journal;
   authority::Authority authority;
   Services services;
   MemoryGuard guard{services, "memory"};

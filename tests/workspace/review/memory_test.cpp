@@ -191,8 +191,11 @@ TEST_F(HomeMemory, AFilePastTheLimitIsWithheldAllTheSame) {
 
 TEST_F(HomeMemory, AToolsItemIsTrustedOrHiddenForGood) {
   const memory::MemoryLabels store(account);
-  must(store.put_tool_item({.scope = "graph", .item = "a", .sources = {"web"}}, "fact a"));
-  must(store.put_tool_item({.scope = "graph", .item = "b", .sources = {"web"}}, "fact b"));
+  for (const std::string item : {"a", "b"}) {
+    memory::Label label{.kind = memory::MemoryKind::tool, .scope = "graph", .item = item, .sources = {"web"}};
+    label.written = must(store.keep_text("fact " + item));
+    must(store.put({label}));
+  }
   EXPECT_TRUE(contains(must(review().patch(must(review().find("graph:a")))), "+fact a"));
   must(review().trust(must(review().find("graph:a"))));
   must(review().drop(must(review().find("graph:b"))));
