@@ -70,17 +70,20 @@ struct Tls::State {
   TlsContext client{nullptr, SSL_CTX_free};
   std::map<std::string, net::TlsIdentity> identities;
 
+  /// Null if none can be issued.
+  net::TlsIdentity* identity_of(const std::string& host) {
+    if (const auto found = identities.find(host); found != identities.end()) return &found->second;
+    auto issued = authority.issue(host == "localhost" ? std::vector<std::string>{host, "127.0.0.1"}
+                                                      : std::vector{host});
+    if (!issued) return nullptr;
+    if (identities.size() >= max_cached_identities) identities.clear();
+    return &identities.emplace(host, *std::move(issued)).first->second;
+  }
+
   bool present(SSL* session, const std::string& host) {
-    auto found = identities.find(host);
-    if (found == identities.end()) {
-      auto issued = authority.issue(host == "localhost" ? std::vector<std::string>{host, "127.0.0.1"}
-                                                        : std::vector{host});
-      if (!issued) return false;
-      if (identities.size() >= max_cached_identities) identities.clear();
-      found = identities.emplace(host, *std::move(issued)).first;
-    }
-    return SSL_use_certificate(session, found->second.certificate.get()) == 1 &&
-           SSL_use_PrivateKey(session, found->second.key.get()) == 1;
+    const net::TlsIdentity* identity = identity_of(host);
+    return identity != nullptr && SSL_use_certificate(session, identity->certificate.get()) == 1 &&
+           SSL_use_PrivateKey(session, identity->key.get()) == 1;
   }
 
   static int on_server_name(SSL* session, int* alert, void* state) {
@@ -186,6 +189,11 @@ Result<std::unique_ptr<Tls>> Tls::make(std::string_view upstream_ca) {
 
 const net::CertificateAuthority& Tls::authority() const {
   return state_->authority;
+}
+
+void Tls::prepare(const std::string& host) {
+  if (!state_->server) state_->make_server();
+  state_->identity_of(host);
 }
 
 TlsSession Tls::accept(ChooseHost& choose) {

@@ -35,6 +35,9 @@ class Tls {
   ~Tls();
 
   [[nodiscard]] const net::CertificateAuthority& authority() const;
+  /// Does beforehand what the first handshake for `host` would have to.
+  void prepare(const std::string& host);
+
   /// `choose` must outlive the handshake.
   TlsSession accept(ChooseHost& choose);
   TlsSession connect(const std::string& host, bool offer_http2);

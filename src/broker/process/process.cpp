@@ -66,8 +66,10 @@ class Steward final : public Task {
  private:
   void run() override {
     // Every task that was woken for the settling has had its turn by now.
-    if (std::exchange(settling_, false))
+    if (std::exchange(settling_, false)) {
       or_exit(answer(control_, Result<Journal::Ticket>(hub_.journal.hurry(*this))));
+      if (hub_.stage == Stage::rehearsal) prepare_first_handshake();
+    }
     // At most one message is under way on each channel.
     if (has_message(reports_watch_)) {
       or_exit(take<Done>(reports_));
@@ -85,6 +87,12 @@ class Steward final : public Task {
         or_exit(answer(control_, done));
       }
     }
+  }
+
+  /// The sandbox is still being sealed, so there is time.
+  void prepare_first_handshake() {
+    const auto first = std::ranges::find(hub_.listeners, policy::Scheme::https, &Listener::scheme);
+    if (first != hub_.listeners.end() && hub_.tls != nullptr) hub_.tls->prepare(first->host);
   }
 
   static bool has_message(Watch& watch) {

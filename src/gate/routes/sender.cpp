@@ -72,14 +72,18 @@ class RouteLine {
 
 }  // namespace
 
-std::vector<std::vector<RouteReply>> send_route_orders(const std::vector<RouteOrder>& orders,
-                                                       const RouteDialer& dial) {
+Result<net::TlsContext> tls_for(const std::vector<RouteOrder>& orders) {
   const bool any_tls =
       std::ranges::any_of(orders, [](const RouteOrder& order) { return !order.tls_name.empty(); });
   // The other end is our own broker, and reading the bundle that vouches for it would take longer than all
   // else.
-  const Result<net::TlsContext> tls =
-      any_tls ? net::TlsContext::client({.system = false, .anybody = true}) : net::TlsContext();
+  return any_tls ? net::TlsContext::client({.system = false, .anybody = true}) : net::TlsContext();
+}
+
+std::vector<std::vector<RouteReply>> send_route_orders(const std::vector<RouteOrder>& orders,
+                                                       const RouteDialer& dial,
+                                                       const std::optional<net::TlsContext>& ready) {
+  const Result<net::TlsContext> tls = ready ? Result<net::TlsContext>(*ready) : tls_for(orders);
   std::vector<std::vector<RouteReply>> replies(orders.size());
   side_by_side(orders.size(), listeners_at_once, [&](std::size_t index) {
     RouteLine line(orders[index], tls, dial);

@@ -8,6 +8,7 @@
 #include "base/clock.hpp"
 #include "gate/routes/request.hpp"
 #include "net/sockets.hpp"
+#include "net/tls/stream.hpp"
 
 namespace cofferdam::gate {
 
@@ -29,9 +30,13 @@ struct RouteReply {
 /// Connects from inside. Called from several threads.
 using RouteDialer = std::function<Result<Fd>(const RouteOrder&)>;
 
+/// What `orders` need for TLS. It takes a while to make.
+Result<net::TlsContext> tls_for(const std::vector<RouteOrder>& orders);
+
 /// Takes a list of orders, and gives a list of replies for each. Listeners are served side by side, and a
 /// connection is used for as long as the broker keeps it, since this precedes every run.
-std::vector<std::vector<RouteReply>> send_route_orders(const std::vector<RouteOrder>& orders,
-                                                       const RouteDialer& dial);
+std::vector<std::vector<RouteReply>> send_route_orders(
+    const std::vector<RouteOrder>& orders, const RouteDialer& dial,
+    const std::optional<net::TlsContext>& ready = std::nullopt);
 
 }  // namespace cofferdam::gate

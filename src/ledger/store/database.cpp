@@ -121,6 +121,18 @@ bool Database::has_moved() const {
   return moved != 0;
 }
 
+void Database::try_checkpoint() {
+  sqlite3_busy_handler(connection_.get(), nullptr, nullptr);
+  // The first write to an empty log syncs its header. This one changes nothing, and spares the next that
+  // wait.
+  if (sqlite3_wal_checkpoint_v2(connection_.get(), "main", SQLITE_CHECKPOINT_TRUNCATE, nullptr, nullptr) ==
+      SQLITE_OK)
+    (void)transaction("BEGIN IMMEDIATE", [&]() -> Status {
+      return run(fmt::format("PRAGMA user_version = {}", TRY(integer("PRAGMA user_version"))));
+    });
+  sqlite3_busy_handler(connection_.get(), wait_for_other_writers, patience_.get());
+}
+
 Status Database::copy_to(const std::string& target) {
   const Database copy = TRY(open(target));
   sqlite3_backup* backup = sqlite3_backup_init(copy.connection_.get(), "main", connection_.get(), "main");

@@ -53,6 +53,9 @@ class Database {
   /// Writes all of one moment, the log's part too, into the empty file `target`.
   Status copy_to(const std::string& target);
 
+  /// Empties the log into the file, unless somebody else is using either.
+  void try_checkpoint();
+
   /// Runs one statement, which stays prepared for the next time.
   Status run(const std::string& sql, const std::vector<Value>& values = {},
              const std::function<Status(const Row&)>& visit = nullptr);

@@ -16,7 +16,8 @@
 namespace cofferdam::ledger {
 namespace {
 
-constexpr off_t max_log_bytes = 512 << 10;
+/// The next process to open the ledger reads the whole write-ahead log, so it is kept short.
+constexpr off_t max_log_bytes = 400 << 10;
 constexpr std::size_t most_faults_told = 10;
 
 Status create_tables(Database& database) {
@@ -64,6 +65,11 @@ struct Ledger::State {
       return database.run("UPDATE head SET seq = ?, hash = ?", {last.sequence, last.hash});
     }));
     return mark.write(last, after_loss);
+  }
+
+  void shorten_log(off_t beyond) {
+    if (const auto log = status_of(database.path() + "-wal"); log && log->st_size > beyond)
+      database.try_checkpoint();
   }
 
   /// The loss stays on record, in the chain.
@@ -115,12 +121,12 @@ Ledger::Ledger(std::unique_ptr<State> state) : state_(std::move(state)) {}
 Ledger::Ledger(Ledger&&) noexcept = default;
 
 Ledger::~Ledger() {
-  if (!state_ || !state_->appended) return;
-  // The next process to open the ledger reads the whole write-ahead log, so it is kept short.
-  const auto log = status_of(state_->database.path() + "-wal");
-  if (log && log->st_size > max_log_bytes && state_->database.run("PRAGMA busy_timeout = 0")) {
-    (void)state_->database.run("PRAGMA wal_checkpoint(TRUNCATE)");
-  }
+  if (state_ && state_->appended) state_->shorten_log(2 * max_log_bytes);
+}
+
+void Ledger::shorten_log() {
+  const std::lock_guard lock(state_->mutex);
+  if (state_->soundness) state_->shorten_log(max_log_bytes);
 }
 
 Result<Ledger> Ledger::open(const std::string& state) {

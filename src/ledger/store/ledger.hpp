@@ -63,6 +63,8 @@ class Ledger {
   Status append(const std::string& run, const events::Entry& entry) { return append({Event(run, entry)}); }
   /// Makes what was appended outlive a loss of power too.
   Status sync();
+  /// Housekeeping that may wait for the disk, for a thread that has time.
+  void shorten_log();
 
   /// `visit` must not use this ledger. A malformed event comes with its `fault`, and the user is told of it.
   Status each(const Query& query, const std::function<void(Event)>& visit) const;

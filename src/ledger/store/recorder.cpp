@@ -54,6 +54,7 @@ struct Recorder::State {
   }
 
   void write_in_background() {
+    ledger->shorten_log();
     std::unique_lock lock(queueing);
     while (true) {
       changed.wait(lock, [&] { return closing || !queue.empty(); });

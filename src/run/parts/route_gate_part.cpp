@@ -36,6 +36,7 @@ class RouteGate final : public RouteGatePart {
     routes_ = network_.routes();
     plans_ = gate::plan_route_checks(routes_);
     orders_ = TRY(orders_for(plans_));
+    tls_ = TRY(gate::tls_for(orders_));
     return {};
   }
 
@@ -53,7 +54,7 @@ class RouteGate final : public RouteGatePart {
       };
       if (orders_.empty()) return probes();
       side_by_side(2, 2, [&](std::size_t job) {
-        job == 0 ? fill_in(plans_, gate::send_route_orders(orders_, dial)) : probes();
+        job == 0 ? fill_in(plans_, gate::send_route_orders(orders_, dial, tls_)) : probes();
       });
     }));
     return rehearsed_;
@@ -198,6 +199,7 @@ class RouteGate final : public RouteGatePart {
   std::vector<policy::Route> routes_;
   std::vector<gate::RoutePlan> plans_;  ///< They point into `routes_`.
   std::vector<gate::RouteOrder> orders_;
+  net::TlsContext tls_;
   std::vector<ledger::Event> rehearsed_;
 };
 
