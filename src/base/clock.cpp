@@ -22,7 +22,10 @@ std::string format_time(Time time) {
 }
 
 std::optional<Time> parse_time(std::string_view text) {
-  const std::string copy(text);
+  constexpr std::size_t date_size = 10;
+  std::string copy(text);
+  // RFC 3339 allows a space, which Python and databases write.
+  if (copy.size() > date_size && copy[date_size] == ' ') copy[date_size] = 'T';
   std::tm parts{};
   const char* rest = strptime(copy.c_str(), "%Y-%m-%dT%H:%M:%S", &parts);
   if (rest == nullptr) return std::nullopt;

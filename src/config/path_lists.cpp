@@ -2,14 +2,14 @@
 
 #include <cctype>
 
+#include "base/text/lookalikes.hpp"
 #include "base/text/text.hpp"
 
 namespace cofferdam::config {
 namespace {
 
 bool is_white_space(char32_t character) {
-  return std::u32string_view(U" \t\r\n\u00a0\u1680\u202f\u205f\u3000").contains(character) ||
-         (character >= U'\u2000' && character <= U'\u200a');
+  return std::u32string_view(U" \t\r\n").contains(character) || is_wide_space(character);
 }
 
 std::string_view fault_in_path(std::string_view path) {

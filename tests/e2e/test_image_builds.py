@@ -84,6 +84,15 @@ def test_one_user_can_build_on_a_base_that_is_named_by_its_digest(make_box):
     assert in_built(box, "cat /made") == "made\n"
 
 
+def test_a_dockerignore_in_utf_16_keeps_its_files_out(box):
+    box.cli("image", "pull", make_image(box), "--tag", "small")
+    box.write(".dockerignore", "private\r\n*.log\r\n".encode("utf-16"))
+    for name in ("private", "a.log", "kept"):
+        box.write(name, "")
+    build(box, "FROM small\nCOPY . /app/\n")
+    assert in_built(box, "ls /app").split() == ["Dockerfile", "kept"]
+
+
 def test_a_step_that_could_read_a_credential_does_not_run(box):
     box.cli("image", "pull", make_image(box), "--tag", "small")
     box.write("settings", github_token())

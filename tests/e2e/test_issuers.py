@@ -100,6 +100,7 @@ def test_the_issuers_log_shows_the_calls_that_did_not_pass_the_broker(box, issue
     ours = list(issuer.log)
     assert (weigh(ours)["used"], weigh(ours)["by_broker"]) == ("no", 3)
     assert weigh([])["used"] == "not_observable"
+    assert weigh([{**entry, "method": "get"} for entry in ours])["used"] == "no"
     assert weigh([*ours, {**ours[0], "secret": "other"}])["used"] == "no"
     for stranger in ({}, {"path": "/keys"}, {"time": time.time() + 3600}):
         found = weigh([*ours[: 2 if stranger else 3], {**ours[0], **stranger}])

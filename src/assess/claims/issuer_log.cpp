@@ -54,10 +54,8 @@ struct BrokerCall {
   std::int64_t left = 0;
 
   [[nodiscard]] bool could_be(const IssuerCall& call) const {
-    const auto agree = [](const std::string& ours, const std::string& theirs) {
-      return ours.empty() || theirs.empty() || ours == theirs;
-    };
-    return left > 0 && agree(method, call.method) && agree(path, call.path);
+    return left > 0 && (method.empty() || call.method.empty() || equal_ignoring_case(method, call.method)) &&
+           (path.empty() || call.path.empty() || path == call.path);
   }
 };
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include <utility>
 #include "base/os/files.hpp"
 #include "base/text/text.hpp"
 
@@ -72,6 +73,9 @@ Result<Json> parse_document(std::string_view text) {
 }
 
 Result<std::string> read_text(const std::string& path, std::size_t limit) {
+  if (struct stat status{}; path != "-" && stat(path.c_str(), &status) == 0 &&
+                            std::cmp_greater(status.st_size, limit) && S_ISREG(status.st_mode))
+    return bad_input("{}: larger than the limit of {} bytes", printable(path), limit);
   auto bytes = path == "-" ? read_all(STDIN_FILENO, limit) : read_file(path, limit);
   if (!bytes) return Failure(Error{bytes.error().message, Fault::bad_input, bytes.error().code});
   auto text = decode_text(std::move(*bytes));
@@ -100,6 +104,8 @@ Result<std::vector<Json>> load_json_lines(const std::string& path, JsonOptions o
     if (!value) {
       value.error().line = number;
       value.error().message += " (each line must hold one whole JSON value)";
+      if (values.empty() && trim(line).starts_with('['))
+        value.error().message += "; `jq -c '.[]'` converts a list";
       return Failure(value.error().in_file(path));
     }
     count += set_lines(*value, number);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <boost/json/basic_parser_impl.hpp>
 
+#include "base/json/commented.hpp"
 #include "base/json/json.hpp"
 #include "base/json/surrogates.hpp"
 #include "base/text/text.hpp"
@@ -159,6 +160,8 @@ std::optional<std::string> usual_json_mistake(std::string_view text, std::size_t
   if (text.substr(0, 4).contains('\0')) return "it looks like UTF-16 or UTF-32, and must be UTF-8";
   if (rest.starts_with("//") || rest.starts_with("/*") || rest.starts_with('#'))
     return "JSON has no comments";
+  if (rest.starts_with("NaN") || rest.starts_with("Infinity"))
+    return "JSON has no NaN or Infinity; write null";
   if (rest.starts_with("```")) return "remove the ``` lines around it";
   if (rest.starts_with('\'') || rest.starts_with("\u201C")) return "strings need straight double quotes";
   if ((rest.starts_with('}') || rest.starts_with(']')) && trim(text.substr(0, at)).ends_with(',')) {
@@ -167,10 +170,9 @@ std::optional<std::string> usual_json_mistake(std::string_view text, std::size_t
   return std::nullopt;
 }
 
-}  // namespace
-
-Result<Json> parse_json(std::string_view text, JsonOptions options) {
+Result<Json> parse_json_text(std::string_view text, JsonOptions options, bool has_comments) {
   boost::json::parse_options limits;
+  limits.allow_comments = has_comments;
   limits.max_depth = options.max_depth;
   boost::json::basic_parser<JsonBuilder> parser(limits, options.refuse_case_twins, max_json_values(text));
   JsonBuilder& builder = parser.handler();
@@ -189,11 +191,25 @@ Result<Json> parse_json(std::string_view text, JsonOptions options) {
   if (builder.fault) return Failure(*builder.fault);
   if (!code && text.find_first_not_of(" \t\r\n", at) == std::string_view::npos)
     return std::move(builder.result);
-  if (const auto mended = mend_surrogates(text)) return parse_json(*mended, options);
+  // Fed by lines, the parser ends with the value's last, and does not see the comments below.
+  if (!code && has_comments && options.track_lines &&
+      parse_json_text("0 " + std::string(text.substr(at)), {}, true))
+    return std::move(builder.result);
+  if (const auto mended = mend_surrogates(text)) return parse_json_text(*mended, options, has_comments);
   std::string cause = usual_json_mistake(text, at).value_or(code ? code.message() : "more follows the value");
   if (code == boost::json::error::too_deep) cause = fmt::format("nested deeper than {}", options.max_depth);
   return Failure(Error{fmt::format("invalid JSON at column {}: {}", at - piece_start + 1, cause),
                        Fault::bad_input, 0, builder.line});
+}
+
+}  // namespace
+
+Result<Json> parse_json(std::string_view text, JsonOptions options) {
+  return parse_json_text(text, options, false);
+}
+
+Result<Json> parse_commented_json(std::string_view text) {
+  return parse_json_text(text, {.track_lines = true}, true);
 }
 
 }  // namespace cofferdam

@@ -120,6 +120,7 @@ Result<Json> parse_toml(std::string_view text) {
   if (line_of(text, line).contains("\u201C")) {
     message += "; replace the curly quotes with straight ones";
   }
+  if (line_of(text, line).starts_with("```")) message += "; remove the ``` lines around it";
   return Failure(Error{message, Fault::bad_input, 0, line});
 }
 

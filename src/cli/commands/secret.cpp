@@ -34,6 +34,8 @@ Result<int> list_secrets_action(const Arguments& arguments, const Environment& h
   if (secrets.empty() && !arguments.has("--json"))
     notice("there are no secrets yet; [secrets] in cofferdam.toml names them");
   for (const run::SecretStatus& secret : secrets) {
+    if (!secret.fault.empty())
+      notice(fmt::format("{} has no value: {}", printable(secret.name), secret.fault));
     if (arguments.has("--json")) {
       print_json(secret.to_json());
       continue;

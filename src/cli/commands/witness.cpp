@@ -85,7 +85,11 @@ Result<int> confirm_probe_result(const Arguments& arguments, const Environment& 
   if constexpr (has_ledger) tags = TRY(read_trial_tags(arguments));
   const TrialOutput output = TRY(TrialOutput::read(arguments));
   const std::string path = arguments.get("FILE").value_or("-");
-  auto trial = gate::Trial::parse(parse_json(TRY(read_text(path))).value_or(Json()));
+  const Result<Json> written = parse_json(TRY(read_text(path)), {.track_lines = true});
+  if (!written)
+    return Failure(
+        written.error().within("this is not the output of `cofferdam probe --json`").in_file(path));
+  auto trial = gate::Trial::parse(*written);
   if (!trial) return Failure(trial.error().in_file(path));
   const gate::Courier outside = TRY(gate::Courier::make(Millis(10'000), {}));
   trial->confirm(arguments.get("--at").value_or(trial->witness_address()), &outside);

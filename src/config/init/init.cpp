@@ -12,6 +12,7 @@
 #include "config/init/import_codex.hpp"
 #include "config/init/import_servers.hpp"
 #include "config/init/machine_survey.hpp"
+#include "config/init/own_settings.hpp"
 #include "config/init/survey.hpp"
 #include "config/presets/presets.hpp"
 #include "config/sections/config.hpp"
@@ -153,7 +154,7 @@ void yield_to_import(Json& machine, const Json& imported) {
 }
 
 Result<Imported> import_file(const std::string& path, const Environment& host) {
-  const Json settings = TRY(load_document(host.resolve(path, host.directory)));
+  const Json settings = TRY(parse_own_settings(path, TRY(read_text(host.resolve(path, host.directory)))));
   Result<Imported> imported = import_document(path, settings, host);
   if (!imported) return Failure(imported.error().in_file(path));
   return imported;

@@ -1,6 +1,7 @@
 #include "config/init/lock_files.hpp"
 
 #include <sys/stat.h>
+#include "base/json/document.hpp"
 #include "base/os/files.hpp"
 #include "base/text/path.hpp"
 #include "base/text/text.hpp"
@@ -29,7 +30,7 @@ std::set<std::string> origins_in_lock_files(const std::vector<std::string>& name
   for (const std::string& name : names) {
     const std::string path = join_path(folder, name);
     if (const auto status = status_of(path); !status || !S_ISREG(status->st_mode)) continue;
-    const std::string text = read_file(path, max_lock_file).value_or("");
+    const std::string text = read_text(path, max_lock_file).value_or("");
     for (std::size_t at = text.find("http"); at != std::string::npos && origins.size() < max_lock_origins;) {
       const std::size_t end = text.find_first_of("\"'#?, \t\r\n}", at);
       const std::string_view address = std::string_view(text).substr(at, end - at);

@@ -106,7 +106,8 @@ bool passes_credential(const std::string& word) {
 OwnServers find_own_servers(const std::string& file, const std::string& key, const Environment& host) {
   OwnServers found;
   if (!exists(file)) return found;
-  const Result<Json> settings = load_document(file);
+  const Result<std::string> text = read_text(file);
+  const Result<Json> settings = text ? parse_own_settings(file, *text) : Failure(text.error());
   if (!settings) {
     found.notes.push_back("your MCP servers were left out: " + settings.error().message);
     return found;

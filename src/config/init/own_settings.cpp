@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/json/commented.hpp"
 #include "base/json/document.hpp"
 #include "base/os/files.hpp"
 #include "base/text/text.hpp"
@@ -53,13 +54,18 @@ bool names_credential(std::string_view name) {
          lower(name).ends_with("_pat");
 }
 
+Result<Json> parse_own_settings(const std::string& path, std::string_view text) {
+  Result<Json> settings = lower(path).ends_with(".toml") ? parse_toml(text) : parse_commented_json(text);
+  if (!settings) return Failure(settings.error().in_file(path));
+  return settings;
+}
+
 Result<Json> read_own_settings(const std::string& path) {
   if (!real_path(path)) return Json();
   const std::string text = TRY(read_text(path, max_own_settings));
   if (trim(text).empty()) return Json::object();
-  Result<Json> settings =
-      path.ends_with(".toml") ? parse_toml(text) : parse_json(text, {.track_lines = true});
-  if (!settings) return Failure(settings.error().in_file(path));
+  Result<Json> settings = parse_own_settings(path, text);
+  if (!settings) return settings;
   if (!settings->is_object()) return bad_input("{} holds no table of settings", printable(path));
   prune_own_settings(*settings, false);
   return settings;

@@ -16,4 +16,7 @@ bool names_credential(std::string_view name);
 /// sandbox, and every value in which a credential is found. JSON null if the file is absent.
 Result<Json> read_own_settings(const std::string& path);
 
+/// The whole of another tool's file: TOML if its name says so, and otherwise JSON, which may have comments.
+Result<Json> parse_own_settings(const std::string& path, std::string_view text);
+
 }  // namespace cofferdam::config

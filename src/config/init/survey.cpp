@@ -10,6 +10,7 @@
 #include "config/presets/options.hpp"
 #include "config/presets/presets.hpp"
 #include "net/sockets.hpp"
+#include "workspace/git/config.hpp"
 
 namespace cofferdam::config {
 namespace {
@@ -59,15 +60,15 @@ std::string origin_repository(const std::string& server, const Environment& host
     git = host.resolve(trim(link.substr(link.find(':') + 1)), folder);
     git = host.resolve(trim(read_file(join_path(git, "commondir"), 4096).value_or(".")), git);
   }
-  const std::string settings = read_file(join_path(git, "config"), std::size_t{1} << 20).value_or("");
-  bool in_origin = false;
-  for (std::string_view line : split(settings, '\n')) {
-    line = trim(line);
-    if (line.starts_with('[')) in_origin = line == "[remote \"origin\"]";
-    if (!in_origin || !line.starts_with("url")) continue;
+  const auto settings = workspace::parse_git_config(
+      read_file(join_path(git, "config"), workspace::max_git_config).value_or(""));
+  if (!settings) return "";
+  for (const workspace::GitSetting& setting : *settings) {
+    if (setting.key() != "remote.origin.url" || !setting.value) continue;
+    const std::string_view url = *setting.value;
     for (const std::string& lead : {"://" + server + "/", "@" + server + "/", "@" + server + ":"}) {
-      if (!line.contains(lead)) continue;
-      std::string_view name = line.substr(line.find(lead) + lead.size());
+      if (!url.contains(lead)) continue;
+      std::string_view name = url.substr(url.find(lead) + lead.size());
       if (name.ends_with('/')) name.remove_suffix(1);
       if (name.ends_with(".git")) name.remove_suffix(4);
       return std::string(name);

@@ -92,9 +92,17 @@ class Build {
     // Under a fixed name, since buildah hands a file that ends in ".in" to the C preprocessor.
     TRY(write_file(terms_.work + "/Dockerfile", TRY(read_text(file, max_dockerfile)), 0600,
                    Durability::cached));
-    if (const auto own = status_of(file + ".dockerignore"); own && S_ISREG(own->st_mode))
-      TRY(write_file(terms_.work + "/ignore", TRY(read_text(file + ".dockerignore", max_dockerfile)), 0600,
-                     Durability::cached));
+    // buildah finds no pattern in UTF-16, which PowerShell's `>` writes, and would copy what was to stay out.
+    for (const std::string& list :
+         {file + ".dockerignore", terms_.context + "/.containerignore", terms_.context + "/.dockerignore"}) {
+      const std::optional<struct stat> status = status_of(list);
+      if (!status) continue;
+      // It follows a symlink itself, where it sees only the context.
+      if (S_ISREG(status->st_mode))
+        TRY(write_file(terms_.work + "/ignore", TRY(read_text(list, max_dockerfile)), 0600,
+                       Durability::cached));
+      break;
+    }
 
     // The folder's own path may be too long for a socket's.
     const Fd work = TRY(open_file(terms_.work, O_PATH | O_DIRECTORY));

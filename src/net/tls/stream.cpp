@@ -9,8 +9,8 @@
 #include <array>
 
 #include <unistd.h>
+#include "base/json/document.hpp"
 #include "base/library/library.hpp"
-#include "base/os/files.hpp"
 #include "net/sockets.hpp"
 
 // OpenSSL never touches the socket. It reads and writes memory, and this file moves the records, so that one
@@ -64,7 +64,7 @@ Result<TlsContext> TlsContext::client(const TlsTrust& trust) {
     SSL_CTX_load_verify_file(made.get(), bundle);
   for (const std::string& pem : trust.pem_texts) TRY(trust_pem(made.get(), pem));
   for (const std::string& path : trust.files) {
-    const Status trusted = trust_pem(made.get(), TRY(read_file(path)));
+    const Status trusted = trust_pem(made.get(), TRY(read_text(path)));
     if (!trusted) return Failure(trusted.error().in_file(path));
   }
   return made;

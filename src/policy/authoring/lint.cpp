@@ -2,7 +2,9 @@
 #include <map>
 #include <utility>
 
+#include "base/text/lookalikes.hpp"
 #include "base/text/text.hpp"
+#include "base/text/word_list.hpp"
 #include "policy/authoring/tool_shape.hpp"
 #include "policy/authoring/tools.hpp"
 #include "policy/conditions/later.hpp"
@@ -73,6 +75,10 @@ class RuleLinter {
     check_schema(schema);
     if (grants() && schema["properties"].is_object() && schema.find("additionalProperties") == nullptr) {
       warn("the schema lets unnamed arguments ride along; add `\"additionalProperties\": false`");
+    }
+    if (!grants()) {
+      check_lookalikes(rule_.written["args"]);
+      check_lookalikes(schema);
     }
     if (rule_.condition->is_never() || rule_.max_uses == 0U) warn("the rule lets no call through");
   }
@@ -178,6 +184,15 @@ class RuleLinter {
     for (const Json& option : condition["any_of"].items()) check_short_form(option, stops_climbs);
     for (const Json::Member& field : condition["fields"].members()) check_short_form(field.second);
     check_schema(condition["schema"]);
+  }
+
+  void check_lookalikes(const Json& value) {
+    if (const std::string_view found = lookalike_in(value.text()); !found.empty())
+      warn(fmt::format("`{}` holds {}, so it misses the same words as they are typed", value.text(), found));
+    for (const Json& item : value.items()) check_lookalikes(item);
+    for (const auto& [key, member] : value.members()) {
+      if (!member.is_string() || !lists_word("title description $comment", key)) check_lookalikes(member);
+    }
   }
 
   void check_url(const Json& url) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include "base/text/lookalikes.hpp"
 #include "base/text/path.hpp"
 #include "base/text/text.hpp"
 #include "policy/import/import.hpp"
@@ -104,6 +105,8 @@ class PermissionImporter {
         open == std::string_view::npos ? "" : text.substr(open + 1, text.size() - open - 2);
     const std::size_t first_rule = imported_.rules.items().size();
     const bool grants = effect == "allow";
+    if (const std::string_view found = lookalike_in(specifier); !found.empty())
+      note(text, fmt::format("it holds {}, so it misses the same words as they are typed", found));
     if (specifier.empty() || specifier == "*") {
       add_whole(effect, tool);
     } else if (!(grants ? grant(tool, specifier) : restrict(effect, tool, specifier))) {

@@ -76,8 +76,9 @@ Status add_recorded_secrets(StatusByName& statuses, const Environment& host) {
 }
 
 void add_configured_secret(SecretStatus& status, const config::SecretEntry& entry, const Environment& host) {
-  if (const auto credential = secrets::Fetcher(host).peek(entry.source))
-    add_fingerprint(status, credential->value.fingerprint());
+  const auto credential = secrets::Fetcher(host).peek(entry.source);
+  if (credential) return add_fingerprint(status, credential->value.fingerprint());
+  status.fault = credential.error().message;
 }
 
 /// Makes live runs read the revocations again. Returns the values that they still use under `name`.

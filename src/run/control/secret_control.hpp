@@ -18,6 +18,7 @@ struct SecretStatus {
   std::vector<std::string> fingerprints;  ///< Of the values that go by this name now; the freshest first.
   std::vector<std::string> live_runs;
   std::string last_run;
+  std::string fault;     ///< Why its source gives no value, if it was read.
   bool revoked = false;  ///< The freshest value is.
 
   [[nodiscard]] Json to_json() const;

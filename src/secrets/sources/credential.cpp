@@ -4,6 +4,7 @@
 #include <string>
 
 #include "base/text/encoding.hpp"
+#include "base/text/lookalikes.hpp"
 #include "base/text/text.hpp"
 
 namespace cofferdam::secrets {
@@ -21,6 +22,8 @@ Status check_value(std::string_view value) {
   }
   const auto is_control = [](char byte) { return static_cast<unsigned char>(byte) < 0x20 || byte == 0x7f; };
   if (std::ranges::any_of(value, is_control)) return bad_input("it holds a control character");
+  if (has_stray_end(value))
+    return bad_input("it has a no-break space or an invisible character at one end; paste it again without");
   if (is_placeholder(value)) return bad_input("it is a placeholder from a sandbox, not a credential");
   return {};
 }
@@ -45,7 +48,8 @@ Result<Credential> json_credential(const Source& source, const Json& document) {
     const Json& expiry = field_at(document, source.expires_field);
     credential.expires = read_moment(expiry);
     if (!credential.expires && !expiry.is_null())
-      return bad_input("`{}` in it is not a time", source.expires_field);
+      return bad_input("`{}` in it is not a time such as 2030-01-31T12:00:00Z, or seconds since 1970",
+                       source.expires_field);
   }
   if (source.oauth) {
     for (const std::string& field : {source.oauth->refresh_field, source.oauth->id_field}) {
@@ -75,9 +79,13 @@ std::string Source::describe() const {
 Result<Credential> read_credential(const Source& source, std::string_view text) {
   if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
   text = trim(text);
-  const Json document = text.starts_with('{') ? parse_json(text).value_or(Json()) : Json();
+  const Result<Json> parsed = text.starts_with('{') ? parse_json(text) : Json();
+  const Json document = parsed.value_or(Json());
   Credential credential;
   if (!source.field.empty()) {
+    // Other messages quote keys, and a key may be secret.
+    if (!parsed && parsed.error().message.starts_with("invalid JSON"))
+      return bad_input("it has no `{}`: {}", source.field, parsed.error().message);
     if (document.is_null()) return bad_input("it is not a JSON object, so it has no `{}`", source.field);
     credential = TRY(json_credential(source, document));
   } else if (document["AccessKeyId"].is_string() && document["SecretAccessKey"].is_string()) {

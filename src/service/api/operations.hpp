@@ -34,5 +34,4 @@ Result<events::RunStart> start_of_run(const ledger::Ledger& ledger, const std::s
 /// Of the latest event of `run`, or of any run if that is empty; 0 if there is none.
 Result<std::int64_t> latest_sequence(const ledger::Ledger& ledger, const std::string& run);
 
-
 }  // namespace cofferdam::service

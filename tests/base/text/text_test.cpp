@@ -33,6 +33,7 @@ TEST(Text, DurationsAndSizes) {
 TEST(Clock, TimesReadBack) {
   EXPECT_EQ(format_time(from_millis(1'767'323'045'678)), "2026-01-02T03:04:05.678Z");
   EXPECT_EQ(parse_time("2026-01-02T05:04:05.678+02:00"), from_millis(1'767'323'045'678));
+  EXPECT_EQ(parse_time("2026-01-02 03:04:05.678000+00:00"), from_millis(1'767'323'045'678));
   EXPECT_FALSE(parse_time("2026-01-02T03:04:05"));
 }
 
