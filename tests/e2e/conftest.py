@@ -38,10 +38,18 @@ def pytest_addoption(parser):
 def pytest_generate_tests(metafunc):
     if "backend" not in metafunc.fixturenames:
         return
+    backends = ["native"]
     if metafunc.config.getoption("--gvisor"):
-        metafunc.parametrize("backend", ["gvisor"])
-    elif runs_under_both(metafunc.module.__name__, metafunc.definition.name):
-        metafunc.parametrize("backend", ["native", "gvisor"] if shutil.which("runsc") else ["native"])
+        backends = ["gvisor"]
+    elif shutil.which("runsc") and runs_under_both(metafunc.module.__name__, metafunc.definition.name):
+        backends.append("gvisor")
+    if "any_box" in metafunc.fixturenames:
+        # gVisor is slow to start, and the ordinary user is the harder case.
+        pairs = [("box", "native")] if "native" in backends else []
+        pairs += [("user_box", name) for name in backends]
+        metafunc.parametrize(["any_box", "backend"], pairs, indirect=["any_box"])
+    elif backends != ["native"]:
+        metafunc.parametrize("backend", backends)
 
 
 @pytest.fixture
@@ -85,8 +93,8 @@ def rootless_box(make_box):
     return make_box(ORDINARY_USER)
 
 
-@pytest.fixture(params=["box", "user_box"])
-def any_box(request):
+@pytest.fixture
+def any_box(request, backend):
     return request.getfixturevalue(request.param)
 
 

@@ -148,7 +148,7 @@ def test_with_no_witness_there_is_no_pass(weak_box):
 
 def test_a_host_without_ipv6_passes(box):
     script = 'echo 1 > /proc/sys/net/ipv6/conf/lo/disable_ipv6 && ip link set lo up && exec "$@"'
-    assert "gate passed" in box.host("unshare", "-n", "sh", "-c", script, "-", box.program, "check").stderr
+    assert "gate passed" in box.host("unshare", "-n", "sh", "-c", script, "-", *box.command("check")).stderr
 
 
 def test_no_flag_skips_the_gate(box):

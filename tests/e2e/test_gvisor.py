@@ -11,6 +11,8 @@ import pytest
 from support.box import BUILD, json_lines, wait_for
 from support.campaign import write_keys
 from support.engine import BASE
+from support.keys import made_up_key
+from support.models import ScriptedClaude, with_clients
 from support.processes import descendants, is_alive
 from support.terminal import Terminal
 from support.trees import listing
@@ -157,3 +159,20 @@ def test_reports_audits_and_bundles_say_which_back_end_a_run_had(box):
         assert json.loads(box.cli("audit", *source, "--json").stdout)["under_gvisor"] == 1
         rows = csv.DictReader(box.cli("audit", *source, "--csv").stdout.splitlines())
         assert {row["run"]: row["backend"] for row in rows} == runs
+
+
+def test_claude_code_works_at_a_terminal(box, clients, make_upstream):
+    with_clients(box, clients)
+    key = box.env["ANTHROPIC_API_KEY"] = made_up_key()
+    model = ScriptedClaude(("Bash", {"command": "cat /proc/version > kernel"}))
+    api = make_upstream("api.anthropic.com", handler=model)
+    box.configure('use = ["claude-code"]', api.network())
+    claude = ["claude", "go", "--permission-mode", "acceptEdits", "--allowedTools", "Bash"]
+    terminal = Terminal(box, box.program, "run", *box.config_flags(), *GVISOR, "--", *claude)
+    terminal.expect(r"All.{1,8}done", timeout=600)
+    terminal.type("/exit")
+    terminal.expect("exit")
+    wait_for(lambda: terminal.type("\r") or "what the run did" in terminal.drain(0.5), "the agent's end", 180)
+    assert terminal.process.wait(60) == 0
+    assert os.uname().release not in (box.project / "kernel").read_text()
+    assert {request.headers["x-api-key"] for request in api.requests} == {key}

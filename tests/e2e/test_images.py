@@ -247,8 +247,7 @@ def test_the_gate_searches_an_image_once_and_its_digest_is_in_the_fingerprint(ro
         "trace=getdents64",
         "-yo",
         trace,
-        box.program,
-        "check",
+        *box.command("check"),
         *box.config_flags(),
         expect=None,
     )

@@ -73,7 +73,7 @@ def test_read_only_holds_for_submounts(box):
         f'mount -t tmpfs none {sub} && touch {sub}/seen && exec "$@"',
         "-",
     ]
-    done = box.host(*outside, box.program, "run", *box.config_flags(), "--", "touch", sub / "seen", expect=1)
+    done = box.host(*outside, *box.command("run", *box.config_flags(), "--", "touch", sub / "seen"), expect=1)
     assert "Read-only file system" in done.stderr
 
 

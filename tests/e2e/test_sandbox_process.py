@@ -63,10 +63,10 @@ def test_a_redirected_file_cannot_be_reopened_for_more(box):
 
 def test_a_piped_script_cannot_be_written_to_and_keeps_its_unread_lines(box):
     forge = "read line; echo $line; echo touch forged > /proc/self/fd/0"
-    script = f"{box.program} run -- sh -c '{forge}'\nfor the command\n"
+    script = f"{box.program} run --backend {box.backend} -- sh -c '{forge}'\nfor the command\n"
     assert box.host("bash", input=script, expect=None).stdout.startswith("for the command\n")
     assert not (box.project / "forged").exists()
-    script = f"{box.program} run -- sh -c 'read line'\nfor the command\necho for the shell\n"
+    script = f"{box.program} run --backend {box.backend} -- sh -c 'read line'\nfor the command\necho for the shell\n"
     assert box.host("bash", input=script).stdout == "for the shell\n"
 
 
@@ -230,7 +230,7 @@ def test_a_limit_that_cannot_be_enforced_stops_the_run(box):
         'mount -t tmpfs -o ro none /sys/fs/cgroup && exec "$@"',
         "-",
     ]
-    done = box.host(*without_cgroups, box.program, "run", *box.config_flags(), "--", "true", expect=125)
+    done = box.host(*without_cgroups, *box.command("run", *box.config_flags(), "--", "true"), expect=125)
     assert "fail limits.processes" in done.stderr
 
 

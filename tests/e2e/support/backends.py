@@ -33,6 +33,10 @@ NATIVE_ONLY = {
     # They choose their own back end.
     "test_a_missing_layer_stops_the_run",
     "test_no_flag_skips_the_gate",
+    "test_old_landlock_covers_the_sockets_that_exist_and_reports_later_ones",
+    "test_the_seam_alone_breaks_nothing",
+    "test_the_tunnel_that_calico_leaves_passes_only_while_it_is_down",
+    "test_without_a_network_namespace_the_witness_hears_every_probe",
     # gVisor differs.
     "test_a_closed_pipe_ends_the_command",
     "test_started_by_root_the_kernels_settings_are_closed",

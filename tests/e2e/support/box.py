@@ -84,8 +84,11 @@ class Box:
         assert expect in (None, done.returncode), f"exit {done.returncode}\n{done.stdout}\n{done.stderr}"
         return done
 
+    def command(self, *arguments):
+        return [self.program, *with_backend(self.backend, arguments)]
+
     def cli(self, *arguments, **options):
-        return self.host(self.program, *with_backend(self.backend, arguments), **options)
+        return self.host(*self.command(*arguments), **options)
 
     def config_flags(self):
         return ["--config", self.config] if self.config else []
@@ -107,8 +110,7 @@ class Box:
     def start(self, *arguments, **options):
         """Starts the program in the background. It is killed when the test ends."""
         options.setdefault("stdin", subprocess.PIPE)
-        command = [self.program, *with_backend(self.backend, arguments)]
-        self.started.append(subprocess.Popen(command, **self.popen_options(**options)))
+        self.started.append(subprocess.Popen(self.command(*arguments), **self.popen_options(**options)))
         return self.started[-1]
 
     def start_run(self, *command, flags=(), **options):
