@@ -33,6 +33,7 @@ def program():
 
 def pytest_addoption(parser):
     parser.addoption("--gvisor", action="store_true", help="run the chosen tests under gVisor alone")
+    parser.addoption("--runsc", metavar="FOLDER", help="use the runsc in this folder")
 
 
 def pytest_generate_tests(metafunc):
@@ -58,12 +59,14 @@ def backend():
 
 
 @pytest.fixture
-def make_box(program, backend):
+def make_box(program, backend, pytestconfig):
     boxes = []
 
     def make(user=None):
         boxes.append(Box(program, user))
         boxes[-1].backend = backend
+        if folder := pytestconfig.getoption("--runsc"):
+            boxes[-1].env["PATH"] = f"{folder}:{boxes[-1].env['PATH']}"
         return boxes[-1]
 
     yield make

@@ -176,3 +176,11 @@ def test_claude_code_works_at_a_terminal(box, clients, make_upstream):
     assert terminal.process.wait(60) == 0
     assert os.uname().release not in (box.project / "kernel").read_text()
     assert {request.headers["x-api-key"] for request in api.requests} == {key}
+
+
+def test_it_warns_exactly_if_a_read_of_a_socket_does_not_wait(box):
+    script = """import os, signal, socket
+signal.setitimer(signal.ITIMER_REAL, 0.5)
+os.read(socket.socket(type=socket.SOCK_DGRAM).detach(), 1)"""
+    done = box.run("python3", "-c", script, flags=GVISOR, expect=None)
+    assert done.returncode in (1, 142) and ("does not wait" in done.stderr) == (done.returncode == 1)

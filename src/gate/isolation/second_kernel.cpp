@@ -91,6 +91,11 @@ void look_from_outside(const SecondKernel& kernel, const sandbox::protocol::Prob
           "the host runs only runsc for the sandbox, in {}, under seccomp; the probe met another kernel",
           counted(processes.size(), "task")));
   report.remarks.emplace_back(gvisor_remark);
+  if (!inside.socket_reads_wait) {
+    report.warnings.emplace_back(
+        "with this runsc a read of a TCP or UDP socket does not wait, so wget and other programs fail with "
+        "EAGAIN; Debian 13's runsc has no such fault");
+  }
 
   for (auto& [name, id] : inside.surroundings.namespaces)
     id = read_link(AT_FDCWD, fmt::format("/proc/{}/ns/{}", *sentry, name)).value_or("");

@@ -15,30 +15,38 @@ namespace {
 /// Against a command that forks as fast as it is killed.
 constexpr int max_lineage_passes = 100;
 
-rlim_t lineage_mark(std::uint64_t serial) {
+struct LineageMark {
+  decltype(RLIMIT_LOCKS) resource;
+  rlim_t value;
+};
+
+LineageMark lineage_mark(std::uint64_t serial) {
   rlimit own{};
   getrlimit(RLIMIT_LOCKS, &own);
-  return std::min<rlim_t>(own.rlim_max, rlim_t{1} << 62) - serial;
+  const auto resource = setrlimit(RLIMIT_LOCKS, &own) == 0 ? RLIMIT_LOCKS : RLIMIT_RSS;
+  getrlimit(resource, &own);
+  return {resource, std::min<rlim_t>(own.rlim_max, rlim_t{1} << 62) - serial};
 }
 
 /// Only /proc tells the limits of another user's process.
-bool bears_mark(pid_t pid, rlim_t mark) {
+bool bears_mark(pid_t pid, LineageMark mark) {
   rlimit limit{};
-  if (prlimit(pid, RLIMIT_LOCKS, nullptr, &limit) == 0) return limit.rlim_max == mark;
-  return errno == EPERM &&
-         read_file(fmt::format("/proc/{}/limits", pid)).value_or("").contains(fmt::format(" {} ", mark));
+  if (prlimit(pid, mark.resource, nullptr, &limit) == 0) return limit.rlim_max == mark.value;
+  if (errno != EPERM) return false;
+  const std::string path = fmt::format("/proc/{}/{}", pid, mark.resource == RLIMIT_RSS ? "stat" : "limits");
+  return read_file(path).value_or("").contains(fmt::format(" {} ", mark.value));
 }
 
 }  // namespace
 
 void mark_lineage(std::uint64_t serial) {
-  const rlim_t mark = lineage_mark(serial);
-  const rlimit limit{mark, mark};
-  setrlimit(RLIMIT_LOCKS, &limit);
+  const LineageMark mark = lineage_mark(serial);
+  const rlimit limit{mark.value, mark.value};
+  setrlimit(mark.resource, &limit);
 }
 
 void signal_lineage(std::uint64_t serial, int number) {
-  const rlim_t mark = lineage_mark(serial);
+  const LineageMark mark = lineage_mark(serial);
   std::set<pid_t> signalled;
   for (int pass = 0; pass < max_lineage_passes; ++pass) {
     const std::size_t before = signalled.size();

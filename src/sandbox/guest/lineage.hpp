@@ -2,7 +2,7 @@
 //
 // Each command gets a hard RLIMIT_LOCKS of its own. Linux has not enforced that limit since 2.4, every
 // descendant inherits it, and it adds no process. One that lowers it is a background process like any other,
-// and ends with the sandbox.
+// and ends with the sandbox. gVisor lets nobody set that limit, so there it is RLIMIT_RSS, which is as idle.
 #pragma once
 
 #include <cstdint>
