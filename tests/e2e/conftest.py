@@ -40,7 +40,7 @@ def pytest_generate_tests(metafunc):
     if "backend" not in metafunc.fixturenames:
         return
     backends = ["native"]
-    if metafunc.config.getoption("--gvisor"):
+    if metafunc.config.getoption("--gvisor", False):
         backends = ["gvisor"]
     elif shutil.which("runsc") and runs_under_both(metafunc.module.__name__, metafunc.definition.name):
         backends.append("gvisor")
@@ -65,7 +65,7 @@ def make_box(program, backend, pytestconfig):
     def make(user=None):
         boxes.append(Box(program, user))
         boxes[-1].backend = backend
-        if folder := pytestconfig.getoption("--runsc"):
+        if folder := pytestconfig.getoption("--runsc", None):
             boxes[-1].env["PATH"] = f"{folder}:{boxes[-1].env['PATH']}"
         return boxes[-1]
 
