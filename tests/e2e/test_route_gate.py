@@ -107,3 +107,8 @@ def test_ways_out_are_listed(box):
 def test_the_warning_needs_private_data_untrusted_content_and_a_way_out(box, config, warned):
     box.configure(config)
     assert ("combines private data" in box.run("true").stderr) == warned
+
+
+def test_two_routes_with_the_same_sample_both_arrive_at_the_sink(box):
+    box.configure(*(f'[[route]]\nhost = "api.test"\nallow = ["GET /a/{rest}"]' for rest in ("*", "**")))
+    assert "the sink got 2, and 2" in box.check()["by_id"]["route.sink"]["evidence"]

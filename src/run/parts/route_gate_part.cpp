@@ -115,7 +115,7 @@ class RouteGate final : public RouteGatePart {
     std::size_t requests_at_sink = 0;
     for (const ledger::Event& event : rehearsed_) {
       if (const auto sink = event.as<events::Sink>(); sink && sink->method) {
-        ++requests_at_sink;
+        requests_at_sink += static_cast<std::size_t>(event.count());
       } else if (sink) {
         note_raw_connection(sink->host, sink->port, {.sunk = true}, plans_);
       } else if (const auto refused = event.as<events::Connection>();
