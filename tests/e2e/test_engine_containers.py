@@ -8,6 +8,7 @@ import random
 import stat
 import subprocess
 import tarfile
+import time
 
 import pytest
 
@@ -63,9 +64,8 @@ def test_stopping_pausing_and_restarting(engine):
     engine.idle("flaky", "--restart", "on-failure:2", script="echo try; exit 1")
     wait_for(lambda: engine.inspect("flaky")["State"]["Status"] == "exited")
     assert engine("logs", "flaky") == "try\ntry\ntry" and engine("logs", "--tail", "1", "flaky") == "try"
-    feed = json_lines(
-        engine("events", "--since", "1", "--until", "0s", "-f", "container=deaf", "--format", "json")
-    )
+    times = ["--since", "1", "--until", f"{time.time():.3f}"]
+    feed = json_lines(engine("events", *times, "-f", "container=deaf", "--format", "json"))
     assert [event["Action"] for event in feed][:4] == ["create", "start", "kill", "die"]
 
 
