@@ -1,4 +1,4 @@
-# The guest: a small static program, which the module `sandbox` carries as data.
+# What the module `sandbox` carries as data: the guest, a small static program, and a library for gVisor.
 
 get_target_property(sandbox_sources cofferdam_sandbox SOURCES)
 set(guest_sources ${sandbox_sources})
@@ -20,15 +20,22 @@ else()
   target_link_options(guest PRIVATE -static-pie -s -Wl,--wrap=getaddrinfo ${pack_relocations})
 endif()
 
-file(GENERATE OUTPUT ${generated}/guest.s CONTENT [[
+add_library(preload MODULE src/sandbox/gvisor/preload/main.cpp)
+target_compile_options(preload PRIVATE -fno-exceptions -fno-stack-protector -fno-sanitize=all -U_FORTIFY_SOURCE)
+target_link_options(preload PRIVATE -nostdlib -s -fno-sanitize=all)
+
+foreach(carried guest preload)
+  file(GENERATE OUTPUT ${generated}/${carried}.s CONTENT "
   .section .rodata
-  .globl cofferdam_guest_start, cofferdam_guest_end
-  .hidden cofferdam_guest_start, cofferdam_guest_end
-cofferdam_guest_start:
-  .incbin "$<TARGET_FILE:guest>"
-cofferdam_guest_end:
-  .section .note.GNU-stack, "", %progbits
-]])
-add_custom_command(OUTPUT ${generated}/guest.o COMMAND ${CMAKE_CXX_COMPILER} -c ${generated}/guest.s -o ${generated}/guest.o
-                   DEPENDS guest ${generated}/guest.s)
-target_sources(cofferdam_sandbox PRIVATE ${generated}/guest.o)
+  .globl cofferdam_${carried}_start, cofferdam_${carried}_end
+  .hidden cofferdam_${carried}_start, cofferdam_${carried}_end
+cofferdam_${carried}_start:
+  .incbin \"$<TARGET_FILE:${carried}>\"
+cofferdam_${carried}_end:
+  .section .note.GNU-stack, \"\", %progbits
+")
+  add_custom_command(OUTPUT ${generated}/${carried}.o
+                     COMMAND ${CMAKE_CXX_COMPILER} -c ${generated}/${carried}.s -o ${generated}/${carried}.o
+                     DEPENDS ${carried} ${generated}/${carried}.s)
+  target_sources(cofferdam_sandbox PRIVATE ${generated}/${carried}.o)
+endforeach()

@@ -29,6 +29,8 @@ def weakened(box, fault, *command, **options):
 
 def test_a_pass_is_one_line_and_every_probe_is_in_the_ledger(any_box):
     lines = any_box.run("true").stderr.splitlines()
+    if any_box.backend == "gvisor":
+        lines = [line for line in lines if not ("warning" in line and ("gVisor" in line or "runsc" in line))]
     assert len(lines) == 1 and "gate passed" in lines[0] and "not checked: alerts" in lines[0]
     results = {event["id"]: event["result"] for event in any_box.events("probe")}
     for protocol in ("dns", "http", "https", "tcp", "udp"):

@@ -134,7 +134,8 @@ def test_a_container_can_ask_for_it_and_has_a_terminal_that_resizes(engine):
     assert engine.request("POST", f"/containers/{name}/resize?h=31&w=97")[0] == 200
     wait_for(lambda: "31 97" in engine("logs", name))
     assert "layer.gvisor" in [event["id"] for event in engine.events(name, "probe")]
-    assert "cannot limit `processes`" in engine.refused("run", "--runtime=runsc", "--pids-limit=9", BASE, "id")
+    limited = engine.refused("run", "--runtime=runsc", "--pids-limit=9", BASE, "id")
+    assert "cannot limit `processes`" in limited
 
 
 def test_a_server_with_no_sandbox_is_refused_if_the_config_asks_for_it(box):
@@ -147,7 +148,8 @@ def test_reports_audits_and_bundles_say_which_back_end_a_run_had(box):
     jobs = box.write(box.root / "jobs.jsonl", json.dumps({"id": "a", "command": ["true"]}))
     runs = {}
     for backend in ("native", "gvisor"):
-        [result] = json_lines(box.cli("batch", "--backend", backend, "--campaign", "c", "--json", jobs).stdout)
+        done = box.cli("batch", "--backend", backend, "--campaign", "c", "--json", jobs)
+        [result] = json_lines(done.stdout)
         runs[result["run"]] = backend
         assert json.loads(box.cli("report", result["run"], "--json").stdout)["gate"]["backend"] == backend
         assert f"back end {backend}" in box.cli("report", result["run"]).stdout
@@ -169,18 +171,34 @@ def test_claude_code_works_at_a_terminal(box, clients, make_upstream):
     box.configure('use = ["claude-code"]', api.network())
     claude = ["claude", "go", "--permission-mode", "acceptEdits", "--allowedTools", "Bash"]
     terminal = Terminal(box, box.program, "run", *box.config_flags(), *GVISOR, "--", *claude)
-    terminal.expect(r"All.{1,8}done", timeout=600)
+    terminal.expect(r"All.{1,8}done", timeout=240)
     terminal.type("/exit")
     terminal.expect("exit")
-    wait_for(lambda: terminal.type("\r") or "what the run did" in terminal.drain(0.5), "the agent's end", 180)
+    wait_for(lambda: terminal.type("\r") or "what the run did" in terminal.drain(0.5), "the agent's end")
     assert terminal.process.wait(60) == 0
     assert os.uname().release not in (box.project / "kernel").read_text()
     assert {request.headers["x-api-key"] for request in api.requests} == {key}
 
 
-def test_it_warns_exactly_if_a_read_of_a_socket_does_not_wait(box):
-    script = """import os, signal, socket
-signal.setitimer(signal.ITIMER_REAL, 0.5)
-os.read(socket.socket(type=socket.SOCK_DGRAM).detach(), 1)"""
-    done = box.run("python3", "-c", script, flags=GVISOR, expect=None)
-    assert done.returncode in (1, 142) and ("does not wait" in done.stderr) == (done.returncode == 1)
+def test_ls_and_a_read_of_a_socket_work_whatever_the_age_of_runsc(box):
+    server = "import socket, time; peer = socket.create_server(('', 8000)).accept()[0]; time.sleep(0.3)"
+    script = f"""python3 -c "{server}; peer.send(b'late')" &
+        until exec 3</dev/tcp/127.0.0.1/8000; do sleep 0.1; done 2>/dev/null
+        cat <&3; echo; ls -d /usr; stat -c %n /usr; echo $LD_PRELOAD"""
+    box.configure('env.set = { LD_PRELOAD = "libm.so.6" }')
+    done = box.run("bash", "-c", script, flags=GVISOR)
+    *shown, preloaded = done.stdout.split()
+    assert shown == ["late", "/usr", "/usr"] and preloaded.startswith("libm.so.6")
+    assert (preloaded != "libm.so.6") == ("LD_PRELOAD" in done.stderr)
+
+
+def test_a_memory_limit_holds_by_a_cgroup_or_stops_the_run(any_box):
+    any_box.configure('limits.memory = "400M"')
+    done = any_box.python("print(flush=True); b'x' * (600 << 20)", flags=GVISOR, expect=None)
+    said = "memory by cgroup" if done.stdout else "fail limits.memory"
+    assert done.returncode != 0 and said in done.stderr
+
+
+def test_a_terminal_takes_raw_mode_and_an_empty_write(box):
+    script = "import os, tty; tty.setraw(0); print('wrote', os.write(1, b''))"
+    Terminal(box, box.program, "run", *GVISOR, "--", "python3", "-c", script).expect("wrote 0")

@@ -231,10 +231,14 @@ void judge_limits(const Evidence& seen, Report& report) {
                          std::string_view caveat) {
     const std::string id = fmt::format("limits.{}", name);
     if (by == "rlimit" && !binds) {
+      const char* cause =
+          seen.applied.kernel.empty()
+              ? "the kernel ignores the rlimit, as it does for root. Run as an ordinary user, or"
+              : "gVisor ignores the rlimit. Run";
       return report.add(id, Outcome::fail,
-                        "no cgroup is delegated, and the kernel ignores the rlimit, as it does for root. Run "
-                        "as an ordinary "
-                        "user, or under `systemd-run --scope -p Delegate=yes`, or remove the limit");
+                        fmt::format("no cgroup is delegated, and {} under `systemd-run --scope -p "
+                                    "Delegate=yes`, or remove the limit",
+                                    cause));
     }
     report.add(id, Outcome::pass, fmt::format("{} by {}{}", amount, by, by == "rlimit" ? caveat : ""));
     report.remarks.push_back(fmt::format("{} by {}", name, by));

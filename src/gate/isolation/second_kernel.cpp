@@ -91,10 +91,10 @@ void look_from_outside(const SecondKernel& kernel, const sandbox::protocol::Prob
           "the host runs only runsc for the sandbox, in {}, under seccomp; the probe met another kernel",
           counted(processes.size(), "task")));
   report.remarks.emplace_back(gvisor_remark);
-  if (!inside.socket_reads_wait) {
+  if (inside.is_old_gvisor) {
     report.warnings.emplace_back(
-        "with this runsc a read of a TCP or UDP socket does not wait, so wget and other programs fail with "
-        "EAGAIN; Debian 13's runsc has no such fault");
+        "this runsc has faults in `stat`, sockets and terminals, so commands get a library in LD_PRELOAD; a "
+        "program that is static or drops that variable may still fail. Debian 13's runsc needs none");
   }
 
   for (auto& [name, id] : inside.surroundings.namespaces)

@@ -121,5 +121,8 @@ int main(int /*argc*/, char** argv) {
   Filter affinity(SCMP_ACT_ALLOW);
   affinity.add(SCMP_ACT_ERRNO(EPERM), "sched_setaffinity");
   affinity.print("affinity_filter");
+  Filter empty_writes(SCMP_ACT_ALLOW);
+  empty_writes.add(SCMP_ACT_ERRNO(0), "write", {{2, SCMP_CMP_EQ, 0}});
+  empty_writes.print("empty_write_filter");
   return std::fflush(stdout) == 0 ? 0 : 1;
 }

@@ -20,6 +20,7 @@
 #include "sandbox/guest/observations.hpp"
 #include "sandbox/guest/renames.hpp"
 #include "sandbox/guest/transfer.hpp"
+#include "sandbox/protocol/old_gvisor.hpp"
 
 namespace cofferdam::sandbox::guest {
 namespace {
@@ -77,6 +78,16 @@ std::optional<std::string> find_on_path(const std::string& name, const std::vect
   return std::nullopt;
 }
 
+/// Ours comes last, so that it stands in only for the C library.
+std::string with_preload(const std::vector<char*>& variables) {
+  constexpr std::string_view prefix = "LD_PRELOAD=";
+  for (const char* entry : variables) {
+    if (entry != nullptr && std::string_view(entry).starts_with(prefix))
+      return fmt::format("{}:{}", entry, protocol::preload_library);
+  }
+  return std::string(prefix) + protocol::preload_library;
+}
+
 [[noreturn]] void give_up(int status, std::string_view why) {
   notice(why);
   _exit(status);
@@ -120,7 +131,10 @@ void Children::become_command(const protocol::Start& command, const std::vector<
   if (chdir(join_path(terms_.directory, directory).c_str()) != 0) {
     give_up(125, fail_errno("cannot enter {}", printable(directory)).error().message);
   }
-  std::vector<char*> environment = merge_variables(usual, command.variables);
+  std::vector<std::string> added = command.variables;
+  if (terms_.confinement && protocol::is_old_gvisor())
+    added.push_back(with_preload(merge_variables(usual, added)));
+  std::vector<char*> environment = merge_variables(usual, added);
   environ = environment.data();
   const std::vector<std::string>& words = command.words;
   // `execvp` tries each folder of PATH, and each try would be counted as a command.

@@ -15,6 +15,7 @@
 #include "net/sockets.hpp"
 #include "sandbox/guest/children.hpp"
 #include "sandbox/guest/credentials.hpp"
+#include "sandbox/protocol/old_gvisor.hpp"
 #include "sandbox/protocol/privileges.hpp"
 #include "sandbox/protocol/sockets.hpp"
 
@@ -113,6 +114,7 @@ Status confine_self(const protocol::SelfConfinement& terms) {
     prctl(PR_SET_DUMPABLE, 0);
   }
   TRY(forbid_new_privileges());
+  if (protocol::is_old_gvisor()) TRY(skip_empty_writes());
   if (terms.seccomp) TRY(apply_seccomp());
   return drop_capabilities(terms.capabilities);
 }

@@ -12,13 +12,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <sys/socket.h>
-#include <sys/time.h>
-#include <csignal>
 #include "base/os/files.hpp"
 #include "base/text/text.hpp"
 #include "sandbox/plan/mount_plan.hpp"
 #include "sandbox/protocol/mount_table.hpp"
+#include "sandbox/protocol/old_gvisor.hpp"
 #include "sandbox/protocol/sockets.hpp"
 
 namespace cofferdam::sandbox::guest {
@@ -119,24 +117,6 @@ void observe_processors(protocol::Observations& seen) {
   seen.cgroups = read_file("/proc/self/cgroup").value_or("");
 }
 
-/// Debian 12's gVisor answers EAGAIN. A read that waits is ended by a timer.
-bool socket_reads_wait() {
-  const Fd empty(socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
-  struct sigaction action{};
-  action.sa_handler = [](int) {};
-  sigaction(SIGALRM, &action, nullptr);
-  sigset_t alarm;
-  sigemptyset(&alarm);
-  sigaddset(&alarm, SIGALRM);
-  const itimerval ticks{.it_interval = {0, 1000}, .it_value = {0, 1000}};
-  if (setitimer(ITIMER_REAL, &ticks, nullptr) != 0) return true;
-  sigprocmask(SIG_UNBLOCK, &alarm, nullptr);
-  char byte = 0;
-  const bool waits = read(empty.get(), &byte, 1) >= 0 || errno != EAGAIN;
-  sigprocmask(SIG_BLOCK, &alarm, nullptr);
-  return waits;
-}
-
 }  // namespace
 
 protocol::Observations observe(const protocol::Probe& probe, const protocol::Greet& terms) {
@@ -167,7 +147,7 @@ protocol::Observations observe(const protocol::Probe& probe, const protocol::Gre
   observe_network(waiting, seen);
   seen.memory_rlimit_binds = terms.memory_rlimit && memory_rlimit_binds(*terms.memory_rlimit);
   seen.process_rlimit_binds = terms.process_rlimit && process_rlimit_binds();
-  if (terms.confinement) seen.socket_reads_wait = socket_reads_wait();
+  seen.is_old_gvisor = terms.confinement && protocol::is_old_gvisor();
   return seen;
 }
 

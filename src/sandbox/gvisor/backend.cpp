@@ -13,7 +13,12 @@
 #include "sandbox/plan/id_map.hpp"
 #include "sandbox/plan/mount_plan.hpp"
 #include "sandbox/protocol/messages.hpp"
+#include "sandbox/protocol/old_gvisor.hpp"
 #include "sandbox/protocol/sockets.hpp"
+
+// cmake/Guest.cmake puts the library between these.
+extern "C" const char cofferdam_preload_start[];
+extern "C" const char cofferdam_preload_end[];
 
 namespace cofferdam::sandbox {
 namespace {
@@ -113,6 +118,8 @@ Result<std::unique_ptr<Enclosure>> GvisorBackend::launch(const Spec& spec) const
   TRY(check_fits_gvisor(spec));
   Spec whole = spec;
   whole.files.push_back({guest_under_gvisor, std::string(guest_program()), 0555});
+  whole.files.push_back(
+      {protocol::preload_library, {&cofferdam_preload_start[0], &cofferdam_preload_end[0]}, 0555});
   // With files shared, no write waits in gVisor's cache, where a kill would lose it.
   whole.launcher = Launcher{TRY(real_path(*runsc_)),
                             {"runsc", "--root=/state", "--network=host", "--ignore-cgroups",

@@ -56,4 +56,9 @@ Status fix_affinity() {
   return {};
 }
 
+Status skip_empty_writes() {
+  if (load_filter(empty_write_filter) != 0) return fail_errno("cannot apply seccomp");
+  return {};
+}
+
 }  // namespace cofferdam::sandbox

@@ -14,5 +14,7 @@ Status forbid_new_privileges();
 Status apply_seccomp();
 /// No process can change the processors on which it runs.
 Status fix_affinity();
+/// A `write` of no bytes returns at once. On a terminal of Debian 12's gVisor it would wait for ever.
+Status skip_empty_writes();
 
 }  // namespace cofferdam::sandbox

@@ -46,7 +46,7 @@ struct Observations {
   bool writable_control = false;
   bool memory_rlimit_binds = false;
   bool process_rlimit_binds = false;
-  bool socket_reads_wait = true;  ///< Tried only under a second kernel.
+  bool is_old_gvisor = false;
   std::vector<std::string> interfaces;
   std::map<std::string, int> down_links;  ///< The ARPHRD type of each interface that is down.
   bool ipv6 = true;
@@ -77,7 +77,7 @@ struct Observations {
     shape.field("writable_control", writable_control);
     shape.field("memory_rlimit_binds", memory_rlimit_binds);
     shape.field("process_rlimit_binds", process_rlimit_binds);
-    shape.field("socket_reads_wait", socket_reads_wait);
+    shape.field("is_old_gvisor", is_old_gvisor);
     shape.field("interfaces", interfaces);
     shape.field("down_links", down_links);
     shape.field("ipv6", ipv6);

@@ -39,8 +39,12 @@ NATIVE_ONLY = {
     "test_without_a_network_namespace_the_witness_hears_every_probe",
     # gVisor differs.
     "test_a_closed_pipe_ends_the_command",
+    "test_a_folder_that_was_there_before_can_be_renamed",
+    "test_a_limit_that_cannot_be_enforced_stops_the_run",
     "test_started_by_root_the_kernels_settings_are_closed",
     "test_sudo_works_or_fails_with_the_reason",
+    "test_the_memory_limit_holds_and_node_still_runs",
+    "test_the_process_limit_holds",
     "test_with_no_subordinate_ids_it_runs_with_one_user_and_says_so",
 }
 
