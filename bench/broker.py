@@ -176,7 +176,7 @@ def compare(
     ours, theirs, our_cost, their_cost = (statistics.median(values) for values in rates + costs)
     detail = f"{ours:.0f} against {theirs:.0f} {unit} a second; "
     detail += f"{our_cost:.0f} against {their_cost:.0f} µs of CPU each"
-    report(f"broker: {name}, times nginx", ours / theirs, detail, at_least=0.7)
+    report(f"broker: {name}, times nginx", ours / theirs, detail, at_least=1.1)
 
 
 def peak_mib(pids: list[int]) -> float:

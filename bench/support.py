@@ -14,7 +14,7 @@ from pathlib import Path
 
 REPOSITORY = Path(__file__).resolve().parents[1]
 BUILD = Path(os.environ.get("COFFERDAM_BUILD", REPOSITORY / "build"))
-PROGRAM = BUILD / "cofferdam"
+PROGRAM = Path(os.environ.get("COFFERDAM_PROGRAM", BUILD / "cofferdam"))
 QUICK = "--quick" in sys.argv
 
 

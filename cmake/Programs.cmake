@@ -46,6 +46,9 @@ target_link_libraries(cofferdam PRIVATE cofferdam_cli)
 cofferdam_use_stubs(cofferdam)
 if(COFFERDAM_STATIC_LIBRARIES AND NOT COFFERDAM_SANITIZE)
   target_link_options(cofferdam PRIVATE -static-libstdc++ -static-libgcc ${pack_relocations})
+  # The linker keeps the first copy of a template. With the lowest module first, a start pages in less of the program.
+  list(TRANSFORM modules_above REPLACE "(.+)" "$<TARGET_FILE:cofferdam_\\1>" OUTPUT_VARIABLE lowest_first)
+  target_link_options(cofferdam PRIVATE LINKER:--whole-archive ${lowest_first} LINKER:--no-whole-archive)
 endif()
 
 include(cmake/StaticProbe.cmake OPTIONAL)

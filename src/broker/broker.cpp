@@ -281,6 +281,7 @@ Result<std::unique_ptr<Broker>> Broker::fork(const Options& options) {
   const pid_t pid = ::fork();
   if (pid < 0) return fail_errno("cannot start the broker");
   if (pid == 0) become_broker(options, brokers_control, brokers_reports, supervisor);
+  move_to_another_processor(pid);
   auto state =
       std::make_shared<State>(options, TRY(Child::adopt(pid)), std::move(control), std::move(reports));
   return std::unique_ptr<Broker>(new Broker(std::move(state)));

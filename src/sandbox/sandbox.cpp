@@ -101,11 +101,13 @@ struct Sandbox::State {
   }
 
   template <class Request>
-  Result<Received<typename Request::Reply>> ask(const Request& request, const std::vector<int>& given = {}) {
+  Result<Received<typename Request::Reply>> ask(const Request& request, const std::vector<int>& given = {},
+                                                const std::function<void()>& meanwhile = nullptr) {
     std::unique_lock lock(asking);
     if (!sealed.root) return fail("the sandbox is not sealed yet");
     if (const Status sent = post(sealed.guest, request, given); !sent)
       return sent.error().code == EPIPE ? fail("the sandbox has ended") : Failure(sent.error());
+    if (meanwhile) meanwhile();
     auto message = sealed.guest.receive(guest_patience);
     lock.unlock();
     if (!message)
@@ -259,9 +261,10 @@ Result<Applied> Sandbox::seal() {
   return applied();
 }
 
-Result<protocol::Observations> Sandbox::probe(const protocol::Probe& probe) {
+Result<protocol::Observations> Sandbox::probe(const protocol::Probe& probe,
+                                              const std::function<void()>& meanwhile) {
   if (state_->commands_started) return refuse("a command has started, so the guest's word proves nothing");
-  auto seen = state_->ask(probe);
+  auto seen = state_->ask(probe, {}, meanwhile);
   if (!seen) return Failure(seen.error().within("the probe inside gave no answer"));
   return std::move(seen->body);
 }

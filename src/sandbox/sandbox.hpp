@@ -102,7 +102,9 @@ class Sandbox {
   Result<Applied> seal();
 
   /// The rest needs a sealed sandbox.
-  Result<protocol::Observations> probe(const protocol::Probe& probe);
+  /// `meanwhile` is called while the guest looks, and must not use the sandbox.
+  Result<protocol::Observations> probe(const protocol::Probe& probe,
+                                       const std::function<void()>& meanwhile = nullptr);
   Result<Fd> connect(const protocol::Connect& order);
   Result<Terminal> open_terminal();
   Result<Process> start(const Command& command);

@@ -62,6 +62,7 @@ std::vector<std::string> GuardedWorkspace::look_ahead() {
 }
 
 Status GuardedWorkspace::begin() {
+  clearing_ = std::async(std::launch::async | std::launch::deferred, Stage::clear_spent, stage_->state());
   if (is_large_) {
     survey_ = std::async(std::launch::async,
                          [this, roots = stage_->header().roots] { return survey(roots, &cancelled_); });
@@ -92,10 +93,7 @@ Status GuardedWorkspace::conclude(const storage::Recorder& record, const secrets
   drop_untouched_masks(stage);
   if (stage.untouched() && (!stage.header().live || stage.header().masks.empty())) {
     cancelled_ = true;
-    TRY(stage.give_up());
-    // Nothing waits for the rest but the end of the process. What it leaves, a later run clears away.
-    removal_ = std::async([held = std::move(stage)]() mutable { (void)held.remove(); });
-    return {};
+    return clearing_.valid() ? stage.set_aside() : stage.remove();
   }
   // A survey that failed is tried again by the intake, which reports the cause.
   if (Result<Survey> found = survey_.valid() ? survey_.get() : fail("not started"))

@@ -51,7 +51,7 @@ class GuardedWorkspace {
   std::atomic<bool> ended_ = false;
   std::optional<std::promise<void>> ending_;  ///< Broken at the end, to wake the thread of `originals_`.
   std::future<Originals> originals_;
-  std::future<void> removal_;
+  std::future<void> clearing_;  ///< Of the stages that earlier runs set aside.
 };
 
 }  // namespace cofferdam::workspace

@@ -79,7 +79,7 @@ def test_hiding_leaves_no_trace_even_after_a_kill(app):
         process.kill()
         process.wait()
     assert "interrupted" not in app.run("true").stderr
-    assert list((app.state / "stages").glob("*/*")) == [] and "S " not in host_sh(app, "git ls-files -t")
+    assert list((app.state / "stages").glob("[aw]*/*")) == [] and "S " not in host_sh(app, "git ls-files -t")
 
 
 def test_a_commit_that_empties_a_hidden_file_all_the_same_waits(app):

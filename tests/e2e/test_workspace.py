@@ -23,7 +23,7 @@ def test_starting_or_killing_a_run_changes_no_git_status(box, flags):
     process.wait()
     assert listing(box.project) == files
     assert "interrupted" not in box.run("true").stderr
-    assert [path for path in (box.state / "stages").glob("*/*")] == []
+    assert [path for path in (box.state / "stages").glob("[aw]*/*")] == []
 
 
 @pytest.mark.parametrize("flags", [(), ("--live",)])

@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <csignal>
 
+#include <sched.h>
 #include "base/text/text.hpp"
 
 namespace cofferdam {
@@ -184,6 +185,15 @@ void close_other_descriptors(std::vector<int> keep) {
     first = std::max(first, fd + 1);
   }
   syscall(SYS_close_range, first, INT32_MAX, 0);  // gVisor takes a higher bound for a negative one.
+}
+
+void move_to_another_processor(pid_t child) {
+  cpu_set_t ours;
+  const int here = sched_getcpu();
+  if (here < 0 || sched_getaffinity(0, sizeof ours, &ours) != 0) return;
+  cpu_set_t others = ours;
+  CPU_CLR(here, &others);
+  if (sched_setaffinity(child, sizeof others, &others) == 0) sched_setaffinity(child, sizeof ours, &ours);
 }
 
 }  // namespace cofferdam

@@ -82,4 +82,8 @@ std::vector<std::string> assignments(const Variables& variables);
 /// For a forked child: closes every descriptor above 2 except those in `keep`.
 void close_other_descriptors(std::vector<int> keep);
 
+/// Has a new child run beside us. The scheduler often leaves it waiting for our processor, though another is
+/// idle.
+void move_to_another_processor(pid_t child);
+
 }  // namespace cofferdam

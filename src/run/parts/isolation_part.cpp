@@ -33,8 +33,8 @@ class IsolationPart final : public Part {
     sandbox::protocol::Surroundings outside;
     Result<std::string> heard = fail("the witness was not asked");
     auto refusals = TRY(routes_.rehearse_beside([&] {
-      observed = context_.sandbox().probe(probe);
-      outside = sandbox::protocol::observe_surroundings(probe);
+      observed =
+          context_.sandbox().probe(probe, [&] { outside = sandbox::protocol::observe_surroundings(probe); });
       heard = witness.listen();
     }));
     sandbox::protocol::Observations inside = TRY(std::move(observed));

@@ -216,6 +216,7 @@ Result<std::unique_ptr<Enclosure>> NativeBackend::launch(const Spec& spec) const
     ours = Channel();
     run_builder(whole, identity, theirs);
   }
+  move_to_another_processor(pid);
   theirs = Channel();
   auto enclosure = std::make_unique<NativeEnclosure>(TRY(Child::adopt(pid)), std::move(ours),
                                                      std::move(covered), spec.limits);

@@ -114,11 +114,12 @@ class Builder {
     if (layers.network_namespace && spec_.image) TRY(open_low_ports());
     if (!spec_.sockets.empty()) TRY(open_planned_sockets());
     if (layers.mount_namespace) root_.emplace(TRY(Root::build(spec_, identity.owns_roots_files)));
+    // It has had its answer.
+    if (!spec_.sockets.empty()) TRY(take<OpenPlannedSockets>(supervisor_));
     return {};
   }
 
   Status open_planned_sockets() const {
-    TRY(take<OpenPlannedSockets>(supervisor_));
     std::vector<Fd> sockets;
     std::vector<int> descriptors;
     std::vector<std::uint32_t> opened;

@@ -25,6 +25,10 @@ std::string shelf_folder(const std::string& state, Shelf shelf) {
   return fmt::format("{}/stages/{}", state, shelf_names.at(static_cast<std::size_t>(shelf)));
 }
 
+std::string spent_folder(const std::string& state) {
+  return state + "/stages/spent";
+}
+
 /// changes.json.
 struct Journal {
   std::vector<Change> changes;
@@ -282,6 +286,21 @@ Status Stage::give_up() {
 Status Stage::remove() {
   TRY(give_up());
   return remove_tree(folder());
+}
+
+Status Stage::set_aside() {
+  TRY(give_up());
+  const std::string spent = spent_folder(state_);
+  if (make_folders(spent) && ::rename(folder().c_str(), join_path(spent, header_.run).c_str()) == 0)
+    return {};
+  return remove_tree(folder());
+}
+
+void Stage::clear_spent(const std::string& state) {
+  const std::string spent = spent_folder(state);
+  // Another run may be at it too.
+  for (const FolderEntry& entry : list_folder(spent).value_or(std::vector<FolderEntry>()))
+    (void)remove_tree(join_path(spent, entry.name));
 }
 
 }  // namespace cofferdam::workspace

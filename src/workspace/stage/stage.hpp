@@ -111,10 +111,13 @@ class Stage {
   /// Records the outcome and files the stage by it. One with nothing left to apply or undo is removed.
   Status settle();
   Status remove();
-  /// The first half of `remove`, after which it is no stage.
-  Status give_up();
+  /// For an untouched one, whose empty folders take longer to remove than the rest of a run's end.
+  Status set_aside();
+  /// Removes those.
+  static void clear_spent(const std::string& state);
 
  private:
+  Status give_up();
   Stage(std::string state, StageHeader header, Shelf shelf, Fd lock);
   [[nodiscard]] bool has(ChangeState state) const;
   Status save_header(Durability durability) const;
