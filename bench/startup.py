@@ -1,7 +1,10 @@
 """`run -- true` in an empty folder, gate and ledger included, beside bubblewrap."""
 
 import json
+import os
+import shutil
 import subprocess
+from pathlib import Path
 
 from support import PROGRAM, QUICK, descendants, median_seconds, memory_mib, report, scratch
 
@@ -26,24 +29,42 @@ def bench_gvisor() -> None:
         report("a gated start under gVisor, times bare runsc", ours / peer, detail, at_most=1.5)
 
 
+def read_back_copy(folder: Path) -> Path:
+    """The program as it is after a boot. The page cache then holds it in smaller pieces."""
+    copy = Path(shutil.copy(PROGRAM, folder))
+    with copy.open("rb") as file:
+        os.fsync(file.fileno())
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    return copy
+
+
 def main() -> None:
     with scratch() as box:
-        config = box.root / "route.toml"
+        config, live_config = box.root / "route.toml", box.root / "live.toml"
         config.write_text(ROUTE + SECRET)
+        # With the flag, each run would record that the setup has changed.
+        live_config.write_text("[files]\nlive = true\n")
         box.env["KEY"] = "made-up-key-for-the-benchmark"
-        peer, plain, live, routed, bare = median_seconds(
+        booted = read_back_copy(box.root)
+        peer, bare, plain, routed, live, plain_booted, routed_booted = median_seconds(
             30 if QUICK else 300,
             lambda: box.run(*BUBBLEWRAP, "true"),
-            lambda: box.run(PROGRAM, "run", "--", "true"),
-            lambda: box.run(PROGRAM, "run", "--live", "--", "true"),
-            lambda: box.run(PROGRAM, "run", "--config", config, "--", "true"),
             lambda: box.run(*BARE, "true"),
+            lambda: box.run(PROGRAM, "run", "--", "true"),
+            lambda: box.run(PROGRAM, "run", "--config", config, "--", "true"),
+            lambda: box.run(PROGRAM, "run", "--config", live_config, "--", "true"),
+            lambda: box.run(booted, "run", "--", "true"),
+            lambda: box.run(booted, "run", "--config", config, "--", "true"),
         )
-        against = f"against {peer * 1000:.1f} ms"
-        report("`run -- true`, times bubblewrap", plain / peer, f"{plain * 1000:.1f} ms {against}", 2.5)
-        report("times a bubblewrap with no /proc or /dev of its own", plain / bare, f"{bare * 1000:.1f} ms")
-        report("`run --live -- true`, times bubblewrap", live / peer, f"{live * 1000:.1f} ms {against}")
-        report("the same with a route and a secret", routed / peer, f"{routed * 1000:.1f} ms {against}", 4)
+        for name, ours, theirs, target in [
+            ("`run -- true`, times bubblewrap", plain, peer, 2.5),
+            ("the same, read back from the disk", plain_booted, peer, 2.5),
+            ("with a route and a secret", routed, peer, 4),
+            ("the same, read back from the disk", routed_booted, peer, 4),
+            ("with a live workspace", live, peer, None),
+            ("`run -- true`, times a bubblewrap with no /proc or /dev of its own", plain, bare, None),
+        ]:
+            report(name, ours / theirs, f"{ours * 1000:.1f} ms against {theirs * 1000:.1f} ms", target)
 
         command = [str(PROGRAM), "run", "--config", str(config), "--", "sh", "-c", "echo; read line"]
         pipe = subprocess.PIPE

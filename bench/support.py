@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import random
 import socket
 import statistics
 import subprocess
@@ -55,10 +56,12 @@ def fill(folder: Path, files: int) -> None:
 
 
 def median_seconds(rounds: int, *jobs: Callable[[], object]) -> list[float]:
-    """The median time of each job. They take turns, so that a change in load falls on all alike."""
+    """The median time of each job. They take turns, so that a change in load falls on all alike, and in a
+    changing order, since the kernel is still tidying up after one when the next starts."""
     times: list[list[float]] = [[] for _ in jobs]
+    order = random.Random(0)
     for _ in range(rounds):
-        for job, taken in zip(jobs, times):
+        for job, taken in order.sample(list(zip(jobs, times)), len(jobs)):
             start = time.perf_counter()
             job()
             taken.append(time.perf_counter() - start)

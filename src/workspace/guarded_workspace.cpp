@@ -61,8 +61,11 @@ std::vector<std::string> GuardedWorkspace::look_ahead() {
       name_a_few(ownership.foreign))};
 }
 
-Status GuardedWorkspace::begin() {
+void GuardedWorkspace::clear_spent() {
   clearing_ = std::async(std::launch::async | std::launch::deferred, Stage::clear_spent, stage_->state());
+}
+
+Status GuardedWorkspace::begin() {
   if (is_large_) {
     survey_ = std::async(std::launch::async,
                          [this, roots = stage_->header().roots] { return survey(roots, &cancelled_); });

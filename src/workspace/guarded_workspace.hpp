@@ -26,6 +26,8 @@ class GuardedWorkspace {
   [[nodiscard]] Stage& stage() { return *stage_; }
   /// Returns warnings about files that cannot be staged.
   std::vector<std::string> look_ahead();
+  /// Has a thread remove the stages that earlier runs set aside.
+  void clear_spent();
 
   /// Commands are about to start. A large workspace is surveyed by a thread from now on, so that neither the
   /// gate nor the end of the run need wait for that.
@@ -51,7 +53,7 @@ class GuardedWorkspace {
   std::atomic<bool> ended_ = false;
   std::optional<std::promise<void>> ending_;  ///< Broken at the end, to wake the thread of `originals_`.
   std::future<Originals> originals_;
-  std::future<void> clearing_;  ///< Of the stages that earlier runs set aside.
+  std::future<void> clearing_;
 };
 
 }  // namespace cofferdam::workspace

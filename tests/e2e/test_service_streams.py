@@ -132,6 +132,17 @@ def test_a_command_that_timed_out_leaves_no_process(sandbox):
     wait_for(sleep.gone)
 
 
+def test_a_kill_reaches_a_daemon_and_spares_a_bystander_as_seen_from_inside(sandbox):
+    def sleeping():
+        return sandbox.run(["pgrep", "-c", "^sleep$"]).stdout.strip()
+
+    sandbox.start(["sleep", "600"])
+    process = sandbox.start(["sh", "-c", "(setsid sleep 600 &); sleep 600"])
+    wait_for(lambda: int(sleeping()) == 3)
+    process.kill()
+    wait_for(lambda: int(sleeping()) == 1)
+
+
 def test_handles_are_bounded_and_end_with_the_run(api, ann, sandbox):
     ended = sandbox.start(["true"])
     ended.wait()

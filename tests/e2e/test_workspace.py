@@ -222,3 +222,9 @@ def test_bad_input_names_its_cause(box):
     assert "no applied changes" in box.cli("undo", expect=1).stderr
     box.configure('[memory]\nfiles = ["../x"]')
     assert "config.toml:2" in box.run("true", expect=125).stderr
+
+
+def test_runs_that_change_nothing_leave_only_the_last_ones_empty_folders(any_box):
+    for _ in range(3):
+        any_box.run("true")
+    assert [path.parent.name for path in (any_box.state / "stages").glob("*/*")] == ["spent"]

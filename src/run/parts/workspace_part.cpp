@@ -71,6 +71,11 @@ class WorkspaceKeeper final : public WorkspacePart {
     return {};
   }
 
+  Status prepare() override {
+    if (has_stage_) workspace_.clear_spent();
+    return {};
+  }
+
   Status probe(gate::Report& report) override {
     report.warnings.insert(report.warnings.end(), warnings_.begin(), warnings_.end());
     if (!request().start.empty()) report.remarks.push_back("workspace " + printable(request().directory));

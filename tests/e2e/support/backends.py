@@ -15,6 +15,7 @@ TAKE_THE_FLAG = [
 
 # Whole modules, and single tests of others.
 UNDER_BOTH_BACK_ENDS = {
+    "test_a_kill_reaches_a_daemon_and_spares_a_bystander_as_seen_from_inside",
     "test_broker",
     "test_broker_secrets",
     "test_gate",
