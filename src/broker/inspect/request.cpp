@@ -150,7 +150,7 @@ Judged<void> normalise(Head head, const Entrance& entrance, Request& request) {
 
   const auto relative = make_target_relative(head, listener.scheme);
   auto target = policy::RequestTarget::parse(without_dot_folders(head.target));
-  request.target = target ? *std::move(target) : policy::RequestTarget{.path = head.target};
+  request.target = target ? std::move(*target) : policy::RequestTarget{.path = head.target};
   if (auto found = read_destination(head.authority, entrance, request.destination); !found) return found;
   if (!relative) return relative;
   if (head.target.size() > limits::target_size) {
