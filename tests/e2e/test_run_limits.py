@@ -102,3 +102,7 @@ def test_a_later_command_is_not_blamed_for_an_earlier_ones_limit(box):
     ann.create()
     assert ann.sh("dd if=/dev/zero of=/dev/null bs=200M count=1")["limit"] == "memory"
     assert "limit" not in ann.sh("exit 3")
+
+
+def test_with_no_limit_a_command_has_every_processor(box):
+    assert int(box.run("nproc").stdout) == len(os.sched_getaffinity(0))

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <boost/json/basic_parser_impl.hpp>
 
-#include "base/json/commented.hpp"
 #include "base/json/json.hpp"
 #include "base/json/surrogates.hpp"
 #include "base/text/text.hpp"
@@ -170,9 +169,10 @@ std::optional<std::string> usual_json_mistake(std::string_view text, std::size_t
   return std::nullopt;
 }
 
-Result<Json> parse_json_text(std::string_view text, JsonOptions options, bool has_comments) {
+}  // namespace
+
+Result<Json> parse_json(std::string_view text, JsonOptions options) {
   boost::json::parse_options limits;
-  limits.allow_comments = has_comments;
   limits.max_depth = options.max_depth;
   boost::json::basic_parser<JsonBuilder> parser(limits, options.refuse_case_twins, max_json_values(text));
   JsonBuilder& builder = parser.handler();
@@ -191,25 +191,11 @@ Result<Json> parse_json_text(std::string_view text, JsonOptions options, bool ha
   if (builder.fault) return Failure(*builder.fault);
   if (!code && text.find_first_not_of(" \t\r\n", at) == std::string_view::npos)
     return std::move(builder.result);
-  // Fed by lines, the parser ends with the value's last, and does not see the comments below.
-  if (!code && has_comments && options.track_lines &&
-      parse_json_text("0 " + std::string(text.substr(at)), {}, true))
-    return std::move(builder.result);
-  if (const auto mended = mend_surrogates(text)) return parse_json_text(*mended, options, has_comments);
+  if (const auto mended = mend_surrogates(text)) return parse_json(*mended, options);
   std::string cause = usual_json_mistake(text, at).value_or(code ? code.message() : "more follows the value");
   if (code == boost::json::error::too_deep) cause = fmt::format("nested deeper than {}", options.max_depth);
   return Failure(Error{fmt::format("invalid JSON at column {}: {}", at - piece_start + 1, cause),
                        Fault::bad_input, 0, builder.line});
-}
-
-}  // namespace
-
-Result<Json> parse_json(std::string_view text, JsonOptions options) {
-  return parse_json_text(text, options, false);
-}
-
-Result<Json> parse_commented_json(std::string_view text) {
-  return parse_json_text(text, {.track_lines = true}, true);
 }
 
 }  // namespace cofferdam

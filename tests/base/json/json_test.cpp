@@ -2,6 +2,7 @@
 
 #include <random>
 
+#include "base/json/commented.hpp"
 #include "base/json/document.hpp"
 #include "base/json/fields.hpp"
 #include "support/testing.hpp"
@@ -30,6 +31,15 @@ Json random_json(std::mt19937& random, int depth) {
     default:
       return value;
   }
+}
+
+TEST(Json, ACommentMayStandAnywhereButInAString) {
+  const Json wanted = must(parse_json(R"({"a": ["\"//", "/*"], "b": 1})"));
+  const char* text = "/* \"x\n*/{\"a\": /* y\n z */ [\"\\\"//\", // w\r\n\"/*\"],\n\"b\": 1} // v";
+  EXPECT_EQ(must(parse_commented_json(text)), wanted);
+  EXPECT_TRUE(contains(error_of(parse_commented_json("{} /*/")), "no */"));
+  EXPECT_TRUE(contains(error_of(parse_commented_json(R"({"a":/-/b})")), "column 6"));
+  EXPECT_EQ(parse_commented_json("/*\n*/\n?").error().line, 3U);
 }
 
 TEST(Json, EverySpellingReadsBackAsTheSameValue) {
