@@ -202,3 +202,10 @@ def test_a_memory_limit_holds_by_a_cgroup_or_stops_the_run(any_box):
 def test_a_terminal_takes_raw_mode_and_an_empty_write(box):
     script = "import os, tty; tty.setraw(0); print('wrote', os.write(1, b''))"
     Terminal(box, box.program, "run", *GVISOR, "--", "python3", "-c", script).expect("wrote 0")
+
+
+def test_a_hidden_file_in_a_writable_folder_cannot_be_removed(box):
+    hidden = box.write(box.root / "shared/private", "mine")
+    box.configure('[files]\nwrite = ["shared"]\nhide = ["shared/private"]')
+    box.sh(f"cd {hidden.parent}; touch other; ! rm private && ! mv other private", flags=GVISOR)
+    assert hidden.read_text() == "mine"

@@ -65,6 +65,14 @@ Result<pid_t> find_sentry(const SecondKernel& kernel, std::vector<pid_t>& proces
   if (sentry == 0) return refuse("no process in the sandbox is gVisor's kernel");
   if (!fact_of(sentry, "status").contains("\nSeccomp:\t2"))
     return refuse("gVisor's kernel is under no seccomp filter");
+  // A mount keeps its place from being renamed or removed only within its own namespace.
+  const std::string descriptors = fmt::format("/proc/{}/fd", sentry);
+  const std::string root = inode_at(descriptor_path(kernel.root));
+  for (const FolderEntry& entry : TRY(list_folder(descriptors))) {
+    if (inode_at(join_path(descriptors, entry.name)) == root)
+      return refuse(
+          "gVisor's kernel opens the host's files by itself (directfs), and could move hidden ones");
+  }
   return sentry;
 }
 

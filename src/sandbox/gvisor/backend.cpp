@@ -2,13 +2,16 @@
 
 #include <fcntl.h>
 #include <sched.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 #include <atomic>
 #include <csignal>
+#include <cstring>
 #include "base/os/files.hpp"
 #include "base/os/process.hpp"
+#include "base/text/text.hpp"
 #include "sandbox/native/backend.hpp"
 #include "sandbox/plan/id_map.hpp"
 #include "sandbox/plan/mount_plan.hpp"
@@ -63,6 +66,17 @@ Status check_fits_gvisor(const Spec& spec) {
   if (spec.image && spec.image->setuid)
     return bad_input("gVisor honours no setuid bit, so `sudo` in [sandbox] cannot work; run as root inside");
   return {};
+}
+
+/// An older runsc refuses a flag that it does not know, and asking it would take longer than the search.
+Result<bool> knows_flag(const std::string& runsc, std::string_view flag) {
+  const Fd program = TRY(open_file(runsc, O_RDONLY));
+  const auto size = static_cast<std::size_t>(lseek(program.get(), 0, SEEK_END));
+  void* bytes = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, program.get(), 0);
+  if (bytes == MAP_FAILED) return fail_errno("cannot read {}", printable(runsc));
+  const bool knows = memmem(bytes, size, flag.data(), flag.size()) != nullptr;
+  munmap(bytes, size);
+  return knows;
 }
 
 class GvisorEnclosure final : public Enclosure {
@@ -125,6 +139,10 @@ Result<std::unique_ptr<Enclosure>> GvisorBackend::launch(const Spec& spec) const
                             {"runsc", "--root=/state", "--network=host", "--ignore-cgroups",
                              "--file-access=shared", "--overlay2=none", "run", "--bundle=/", "run"},
                             {{"/config.json", runtime_config(spec).dump()}}};
+  // With it, files would be renamed and removed from a namespace in which our mounts hold nothing in place.
+  std::vector<std::string>& words = whole.launcher->words;
+  if (TRY(knows_flag(whole.launcher->program, "directfs")))
+    words.insert(words.begin() + 1, "--directfs=false");
   std::unique_ptr<Enclosure> native = TRY(NativeBackend().launch(whole));
   return std::make_unique<GvisorEnclosure>(std::move(native), whole.launcher->program);
 }
