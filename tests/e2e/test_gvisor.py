@@ -101,8 +101,13 @@ def test_a_terminal_has_its_size_and_job_control_inside_and_outside(box):
     shell = Terminal(box, "dash", "-i")
     shell.type("$C run --backend gvisor -- env PS1=inner\\>\\  bash --norc\n")
     shell.expect("inner> ")
-    job = """sh -c 'trap "stty size" WINCH CONT; stty size; while :; do sleep 0.1; done'"""
-    shell.type(job + "\r")
+    # A job that forks nothing: a shell can miss Ctrl-Z or Ctrl-C while it starts or reaps a child.
+    job = """import os, signal, time
+def show(*_): os.write(1, b"%d %d\\n" % tuple(reversed(os.get_terminal_size())))
+for number in signal.SIGWINCH, signal.SIGCONT: signal.signal(number, show)
+show()
+while True: time.sleep(0.1)"""
+    shell.type(f"python3 -c '{job}'\r")
     shell.expect("24 200")
     shell.resize(50, 132)
     shell.expect("50 132")
