@@ -74,7 +74,8 @@ Result<bool> knows_flag(const std::string& runsc, std::string_view flag) {
   const auto size = static_cast<std::size_t>(lseek(program.get(), 0, SEEK_END));
   void* bytes = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, program.get(), 0);
   if (bytes == MAP_FAILED) return fail_errno("cannot read {}", printable(runsc));
-  const bool knows = memmem(bytes, size, flag.data(), flag.size()) != nullptr;
+  const std::string tag = fmt::format("flag:\"{}\"", flag);  // Of its field in runsc's config.
+  const bool knows = memmem(bytes, size, tag.data(), tag.size()) != nullptr;
   munmap(bytes, size);
   return knows;
 }
